@@ -1,0 +1,99 @@
+version: "2"
+
+run:
+  timeout: 15m
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - exhaustive
+    - gocognit
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nilerr
+    - noctx
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - thelper
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+  settings:
+    exhaustive:
+      default-signifies-exhaustive: true
+    gocognit:
+      min-complexity: 30
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      rules:
+        workflows:
+          list-mode: strict
+          files: ["**/workflows/*.go", "!$test"]
+          allow:
+            - cmp$
+            - errors$
+            - fmt$
+            - slices$
+            - strings$
+            - time$
+            - go.temporal.io/sdk/temporal$
+            - go.temporal.io/sdk/workflow$
+            - feeder/activities$
+            - feeder/internal/fault$
+            - feeder/internal/receipt$
+            - feeder/internal/spec$
+        activities:
+          files: ["**/activities/*.go", "!$test"]
+          deny:
+            - {pkg: feeder/workflows, desc: activities import internal packages only}
+            - {pkg: feeder/workers, desc: activities import internal packages only}
+            - {pkg: feeder/starters, desc: activities import internal packages only}
+            - {pkg: feeder/serving, desc: activities import internal packages only}
+            - {pkg: github.com/redis, desc: a store package owns each key layout}
+        workers:
+          files: ["**/workers/*.go", "!$test"]
+          deny:
+            - {pkg: feeder/starters, desc: workers wire workflows and activities}
+            - {pkg: feeder/serving, desc: workers wire workflows and activities}
+        starters:
+          files: ["**/starters/*.go", "!$test"]
+          deny:
+            - {pkg: feeder/activities, desc: starters know workflows only}
+            - {pkg: feeder/workers, desc: starters know workflows only}
+            - {pkg: feeder/serving, desc: starters know workflows only}
+        no-temporal:
+          files: ["**/serving/**", "**/cmd/feeder-serve/**", "**/internal/**", "!**/internal/cli/**", "!$test"]
+          deny:
+            - {pkg: go.temporal.io, desc: serving and what it links run without Temporal}
+            - {pkg: feeder/activities, desc: it links Temporal}
+            - {pkg: feeder/workflows, desc: it links Temporal}
+            - {pkg: feeder/workers, desc: it links Temporal}
+            - {pkg: feeder/starters, desc: it links Temporal}
+            - {pkg: feeder/internal/cli, desc: it links Temporal}
+  exclusions:
+    presets: [comments, std-error-handling]
+
+formatters:
+  enable: [gci, gofumpt]
+  settings:
+    gci:
+      sections: [standard, default, localmodule]
+    gofumpt:
+      module-path: example.com/feeder
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,58 @@
+package source
+
+import (
+	"encoding/json"
+	"fmt"
+	"sort"
+
+	"feeder/internal/record"
+)
+
+// Plan is all that any worker needs to read an input. It is stored as JSON.
+type Plan struct {
+	Input  Input         `json:"input"`
+	Schema record.Schema `json:"schema"`
+	Shards []Shard       `json:"shards"`
+	// Spans map positions back to places, in rising order.
+	Spans []Span `json:"spans"`
+	// Detail is private to the source that made the plan.
+	Detail json.RawMessage `json:"detail,omitempty"`
+}
+
+// Shard is a piece of an input that can be read on its own. Shards are in source order.
+type Shard struct {
+	Part int `json:"part"`
+	// Start and End bound the shard within its part, in the format's own unit.
+	Start int64 `json:"start"`
+	End   int64 `json:"end"`
+	// Position is the lowest that a record of this shard can have.
+	Position int64 `json:"position"`
+	// Rows is exactly how many rows and rejects reading the shard yields.
+	Rows int64 `json:"rows"`
+}
+
+// Span says that position Base+n is line or row n of a place, counted from 1.
+type Span struct {
+	Base  int64  `json:"base"`
+	Place string `json:"place"`
+	Unit  string `json:"unit"`
+}
+
+// Rows returns how many records the input has.
+func (p Plan) Rows() int64 {
+	var rows int64
+	for _, shard := range p.Shards {
+		rows += shard.Rows
+	}
+	return rows
+}
+
+// Locate names a position for people, such as "users/part-3.csv line 812".
+func (p Plan) Locate(position int64) string {
+	i := sort.Search(len(p.Spans), func(i int) bool { return p.Spans[i].Base >= position }) - 1
+	if i < 0 {
+		return p.Input.Name
+	}
+	span := p.Spans[i]
+	return fmt.Sprintf("%s %s %d", span.Place, span.Unit, position-span.Base)
+}

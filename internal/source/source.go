@@ -1,0 +1,109 @@
+// Package source is the contract between the sync loop and the places that data comes from.
+package source
+
+import (
+	"context"
+	"time"
+
+	"feeder/internal/record"
+)
+
+// Source is one pipeline's input. A run calls Find, Digest and Plan once, then Open
+// for each shard, concurrently and from any worker, and last Verify. Any call may be
+// repeated. An error with a fault.Kind ends the run; any other is retried.
+type Source interface {
+	// Find returns the newest ready input, without reading its data. A scheduled run
+	// passes its time as due, and is then given only an input that this time implies,
+	// or a newer one. While there is none, the error's kind is fault.NotReady.
+	Find(ctx context.Context, due time.Time) (Input, error)
+
+	// Digest hashes the input's data. Names, times and the manifest do not count.
+	Digest(ctx context.Context, in Input, progress Progress) (string, error)
+
+	// Plan settles the schema and splits the input into shards.
+	Plan(ctx context.Context, in Input, want Want, progress Progress) (Plan, error)
+
+	// Open reads one of the plan's shards from its start.
+	Open(ctx context.Context, plan Plan, shard int) (Reader, error)
+
+	// Verify fails with fault.BadInput if the input is no longer as Find saw it.
+	Verify(ctx context.Context, in Input) error
+}
+
+// Progress is told how many more bytes a long call has got through.
+type Progress func(bytes int64)
+
+// Reader streams one shard. It is used by one goroutine at a time.
+type Reader interface {
+	// Read replaces the batch's content with the next records, reusing its memory, and
+	// returns io.EOF with an empty batch after the last. It returns io.EOF only if the
+	// whole shard was read from data that had not changed: a broken read is an error.
+	Read(ctx context.Context, batch *Batch) error
+	Close() error
+}
+
+// Batch is a run of consecutive records: those that could be read, and those that could not.
+type Batch struct {
+	// Rows hold one value per column of the plan's schema, each null or of the column's
+	// type. Key is left empty. Values are immutable and may be kept; the slices may not.
+	Rows    []record.Row
+	Rejects []Reject
+	// Cells backs the rows' Values.
+	Cells []record.Value
+}
+
+// Reject is a record that could not be read.
+type Reject struct {
+	Position int64
+	Column   string // empty where the fault is not in one column
+	Reason   string // such as: age "n/a!" is not an integer
+	Record   string // the record as the source has it, cut to MaxExcerpt bytes
+}
+
+// MaxExcerpt bounds Reject.Record.
+const MaxExcerpt = 2048
+
+// Input is one complete, ready set of data.
+type Input struct {
+	// Name is the file, directory or partition, as messages show it.
+	Name  string `json:"name"`
+	Parts []Part `json:"parts"`
+	// Stamp is cheap to take and changes whenever the data may have.
+	Stamp string `json:"stamp"`
+	// ReadyAt is when upstream finished writing.
+	ReadyAt time.Time `json:"ready_at,omitzero"`
+	// Partition is the time in the partition's name.
+	Partition time.Time `json:"partition,omitzero"`
+	// Covers is the exclusive end of what the data covers, by the manifest or else
+	// the partition. It is zero if neither says, or if it is to come from a column.
+	Covers   time.Time `json:"covers,omitzero"`
+	Manifest Manifest  `json:"manifest,omitzero"`
+}
+
+// Manifest is what upstream states about its output in _MANIFEST.json.
+type Manifest struct {
+	CoversUntil  time.Time `json:"covers_until,omitzero"`
+	ArrivedUntil time.Time `json:"arrived_until,omitzero"`
+	Rows         *int64    `json:"rows,omitempty"`
+	Space        string    `json:"space,omitempty"`
+}
+
+// Part is one file of an input.
+type Part struct {
+	Path  string `json:"path"`
+	Size  int64  `json:"size"`
+	Stamp string `json:"stamp"`
+}
+
+// Want is what a pipeline asks of its source's columns.
+type Want struct {
+	// Key columns must exist. They come first in the schema, in this order, as strings.
+	Key []string
+	// Select, if set, names the only other columns to read. They must exist.
+	Select []string
+	// Declared columns must exist and take these types. A value that does not fit is rejected.
+	Declared map[string]record.Type
+	// Held are the live version's types. They apply to undeclared columns wherever the
+	// source has no types of its own, or has numbers that may convert exactly.
+	Held map[string]record.Type
+}

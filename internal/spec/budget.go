@@ -1,0 +1,89 @@
+package spec
+
+import (
+	"cmp"
+	"time"
+)
+
+// Step names an activity, and the budget that bounds it.
+type Step string
+
+// The steps of all workflows.
+const (
+	StepPrepare  Step = "prepare"
+	StepWait     Step = "wait"
+	StepLease    Step = "lease"
+	StepFetch    Step = "fetch"
+	StepLoad     Step = "load"
+	StepValidate Step = "validate"
+	StepPublish  Step = "publish"
+	StepConfirm  Step = "confirm"
+	StepRetire   Step = "retire"
+	StepRollback Step = "rollback"
+	StepDiscard  Step = "discard"
+	StepFinish   Step = "finish"
+)
+
+// Budget bounds a step. When any bound is passed for good, the run fails.
+type Budget struct {
+	// Attempt bounds one try.
+	Attempt time.Duration `json:"attempt,omitempty"`
+	// Stall ends a try that has made no progress for this long.
+	Stall time.Duration `json:"stall,omitempty"`
+	// Total bounds the step: all tries and shards, with their waits.
+	Total time.Duration `json:"total,omitempty"`
+	// Attempts bounds the number of tries. Zero leaves it to Total.
+	Attempts int32 `json:"attempts,omitempty"`
+	// Backoff is the first pause between tries. It doubles up to MaxBackoff.
+	Backoff    time.Duration `json:"backoff,omitempty"`
+	MaxBackoff time.Duration `json:"max_backoff,omitempty"`
+}
+
+var (
+	quick   = Budget{Attempt: time.Minute, Stall: 30 * time.Second, Total: 3 * time.Minute, Attempts: 8, Backoff: time.Second, MaxBackoff: 15 * time.Second}
+	medium  = Budget{Attempt: 15 * time.Minute, Stall: 30 * time.Second, Total: 30 * time.Minute, Attempts: 8, Backoff: time.Second, MaxBackoff: 30 * time.Second}
+	long    = Budget{Attempt: 2 * time.Hour, Stall: 30 * time.Second, Total: 4 * time.Hour, Attempts: 10, Backoff: time.Second, MaxBackoff: time.Minute}
+	polling = Budget{Attempt: 5 * time.Minute, Stall: 30 * time.Second, Total: time.Hour, Backoff: 250 * time.Millisecond, MaxBackoff: 15 * time.Second}
+	visible = Budget{Attempt: time.Minute, Stall: 30 * time.Second, Total: 2 * time.Minute, Backoff: 250 * time.Millisecond, MaxBackoff: 5 * time.Second}
+
+	defaultBudgets = map[Step]Budget{
+		StepPrepare:  quick,
+		StepWait:     polling,
+		StepLease:    polling,
+		StepFetch:    long,
+		StepLoad:     long,
+		StepValidate: medium,
+		StepPublish:  medium,
+		StepConfirm:  visible,
+		StepRetire:   medium,
+		StepRollback: quick,
+		StepDiscard:  quick,
+		StepFinish:   quick,
+	}
+)
+
+// Steps returns the steps whose budget a pipeline of this kind may set, in the order they run.
+func (k Kind) Steps() []Step {
+	return []Step{StepLease, StepFetch, StepLoad, StepValidate, StepPublish, StepConfirm, StepRetire, StepRollback, StepDiscard, StepFinish}
+}
+
+// BudgetFor returns a step's budget, with the default for whatever the user left out.
+// A default never undercuts a bound that the user set.
+func (p Pipeline) BudgetFor(step Step) Budget {
+	set, base := p.Budget[step], defaultBudgets[step]
+	if step == StepWait {
+		base.Total = max(p.Wait, time.Second)
+	}
+	if set.Total != 0 {
+		base.Attempts = 0
+	}
+	backoff := cmp.Or(set.Backoff, base.Backoff)
+	return Budget{
+		Attempt:    cmp.Or(set.Attempt, max(base.Attempt, set.Stall)),
+		Stall:      cmp.Or(set.Stall, base.Stall),
+		Total:      cmp.Or(set.Total, max(base.Total, set.Attempt, set.Stall)),
+		Attempts:   cmp.Or(set.Attempts, base.Attempts),
+		Backoff:    backoff,
+		MaxBackoff: max(cmp.Or(set.MaxBackoff, base.MaxBackoff), backoff),
+	}
+}

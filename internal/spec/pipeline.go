@@ -1,0 +1,127 @@
+// Package spec holds a pipeline as a run records it: checked, with defaults filled
+// in, and without secrets. These types are written to workflow history as JSON.
+package spec
+
+import (
+	"time"
+
+	"feeder/internal/record"
+)
+
+// Kind says what a pipeline publishes, and so which workflow runs it.
+type Kind string
+
+// Features publishes one row per key to Redis, a whole version at a time.
+const Features Kind = "features"
+
+// Pipeline is one entry under `pipelines:`.
+type Pipeline struct {
+	Name   string `json:"name"`
+	Kind   Kind   `json:"kind"`
+	Source Source `json:"source"`
+	Target Target `json:"target"`
+
+	Key     []string               `json:"key"`
+	Select  []string               `json:"select,omitempty"`
+	Columns map[string]record.Type `json:"columns,omitempty"`
+	Covers  Covers                 `json:"covers,omitzero"`
+
+	Schedule Schedule `json:"schedule,omitzero"`
+	// Wait is how long a scheduled run waits for its input.
+	Wait time.Duration `json:"wait"`
+	// Freshness is how old the covered time may get. Zero sets no limit.
+	Freshness time.Duration `json:"freshness,omitempty"`
+
+	Validate Validate `json:"validate"`
+	Confirm  Confirm  `json:"confirm,omitzero"`
+	Keep     Keep     `json:"keep"`
+	// Budget holds only what the user set. BudgetFor fills in the rest.
+	Budget map[Step]Budget `json:"budget,omitempty"`
+}
+
+// Source says where the data is and how to read it.
+type Source struct {
+	// File is an absolute path or glob: a file, a directory of parts, or partitions.
+	File string `json:"file,omitempty"`
+	// Root is the config's directory. It is taken literally where File starts with it,
+	// and messages show paths relative to it.
+	Root string `json:"root,omitempty"`
+	// Format is empty where the file names tell it.
+	Format Format `json:"format,omitempty"`
+	// Marker is the file that makes a directory ready. Empty means that none is needed.
+	Marker string `json:"marker,omitempty"`
+	// Separator is one character. Empty leaves it to the reader.
+	Separator string `json:"separator,omitempty"`
+	// Encoding is the WHATWG name of text without a byte-order mark. Empty is UTF-8.
+	Encoding string `json:"encoding,omitempty"`
+	// Zone is the IANA zone of times that state none. Empty is UTC.
+	Zone string `json:"zone,omitempty"`
+}
+
+// Format is a file format.
+type Format string
+
+// The file formats.
+const (
+	Parquet Format = "parquet"
+	CSV     Format = "csv"
+	TSV     Format = "tsv"
+	JSONL   Format = "jsonl"
+)
+
+// Target says where a pipeline publishes.
+type Target struct {
+	// Name is the key prefix. It defaults to the pipeline's name.
+	Name string `json:"name"`
+	// Connection names an entry under `connections:`.
+	Connection string `json:"connection"`
+}
+
+// Covers says up to what time an input's data reaches. A manifest overrides it.
+// With nothing set, a partition covers through the end of its period in UTC.
+type Covers struct {
+	// Column takes the time from the newest value in a column.
+	Column string `json:"column,omitempty"`
+	// Partition names the part of the path that holds the time, such as dt.
+	Partition string `json:"partition,omitempty"`
+	// AtStart says that a partition covers up to the time in its name, not through its period.
+	AtStart bool `json:"at_start,omitempty"`
+	// Period is the time between partitions. Zero takes the finest unit in the name.
+	Period time.Duration `json:"period,omitempty"`
+	// Lag is how long after a partition's covered time a scheduled run starts to expect it.
+	Lag time.Duration `json:"lag,omitempty"`
+	// Zone is the IANA zone of partition names. Empty is UTC.
+	Zone string `json:"zone,omitempty"`
+}
+
+// Schedule is a crontab line and the IANA zone that it is read in.
+type Schedule struct {
+	Cron string `json:"cron,omitempty"`
+	Zone string `json:"zone,omitempty"`
+}
+
+// Confirm names a deployed feeder-serve that must report a version before a run is green.
+type Confirm struct {
+	// URL has no user, password or query. The worker's own config supplies those.
+	URL string `json:"url,omitempty"`
+}
+
+// Keep bounds what a pipeline retains.
+type Keep struct {
+	// Versions is how many earlier versions stay ready for a rollback; at least 1.
+	Versions int `json:"versions"`
+	// DeadLetters is how many are stored for one load. All are counted.
+	DeadLetters int64 `json:"dead_letters"`
+}
+
+// Default returns the settings that a pipeline has before its config is applied.
+func Default(name string) Pipeline {
+	return Pipeline{
+		Name:     name,
+		Source:   Source{Marker: "_SUCCESS"},
+		Target:   Target{Name: name},
+		Wait:     time.Hour,
+		Validate: Validate{MinRows: 1, InvalidRows: 0.001},
+		Keep:     Keep{Versions: 2, DeadLetters: 100_000},
+	}
+}
