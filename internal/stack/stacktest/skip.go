@@ -1,0 +1,55 @@
+package stacktest
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+)
+
+// Skip skips a test for want of something on this machine, loudly. In CI it fails the test instead.
+func Skip(t testing.TB, reason string) {
+	t.Helper()
+	if ci, _ := strconv.ParseBool(os.Getenv("CI")); ci {
+		t.Fatalf("CI does not skip: %s", reason)
+	}
+	// `go test ./...` hides the output of a package that passes, but cannot hide the terminal.
+	out := os.Stderr
+	if tty, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
+		defer tty.Close()
+		out = tty
+	}
+	_, _ = fmt.Fprintf(out, "SKIPPED %s: %s\n", t.Name(), reason)
+	t.Skip(reason)
+}
+
+// Shared returns the path of a data set kept beside the repository, in ../shared/data.
+// If it is absent the test is skipped, as by Skip.
+func Shared(t testing.TB, name string) string {
+	t.Helper()
+	root, err := repositoryRoot()
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(root, "..", "shared", "data", name)
+	if _, err := os.Stat(path); err != nil {
+		Skip(t, "no data set: "+err.Error())
+	}
+	return path
+}
+
+// packageDir is taken at start-up, before a test can change directory.
+var packageDir, errPackageDir = os.Getwd()
+
+func repositoryRoot() (string, error) {
+	if errPackageDir != nil {
+		return "", errPackageDir
+	}
+	for dir := packageDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir, nil
+		}
+	}
+	return "", fmt.Errorf("no go.mod in %s or above", packageDir)
+}
