@@ -1,0 +1,78 @@
+package config
+
+import (
+	"maps"
+	"net"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// No message quotes an address: a wrong one may hold a password anywhere.
+
+const (
+	local      = "local"
+	escapeHint = "; in a URL's password, percent-encode characters such as /, ?, # and %"
+)
+
+// parseURL drops url.Parse's error, which quotes the URL.
+func parseURL(text string, schemes ...string) (*url.URL, bool) {
+	u, err := url.Parse(text)
+	if err != nil || !slices.Contains(schemes, u.Scheme) || u.Hostname() == "" || u.Port() != "" && !validPort(u.Port()) {
+		return nil, false
+	}
+	// In user:12/34@host, the parser takes the password for a port and a path.
+	if u.User == nil && u.Port() != "" && strings.Contains(text, "@") || strings.Contains(text, "#") {
+		return nil, false
+	}
+	return u, true
+}
+
+var validHost = regexp.MustCompile(`^[\pL\pN_.:%-]+$`).MatchString
+
+func validHostPort(text string) bool {
+	host, port, err := net.SplitHostPort(text)
+	return err == nil && validHost(host) && validPort(port)
+}
+
+func validPort(text string) bool {
+	port, err := strconv.ParseUint(text, 10, 16)
+	return err == nil && port > 0
+}
+
+// badAddress reports an address that has none of the forms in want.
+func (v value) badAddress(text, want string) {
+	switch {
+	case text != "localhost" && closest(text, []string{local}) != "":
+		v.fail("expected %s (%s)", want, didYouMean(local))
+	case strings.Contains(text, "://") && strings.Contains(text, "@"):
+		v.fail("expected %s%s", want, escapeHint)
+	default:
+		v.fail("expected %s", want)
+	}
+}
+
+// endpoint reads a connection that is an address alone, or a mapping of known and one of the keys for its address.
+func (v value) endpoint(example string, readAddress func(value), known keys) found {
+	if v.n.shape != mapping {
+		readAddress(v)
+		return found{}
+	}
+	var first string
+	once := func(v value) {
+		if first != "" {
+			v.fail("%s gives the address already", first)
+			return
+		}
+		first = v.key
+		readAddress(v)
+	}
+	maps.Copy(known, keys{"kind": alreadyRead, "address": once, "addresses": once, "url": once})
+	f := v.fields(known)
+	if first == "" && !f.misspelt("addresses") && !f.misspelt("url") {
+		f.require(v, "address", example)
+	}
+	return f
+}

@@ -1,0 +1,109 @@
+// Package config reads feeder.yaml. It reports every mistake at once, each with its line.
+//
+// A ${VAR} that is not set is no mistake until something needs it, so the
+// parts of a Config are reached through methods that can fail.
+package config
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"feeder/internal/fault"
+)
+
+// Config is a checked config file. It never changes, and is safe for concurrent use.
+type Config struct {
+	// Path is the file as it was named to Load.
+	Path string
+	Site string
+	// Ledger names the Redis connection that holds receipts, leases and dead letters.
+	Ledger string
+
+	connections map[string]connection
+	// connectionsAt is where a missing connection would have to be added.
+	connectionsAt Problem
+	// listed is false if the connections could not be told from the file.
+	listed    bool
+	pipelines []pipeline
+	unset     Problems
+	warnings  Problems
+}
+
+// Load reads the file at path, with variables from the environment.
+// Its errors are of kind fault.Config, and hold Problems if the file could be read.
+func Load(path string) (*Config, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.Config.Errorf("%s: %w (write one with `feeder init`, or name another with -c FILE)", path, fs.ErrNotExist)
+	}
+	if err != nil {
+		return nil, fault.Config.Errorf("%w", err)
+	}
+	return Parse(path, data, os.LookupEnv)
+}
+
+// Parse reads data as the file at path. Variables come from env; a nil env has none.
+func Parse(path string, data []byte, env func(string) (string, bool)) (*Config, error) {
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, fault.Config.Errorf("%s: %w", path, err)
+	}
+	if env == nil {
+		env = func(string) (string, bool) { return "", false }
+	}
+	r := &reader{file: path, dir: dir, env: env}
+	c := &Config{Path: path, Site: "default", Ledger: string(redisService), connections: map[string]connection{}}
+	if root := r.parse(data); root != nil {
+		c.read(value{r: r, n: root, at: position{1, 1}})
+	}
+	if err := r.problems.err(); err != nil {
+		return nil, err
+	}
+	c.unset, c.warnings = r.unset, r.warnings
+	return c, nil
+}
+
+func (c *Config) read(root value) {
+	found := root.fields(keys{
+		"site":        everyProcess(set(&c.Site, value.name)),
+		"ledger":      everyProcess(set(&c.Ledger, value.text)),
+		"connections": c.readConnections,
+		"pipelines":   c.readPipelines,
+		"serving":     unsupported,
+	})
+	if found == nil {
+		return
+	}
+	if !found.has("connections") && !found.misspelt("connections") {
+		root.fail("no connections: add `connections: local` to use the local stack, or list your servers under it")
+	}
+	if len(c.pipelines) == 0 {
+		root.warn("there are no pipelines (`feeder init FILE` writes one for a data file)")
+	}
+	c.checkLedger(found)
+	c.checkTargets(root.r)
+}
+
+// everyProcess marks a setting that no process can do without, so that an unset variable in it fails Load.
+func everyProcess(read func(value)) func(value) {
+	return func(v value) {
+		unset := v.r.unsetIn(func() { read(v) })
+		v.r.problems = append(v.r.problems, unset...)
+	}
+}
+
+// Unset returns what keeps a worker from using the whole config: every
+// variable that is not set, and a missing temporal connection.
+func (c *Config) Unset() Problems {
+	unset := slices.Clone(c.unset)
+	if _, ok := c.connections[string(temporalService)]; !ok {
+		unset = append(unset, c.noTemporal())
+	}
+	return unset.sorted()
+}
+
+// Warnings returns what is allowed but probably not meant.
+func (c *Config) Warnings() Problems { return c.warnings.sorted() }

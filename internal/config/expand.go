@@ -1,0 +1,42 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+)
+
+// unsetMark stands in for a variable that is not set.
+const unsetMark = "feeder-unset-variable"
+
+// reference matches the escape, a variable with its optional default, or a ${ that starts neither.
+var reference = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)(:-[^{}]*)?\})?`)
+
+// expand returns a scalar's text with its variables filled in. Their values are not expanded again.
+func (v value) expand() (string, bool) {
+	if !v.is(scalar, string(scalar)) {
+		return "", false
+	}
+	ok := true
+	text := reference.ReplaceAllStringFunc(v.n.text, func(match string) string {
+		switch match {
+		case "$${":
+			return "${"
+		case "${":
+			v.fail("write a variable as ${NAME} or ${NAME:-default}, and a literal ${ as $${")
+			ok = false
+			return unsetMark
+		}
+		name, fallback, hasFallback := strings.Cut(match[2:len(match)-1], ":-")
+		text, isSet := v.r.env(name)
+		switch {
+		case text == "" && hasFallback:
+			return fallback
+		case !isSet:
+			v.r.unset = append(v.r.unset, v.problem(v.at, "the environment variable %s is not set", name))
+			ok = false
+			return unsetMark
+		}
+		return text
+	})
+	return text, ok
+}

@@ -1,0 +1,135 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"feeder/internal/record"
+)
+
+// mention is a place that names a column.
+type mention struct {
+	column string
+	at     value
+}
+
+func featuresKeys(d *draft) (keys, func(value, found)) {
+	return keys{
+		"key":      set(&d.spec.Key, value.columnNames),
+		"select":   set(&d.spec.Select, value.columnNames),
+		"columns":  func(v value) { d.spec.Columns = perColumn(d, v, "{age: int64}", value.columnType) },
+		"covers":   d.readCovers,
+		"validate": d.readValidate,
+		"realtime": unsupported,
+	}, d.checkFeatures
+}
+
+func (d *draft) checkFeatures(v value, f found) {
+	f.require(v, "key", "user_id")
+	p := &d.spec
+	for _, m := range d.mentions {
+		declared := p.Columns[m.column]
+		isKey := slices.Contains(p.Key, m.column)
+		switch {
+		case p.Key != nil && p.Select != nil && !isKey && !slices.Contains(p.Select, m.column):
+			hint := "add it there"
+			if best := closest(m.column, slices.Concat(p.Key, p.Select)); best != "" {
+				hint = didYouMean(best)
+			}
+			m.at.fail("column %s is not in select (%s)", quote(m.column), hint)
+		case m.at.parentKey == "columns" && isKey && declared != record.Unknown && declared != record.String && declared != record.Int64:
+			m.at.fail("a key column is string or int64, not %s", declared)
+		case m.at.parentKey == "range" && declared != record.Unknown && !declared.Elem().IsNumber():
+			m.at.fail("a range needs numbers, but the column is declared %s", declared)
+		}
+	}
+	for _, column := range p.Key {
+		delete(p.Columns, column)
+	}
+	if len(p.Columns) == 0 {
+		p.Columns = nil
+	}
+}
+
+// perColumn reads a mapping from column names to settings.
+func perColumn[T any](d *draft, v value, example string, read func(value) (T, bool)) map[string]T {
+	var settings map[string]T
+	for _, child := range v.entries("a mapping such as " + example) {
+		name := child
+		name.n = &node{shape: scalar, text: child.key}
+		column, named := name.text()
+		setting, ok := read(child)
+		if named {
+			d.mentions = append(d.mentions, mention{column, child})
+		}
+		if named && ok {
+			if settings == nil {
+				settings = map[string]T{}
+			}
+			settings[column] = setting
+		}
+	}
+	return settings
+}
+
+// columnNames reads one name or a list of them.
+func (v value) columnNames() ([]string, bool) {
+	if v.n.shape == scalar && !v.n.quoted && strings.Contains(v.n.text, ",") {
+		v.fail("write several columns as a list, as in [a, b], and a name that holds a comma in quotes")
+		return nil, false
+	}
+	var names []string
+	sound := v.r.sound(func() {
+		for _, item := range v.items() {
+			name, ok := item.text()
+			if ok && slices.Contains(names, name) {
+				item.fail("column %s is listed twice", item.shown())
+			}
+			names = append(names, name)
+		}
+	})
+	return names, sound
+}
+
+var (
+	scalarTypes = []string{"string", "int64", "float", "bool", "timestamp"}
+
+	// foreignTypes maps the type names of SQL, Spark, pandas and Arrow to Feeder's.
+	foreignTypes = map[string]string{
+		"int": "int64", "integer": "int64", "long": "int64", "bigint": "int64", "smallint": "int64", "int32": "int64",
+		"double": "float", "float32": "float", "float64": "float", "real": "float", "number": "float", "decimal": "float", "numeric": "float",
+		"str": "string", "text": "string", "varchar": "string", "utf8": "string", "object": "string",
+		"boolean": "bool", "date": "timestamp", "datetime": "timestamp", "time": "timestamp", "timestamptz": "timestamp",
+	}
+)
+
+func (v value) columnType() (record.Type, bool) {
+	if v.n.shape == list {
+		v.fail("write a list type as list<string>")
+		return 0, false
+	}
+	text, ok := v.text()
+	if !ok {
+		return 0, false
+	}
+	var t record.Type
+	if t.UnmarshalText([]byte(text)) == nil && t.Elem() != record.Unknown {
+		return t, true
+	}
+	v.fail("unknown type %s (%s)", v.shown(), suggestType(text))
+	return 0, false
+}
+
+func suggestType(text string) string {
+	text = strings.ToLower(text)
+	elem := strings.Trim(strings.TrimPrefix(strings.TrimPrefix(text, "list"), "array"), "<>[]() ")
+	best := cmp.Or(foreignTypes[elem], closest(elem, scalarTypes))
+	switch {
+	case best == "":
+		return "use one of " + strings.Join(scalarTypes, ", ") + ", or a list such as list<string>"
+	case elem != text:
+		return didYouMean("list<" + best + ">")
+	}
+	return didYouMean(best)
+}

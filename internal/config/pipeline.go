@@ -1,0 +1,206 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"feeder/internal/crontab"
+	"feeder/internal/fault"
+	"feeder/internal/spec"
+)
+
+type pipeline struct {
+	spec spec.Pipeline
+	// confirmURL is the URL as written, with its user, password and query.
+	confirmURL Secret
+	// unset holds all of the pipeline's unset variables, and outlineUnset those that Outline needs.
+	unset, outlineUnset Problems
+	// targetAt is where a mistake in the target is reported. It is zero if the target is not known.
+	targetAt Problem
+}
+
+// Names returns the pipelines' names in file order.
+func (c *Config) Names() []string {
+	names := make([]string, len(c.pipelines))
+	for i, p := range c.pipelines {
+		names[i] = p.spec.Name
+	}
+	return names
+}
+
+// Pipeline returns all of a pipeline, and fails if any variable in it is not set.
+// Its maps and slices are shared between callers, who must not change them.
+func (c *Config) Pipeline(name string) (spec.Pipeline, error) {
+	return c.pipeline(name, func(p pipeline) Problems { return p.unset })
+}
+
+// Outline returns a pipeline for those who do not read its source. Only Name, Kind, Target, Key,
+// Schedule, Freshness, Keep and Budget are sure to be right. Confirm is right too, unless an
+// unset variable hides its host or path: it is then empty.
+func (c *Config) Outline(name string) (spec.Pipeline, error) {
+	return c.pipeline(name, func(p pipeline) Problems { return p.outlineUnset })
+}
+
+// outlineKeys are the keys, besides kind, whose variables Outline needs.
+var outlineKeys = []string{"target", "key", "schedule", "freshness", "keep", "budget"}
+
+func (c *Config) pipeline(name string, needed func(pipeline) Problems) (spec.Pipeline, error) {
+	names := c.Names()
+	if i := slices.Index(names, name); i >= 0 {
+		if err := needed(c.pipelines[i]).err(); err != nil {
+			return spec.Pipeline{}, err
+		}
+		return c.pipelines[i].spec, nil
+	}
+	hint := "it has none"
+	if len(names) > 0 {
+		hint = "it has " + strings.Join(names, ", ")
+	}
+	if best := closest(name, names); best != "" {
+		hint = didYouMean(best) + " " + hint
+	}
+	return spec.Pipeline{}, fault.Config.Errorf("%s has no pipeline %q (%s)", c.Path, name, hint)
+}
+
+// kind is what differs between the kinds of pipeline.
+type kind struct {
+	target service
+	// keys returns the kind's own keys, and the check to run once they are read.
+	keys func(*draft) (keys, func(value, found))
+}
+
+var (
+	kinds = map[spec.Kind]kind{
+		spec.Features: {target: redisService, keys: featuresKeys},
+	}
+	unsupportedKinds = []spec.Kind{"vectors", "tags", "lists", "rules"}
+)
+
+// draft is a pipeline while it is read.
+type draft struct {
+	pipeline
+	// mentions lists the places outside key and select that name a column.
+	mentions []mention
+}
+
+func (c *Config) readPipelines(v value) {
+	for _, child := range v.entries("a mapping from each pipeline's name to its settings") {
+		if child.n.index("kind") < 0 && child.n.index("source") < 0 && misplaced(child) {
+			continue
+		}
+		if !validName(child.key) {
+			v.failAt(child.at, "%s is not a valid name: %s", quote(child.key), nameRule)
+		}
+		d := &draft{pipeline: pipeline{spec: spec.Default(child.key)}}
+		d.unset = v.r.unsetIn(func() { d.read(child) })
+		c.pipelines = append(c.pipelines, d.pipeline)
+	}
+}
+
+// misplaced reports a setting that its indent has put where a pipeline's name should be.
+func misplaced(v value) bool {
+	hint := v.outdent(v.key)
+	if known, _ := new(draft).keys(kinds[spec.Features]); known[v.key] != nil {
+		hint = "it belongs under a pipeline's name: indent it more"
+	}
+	if hint != "" {
+		v.fail("this is a setting, not a pipeline (%s)", hint)
+	}
+	return hint != ""
+}
+
+func (d *draft) keys(k kind) (keys, func(value, found)) {
+	known, check := k.keys(d)
+	maps.Copy(known, keys{
+		"kind":      alreadyRead,
+		"source":    d.readSource,
+		"target":    d.readTarget,
+		"schedule":  d.readSchedule,
+		"wait":      set(&d.spec.Wait, value.duration),
+		"freshness": set(&d.spec.Freshness, lasting(time.Second)),
+		"confirm":   d.readConfirm,
+		"keep":      d.readKeep,
+		"budget":    d.readBudget,
+	})
+	return known, check
+}
+
+func (d *draft) read(v value) {
+	// Without a usable kind the rest is read as features, so that its mistakes are reported too.
+	d.spec.Kind = spec.Features
+	if kind, ok := v.lookup("kind"); ok {
+		d.outlineUnset = v.r.unsetIn(func() { ok = d.readKind(kind) })
+		if !ok {
+			return
+		}
+	}
+	k := kinds[d.spec.Kind]
+	d.spec.Target.Connection = string(k.target)
+	d.targetAt = v.problem(v.at, "")
+
+	known, check := d.keys(k)
+	for _, key := range outlineKeys {
+		if read := known[key]; read != nil {
+			known[key] = func(v value) {
+				d.outlineUnset = append(d.outlineUnset, v.r.unsetIn(func() { read(v) })...)
+			}
+		}
+	}
+	found := v.fields(known)
+	if found == nil {
+		d.targetAt = Problem{}
+		return
+	}
+	found.require(v, "kind", string(spec.Features))
+	found.require(v, "source", "{file: users.csv}")
+	check(v, found)
+	if !found.has("schedule") {
+		v.warn("nothing starts this pipeline: add a schedule, or start it with `feeder run %s`", d.spec.Name)
+	}
+}
+
+// readKind returns false for a kind whose keys this version does not know.
+func (d *draft) readKind(v value) bool {
+	text, ok := v.text()
+	if ok && slices.Contains(unsupportedKinds, spec.Kind(text)) {
+		v.fail("%s is not supported by this version", v.shown())
+		return false
+	}
+	if ok {
+		set(&d.spec.Kind, oneOf(slices.Sorted(maps.Keys(kinds))...))(v)
+	}
+	return true
+}
+
+func (d *draft) readKeep(v value) {
+	v.fields(keys{
+		"versions":     set(&d.spec.Keep.Versions, atLeast(1)),
+		"dead_letters": set(&d.spec.Keep.DeadLetters, atLeast[int64](0)),
+	})
+}
+
+func (d *draft) readSchedule(v value) {
+	cron := set(&d.spec.Schedule.Cron, value.cron)
+	if v.n.shape != mapping {
+		cron(v)
+		return
+	}
+	v.fields(keys{
+		"cron": cron,
+		"zone": set(&d.spec.Schedule.Zone, value.zone),
+	}).require(v, "cron", `"0 2 * * *"`)
+}
+
+func (v value) cron() (string, bool) {
+	line, ok := v.text()
+	if !ok {
+		return "", false
+	}
+	if _, err := crontab.Parse(line); err != nil {
+		v.fail("%v", err)
+		return "", false
+	}
+	return strings.Join(strings.Fields(line), " "), true
+}

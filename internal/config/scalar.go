@@ -1,0 +1,227 @@
+package config
+
+import (
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	_ "time/tzdata" // zones must not depend on what the machine has installed
+
+	"feeder/internal/spec"
+)
+
+// text reads a scalar that is not empty.
+func (v value) text() (string, bool) {
+	text, ok := v.expand()
+	switch {
+	case !ok || text != "":
+		return text, ok
+	case v.n.text != "":
+		v.fail("is empty once its variables are filled in")
+	default:
+		v.fail("is empty")
+	}
+	return "", false
+}
+
+func (v value) secret() (Secret, bool) {
+	text, ok := v.expand()
+	return NewSecret(text), ok
+}
+
+const nameRule = "use up to 64 letters, digits, _, - and ."
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`).MatchString
+
+func (v value) name() (string, bool) {
+	text, ok := v.text()
+	if ok && !validName(text) {
+		v.fail("%s is not a valid name: %s", v.shown(), nameRule)
+		return "", false
+	}
+	return text, ok
+}
+
+// oneOf reads one of a fixed set of words.
+func oneOf[T ~string](options ...T) func(value) (T, bool) {
+	return func(v value) (T, bool) {
+		text, ok := v.text()
+		if ok && !slices.Contains(options, T(text)) {
+			words := make([]string, len(options))
+			for i, option := range options {
+				words[i] = string(option)
+			}
+			v.fail("unknown value %s (%s)", v.shown(), suggest(text, words))
+			return "", false
+		}
+		return T(text), ok
+	}
+}
+
+func (v value) boolean() (yes, ok bool) {
+	text, ok := v.text()
+	yes = strings.EqualFold(text, "true")
+	if ok && !yes && !strings.EqualFold(text, "false") {
+		v.fail("expected true or false, found %s", v.shown())
+		return false, false
+	}
+	return yes, ok
+}
+
+// atLeast reads a whole number in base ten, whose digits may be grouped with underscores.
+func atLeast[T int | int32 | int64](least T) func(value) (T, bool) {
+	return func(v value) (T, bool) {
+		text, ok := v.text()
+		if !ok {
+			return 0, false
+		}
+		n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64)
+		switch {
+		case err != nil && n == 0:
+			v.fail("expected a whole number, found %s", v.shown())
+		case n < int64(least):
+			v.fail("must be at least %d", least)
+		case err != nil || int64(T(n)) != n:
+			v.fail("%s is too large", v.shown())
+		default:
+			return T(n), true
+		}
+		return 0, false
+	}
+}
+
+func (v value) number() (float64, bool) {
+	text, ok := v.text()
+	if !ok {
+		return 0, false
+	}
+	n, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
+		v.fail("expected a number such as 0.25, found %s", v.shown())
+		return 0, false
+	}
+	return n, true
+}
+
+var isDecimal = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)$`).MatchString
+
+// growth reads a share that may pass 100%.
+func (v value) growth() (spec.Share, bool) {
+	text, ok := v.text()
+	if !ok {
+		return 0, false
+	}
+	digits, percent := strings.CutSuffix(text, "%")
+	digits = strings.TrimSpace(digits)
+	// Moving the point in the text gives the float nearest to what was written; dividing by 100 may not.
+	share, err := strconv.ParseFloat(digits+"e-2", 64)
+	switch {
+	case err != nil || !isDecimal(digits):
+		v.fail("expected a share such as 20%% or 0.1%%, found %s", v.shown())
+	case percent || share == 0:
+		return spec.Share(share), true
+	case share <= 0.01:
+		v.fail("%s is ambiguous: write %s or %s%%", v.shown(), spec.Share(share*100), digits)
+	default:
+		v.fail("%s is ambiguous: write a share with %%, as in %s%%", v.shown(), digits)
+	}
+	return 0, false
+}
+
+func (v value) share() (spec.Share, bool) {
+	share, ok := v.growth()
+	if share > 1 {
+		v.fail("must be at most 100%%")
+		return 0, false
+	}
+	return share, ok
+}
+
+// duration reads what time.ParseDuration does, with days of 24 hours in front. It may be zero.
+func (v value) duration() (time.Duration, bool) {
+	text, ok := v.text()
+	if !ok {
+		return 0, false
+	}
+	d, ok := parseDuration(text)
+	switch {
+	case strings.HasPrefix(text, "-"):
+		v.fail("must not be negative")
+	case ok:
+		return d, true
+	case isDecimal(text):
+		v.fail("%s needs a unit: s, m, h or d, as in %[2]ss or %[2]sh", v.shown(), v.n.text)
+	default:
+		v.fail("expected a duration such as 30s, 10m, 4h or 1d12h, found %s", v.shown())
+	}
+	return 0, false
+}
+
+func parseDuration(text string) (time.Duration, bool) {
+	days, rest, hasDays := strings.Cut(text, "d")
+	if !hasDays {
+		d, err := time.ParseDuration(text)
+		return d, err == nil
+	}
+	hours, err := time.ParseDuration(days + "h")
+	if err != nil || !isDecimal(days) {
+		return 0, false
+	}
+	d, err := time.ParseDuration("0s" + rest)
+	if err != nil || hours > (math.MaxInt64-d)/24 {
+		return 0, false
+	}
+	return hours*24 + d, true
+}
+
+// lasting reads a duration of at least least.
+func lasting(least time.Duration) func(value) (time.Duration, bool) {
+	return func(v value) (time.Duration, bool) {
+		d, ok := v.duration()
+		if ok && d < least {
+			v.fail("must be at least %s", least)
+			return 0, false
+		}
+		return d, ok
+	}
+}
+
+func (v value) zone() (string, bool) {
+	text, ok := v.text()
+	if !ok {
+		return "", false
+	}
+	if strings.EqualFold(text, "Local") || text == "localtime" {
+		v.fail("%s differs from machine to machine: name a zone, such as UTC or Europe/Berlin", v.shown())
+		return "", false
+	}
+	if _, err := time.LoadLocation(text); err != nil {
+		v.fail("unknown time zone %s (use an IANA name, such as UTC or Europe/Berlin)", v.shown())
+		return "", false
+	}
+	return text, true
+}
+
+// filePath reads a path and makes it absolute, from the config's directory or the home directory.
+func (v value) filePath() (string, bool) {
+	text, ok := v.text()
+	if !ok {
+		return "", false
+	}
+	if rest, inHome := strings.CutPrefix(text, "~/"); inHome {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			v.fail("cannot expand ~/: %v", err)
+			return "", false
+		}
+		return filepath.Join(home, rest), true
+	}
+	if filepath.IsAbs(text) {
+		return filepath.Clean(text), true
+	}
+	return filepath.Join(v.r.dir, text), true
+}

@@ -1,0 +1,80 @@
+package config
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"os"
+	"strings"
+
+	"feeder/internal/fault"
+)
+
+// TLS holds the absolute paths of PEM files. The zero TLS trusts the system's roots.
+type TLS struct {
+	// CA replaces the system's roots.
+	CA string
+	// Cert and Key identify the client.
+	Cert, Key string
+	// ServerName is the name expected in the server's certificate, if not its host.
+	ServerName string
+}
+
+// Config reads the files. It returns nil for a nil TLS, which clients take for plain TCP.
+func (t *TLS) Config() (*tls.Config, error) {
+	if t == nil {
+		return nil, nil
+	}
+	cfg := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: t.ServerName}
+	if t.CA != "" {
+		pem, err := os.ReadFile(t.CA)
+		if err != nil {
+			return nil, fault.Config.Errorf("tls.ca: %w", err)
+		}
+		cfg.RootCAs = x509.NewCertPool()
+		if !cfg.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fault.Config.Errorf("tls.ca: %s holds no PEM certificate", t.CA)
+		}
+	}
+	if t.Cert != "" {
+		pair, err := tls.LoadX509KeyPair(t.Cert, t.Key)
+		if err != nil {
+			return nil, fault.Config.Errorf("tls.cert %s with tls.key %s: %w", t.Cert, t.Key, err)
+		}
+		cfg.Certificates = []tls.Certificate{pair}
+	}
+	return cfg, nil
+}
+
+func (v value) tls() (*TLS, bool) {
+	t := &TLS{}
+	if v.n.shape != mapping {
+		on, ok := v.boolean()
+		if !on {
+			return nil, ok
+		}
+		return t, true
+	}
+	f := v.fields(keys{
+		"ca":          set(&t.CA, value.pemPath),
+		"cert":        set(&t.Cert, value.pemPath),
+		"key":         set(&t.Key, value.pemPath),
+		"server_name": set(&t.ServerName, value.text),
+	})
+	if f.has("cert") {
+		f.require(v, "key", "client.key")
+	}
+	if f.has("key") {
+		f.require(v, "cert", "client.pem")
+	}
+	return t, true
+}
+
+// pemPath refuses a pasted key, which would otherwise be printed as a file that does not exist.
+func (v value) pemPath() (string, bool) {
+	path, ok := v.filePath()
+	if strings.Contains(path, "-----BEGIN") {
+		v.fail("expected the path of a PEM file, not its contents")
+		return "", false
+	}
+	return path, ok
+}

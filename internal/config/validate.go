@@ -1,0 +1,52 @@
+package config
+
+import "feeder/internal/spec"
+
+func (d *draft) readValidate(v value) {
+	limits := &d.spec.Validate
+	v.fields(keys{
+		"row_count": func(v value) {
+			v.fields(keys{
+				"min":        set(&limits.MinRows, atLeast[int64](0)),
+				"max_drop":   setOptional(&limits.MaxDrop, value.share),
+				"max_growth": setOptional(&limits.MaxGrowth, value.growth),
+			})
+		},
+		"invalid_rows":   set(&limits.InvalidRows, value.share),
+		"duplicate_keys": set(&limits.DuplicateKeys, value.share),
+		"max_lost":       setOptional(&limits.MaxLost, value.share),
+		"max_changed":    setOptional(&limits.MaxChanged, value.share),
+		"null_rate":      func(v value) { limits.NullRate = perColumn(d, v, "{country: 1%}", value.share) },
+		"range":          func(v value) { limits.Range = perColumn(d, v, "{age: {min: 0, max: 120}}", value.bounds) },
+		"drift":          func(v value) { limits.Drift = perColumn(d, v, "{age: 0.2}", value.drift) },
+	})
+}
+
+func (v value) bounds() (spec.Range, bool) {
+	var r spec.Range
+	sound := v.r.sound(func() {
+		v.fields(keys{
+			"min": setOptional(&r.Min, value.number),
+			"max": setOptional(&r.Max, value.number),
+		})
+	})
+	switch {
+	case !sound || v.n.shape == broken:
+	case r.Min == nil && r.Max == nil:
+		v.fail("set min, max or both")
+	case r.Min != nil && r.Max != nil && *r.Min > *r.Max:
+		v.fail("min is above max")
+	default:
+		return r, true
+	}
+	return r, false
+}
+
+func (v value) drift() (float64, bool) {
+	limit, ok := v.number()
+	if ok && limit <= 0 {
+		v.fail("must be above 0; 0.2 is a usual limit for the population stability index")
+		return 0, false
+	}
+	return limit, ok
+}
