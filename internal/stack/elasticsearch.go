@@ -16,7 +16,7 @@ const (
 )
 
 // elasticsearchSettings takes the data and log folders, the host and the two ports.
-// This distribution has no GeoIP downloader, telemetry or other module that calls out.
+// This distribution has no GeoIP downloader: its APM agent is all that could call out.
 const elasticsearchSettings = `cluster.name: feeder
 node.name: feeder
 path.data: %q
@@ -26,15 +26,19 @@ http.port: %d
 transport.port: %d
 discovery.type: single-node
 xpack.security.enabled: false
+telemetry.tracing.enabled: false
+telemetry.metrics.enabled: false
 cluster.routing.allocation.disk.threshold_enabled: false
 `
 
+// elasticsearchJVMOptions replaces the shipped file, which writes GC logs and heap dumps.
 const elasticsearchJVMOptions = `-Xms512m
 -Xmx512m
 -XX:+UseG1GC
 -XX:+ExitOnOutOfMemoryError
 -Djava.io.tmpdir=${ES_TMPDIR}
 -Djava.net.preferIPv4Stack=true
+-Dorg.apache.lucene.store.MMapDirectory.sharedArenaMaxPermits=1
 `
 
 const elasticsearchLogging = `appender.console.type = Console
@@ -71,7 +75,7 @@ func installElasticsearch(ctx context.Context, in *Installer) error {
 	if err := in.maven(ctx, "unpack", "-Dartifact="+artifact, "-DoutputDirectory="+in.Dir, "-Dproject.build.directory="+in.Dir, "-Dmdep.overWriteReleases=true"); err != nil {
 		return err
 	}
-	// The server fails without these two, although it writes to neither.
+	// The launcher expects these folders, which are empty and so may not be unpacked.
 	for _, name := range []string{"plugins", "logs"} {
 		if err := os.MkdirAll(filepath.Join(in.Dir, elasticsearchHome, name), 0o750); err != nil {
 			return err

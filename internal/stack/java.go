@@ -2,6 +2,7 @@ package stack
 
 import (
 	"context"
+	_ "embed"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -13,6 +14,9 @@ const (
 	mavenDependency = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
 )
 
+//go:embed TrustStore.java
+var trustStoreSource []byte
+
 // java includes Maven, which fetches the servers that run on it.
 func java() Program {
 	const version = "21"
@@ -21,9 +25,13 @@ func java() Program {
 	}}
 }
 
-// maven runs a goal of the dependency plugin in Dir. The program must need java.
+// maven runs a goal of the dependency plugin, and creates Dir for it. The program must need java.
 func (in *Installer) maven(ctx context.Context, goal string, args ...string) error {
 	if err := os.MkdirAll(in.Dir, 0o750); err != nil {
+		return err
+	}
+	trust, err := in.trustSystemAuthorities(ctx)
+	if err != nil {
 		return err
 	}
 	prefix := in.shelf.path(java())
@@ -31,9 +39,30 @@ func (in *Installer) maven(ctx context.Context, goal string, args ...string) err
 		Args: slices.Concat([]string{
 			filepath.Join(prefix, "bin", "mvn"), "--batch-mode", "--no-transfer-progress", "--update-snapshots",
 			"-Dmaven.repo.local=" + in.cache("maven"), mavenDependency + ":" + goal,
-		}, args),
-		Env: []string{"JAVA_HOME=" + filepath.Join(prefix, javaHome)},
+		}, trust, args),
+		Env: []string{"JAVA_HOME=" + filepath.Join(prefix, javaHome), utf8Locale()},
 	})
+}
+
+// trustSystemAuthorities returns the options that make Maven trust what the rest of the
+// machine does. Our Java knows only the public authorities, not that of a company's mirror.
+func (in *Installer) trustSystemAuthorities(ctx context.Context) ([]string, error) {
+	bundles := []string{os.Getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"}
+	i := slices.IndexFunc(bundles, exists)
+	if i < 0 {
+		return nil, nil
+	}
+	// The format demands a password, but the store holds only public certificates.
+	const password = "public"
+	source, store := filepath.Join(in.Dir, "TrustStore.java"), filepath.Join(in.Dir, "authorities.p12")
+	if err := os.WriteFile(source, trustStoreSource, 0o600); err != nil {
+		return nil, err
+	}
+	err := in.Run(ctx, Command{
+		Args: []string{filepath.Join(in.shelf.path(java()), javaHome, "bin", "java"), source, bundles[i], store, password},
+		Env:  []string{utf8Locale()},
+	})
+	return []string{"-Djavax.net.ssl.trustStore=" + store, "-Djavax.net.ssl.trustStorePassword=" + password}, err
 }
 
 // utf8Locale lets a JVM open paths that are not ASCII.

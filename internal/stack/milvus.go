@@ -11,17 +11,24 @@ import (
 
 const milvusVersion = "3.2.2"
 
+// milvusMain is the milvus-lite command, made to close its database on SIGTERM. By itself
+// it does so only on SIGINT, which a server started from a background job ignores.
+const milvusMain = `import signal, sys
+signal.signal(signal.SIGTERM, signal.default_int_handler)
+from milvus_lite.cmdline import main
+sys.exit(main())`
+
 func milvus() Definition {
 	program := Program{Name: "milvus-lite", Version: milvusVersion, Install: installMilvus}
 	return Definition{
 		Service:   Milvus,
 		Program:   program,
 		Ports:     Ports{MainPort: 19530},
-		Listening: "listening",
+		Listening: "server listening on",
 		Probe:     probeMilvus,
 		Command: func(_ context.Context, in Instance) (Command, error) {
 			return Command{Args: []string{
-				in.Path(program, "bin", "python"), "-I", "-u", in.Path(program, "bin", "milvus-lite"), "server",
+				in.Path(program, "bin", "python"), "-I", "-u", "-c", milvusMain, "server",
 				"--data-dir", in.Data, "--host", Host, "--port", in.Ports.Number(MainPort),
 			}}, nil
 		},

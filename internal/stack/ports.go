@@ -57,7 +57,7 @@ func choosePorts(home string, conventional, last Ports) (Ports, error) {
 			candidates = append(candidates, usual)
 		}
 		for range 100 {
-			candidates = append(candidates, firstFreePort+rand.IntN(lastFreePort-firstFreePort)) //nolint:gosec // A port is no secret.
+			candidates = append(candidates, firstFreePort+rand.IntN(lastFreePort-firstFreePort))
 		}
 		used := slices.Collect(maps.Values(chosen))
 		i := slices.IndexFunc(candidates, func(port int) bool {
