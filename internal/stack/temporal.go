@@ -32,6 +32,9 @@ func temporal() Definition {
 				// With more partitions than pollers, a task waits to be forwarded to one.
 				"matching.numTaskqueueReadPartitions=1",
 				"matching.numTaskqueueWritePartitions=1",
+				// The one history shard reads its queue 20 times a second by default,
+				// which makes every activity cost 100 ms.
+				"history.transferProcessorMaxPollRPS=1000",
 				// The check reports to the makers, and its result is the UI's upgrade notice.
 				"frontend.enableServerVersionCheck=false",
 			} {
