@@ -66,7 +66,9 @@ const MaxExcerpt = 2048
 // Input is one complete, ready set of data.
 type Input struct {
 	// Name is the file, directory or partition, as messages show it.
-	Name  string `json:"name"`
+	Name string `json:"name"`
+	// Path is where the source finds the input again.
+	Path  string `json:"path,omitempty"`
 	Parts []Part `json:"parts"`
 	// Stamp is cheap to take and changes whenever the data may have.
 	Stamp string `json:"stamp"`

@@ -1,0 +1,33 @@
+// Package blob is all that the file source asks of a file system, so that an object store can be one.
+package blob
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// Store lists and reads files. It is used concurrently. A path that is not there gives
+// an error that matches fs.ErrNotExist, and one that is forbidden fs.ErrPermission.
+type Store interface {
+	Stat(ctx context.Context, path string) (Info, error)
+	// List returns the names in a directory, in any order.
+	List(ctx context.Context, dir string) ([]string, error)
+	Open(ctx context.Context, path string) (File, error)
+}
+
+// File is read in ranges.
+type File interface {
+	io.ReaderAt
+	io.Closer
+}
+
+// Info describes what a path leads to. A pipe or a device is neither Dir nor Regular.
+type Info struct {
+	Dir      bool
+	Regular  bool
+	Size     int64
+	Modified time.Time
+	// Stamp changes whenever the content may have.
+	Stamp string
+}

@@ -1,0 +1,52 @@
+package blob
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Local is the host's file system. It follows symbolic links.
+type Local struct{}
+
+// Stat puts the change time in the stamp, since a copy can restore size and modification time.
+func (Local) Stat(_ context.Context, path string) (Info, error) {
+	var stat unix.Stat_t
+	err := unix.Stat(path, &stat)
+	for errors.Is(err, unix.EINTR) {
+		err = unix.Stat(path, &stat)
+	}
+	if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		return Info{}, &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	return Info{
+		Dir:      stat.Mode&unix.S_IFMT == unix.S_IFDIR,
+		Regular:  stat.Mode&unix.S_IFMT == unix.S_IFREG,
+		Size:     stat.Size,
+		Modified: time.Unix(stat.Mtim.Unix()).UTC(),
+		Stamp:    fmt.Sprintf("%d-%d-%d", stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()),
+	}, nil
+}
+
+// List implements Store.
+func (Local) List(_ context.Context, dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names, err
+}
+
+// Open does not block if a pipe has taken the file's place.
+func (Local) Open(_ context.Context, path string) (File, error) {
+	return os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+}

@@ -1,0 +1,67 @@
+package file
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+
+	"feeder/internal/fault"
+	"feeder/internal/source"
+	"feeder/internal/source/file/parquet"
+	"feeder/internal/source/file/text"
+	"feeder/internal/spec"
+)
+
+type format interface {
+	Plan(ctx context.Context, in source.Input, want source.Want, progress source.Progress) (source.Plan, error)
+	Open(ctx context.Context, plan source.Plan, shard int) (source.Reader, error)
+}
+
+var formatByExtension = map[string]spec.Format{
+	".parquet": spec.Parquet, ".parq": spec.Parquet, ".pq": spec.Parquet,
+	".csv": spec.CSV, ".txt": spec.CSV,
+	".tsv": spec.TSV, ".tab": spec.TSV,
+	".jsonl": spec.JSONL, ".ndjson": spec.JSONL, ".json": spec.JSONL,
+}
+
+func (s *Source) format(in source.Input) (format, error) {
+	kind := s.spec.Format
+	if kind == "" {
+		var err error
+		if kind, err = s.formatByName(in); err != nil {
+			return nil, err
+		}
+	}
+	if kind == spec.Parquet {
+		return &parquet.Format{Files: s.files, Zone: s.zone}, nil
+	}
+	return &text.Format{
+		Files: s.files, Kind: kind, Separator: s.spec.Separator,
+		Encoding: s.encoding, Zone: s.zone, ShardBytes: s.shardBytes,
+	}, nil
+}
+
+// formatByName returns "" for an input without data, which every format reads alike.
+func (s *Source) formatByName(in source.Input) (spec.Format, error) {
+	var kind spec.Format
+	var known, stray string
+	for _, part := range in.Parts {
+		if part.Size == 0 {
+			continue
+		}
+		_, name := text.Compression(part.Path)
+		switch found := formatByExtension[strings.ToLower(filepath.Ext(name))]; {
+		case found != "" && kind == "":
+			kind, known = found, s.files.Name(part.Path)
+		case (found == "" || found != kind) && stray == "":
+			stray = s.files.Name(part.Path)
+		}
+	}
+	switch {
+	case stray == "":
+		return kind, nil
+	case kind == "":
+		return "", fault.Config.Errorf("%s: its name does not tell its format; set `format:` to parquet, csv, tsv or jsonl (a file may be compressed as .gz or .zst)", stray)
+	}
+	return "", fault.BadInput.Errorf("%s is not %s as %s is; move out what is not data, or start its name with _", stray, kind, known)
+}

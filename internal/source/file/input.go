@@ -1,0 +1,99 @@
+package file
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+
+	"github.com/zeebo/xxh3"
+
+	"feeder/internal/fault"
+	"feeder/internal/source"
+	"feeder/internal/source/file/table"
+)
+
+// input describes a ready candidate.
+func (s *Source) input(ctx context.Context, c candidate) (source.Input, error) {
+	in, err := s.snapshot(ctx, c.match)
+	if err != nil {
+		return source.Input{}, err
+	}
+	in.Covers = in.Manifest.CoversUntil
+	if c.time.Dated() {
+		in.Partition = s.calendar.Start(c.time)
+		if in.Covers.IsZero() && s.calendar.Covers.Column == "" {
+			in.Covers = s.calendar.Covered(c.time)
+		}
+	}
+	return in, nil
+}
+
+// snapshot looks for the marker last, since a job that overwrites a directory may have started meanwhile.
+func (s *Source) snapshot(ctx context.Context, m match) (source.Input, error) {
+	in := source.Input{Name: s.files.Name(m.path), Path: m.path}
+	err := s.listParts(ctx, &in, m.info)
+	if err == nil && m.info.Dir {
+		in.Manifest, err = s.readManifest(ctx, m.path)
+	}
+	if m.info.Dir && s.spec.Marker != "" {
+		marker, found, err := s.stat(ctx, filepath.Join(m.path, s.spec.Marker))
+		if err != nil {
+			return source.Input{}, err
+		}
+		if !found {
+			return source.Input{}, s.noMarker(m.path)
+		}
+		in.ReadyAt = marker.Modified
+	}
+	if err != nil {
+		return source.Input{}, err
+	}
+	if in.ReadyAt.IsZero() {
+		in.ReadyAt = m.info.Modified
+	}
+	hash := xxh3.New()
+	if err := json.NewEncoder(hash).Encode(source.Input{Path: in.Path, Parts: in.Parts, Manifest: in.Manifest}); err != nil {
+		return source.Input{}, fault.BadInput.Errorf("%s: %w", in.Name, err)
+	}
+	in.Stamp = fmt.Sprintf("%x", hash.Sum128().Bytes())
+	return in, nil
+}
+
+// Verify implements source.Source.
+func (s *Source) Verify(ctx context.Context, in source.Input) error {
+	info, found, err := s.stat(ctx, in.Path)
+	if err != nil {
+		return err
+	}
+	if !found {
+		return table.Changed(in.Name, "was removed")
+	}
+	now, err := s.snapshot(ctx, match{path: in.Path, info: info})
+	switch kind := fault.KindOf(err); {
+	case kind == fault.NotReady:
+		return table.Changed(in.Name, "lost its "+s.spec.Marker)
+	case err != nil:
+		return err
+	case now.Stamp == in.Stamp:
+		return nil
+	}
+	stamps := make(map[string]string, len(now.Parts))
+	for _, part := range now.Parts {
+		stamps[part.Path] = part.Stamp
+	}
+	for _, part := range in.Parts {
+		if stamp, ok := stamps[part.Path]; !ok {
+			return table.Changed(s.files.Name(part.Path), "was removed")
+		} else if stamp != part.Stamp {
+			return table.Changed(s.files.Name(part.Path), "changed")
+		}
+		delete(stamps, part.Path)
+	}
+	for _, part := range now.Parts {
+		if _, ok := stamps[part.Path]; ok {
+			return table.Changed(s.files.Name(part.Path), "was added")
+		}
+	}
+	return table.Changed(s.files.Name(filepath.Join(in.Path, manifestName)), "changed")
+}

@@ -1,0 +1,188 @@
+package parquet
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding"
+
+	"feeder/internal/record"
+	"feeder/internal/source/file/table"
+)
+
+var errTooLarge = fmt.Errorf("is larger than %d MiB", table.MaxRecordBytes>>20)
+
+// column walks the pages of one column chunk. An entry is a value, a null or an empty list.
+type column struct {
+	field
+	name     string
+	goal     goal
+	pages    parquet.Pages
+	maxLevel byte
+
+	page        parquet.Page
+	definitions []byte // empty for a required column
+	repetitions []byte
+	entry, size int // the next entry of the page, and how many it has
+	value       int // the next value that is not null
+
+	get        getter
+	indexed    bool
+	indexes    []int32
+	dictionary getter
+
+	elements []record.Value
+}
+
+// verdict is what the columns have found out about one row.
+type verdict struct {
+	size   int
+	column string
+	err    error
+}
+
+func (v *verdict) fail(column string, err error) {
+	if v.err == nil {
+		v.column, v.err = column, err
+	}
+}
+
+// read puts the next len(rows) values in every stride-th cell.
+func (c *column) read(cells []record.Value, stride int, rows []verdict) error {
+	for row := 0; row < len(rows); {
+		if err := c.advance(); err != nil {
+			return err
+		}
+		if c.list {
+			v, err := c.readList(&rows[row])
+			if err != nil {
+				return err
+			}
+			cells[row*stride] = v
+			row++
+			continue
+		}
+		n := min(len(rows)-row, c.size-c.entry)
+		c.readScalars(cells[row*stride:], stride, rows[row:row+n])
+		row += n
+	}
+	return nil
+}
+
+func (c *column) readScalars(cells []record.Value, stride int, rows []verdict) {
+	var levels []byte
+	if c.maxLevel > 0 {
+		levels = c.definitions[c.entry : c.entry+len(rows)]
+	}
+	c.entry += len(rows)
+	for row := range rows {
+		if row < len(levels) && levels[row] != c.maxLevel {
+			cells[row*stride] = record.Value{}
+			continue
+		}
+		v, err := c.get(c.nextIndex())
+		if err != nil {
+			rows[row].fail(c.name, err)
+		}
+		rows[row].size += v.Size()
+		cells[row*stride] = v
+	}
+}
+
+func (c *column) nextIndex() int {
+	c.value++
+	if c.indexed {
+		return int(c.indexes[c.value-1])
+	}
+	return c.value - 1
+}
+
+// readList reads one row's entries, which may go on in the next page.
+func (c *column) readList(row *verdict) (record.Value, error) {
+	if c.repetitions[c.entry] != 0 {
+		return record.Value{}, errors.New("a row starts in the middle of a list")
+	}
+	if level := c.definitions[c.entry]; level < c.entryLevel {
+		c.entry++
+		if level == c.entryLevel-1 {
+			return record.ListValue(c.goal.typ, nil), nil
+		}
+		return record.Value{}, nil
+	}
+	c.elements = c.elements[:0]
+	for size := 0; ; {
+		var v record.Value
+		if c.definitions[c.entry] == c.maxLevel {
+			var err error
+			if v, err = c.get(c.nextIndex()); err != nil {
+				row.fail(c.name, fmt.Errorf("element %d: %w", len(c.elements)+1, err))
+			}
+		}
+		if size += v.Size() + 8; size <= table.MaxRecordBytes {
+			c.elements = append(c.elements, v)
+		} else {
+			row.fail(c.name, errTooLarge)
+		}
+		if c.entry++; c.entry == c.size {
+			if err := c.advance(); errors.Is(err, io.EOF) {
+				break
+			} else if err != nil {
+				return record.Value{}, err
+			}
+		}
+		if c.repetitions[c.entry] == 0 {
+			break
+		}
+	}
+	list := record.ListValue(c.goal.typ, c.elements)
+	row.size += list.Size()
+	return list, nil
+}
+
+// advance makes sure that there is a next entry, or returns io.EOF.
+func (c *column) advance() error {
+	for c.entry == c.size {
+		c.release()
+		page, err := c.pages.ReadPage()
+		if err != nil {
+			return err
+		}
+		c.page, c.definitions, c.repetitions = page, page.DefinitionLevels(), page.RepetitionLevels()
+		c.entry, c.size, c.value = 0, int(page.NumValues()), 0
+		dictionary := page.Dictionary()
+		if c.indexed = dictionary != nil; !c.indexed {
+			// Writers do not go back to a dictionary that they have outgrown.
+			c.get, c.dictionary = c.open(page.Data()), nil
+			continue
+		}
+		if c.dictionary == nil {
+			c.dictionary = c.open(dictionary.Page().Data())
+		}
+		data := page.Data()
+		c.get, c.indexes = c.dictionary, data.Int32()
+	}
+	return nil
+}
+
+func (c *column) open(data encoding.Values) getter {
+	get := c.scalar.open(data, c.goal)
+	if c.scalar.typ == c.goal.typ {
+		return get
+	}
+	return func(i int) (record.Value, error) {
+		v, err := get(i)
+		if err != nil {
+			return v, err
+		}
+		return record.Convert(v, c.goal.typ, c.goal.zone)
+	}
+}
+
+func (c *column) release() {
+	if c.page != nil {
+		parquet.Release(c.page)
+		c.page = nil
+	}
+}

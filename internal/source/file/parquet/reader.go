@@ -1,0 +1,149 @@
+package parquet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"feeder/internal/record"
+	"feeder/internal/source"
+	"feeder/internal/source/file/table"
+)
+
+// maxStep is how many rows are filled at a time: few enough to stay in the
+// processor's cache while each column passes over them.
+const maxStep = 64
+
+// Open reads one shard of a plan that Plan made.
+func (f *Format) Open(ctx context.Context, plan source.Plan, index int) (source.Reader, error) {
+	shard := plan.Shards[index]
+	file, err := f.Files.Open(ctx, plan.Input.Parts[shard.Part], nil)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{file: file, schema: plan.Schema, group: shard.Start, position: shard.Position, left: shard.Rows, step: 1}
+	if err := guard(func() error { return r.openColumns(f) }); err != nil {
+		defer r.Close()
+		return nil, file.Explain(ctx, err)
+	}
+	return r, nil
+}
+
+type reader struct {
+	file     *table.File
+	schema   record.Schema
+	group    int64
+	columns  []*column
+	position int64
+	left     int64
+	// step follows the size of the rows last read, so that large rows make short batches.
+	step     int
+	verdicts [maxStep]verdict
+	err      error
+}
+
+func (r *reader) openColumns(f *Format) error {
+	footer, err := openFooter(r.file)
+	if err != nil {
+		return err
+	}
+	chunks := footer.RowGroups()[r.group].ColumnChunks()
+	for _, c := range r.schema {
+		found, err := describe(footer, footer.Root().Column(c.Name))
+		if err != nil {
+			return err
+		}
+		to := goal{typ: c.Type, zone: f.Zone}
+		if found.list {
+			to.typ = c.Type.Elem()
+		}
+		r.columns = append(r.columns, &column{
+			field: found, name: c.Name, goal: to,
+			pages: chunks[found.leaf.Index()].Pages(), maxLevel: byte(found.leaf.MaxDefinitionLevel()),
+		})
+	}
+	return nil
+}
+
+func (r *reader) Read(ctx context.Context, batch *source.Batch) error {
+	room := table.Reset(batch, len(r.columns))
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if r.err != nil {
+		return r.err
+	}
+	if r.left == 0 {
+		if err := guard(r.checkDrained); err != nil {
+			r.err = r.file.Explain(ctx, err)
+		} else if r.err = r.file.Unchanged(ctx); r.err == nil {
+			r.err = io.EOF
+		}
+	} else if err := guard(func() error { return r.fill(batch, int(min(int64(room), r.left))) }); err != nil {
+		table.Reset(batch, len(r.columns))
+		r.err = r.file.Explain(ctx, err)
+	}
+	return r.err
+}
+
+func (r *reader) fill(batch *source.Batch, room int) error {
+	width := len(r.columns)
+	for done, size := 0, 0; done < room && size < table.BatchBytes; {
+		rows := r.verdicts[:min(r.step, room-done)]
+		clear(rows)
+		for i, c := range r.columns {
+			if err := c.read(batch.Cells[done*width+i:], width, rows); errors.Is(err, io.EOF) {
+				return fmt.Errorf("column %q has fewer values than row group %d has rows", c.name, r.group+1)
+			} else if err != nil {
+				return fmt.Errorf("column %q in row group %d: %w", c.name, r.group+1, err)
+			}
+		}
+		largest := 1
+		for i := range rows {
+			r.add(batch, table.Slot(batch, width, done+i), &rows[i])
+			size, largest = size+rows[i].size, max(largest, rows[i].size)
+		}
+		done += len(rows)
+		r.step = max(1, min(maxStep, 2*r.step, table.BatchBytes/4/largest))
+	}
+	return nil
+}
+
+func (r *reader) add(batch *source.Batch, values []record.Value, v *verdict) {
+	if v.err == nil && v.size <= table.MaxRecordBytes {
+		batch.Rows = append(batch.Rows, record.Row{Position: r.position, Values: values})
+	} else {
+		reason := "the row " + errTooLarge.Error()
+		if v.err != nil {
+			reason = v.column + " " + v.err.Error()
+		}
+		batch.Rejects = append(batch.Rejects, source.Reject{
+			Position: r.position, Column: v.column, Reason: reason,
+			Record: table.Excerpt(string(r.schema.AppendJSON(nil, values))),
+		})
+	}
+	r.position++
+	r.left--
+}
+
+// checkDrained finds rows that the footer does not count.
+func (r *reader) checkDrained() error {
+	for _, c := range r.columns {
+		if err := c.advance(); err == nil {
+			return fmt.Errorf("column %q has more values than row group %d has rows", c.name, r.group+1)
+		} else if !errors.Is(err, io.EOF) {
+			return fmt.Errorf("column %q in row group %d: %w", c.name, r.group+1, err)
+		}
+	}
+	return nil
+}
+
+func (r *reader) Close() error {
+	for _, c := range r.columns {
+		c.release()
+		_ = c.pages.Close()
+	}
+	r.columns, r.err = nil, io.ErrClosedPipe
+	return r.file.Close()
+}

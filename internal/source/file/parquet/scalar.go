@@ -1,0 +1,236 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/encoding"
+	"github.com/parquet-go/parquet-go/format"
+
+	"feeder/internal/record"
+)
+
+// getter returns the ith value of a page or dictionary. An error rejects the row.
+type getter func(i int) (record.Value, error)
+
+// goal is what a column's values are wanted as.
+type goal struct {
+	typ  record.Type
+	zone *time.Location
+}
+
+// scalar is how one Parquet type is read.
+type scalar struct {
+	typ record.Type
+	// open gives values of typ, or of the goal's type where going through typ would lose something.
+	open func(data encoding.Values, to goal) getter
+}
+
+func scalarOf(element *format.SchemaElement, t parquet.Type) (scalar, bool) {
+	if _, ok := element.LogicalType.Value.(*format.Float16Type); ok {
+		return scalar{record.Float, openFloat16}, true
+	}
+	switch logical := annotation(t).(type) {
+	case nil:
+		if element.LogicalType.Value != nil || element.ConvertedType.Valid {
+			return scalar{}, false
+		}
+	case *format.StringType, *format.EnumType, *format.JsonType:
+	case *format.IntType:
+		if !logical.IsSigned {
+			return scalar{record.Int64, openUnsigned}, true
+		}
+	case *format.NullType:
+		return scalar{record.Unknown, openNull}, true
+	case *format.UUIDType:
+		return scalar{record.String, openUUID}, true
+	case *format.DateType:
+		return scalar{record.Timestamp, openDate}, true
+	case *format.TimestampType:
+		return timestampScalar(logical)
+	case *format.DecimalType:
+		return decimalScalar(int(logical.Scale))
+	default:
+		return scalar{}, false
+	}
+	return physicalScalar(t.Kind()), true
+}
+
+func physicalScalar(kind parquet.Kind) scalar {
+	switch kind {
+	case parquet.Boolean:
+		return scalar{record.Bool, openBool}
+	case parquet.Int32, parquet.Int64:
+		return scalar{record.Int64, openSigned}
+	case parquet.Int96:
+		return scalar{record.Timestamp, openInt96}
+	case parquet.Float, parquet.Double:
+		return scalar{record.Float, openFloat}
+	default:
+		return scalar{record.String, openString}
+	}
+}
+
+func openNull(encoding.Values, goal) getter {
+	return func(int) (record.Value, error) { return record.Value{}, nil }
+}
+
+func openBool(data encoding.Values, _ goal) getter {
+	bits := data.Boolean()
+	return func(i int) (record.Value, error) { return record.BoolValue(bits[i/8]>>(i%8)&1 != 0), nil }
+}
+
+func openSigned(data encoding.Values, _ goal) getter {
+	if data.Kind() == encoding.Int32 {
+		values := data.Int32()
+		return func(i int) (record.Value, error) { return record.IntValue(int64(values[i])), nil }
+	}
+	values := data.Int64()
+	return func(i int) (record.Value, error) { return record.IntValue(values[i]), nil }
+}
+
+func openUnsigned(data encoding.Values, to goal) getter {
+	if data.Kind() == encoding.Int32 {
+		values := data.Uint32()
+		return func(i int) (record.Value, error) { return record.IntValue(int64(values[i])), nil }
+	}
+	values := data.Uint64()
+	return func(i int) (record.Value, error) {
+		if values[i] > math.MaxInt64 {
+			return record.Parse(strconv.FormatUint(values[i], 10), to.typ, to.zone)
+		}
+		return record.IntValue(int64(values[i])), nil
+	}
+}
+
+func openFloat(data encoding.Values, _ goal) getter {
+	if data.Kind() == encoding.Float {
+		values := data.Float()
+		return func(i int) (record.Value, error) { return record.Float32Value(values[i]), nil }
+	}
+	values := data.Double()
+	return func(i int) (record.Value, error) { return record.FloatValue(values[i]), nil }
+}
+
+func openFloat16(data encoding.Values, _ goal) getter {
+	at := byteStrings(data)
+	return func(i int) (record.Value, error) {
+		bits := binary.LittleEndian.Uint16(at(i))
+		exponent, fraction := int(bits>>10&0x1f), float64(bits&0x3ff)
+		f := math.Ldexp(1024+fraction, exponent-25)
+		switch {
+		case exponent == 0:
+			f = math.Ldexp(fraction, -24)
+		case exponent == 0x1f && fraction == 0:
+			f = math.Inf(1)
+		case exponent == 0x1f:
+			f = math.NaN()
+		}
+		if bits>>15 != 0 {
+			f = -f
+		}
+		return record.Float32Value(float32(f)), nil
+	}
+}
+
+// openString copies the page once, as the library reuses its buffer.
+func openString(data encoding.Values, _ goal) getter {
+	if data.Kind() == encoding.FixedLenByteArray {
+		bytes, size := data.FixedLenByteArray()
+		text := string(bytes)
+		return func(i int) (record.Value, error) { return checkedString(text[i*size : (i+1)*size]) }
+	}
+	bytes, offsets := data.ByteArray()
+	text := string(bytes)
+	if isASCII(bytes) {
+		return func(i int) (record.Value, error) { return record.StringValue(text[offsets[i]:offsets[i+1]]), nil }
+	}
+	return func(i int) (record.Value, error) { return checkedString(text[offsets[i]:offsets[i+1]]) }
+}
+
+func checkedString(text string) (record.Value, error) {
+	if !utf8.ValidString(text) {
+		return record.Value{}, fmt.Errorf("%.40q is not valid UTF-8", text)
+	}
+	return record.StringValue(text), nil
+}
+
+func isASCII(bytes []byte) bool {
+	var seen uint64
+	for ; len(bytes) >= 8; bytes = bytes[8:] {
+		seen |= binary.LittleEndian.Uint64(bytes)
+	}
+	for _, b := range bytes {
+		seen |= uint64(b)
+	}
+	return seen&0x8080808080808080 == 0
+}
+
+func openUUID(data encoding.Values, _ goal) getter {
+	at := byteStrings(data)
+	return func(i int) (record.Value, error) { return record.StringValue(uuid.UUID(at(i)).String()), nil }
+}
+
+func byteStrings(data encoding.Values) func(i int) []byte {
+	if data.Kind() == encoding.FixedLenByteArray {
+		bytes, size := data.FixedLenByteArray()
+		return func(i int) []byte { return bytes[i*size : (i+1)*size] }
+	}
+	bytes, offsets := data.ByteArray()
+	return func(i int) []byte { return bytes[offsets[i]:offsets[i+1]] }
+}
+
+func openDate(data encoding.Values, to goal) getter {
+	days := data.Int32()
+	return func(i int) (record.Value, error) {
+		midnight := time.Unix(int64(days[i])*secondsPerDay, 0).UTC()
+		if to.typ == record.String {
+			return record.StringValue(midnight.Format(time.DateOnly)), nil
+		}
+		return record.TimeValue(record.InZone(midnight, to.zone)), nil
+	}
+}
+
+func timestampScalar(logical *format.TimestampType) (scalar, bool) {
+	var instant func(int64) time.Time
+	switch logical.Unit.Value.(type) {
+	case *format.MilliSeconds:
+		instant = time.UnixMilli
+	case *format.MicroSeconds:
+		instant = time.UnixMicro
+	case *format.NanoSeconds:
+		instant = func(nanos int64) time.Time { return time.Unix(0, nanos) }
+	default:
+		return scalar{}, false
+	}
+	return scalar{record.Timestamp, func(data encoding.Values, to goal) getter {
+		values, zone := data.Int64(), to.zone
+		if logical.IsAdjustedToUTC {
+			zone = time.UTC
+		}
+		return func(i int) (record.Value, error) {
+			return record.TimeValue(record.InZone(instant(values[i]), zone)), nil
+		}
+	}}, true
+}
+
+const secondsPerDay = 24 * 60 * 60
+
+func openInt96(data encoding.Values, _ goal) getter {
+	values := data.Int96()
+	return func(i int) (record.Value, error) { return record.TimeValue(int96Time(values[i])), nil }
+}
+
+// int96Time counts in microseconds that may wrap, which undoes Spark's overflow on far dates.
+func int96Time(v deprecated.Int96) time.Time {
+	const julianDayOfEpoch = 2_440_588
+	nanos, days := int64(v[1])<<32|int64(v[0]), int64(int32(v[2]))-julianDayOfEpoch
+	return time.UnixMicro(days*secondsPerDay*1e6 + nanos/1e3).Add(time.Duration(nanos % 1e3))
+}

@@ -1,0 +1,157 @@
+package table
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"feeder/internal/fault"
+	"feeder/internal/record"
+	"feeder/internal/source"
+)
+
+// Required returns the columns that an input must have.
+func Required(want source.Want) []string {
+	return distinct(want.Key, want.Select, slices.Sorted(maps.Keys(want.Declared)))
+}
+
+// Choose returns the columns to read, keys first, out of those that a place has.
+func Choose(want source.Want, place string, have []string) ([]string, error) {
+	if len(have) > MaxColumns && len(want.Select) == 0 {
+		return nil, TooManyColumns(place)
+	}
+	for _, name := range Required(want) {
+		if slices.Contains(have, name) {
+			continue
+		}
+		// A column that has been published before was dropped upstream, not mistyped.
+		kind := fault.Config
+		if _, held := want.Held[name]; held {
+			kind = fault.BadInput
+		}
+		return nil, kind.Errorf("%s has no column %q%s", place, name, hint(name, have))
+	}
+	if len(want.Select) > 0 {
+		return distinct(want.Key, want.Select), nil
+	}
+	return distinct(want.Key, have), nil
+}
+
+// TooManyColumns is the error for a place that passes MaxColumns.
+func TooManyColumns(place string) error {
+	return fault.BadInput.Errorf("%s has more than %d columns; name those to publish under `select:`", place, MaxColumns)
+}
+
+// Columns keeps the parts of one input to the same columns, in whatever order each has them.
+type Columns struct {
+	Want source.Want
+	// Names are the columns to read. The first part settles them.
+	Names []string
+
+	first     string
+	firstHave []string
+}
+
+// Match returns, for each of Names, its index among the columns that a part has.
+func (c *Columns) Match(place string, have []string) ([]int, error) {
+	if c.first == "" {
+		names, err := Choose(c.Want, place, have)
+		if err != nil {
+			return nil, err
+		}
+		c.Names, c.first, c.firstHave = names, place, have
+	}
+	unmatched := make(map[string]int, len(have))
+	for i, name := range have {
+		if _, twice := unmatched[name]; twice {
+			return nil, fault.BadInput.Errorf("%s has two columns named %q", place, name)
+		}
+		unmatched[name] = i
+	}
+	indexes := make([]int, len(c.Names))
+	for i, name := range c.Names {
+		index, ok := unmatched[name]
+		if !ok {
+			return nil, lacks(place, have, name, c.first)
+		}
+		indexes[i] = index
+		delete(unmatched, name)
+	}
+	if len(unmatched) > 0 && len(c.Want.Select) == 0 {
+		return nil, lacks(c.first, c.firstHave, slices.Min(slices.Collect(maps.Keys(unmatched))), place)
+	}
+	return indexes, nil
+}
+
+func lacks(place string, have []string, name, other string) error {
+	return fault.BadInput.Errorf("%s has no column %q, which %s has%s", place, name, other, hint(name, have))
+}
+
+// Stated returns the type that the pipeline itself gives a column, if it gives one.
+func Stated(want source.Want, name string) (record.Type, bool) {
+	if slices.Contains(want.Key, name) {
+		return record.String, true
+	}
+	declared, ok := want.Declared[name]
+	return declared, ok
+}
+
+// Settled returns the type of a column whose file has no types, or Unknown if it must be inferred.
+func Settled(want source.Want, name string) record.Type {
+	if stated, ok := Stated(want, name); ok {
+		return stated
+	}
+	if held := want.Held[name]; held.Elem() != record.Unknown {
+		return held
+	}
+	return record.Unknown
+}
+
+// EmptySchema is the schema of an input that names no columns and has no rows.
+func EmptySchema(want source.Want) record.Schema {
+	names := distinct(want.Key, want.Select)
+	if len(want.Select) == 0 {
+		names = distinct(Required(want), slices.Sorted(maps.Keys(want.Held)))
+	}
+	schema := make(record.Schema, len(names))
+	for i, name := range names {
+		schema[i] = record.Column{Name: name, Type: Settled(want, name)}
+	}
+	return schema
+}
+
+func distinct(lists ...[]string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Concat(lists...), func(name string) bool {
+		repeated := seen[name]
+		seen[name] = true
+		return repeated
+	})
+}
+
+func hint(name string, have []string) string {
+	const maxListed, maxName = 40, 60
+	if len(have) == 0 {
+		return "; it has no columns"
+	}
+	suggestion, nearest := "", len(name)/3+2
+	var listed []string
+	for _, other := range have {
+		if len(listed) < maxListed {
+			listed = append(listed, fmt.Sprintf("%.*q", maxName, other))
+		}
+		if len(other) > len(name)+maxName {
+			continue
+		}
+		if distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(other)); distance < nearest {
+			suggestion, nearest = fmt.Sprintf(" (did you mean %q?)", other), distance
+		}
+	}
+	if more := len(have) - len(listed); more > 0 {
+		listed = append(listed, fmt.Sprintf("and %d more", more))
+	}
+	return suggestion + "; its columns are " + strings.Join(listed, ", ")
+}

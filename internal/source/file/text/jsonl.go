@@ -1,0 +1,220 @@
+package text
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"feeder/internal/record"
+	"feeder/internal/source"
+	"feeder/internal/source/file/table"
+)
+
+// maxNesting keeps the validator, which recurses, off very deep input.
+const maxNesting = 10_000
+
+// jsonSurvey learns the columns and types of JSON Lines parts.
+type jsonSurvey struct {
+	want    source.Want
+	names   names
+	guesses []record.Guess
+	open    []bool
+	// kept holds the only names worth remembering under `select:`, beyond a few for messages.
+	kept []string
+
+	lines            *lines
+	records, objects int64 // in this part
+	anyObject        bool
+	firstFlaw        error
+	cutLine          int64 // the line last read, if it stops in mid-record
+}
+
+func (s *jsonSurvey) begin(l *lines) (int, error) {
+	s.lines, s.records, s.objects, s.cutLine = l, 0, 0, 0
+	return 0, nil
+}
+
+func (s *jsonSurvey) next() error {
+	line, err := nextJSON(s.lines)
+	switch {
+	case errors.Is(err, io.EOF) && s.cutLine > 0:
+		return s.lines.errorf(s.cutLine, "the last record stops before its end, so the file was cut short")
+	case errors.Is(err, io.EOF) && s.records > 0 && s.objects == 0:
+		return s.firstFlaw
+	case err != nil:
+		return err
+	}
+	s.records++
+	s.cutLine = 0
+	if flaw, cut := jsonFlaw(line); flaw != "" {
+		if cut {
+			s.cutLine = s.lines.number
+		}
+		if s.records == 1 {
+			s.firstFlaw = s.lines.errorf(s.lines.number, "%s; JSON Lines has one whole object on each line, with no array around them", flaw)
+			if cut && (line[0] == '[' || line == "{") {
+				return s.firstFlaw
+			}
+		}
+		return nil
+	}
+	s.objects++
+	s.anyObject = true
+	return s.observe(line)
+}
+
+func (s *jsonSurvey) observe(line string) error {
+	i := -1
+	for key, value := range gjson.Parse(line).ForEach {
+		if i = s.names.find(key.Str, i+1); i < 0 {
+			if len(s.names.list) >= table.MaxColumns && !slices.Contains(s.kept, key.Str) {
+				if len(s.want.Select) == 0 {
+					return table.TooManyColumns(s.lines.name)
+				}
+				continue
+			}
+			i = s.names.add(strings.Clone(key.Str))
+			s.guesses = append(s.guesses, record.Guess{})
+			s.open = append(s.open, table.Settled(s.want, key.Str) == record.Unknown &&
+				(len(s.want.Select) == 0 || slices.Contains(s.kept, key.Str)))
+		}
+		if s.open[i] {
+			s.guesses[i].AddJSON(value)
+		}
+	}
+	return nil
+}
+
+func (s *jsonSurvey) finish(input string) (record.Schema, []layout, error) {
+	if !s.anyObject {
+		return table.EmptySchema(s.want), nil, nil
+	}
+	chosen, err := table.Choose(s.want, input, s.names.list)
+	if err != nil {
+		return nil, nil, err
+	}
+	schema := make(record.Schema, len(chosen))
+	for i, name := range chosen {
+		schema[i] = column(s.want, name, &s.guesses[s.names.index[name]])
+	}
+	return schema, nil, nil
+}
+
+type jsonDecoder struct {
+	lines   *lines
+	columns []target
+	names   names
+	keys    int
+	zone    *time.Location
+	// seenOn holds, for each column, the last line that had it.
+	seenOn []int64
+}
+
+func (d *jsonDecoder) next(values []record.Value, reject *source.Reject) (int64, string, error) {
+	line, err := nextJSON(d.lines)
+	if err != nil {
+		return 0, "", err
+	}
+	number := d.lines.number
+	if reject.Reason, _ = jsonFlaw(line); reject.Reason != "" {
+		return number, line, nil
+	}
+	clear(values)
+	i := -1
+	for key, value := range gjson.Parse(line).ForEach {
+		if i = d.names.find(key.Str, i+1); i < 0 {
+			continue
+		}
+		if d.seenOn[i] == number {
+			err = errors.New("is given twice")
+		} else {
+			values[i], err = d.value(i, value)
+		}
+		if err != nil {
+			d.columns[i].blame(reject, err)
+			break
+		}
+		d.seenOn[i] = number
+	}
+	return number, line, nil
+}
+
+func (d *jsonDecoder) value(i int, value gjson.Result) (record.Value, error) {
+	column := &d.columns[i]
+	switch {
+	case i < d.keys && value.Type == gjson.JSON:
+		return record.Value{}, errors.New("is an array or an object, which cannot be a key")
+	case i < d.keys && value.Type == gjson.Number && strings.ContainsAny(value.Raw, ".eE"):
+		return record.Convert(record.FloatValue(value.Num), record.String, nil)
+	}
+	v, err := record.ParseJSON(value, column.Type, d.zone)
+	if err == nil && column.guarded && value.Type != gjson.Number {
+		err = column.keepsSpelling(value.String())
+	}
+	return v, err
+}
+
+func nextJSON(l *lines) (string, error) {
+	for {
+		line, err := l.next()
+		if err != nil {
+			return "", err
+		}
+		if line = strings.TrimSpace(strings.TrimPrefix(line, utf8BOM)); line == "" {
+			continue
+		}
+		if strings.Contains(line, "}\r{") {
+			return "", l.errorf(l.number, "lines end in a bare CR; save the file with LF or CRLF line endings")
+		}
+		return line, nil
+	}
+}
+
+// jsonFlaw says why a line is not an object, and whether it is only the start of a value.
+func jsonFlaw(line string) (flaw string, cut bool) {
+	shallow := len(line) <= maxNesting || strings.Count(line, "[")+strings.Count(line, "{") <= maxNesting
+	if line[0] == '{' && (shallow && gjson.Valid(line) || !shallow && json.Valid([]byte(line))) {
+		return "", false
+	}
+	var value json.RawMessage
+	switch err := json.NewDecoder(strings.NewReader(line)).Decode(&value); {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return "the JSON stops before its end", true
+	case err != nil:
+		return "not valid JSON: " + err.Error(), false
+	case line[0] == '{':
+		return "text follows the JSON object", false
+	}
+	return "not a JSON object", false
+}
+
+// names finds columns by name.
+type names struct {
+	list  []string
+	index map[string]int
+}
+
+func (n *names) add(name string) int {
+	if n.index == nil {
+		n.index = map[string]int{}
+	}
+	n.index[name] = len(n.list)
+	n.list = append(n.list, name)
+	return len(n.list) - 1
+}
+
+// find tries the likely index first, as most lines have their keys in one order. It returns -1 for none.
+func (n *names) find(name string, likely int) int {
+	if likely < len(n.list) && n.list[likely] == name {
+		return likely
+	}
+	if i, ok := n.index[name]; ok {
+		return i
+	}
+	return -1
+}

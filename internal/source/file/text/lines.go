@@ -1,0 +1,138 @@
+package text
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"feeder/internal/fault"
+	"feeder/internal/source/file/table"
+)
+
+const blockBytes = 64 << 10
+
+// lines cuts a stream into lines of valid text. They are slices of one string per
+// block, so that reading allocates nothing per line or per value.
+type lines struct {
+	name       string
+	src        io.Reader
+	release    func()
+	transcoded bool // a decoder has put U+FFFD wherever the bytes were invalid
+	seekable   bool // offset is an offset into the file
+
+	number       int64 // of the line last returned
+	offset       int64 // of the next line
+	unterminated bool  // the line last returned has no line break
+
+	block   string
+	pending []byte
+	drained bool
+}
+
+// next returns a line without its line break, or io.EOF.
+func (l *lines) next() (string, error) {
+	if l.block == "" {
+		if err := l.fill(); err != nil {
+			return "", err
+		}
+	}
+	line, size := l.block, len(l.block)
+	i := strings.IndexByte(line, '\n')
+	if i >= 0 {
+		line, size = line[:i], i+1
+	}
+	l.block, l.unterminated = l.block[size:], i < 0
+	l.number++
+	l.offset += int64(size)
+	if len(line) > table.MaxRecordBytes {
+		return "", l.tooLong(l.number)
+	}
+	for line != "" && line[len(line)-1] == '\r' {
+		line = line[:len(line)-1]
+	}
+	return line, nil
+}
+
+func (l *lines) fill() error {
+	end := 0
+	for end == 0 && !l.drained {
+		if len(l.pending) > table.MaxRecordBytes {
+			return l.tooLong(l.number + 1)
+		}
+		start := len(l.pending)
+		if err := l.readBlock(); err != nil {
+			return err
+		}
+		if i := bytes.LastIndexByte(l.pending[start:], '\n'); i >= 0 {
+			end = start + i + 1
+		}
+	}
+	if l.drained {
+		end = len(l.pending)
+	}
+	if end == 0 {
+		return io.EOF
+	}
+	l.block = string(l.pending[:end])
+	l.pending = l.pending[:copy(l.pending, l.pending[end:])]
+	return l.checkBlock()
+}
+
+// readBlock avoids io.ReadFull, whose error for a short stream is also a decompressor's for a truncated one.
+func (l *lines) readBlock() error {
+	l.pending = slices.Grow(l.pending, blockBytes)
+	for limit := len(l.pending) + blockBytes; len(l.pending) < limit; {
+		n, err := l.src.Read(l.pending[len(l.pending):limit])
+		l.pending = l.pending[:len(l.pending)+n]
+		if errors.Is(err, io.EOF) {
+			l.drained = true
+			break
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *lines) checkBlock() error {
+	if l.valid(l.block) {
+		return nil
+	}
+	number := l.number + 1
+	for line := range strings.Lines(l.block) {
+		if !l.valid(line) {
+			break
+		}
+		number++
+	}
+	encoding := "UTF-8 text"
+	if l.transcoded {
+		encoding = "text in its encoding"
+	}
+	return l.errorf(number, "this is not valid %s; unless the file is damaged or binary, name its encoding with `encoding:`, such as windows-1252", encoding)
+}
+
+// valid refuses NUL, which comes from UTF-16 without a mark or from a hole where rows were.
+func (l *lines) valid(text string) bool {
+	return utf8.ValidString(text) && strings.IndexByte(text, 0) < 0 &&
+		(!l.transcoded || !strings.Contains(text, string(utf8.RuneError)))
+}
+
+func (l *lines) tooLong(number int64) error {
+	return l.errorf(number, "the line is longer than %d MiB; a file needs one record per line, ended by LF or CRLF", table.MaxRecordBytes>>20)
+}
+
+func (l *lines) errorf(number int64, format string, args ...any) error {
+	return fault.BadInput.Errorf("%s line %d: %s", l.name, number, fmt.Sprintf(format, args...))
+}
+
+func (l *lines) close() {
+	if l.release != nil {
+		l.release()
+	}
+}

@@ -1,0 +1,148 @@
+// Package text reads CSV, TSV and JSON Lines. One pass over all parts settles the
+// columns, their types and the shards; each shard can then be read on its own.
+package text
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"time"
+
+	"golang.org/x/text/encoding"
+
+	"feeder/internal/record"
+	"feeder/internal/source"
+	"feeder/internal/source/file/table"
+	"feeder/internal/spec"
+)
+
+// Format reads one of the text formats.
+type Format struct {
+	Files table.Files
+	Kind  spec.Format
+	// Separator is empty where the header is to tell it.
+	Separator string
+	// Encoding is that of text without a byte-order mark. Nil is UTF-8.
+	Encoding encoding.Encoding
+	Zone     *time.Location
+	// ShardBytes is the size at which a shard ends, after the record that reaches it.
+	ShardBytes int64
+}
+
+// detail is what a reader needs beyond the plan. A shard's Start and End are byte offsets.
+type detail struct {
+	Keys    int          `json:"keys"`
+	Layouts []layout     `json:"layouts,omitempty"`
+	Parts   []partDetail `json:"parts"`
+	// Guarded are the columns that are numbers only because earlier input looked like numbers.
+	Guarded []int `json:"guarded,omitempty"`
+}
+
+type partDetail struct {
+	Layout int `json:"layout,omitempty"`
+	// Whole marks a compressed or transcoded part, which is one shard read from its start.
+	Whole bool `json:"whole,omitempty"`
+}
+
+// survey is a format's share of the planning pass.
+type survey interface {
+	// begin reads what comes before a part's records and returns its layout, or io.EOF.
+	begin(l *lines) (int, error)
+	// next takes in one record, or returns io.EOF.
+	next() error
+	finish(input string) (record.Schema, []layout, error)
+}
+
+// Plan reads every record once.
+func (f *Format) Plan(ctx context.Context, in source.Input, want source.Want, progress source.Progress) (source.Plan, error) {
+	var s survey = &csvSurvey{format: f, columns: table.Columns{Want: want}}
+	if f.Kind == spec.JSONL {
+		s = &jsonSurvey{want: want, kept: table.Required(want)}
+	}
+	p := planner{format: f, survey: s, plan: source.Plan{Input: in}}
+	d := detail{Keys: len(want.Key), Parts: make([]partDetail, len(in.Parts))}
+	for i, part := range in.Parts {
+		if part.Size == 0 {
+			p.plan.Spans = append(p.plan.Spans, source.Span{Base: p.base, Place: f.Files.Name(part.Path), Unit: "line"})
+			continue
+		}
+		var err error
+		if d.Parts[i], err = p.addPart(ctx, i, progress); err != nil {
+			return source.Plan{}, err
+		}
+	}
+	var err error
+	if p.plan.Schema, d.Layouts, err = s.finish(in.Name); err != nil {
+		return source.Plan{}, err
+	}
+	for i, c := range p.plan.Schema {
+		if _, stated := table.Stated(want, c.Name); !stated && table.Settled(want, c.Name).Elem().IsNumber() {
+			d.Guarded = append(d.Guarded, i)
+		}
+	}
+	p.plan.Detail, err = json.Marshal(d)
+	return p.plan, err
+}
+
+type planner struct {
+	format *Format
+	survey survey
+	plan   source.Plan
+	// base is the number of lines in the parts so far.
+	base int64
+}
+
+func (p *planner) addPart(ctx context.Context, part int, progress source.Progress) (partDetail, error) {
+	file, err := p.format.Files.Open(ctx, p.plan.Input.Parts[part], progress)
+	if err != nil {
+		return partDetail{}, err
+	}
+	defer file.Close()
+	l, err := p.format.openWhole(file)
+	if err != nil {
+		return partDetail{}, file.Explain(ctx, err)
+	}
+	defer l.close()
+
+	index, err := p.survey.begin(l)
+	for err == nil {
+		err = p.addShard(ctx, part, l, file.Size)
+	}
+	if !errors.Is(err, io.EOF) {
+		return partDetail{}, file.Explain(ctx, err)
+	}
+	p.plan.Spans = append(p.plan.Spans, source.Span{Base: p.base, Place: file.Name, Unit: "line"})
+	p.base += l.number
+	return partDetail{Layout: index, Whole: !l.seekable}, file.Unchanged(ctx)
+}
+
+// addShard returns io.EOF with the part's last shard.
+func (p *planner) addShard(ctx context.Context, part int, l *lines, size int64) (err error) {
+	shard := source.Shard{Part: part, Start: l.offset, Position: p.base + l.number + 1}
+	for checked := l.offset; !l.seekable || l.offset-shard.Start < p.format.ShardBytes; shard.Rows++ {
+		if l.offset >= checked {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			checked = l.offset + blockBytes
+		}
+		if err = p.survey.next(); err != nil {
+			break
+		}
+	}
+	if shard.End = l.offset; !l.seekable {
+		shard.Start, shard.End = 0, size
+	}
+	if shard.Rows > 0 {
+		p.plan.Shards = append(p.plan.Shards, shard)
+	}
+	return err
+}
+
+func column(want source.Want, name string, guess *record.Guess) record.Column {
+	if settled := table.Settled(want, name); settled != record.Unknown {
+		return record.Column{Name: name, Type: settled}
+	}
+	return record.Column{Name: name, Type: guess.Type()}
+}

@@ -1,0 +1,161 @@
+package text
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"feeder/internal/record"
+	"feeder/internal/source"
+	"feeder/internal/source/file/table"
+	"feeder/internal/spec"
+)
+
+// decoder is a format's share of reading a shard.
+type decoder interface {
+	// next fills either values or the reject's column and reason. It returns the
+	// line on which the record starts and its text, or io.EOF.
+	next(values []record.Value, reject *source.Reject) (line int64, raw string, err error)
+}
+
+// target is a column as it is read.
+type target struct {
+	record.Column
+	guarded bool
+}
+
+func (t *target) blame(reject *source.Reject, err error) {
+	reject.Column, reject.Reason = t.Name, t.Name+" "+err.Error()
+}
+
+// keepsSpelling stops 007 from turning into 7 only because the first input had no such id.
+func (t *target) keepsSpelling(text string) error {
+	spelled := record.SpelledAsID(text)
+	if t.Type.IsList() {
+		for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '|' || r == '"' }) {
+			spelled = spelled || record.SpelledAsID(item)
+		}
+	}
+	if !spelled {
+		return nil
+	}
+	return fmt.Errorf("%.80q would lose its spelling as %s; declare the type under `columns:`", text, t.Type)
+}
+
+// Open reads one shard of a plan that Plan made.
+func (f *Format) Open(ctx context.Context, plan source.Plan, index int) (source.Reader, error) {
+	var d detail
+	if err := json.Unmarshal(plan.Detail, &d); err != nil {
+		return nil, fmt.Errorf("decode the plan of %s: %w", plan.Input.Name, err)
+	}
+	shard := plan.Shards[index]
+	file, err := f.Files.Open(ctx, plan.Input.Parts[shard.Part], nil)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{file: file, base: plan.Spans[shard.Part].Base, width: len(plan.Schema), left: shard.Rows}
+	before := shard.Position - r.base - 1
+	if d.Parts[shard.Part].Whole {
+		r.lines, err = f.openWhole(file)
+		for err == nil && r.lines.number < before {
+			_, err = r.lines.next()
+		}
+	} else {
+		src := io.NewSectionReader(file, shard.Start, shard.End-shard.Start)
+		r.lines = &lines{name: file.Name, src: src, number: before}
+	}
+	if err != nil {
+		defer r.Close()
+		return nil, file.Explain(ctx, err)
+	}
+	r.decoder = f.newDecoder(r.lines, plan.Schema, d, shard.Part)
+	return r, nil
+}
+
+func (f *Format) newDecoder(l *lines, schema record.Schema, d detail, part int) decoder {
+	columns := make([]target, len(schema))
+	for i, c := range schema {
+		columns[i].Column = c
+	}
+	for _, i := range d.Guarded {
+		columns[i].guarded = true
+	}
+	if f.Kind != spec.JSONL {
+		found := d.Layouts[d.Parts[part].Layout]
+		return &csvDecoder{layout: found, splitter: newSplitter(l, found.Separator, len(found.Header)), columns: columns, zone: f.Zone}
+	}
+	decoder := &jsonDecoder{lines: l, columns: columns, keys: d.Keys, zone: f.Zone, seenOn: make([]int64, len(schema))}
+	for _, c := range schema {
+		decoder.names.add(c.Name)
+	}
+	return decoder
+}
+
+type reader struct {
+	file    *table.File
+	lines   *lines
+	decoder decoder
+	base    int64
+	width   int
+	// left is how many more records the plan counted.
+	left int64
+	err  error
+}
+
+func (r *reader) Read(ctx context.Context, batch *source.Batch) error {
+	room := table.Reset(batch, r.width)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if r.err != nil {
+		return r.err
+	}
+	err := r.fill(batch, room)
+	switch {
+	case err == nil:
+		return nil
+	case !errors.Is(err, io.EOF):
+		r.err = r.file.Explain(ctx, err)
+	case r.left != 0:
+		r.err = r.file.Explain(ctx, table.Changed(r.file.Name, "changed"))
+	default:
+		if r.err = r.file.Unchanged(ctx); r.err == nil {
+			r.err = io.EOF
+			if len(batch.Rows)+len(batch.Rejects) > 0 {
+				return nil
+			}
+		}
+	}
+	table.Reset(batch, r.width)
+	return r.err
+}
+
+func (r *reader) fill(batch *source.Batch, room int) error {
+	var reject source.Reject
+	for size := 0; room > 0 && size < table.BatchBytes; room-- {
+		values := table.Slot(batch, r.width, len(batch.Rows))
+		line, raw, err := r.decoder.next(values, &reject)
+		if err != nil {
+			return err
+		}
+		r.left--
+		size += len(raw)
+		if reject.Reason == "" {
+			batch.Rows = append(batch.Rows, record.Row{Position: r.base + line, Values: values})
+			continue
+		}
+		reject.Position, reject.Record = r.base+line, table.Excerpt(raw)
+		batch.Rejects, reject = append(batch.Rejects, reject), source.Reject{}
+	}
+	return nil
+}
+
+func (r *reader) Close() error {
+	if r.lines != nil {
+		r.lines.close()
+	}
+	return r.file.Close()
+}
