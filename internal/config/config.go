@@ -69,7 +69,7 @@ func Parse(path string, data []byte, env func(string) (string, bool)) (*Config, 
 func (c *Config) read(root value) {
 	found := root.fields(keys{
 		"site":        everyProcess(set(&c.Site, value.name)),
-		"ledger":      everyProcess(set(&c.Ledger, value.text)),
+		"ledger":      everyProcess(c.readLedger),
 		"connections": c.readConnections,
 		"pipelines":   c.readPipelines,
 		"serving":     unsupported,

@@ -123,6 +123,8 @@ func (d *draft) keys(k kind) (keys, func(value, found)) {
 		"confirm":   d.readConfirm,
 		"keep":      d.readKeep,
 		"budget":    d.readBudget,
+
+		"silent_after": unsupported,
 	})
 	return known, check
 }

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // zones must not depend on what the machine has installed
 
 	"feeder/internal/spec"
 )

@@ -54,9 +54,15 @@ func (c *Config) place(name string) string {
 	return fmt.Sprintf("%s/%s/%d", addresses, conn.redis.Sentinel.Master, conn.redis.DB)
 }
 
+// readLedger leaves Ledger empty after a mistake, so that the default is not checked in its place.
+func (c *Config) readLedger(v value) {
+	c.Ledger = ""
+	set(&c.Ledger, value.text)(v)
+}
+
 func (c *Config) checkLedger(top found) {
 	mistake := c.mismatch(c.Ledger, redisService)
-	if mistake == "" {
+	if mistake == "" || c.Ledger == "" {
 		return
 	}
 	if v, ok := top["ledger"]; ok {

@@ -115,14 +115,14 @@ func (b *builder) fill(n *node, from *ast.MappingNode) {
 			continue
 		}
 		key, val := b.build(pair.Key), b.build(pair.Value)
+		stray := from.IsFlowStyle && pair.Start.Type != token.MappingValueType
 		switch first := n.index(key.text); {
 		case key.shape == broken:
 		case key.shape != scalar:
 			b.refuse(key, "a key must be a single word, followed by a colon")
-		case first >= 0:
+		case first >= 0 && !stray:
 			b.refuse(key, fmt.Sprintf("duplicate key %s (the first is on line %d)", quote(key.text), n.entries[first].at.line))
 		default:
-			stray := from.IsFlowStyle && pair.Start.Type != token.MappingValueType
 			n.entries = append(n.entries, entry{key: key.text, at: key.at, value: val, stray: stray})
 		}
 	}

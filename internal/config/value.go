@@ -158,8 +158,8 @@ func setOptional[T any](target **T, read func(value) (T, bool)) func(value) {
 	}
 }
 
-// unsupported reads a key that Feeder's design has and this version lacks.
-func unsupported(v value) { v.fail("not supported by this version") }
+// unsupported marks a key that Feeder's design has and this version lacks.
+var unsupported func(value)
 
 // alreadyRead accepts a key that was read ahead of the others.
 func alreadyRead(value) {}
@@ -183,7 +183,7 @@ func (f found) require(in value, key, example string) {
 
 // fields reads a mapping with fixed keys, in file order. It returns nil if v is no mapping.
 func (v value) fields(known keys) found {
-	names := slices.Sorted(maps.Keys(known))
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(name string) bool { return known[name] == nil })
 	children := v.entries("a mapping with keys such as " + strings.Join(names, ", "))
 	if v.n.shape != mapping && v.n.shape != nothing {
 		return nil
@@ -199,6 +199,10 @@ func (v value) fields(known keys) found {
 		}
 		child.outer = append([]scope{{v.path, known}}, v.outer...)
 		f[child.key] = child
+		if read == nil {
+			child.fail("not supported by this version")
+			continue
+		}
 		read(child)
 	}
 	return f
