@@ -1,4 +1,3 @@
 package config
 
-// Zones must not depend on what the machine has installed.
-import _ "time/tzdata"
+import _ "time/tzdata" // zones must not depend on what the machine has installed
