@@ -70,9 +70,10 @@ func (k kinds) common() Type {
 }
 
 func textKind(text string) kinds {
-	if n := scanNumber(text); n.valid {
+	var n number
+	if n.scan(text) {
 		// Programs print 1e+05, 1e-05 or 1.0E5. Without a sign or a point it is more likely a hash.
-		if SpelledAsID(text) || n.exponent && !n.point && !hasExponentSign(text) {
+		if spelledAsID(text) || n.exponent && !n.point && !hasExponentSign(text) {
 			return sawText
 		}
 		return n.kind(text)
@@ -110,7 +111,8 @@ func jsonKind(json gjson.Result) kinds {
 	case gjson.True, gjson.False:
 		return sawBool
 	case gjson.Number:
-		n := scanNumber(json.Raw)
+		var n number
+		n.scan(json.Raw)
 		return n.kind(json.Raw)
 	default:
 		return sawText

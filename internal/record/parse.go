@@ -48,8 +48,8 @@ func trim(text string) string {
 func isNaN(text string) bool { return text == "NaN" || text == "nan" || text == "NAN" }
 
 func parseInt(text string) (Value, error) {
-	n := scanNumber(text)
-	if !n.valid || n.exponent || strings.Trim(n.fraction, "0") != "" || n.whole == "" {
+	var n number
+	if !n.scan(text) || n.exponent || n.point && strings.Trim(n.fraction, "0") != "" || n.whole == "" {
 		return Value{}, misfit(text, "is not an integer")
 	}
 	if len(n.whole) <= safeIntDigits {
@@ -64,8 +64,8 @@ func parseInt(text string) (Value, error) {
 }
 
 func parseFloat(text string) (Value, error) {
-	n := scanNumber(text)
-	if !n.valid && !isInfinity(text) {
+	var n number
+	if !n.scan(text) && !isInfinity(text) {
 		return Value{}, misfit(text, "is not a number")
 	}
 	if f, ok := n.shortFloat(); ok {
@@ -128,7 +128,7 @@ func ParseJSON(json gjson.Result, to Type, zone *time.Location) (Value, error) {
 		return parseArray(json, to.Elem(), zone)
 	case to.IsList() || json.Type == gjson.JSON:
 		return Value{}, fmt.Errorf("%s is not %s", shorten(json.Raw), to.noun())
-	case to == Int64 && json.Type == gjson.Number && scanNumber(json.Raw).exponent:
+	case to == Int64 && json.Type == gjson.Number && strings.ContainsAny(json.Raw, "eE"):
 		return Convert(FloatValue(json.Num), to, zone)
 	default:
 		return Parse(json.Raw, to, zone)

@@ -23,7 +23,8 @@ type number struct {
 	point, exponent bool
 }
 
-func scanNumber(text string) (n number) {
+// scan fills in a zero number, in place because copying one costs as much as the scan.
+func (n *number) scan(text string) (valid bool) {
 	i := 0
 	if text != "" && (text[0] == '-' || text[0] == '+') {
 		n.negative = text[0] == '-'
@@ -45,7 +46,7 @@ func scanNumber(text string) (n number) {
 		i, _ = scanDigits(text, i, 0)
 	}
 	n.valid = i == len(text) && len(n.whole)+len(n.fraction) > 0
-	return n
+	return n.valid
 }
 
 func scanDigits(text string, i int, sum uint64) (int, uint64) {
@@ -86,7 +87,11 @@ func isInfinity(text string) bool {
 
 // SpelledAsID reports whether text starts as only an id would, such as 007 or +1555,
 // so that reading it as a number would lose something.
-func SpelledAsID(text string) bool {
-	text = strings.TrimPrefix(trim(text), "-")
+func SpelledAsID(text string) bool { return spelledAsID(trim(text)) }
+
+func spelledAsID(text string) bool {
+	if text != "" && text[0] == '-' {
+		text = text[1:]
+	}
 	return len(text) > 1 && (text[0] == '0' || text[0] == '+') && text[1]-'0' <= 9
 }

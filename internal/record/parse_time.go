@@ -15,7 +15,8 @@ func parseTimestamp(text string, zone *time.Location) (Value, error) {
 	if day, err := time.Parse(time.DateOnly, text); err == nil {
 		return TimeValue(InZone(day, zone)), nil
 	}
-	if n := scanNumber(text); n.valid && !n.exponent && n.whole != "" {
+	var n number
+	if n.scan(text) && !n.exponent && n.whole != "" {
 		return parseEpoch(text, n)
 	}
 	return Value{}, misfit(text, "is not a time such as 2026-03-01T14:05:00Z")

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/source"
 	"feeder/internal/source/file/table"
@@ -19,7 +20,8 @@ type csvSurvey struct {
 	columns table.Columns
 	guesses []record.Guess
 	// open are the columns whose type has to be inferred.
-	open []int
+	open   []int
+	points []points
 
 	layouts  []layout
 	current  layout
@@ -50,7 +52,7 @@ func (s *csvSurvey) begin(l *lines) (int, error) {
 		found.Fields[i] = fields[index]
 	}
 	if s.layouts == nil {
-		s.guesses = make([]record.Guess, len(s.columns.Names))
+		s.guesses, s.points = make([]record.Guess, len(s.columns.Names)), make([]points, len(s.columns.Names))
 		for i, name := range s.columns.Names {
 			if table.Settled(want, name) == record.Unknown {
 				s.open = append(s.open, i)
@@ -58,6 +60,7 @@ func (s *csvSurvey) begin(l *lines) (int, error) {
 		}
 	}
 	s.current, s.splitter = found, newSplitter(l, found.Separator, len(found.Header))
+	s.splitter.skim = len(s.open)+len(s.unnamed) == 0
 	if i := slices.IndexFunc(s.layouts, found.equal); i >= 0 {
 		return i, nil
 	}
@@ -69,7 +72,7 @@ func (s *csvSurvey) next() error {
 	if err := s.splitter.next(); err != nil {
 		return err
 	}
-	if s.current.flaw(s.splitter) != "" {
+	if s.splitter.skim || s.current.flaw(s.splitter) != "" {
 		return nil
 	}
 	fields := s.splitter.fields
@@ -79,9 +82,15 @@ func (s *csvSurvey) next() error {
 				"column %d has a value but no name in the header; name it, or leave it out with `select:` (pandas writes its index so unless given index=False)", i+1)
 		}
 	}
+	grouping := s.current.mayGroupByPoint()
 	for _, i := range s.open {
-		if text := fields[s.current.Fields[i]]; text != hiveNull {
-			s.guesses[i].Add(text)
+		text := fields[s.current.Fields[i]]
+		if text == "" || text == hiveNull {
+			continue
+		}
+		s.guesses[i].Add(text)
+		if grouping && !s.points[i].decimal {
+			s.points[i].add(text, s.splitter)
 		}
 	}
 	return nil
@@ -94,6 +103,9 @@ func (s *csvSurvey) finish(string) (record.Schema, []layout, error) {
 	schema := make(record.Schema, len(s.columns.Names))
 	for i, name := range s.columns.Names {
 		schema[i] = column(s.columns.Want, name, &s.guesses[i])
+		if p := s.points[i]; schema[i].Type == record.Float && p.ambiguous() {
+			return nil, nil, fault.Config.Errorf("%s: %s %q may have a decimal point or a thousands separator; declare the column as float under `columns:`, or export it without separators", p.place, name, p.example)
+		}
 	}
 	return schema, s.layouts, nil
 }
@@ -126,6 +138,7 @@ func (d *csvDecoder) next(values []record.Value, reject *source.Reject) (int64, 
 	if reject.Reason = d.layout.flaw(s); reject.Reason != "" {
 		return s.line, s.raw, nil
 	}
+	grouping := d.layout.mayGroupByPoint()
 	for i := range d.columns {
 		column, text := &d.columns[i], s.fields[d.layout.Fields[i]]
 		if text == "" || text == hiveNull {
@@ -135,6 +148,9 @@ func (d *csvDecoder) next(values []record.Value, reject *source.Reject) (int64, 
 		v, err := record.Parse(text, column.Type, d.zone)
 		if err == nil && column.guarded {
 			err = column.keepsSpelling(text)
+		}
+		if err == nil && column.Type == record.Int64 && grouping && groupedByPoint(text) {
+			err = fmt.Errorf("%q may have a decimal point or a thousands separator", text)
 		}
 		if err != nil {
 			column.blame(reject, err)

@@ -72,7 +72,7 @@ func (f *Format) bestLayout(line string, required []string) (best layout, ok boo
 
 func splitHeader(line, separator string) ([]string, error) {
 	header := strings.Split(line, separator)
-	if anyQuoted(header) {
+	if hasQuotedField(line, separator) {
 		var err error
 		if header, err = newCSVReader(strings.NewReader(line), separator).Read(); err != nil {
 			return nil, err

@@ -1,9 +1,11 @@
 package text
 
 import (
+	"encoding/binary"
 	"encoding/csv"
 	"errors"
 	"io"
+	"math/bits"
 	"strings"
 	"unicode/utf8"
 
@@ -17,6 +19,8 @@ type splitter struct {
 	separator string
 	// width is the number of fields in the header.
 	width int
+	// skim leaves fields empty for a line that is plainly one record, for a caller that only counts.
+	skim bool
 
 	feed   feed
 	quoted *csv.Reader
@@ -50,11 +54,16 @@ func (s *splitter) next() error {
 			return err
 		}
 		s.line, s.raw, s.misquoted = s.lines.number, line, false
-		s.cut(line)
-		if strings.IndexByte(line, '"') >= 0 && anyQuoted(s.fields) {
+		switch {
+		case hasQuotedField(line, s.separator):
 			if err := s.readQuoted(line); err != nil {
 				return err
 			}
+		case s.skim && !s.lines.unterminated && line != "" && line[0] > ' ' && line[0] < utf8.RuneSelf && line[0] != s.separator[0]:
+			s.fields = s.fields[:0]
+			return nil
+		default:
+			s.cut(line)
 		}
 		if !s.misquoted && blank(s.fields) {
 			continue
@@ -72,8 +81,18 @@ func (s *splitter) cut(line string) {
 		s.fields = append(fields, strings.Split(line, s.separator)...)
 		return
 	}
-	start, separator := 0, s.separator[0]
-	for i := range len(line) {
+	// Fields are too short for IndexByte to pay, so test eight bytes at a time.
+	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	start, i, separator := 0, 0, s.separator[0]
+	for ; i+8 <= len(line); i += 8 {
+		word := binary.LittleEndian.Uint64([]byte(line[i:i+8])) ^ ones*uint64(separator)
+		for hits := ^(word&low + low | word | low); hits != 0; hits &= hits - 1 {
+			end := i + bits.TrailingZeros64(hits)/8
+			fields = append(fields, line[start:end])
+			start = end + 1
+		}
+	}
+	for ; i < len(line); i++ {
 		if line[i] == separator {
 			fields = append(fields, line[start:i])
 			start = i + 1
@@ -118,13 +137,17 @@ func (s *splitter) linesAreRows() bool {
 	return true
 }
 
-func anyQuoted(fields []string) bool {
-	for _, field := range fields {
-		if field != "" && field[0] == '"' {
+// hasQuotedField takes a quote that does not start a field, as in 5" disk, for text.
+func hasQuotedField(line, separator string) bool {
+	for from := 0; ; from++ {
+		i := strings.IndexByte(line[from:], '"')
+		if i < 0 {
+			return false
+		}
+		if from += i; from == 0 || strings.HasSuffix(line[:from], separator) {
 			return true
 		}
 	}
-	return false
 }
 
 func blank(fields []string) bool {

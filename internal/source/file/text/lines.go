@@ -103,18 +103,21 @@ func (l *lines) checkBlock() error {
 	if l.valid(l.block) {
 		return nil
 	}
-	number := l.number + 1
-	for line := range strings.Lines(l.block) {
-		if !l.valid(line) {
+	number, bad := l.number+1, ""
+	for bad = range strings.Lines(l.block) {
+		if !l.valid(bad) {
 			break
 		}
 		number++
 	}
-	encoding := "UTF-8 text"
-	if l.transcoded {
-		encoding = "text in its encoding"
+	flaw := "is not valid UTF-8"
+	switch {
+	case strings.Contains(bad, "\x00"):
+		flaw = "has a NUL byte"
+	case l.transcoded:
+		flaw = "is not valid in its encoding"
 	}
-	return l.errorf(number, "this is not valid %s; unless the file is damaged or binary, name its encoding with `encoding:`, such as windows-1252", encoding)
+	return l.errorf(number, "the text %s; unless the file is damaged or binary, name its encoding with `encoding:`, such as windows-1252 or utf-16le", flaw)
 }
 
 // valid refuses NUL, which comes from UTF-16 without a mark or from a hole where rows were.
