@@ -3,6 +3,7 @@ package stack
 import (
 	"context"
 	_ "embed"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -13,6 +14,13 @@ const (
 	javaHome        = "lib/jvm"
 	mavenDependency = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
 )
+
+const mavenProject = `<project>
+<modelVersion>4.0.0</modelVersion>
+<groupId>feeder</groupId><artifactId>local-stack</artifactId><version>1</version>
+<dependencies>%s</dependencies>
+</project>
+`
 
 //go:embed TrustStore.java
 var trustStoreSource []byte
@@ -25,9 +33,14 @@ func java() Program {
 	}}
 }
 
-// maven runs a goal of the dependency plugin, and creates Dir for it. The program must need java.
-func (in *Installer) maven(ctx context.Context, goal string, args ...string) error {
+// maven makes Dir a project with those dependencies, and runs a goal of the
+// dependency plugin in it. The program must need java.
+func (in *Installer) maven(ctx context.Context, dependencies, goal string, args ...string) error {
 	if err := os.MkdirAll(in.Dir, 0o750); err != nil {
+		return err
+	}
+	pom := filepath.Join(in.Dir, "pom.xml")
+	if err := os.WriteFile(pom, fmt.Appendf(nil, mavenProject, dependencies), 0o600); err != nil {
 		return err
 	}
 	trust, err := in.trustSystemAuthorities(ctx)
@@ -38,7 +51,7 @@ func (in *Installer) maven(ctx context.Context, goal string, args ...string) err
 	return in.Run(ctx, Command{
 		Args: slices.Concat([]string{
 			filepath.Join(prefix, "bin", "mvn"), "--batch-mode", "--no-transfer-progress", "--update-snapshots",
-			"-Dmaven.repo.local=" + in.cache("maven"), mavenDependency + ":" + goal,
+			"--file", pom, "-Dmaven.repo.local=" + in.cache("maven"), mavenDependency + ":" + goal,
 		}, trust, args),
 		Env: []string{"JAVA_HOME=" + filepath.Join(prefix, javaHome), utf8Locale()},
 	})

@@ -17,14 +17,9 @@ const (
 	kafkaControllerPort = "controller"
 )
 
-const kafkaPOM = `<project>
-  <modelVersion>4.0.0</modelVersion>
-  <groupId>feeder</groupId><artifactId>local-kafka</artifactId><version>1</version>
-  <dependencies>
-    <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>` + kafkaVersion + `</version></dependency>
-    <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
-  </dependencies>
-</project>
+const kafkaDependencies = `
+<dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>` + kafkaVersion + `</version></dependency>
+<dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
 `
 
 // kafkaProperties takes the broker's address and the controller's.
@@ -74,11 +69,7 @@ func kafka() Definition {
 }
 
 func installKafka(ctx context.Context, in *Installer) error {
-	pom := filepath.Join(in.Dir, "pom.xml")
-	if err := errors.Join(os.Mkdir(in.Dir, 0o750), os.WriteFile(pom, []byte(kafkaPOM), 0o600)); err != nil {
-		return err
-	}
-	return in.maven(ctx, "copy-dependencies", "--file", pom, "-DincludeScope=runtime", "-DoutputDirectory="+filepath.Join(in.Dir, "libs"))
+	return in.maven(ctx, kafkaDependencies, "copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory="+filepath.Join(in.Dir, "libs"))
 }
 
 func newKafkaClusterID() string {

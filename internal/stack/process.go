@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"strconv"
@@ -22,7 +21,7 @@ const (
 // pidFile is the path of a file that holds a server's pid and that the server keeps locked.
 //
 // The server inherits the lock and the kernel drops it when the server ends, however that
-// happens. So a pid read from a locked file is ours, and one in an unlocked file is never used.
+// happens. So a pid read from a locked file is ours, and one in an unlocked file is never signalled.
 type pidFile string
 
 // read reports whether the server is alive. The pid is 0 in the instant before it is written.
@@ -37,11 +36,17 @@ func (p pidFile) read() (pid int, alive bool) {
 		_ = lockFile(f, syscall.LOCK_UN)
 		return 0, false
 	}
-	text, _ := io.ReadAll(f)
-	if pid, err = strconv.Atoi(strings.TrimSpace(string(text))); err != nil || pid <= 1 {
-		return 0, true
+	return p.recorded(), true
+}
+
+// recorded returns the pid in the file, which may be stale, or 0.
+func (p pidFile) recorded() int {
+	text, _ := os.ReadFile(string(p))
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil || pid <= 1 {
+		return 0
 	}
-	return pid, true
+	return pid
 }
 
 func (p pidFile) alive() bool {
@@ -115,10 +120,16 @@ func (p pidFile) stop(ctx context.Context, sig syscall.Signal, grace time.Durati
 			return fmt.Errorf("process %d survived SIGKILL: %w", pid, err)
 		}
 	}
-	// The lock can go a moment before the ports and the children do. A zombie that
-	// nobody reaps holds neither, so running out of time here is no failure.
-	_ = waitFor(ctx, reapGrace, func() bool { return syscall.Kill(-pid, 0) != nil })
+	p.settle(ctx)
 	return nil
+}
+
+// settle waits briefly for what is left of a dead server, whose lock can go a moment before
+// its ports and children do. The group may be a zombie or a stranger, so giving up is no failure.
+func (p pidFile) settle(ctx context.Context) {
+	if pid := p.recorded(); pid != 0 {
+		_ = waitFor(ctx, reapGrace, func() bool { return syscall.Kill(-pid, 0) != nil })
+	}
 }
 
 func lockFile(f *os.File, how int) error {

@@ -62,6 +62,7 @@ func (s *server) up(ctx context.Context) error {
 }
 
 func (s *server) launch(ctx context.Context) error {
+	s.pidFile().settle(ctx)
 	ports, err := choosePorts(s.home, s.Ports, s.load().Ports)
 	if err != nil {
 		return err

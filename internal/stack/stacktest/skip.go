@@ -9,32 +9,36 @@ import (
 )
 
 // Skip skips a test for want of something on this machine, loudly. In CI it fails the test instead.
-func Skip(t testing.TB, reason string) {
-	t.Helper()
+func Skip(tb testing.TB, reason string) {
+	tb.Helper()
 	if ci, _ := strconv.ParseBool(os.Getenv("CI")); ci {
-		t.Fatalf("CI does not skip: %s", reason)
+		tb.Fatalf("CI does not skip: %s", reason)
 	}
-	// `go test ./...` hides the output of a package that passes, but cannot hide the terminal.
+	announce(fmt.Sprintf("SKIPPED %s: %s", tb.Name(), reason))
+	tb.Skip(reason)
+}
+
+// announce prefers the terminal, because `go test ./...` hides the output of a package that passes.
+var announce = func(line string) {
 	out := os.Stderr
 	if tty, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
 		defer tty.Close()
 		out = tty
 	}
-	_, _ = fmt.Fprintf(out, "SKIPPED %s: %s\n", t.Name(), reason)
-	t.Skip(reason)
+	_, _ = fmt.Fprintln(out, line)
 }
 
 // Shared returns the path of a data set kept beside the repository, in ../shared/data.
 // If it is absent the test is skipped, as by Skip.
-func Shared(t testing.TB, name string) string {
-	t.Helper()
+func Shared(tb testing.TB, name string) string {
+	tb.Helper()
 	root, err := repositoryRoot()
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	path := filepath.Join(root, "..", "shared", "data", name)
 	if _, err := os.Stat(path); err != nil {
-		Skip(t, "no data set: "+err.Error())
+		Skip(tb, "no data set: "+err.Error())
 	}
 	return path
 }

@@ -50,57 +50,57 @@ func Main(m *testing.M) int {
 }
 
 // Address returns the host:port of a shared server, which it installs and starts if need be.
-func Address(t testing.TB, service stack.Service) string {
-	t.Helper()
-	return Up(t, open(Home(t)), service)[0].Address
+func Address(tb testing.TB, service stack.Service) string {
+	tb.Helper()
+	return Up(tb, open(Home(tb)), service)[0].Address
 }
 
 // Home returns the shared stack's home, which a child process can use as FEEDER_HOME.
 // It starts nothing.
-func Home(t testing.TB) string {
-	t.Helper()
-	return current(t).sharedHome()
+func Home(tb testing.TB) string {
+	tb.Helper()
+	return current(tb).sharedHome()
 }
 
 // Private returns a stack of the test's own with the named services, if any, running.
 // Its Home works as FEEDER_HOME too. Whatever runs in it is stopped when the test ends.
-func Private(t testing.TB, services ...stack.Service) *stack.Stack {
-	t.Helper()
-	home, err := current(t).newPrivateHome()
+func Private(tb testing.TB, services ...stack.Service) *stack.Stack {
+	tb.Helper()
+	home, err := current(tb).newPrivateHome()
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	s := open(home)
-	t.Cleanup(func() {
+	tb.Cleanup(func() {
 		if err := discard(s); err != nil {
-			t.Error(err)
+			tb.Error(err)
 		}
 	})
 	if len(services) > 0 {
-		Up(t, s, services...)
+		Up(tb, s, services...)
 	}
 	return s
 }
 
 // Up is Stack.Up for a test. A server that cannot be installed makes the test Skip,
 // and one that does not start fails it.
-func Up(t testing.TB, s *stack.Stack, services ...stack.Service) []stack.Status {
-	t.Helper()
+func Up(tb testing.TB, s *stack.Stack, services ...stack.Service) []stack.Status {
+	tb.Helper()
 	for _, service := range services {
 		if err, known := uninstallable.Load(service); known {
-			Skip(t, fmt.Sprint(err))
+			Skip(tb, fmt.Sprint(err))
 		}
 	}
-	// Not t.Context: it has ended by the time that cleanups ask for an address.
+	// Not tb.Context: it has ended by the time that cleanups ask for an address.
 	statuses, err := s.Up(context.Background(), services...)
 	if _, ok := errors.AsType[*stack.InstallError](err); ok {
 		if len(services) == 1 {
 			uninstallable.Store(services[0], err)
 		}
-		Skip(t, err.Error())
+		Skip(tb, err.Error())
 	}
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return statuses
 }
@@ -108,18 +108,19 @@ func Up(t testing.TB, s *stack.Stack, services ...stack.Service) []stack.Status 
 var notInSite = regexp.MustCompile(`[^a-z0-9]+`)
 
 // Site returns a new site name, of at most 29 characters, that starts with a letter and recalls the test.
-func Site(t testing.TB) string {
-	name := notInSite.ReplaceAllString(strings.ToLower(strings.TrimPrefix(t.Name(), "Test")), "")
+func Site(tb testing.TB) string {
+	tb.Helper()
+	name := notInSite.ReplaceAllString(strings.ToLower(strings.TrimPrefix(tb.Name(), "Test")), "")
 	return fmt.Sprintf("t%.17s-%s", name, strings.ToLower(rand.Text()[:10]))
 }
 
-func current(t testing.TB) *pool {
-	t.Helper()
+func current(tb testing.TB) *pool {
+	tb.Helper()
 	if testing.Short() {
-		t.Skip("needs a real server, and -short is set")
+		tb.Skip("needs a real server, and -short is set")
 	}
 	if joined == nil {
-		t.Fatal("this package needs: func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }")
+		tb.Fatal("this package needs: func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }")
 	}
 	return joined
 }
