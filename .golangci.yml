@@ -52,6 +52,8 @@ linters:
             - go.temporal.io/sdk/temporal$
             - go.temporal.io/sdk/workflow$
             - feeder/activities$
+            - feeder/internal/catalog$
+            - feeder/internal/checks$
             - feeder/internal/fault$
             - feeder/internal/receipt$
             - feeder/internal/spec$
@@ -87,12 +89,10 @@ linters:
     presets: [comments, std-error-handling]
 
 formatters:
-  enable: [gci, gofumpt]
+  enable: [gci, gofmt]
   settings:
     gci:
       sections: [standard, default, localmodule]
-    gofumpt:
-      module-path: example.com/feeder
 
 issues:
   max-issues-per-linter: 0

@@ -58,8 +58,13 @@ func (v Value) appendFloat(dst []byte) []byte {
 	return strconv.AppendFloat(dst, f, format, -1, size)
 }
 
-// String returns v as JSON, which is also how messages show it.
-func (v Value) String() string { return string(v.AppendJSON(nil)) }
+// String shows v to people: as in JSON, but with no more escapes than a terminal needs.
+func (v Value) String() string {
+	if v.typ == String {
+		return strconv.Quote(v.text)
+	}
+	return string(v.AppendJSON(nil))
+}
 
 // AppendJSON appends a row of this schema as one JSON object, in column order.
 func (s Schema) AppendJSON(dst []byte, values []Value) []byte {

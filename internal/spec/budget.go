@@ -40,16 +40,17 @@ type Budget struct {
 }
 
 var (
-	quick   = Budget{Attempt: time.Minute, Stall: 30 * time.Second, Total: 3 * time.Minute, Attempts: 8, Backoff: time.Second, MaxBackoff: 15 * time.Second}
-	medium  = Budget{Attempt: 15 * time.Minute, Stall: 30 * time.Second, Total: 30 * time.Minute, Attempts: 8, Backoff: time.Second, MaxBackoff: 30 * time.Second}
-	long    = Budget{Attempt: 2 * time.Hour, Stall: 30 * time.Second, Total: 4 * time.Hour, Attempts: 10, Backoff: time.Second, MaxBackoff: time.Minute}
-	polling = Budget{Attempt: 5 * time.Minute, Stall: 30 * time.Second, Total: time.Hour, Backoff: 250 * time.Millisecond, MaxBackoff: 15 * time.Second}
-	visible = Budget{Attempt: time.Minute, Stall: 30 * time.Second, Total: 2 * time.Minute, Backoff: 250 * time.Millisecond, MaxBackoff: 5 * time.Second}
+	quick    = Budget{Attempt: time.Minute, Stall: 30 * time.Second, Total: 3 * time.Minute, Attempts: 6, Backoff: time.Second, MaxBackoff: 15 * time.Second}
+	medium   = Budget{Attempt: 15 * time.Minute, Stall: 30 * time.Second, Total: 30 * time.Minute, Attempts: 8, Backoff: time.Second, MaxBackoff: 30 * time.Second}
+	long     = Budget{Attempt: 2 * time.Hour, Stall: 30 * time.Second, Total: 4 * time.Hour, Attempts: 10, Backoff: time.Second, MaxBackoff: time.Minute}
+	polling  = Budget{Attempt: 5 * time.Minute, Stall: 30 * time.Second, Total: time.Hour, Backoff: 250 * time.Millisecond, MaxBackoff: 15 * time.Second}
+	queueing = Budget{Attempt: time.Hour, Stall: 30 * time.Second, Total: time.Hour, Attempts: 6, Backoff: time.Second, MaxBackoff: 15 * time.Second}
+	visible  = Budget{Attempt: time.Minute, Stall: 30 * time.Second, Total: 2 * time.Minute, Backoff: 250 * time.Millisecond, MaxBackoff: 5 * time.Second}
 
 	defaultBudgets = map[Step]Budget{
 		StepPrepare:  quick,
 		StepWait:     polling,
-		StepLease:    polling,
+		StepLease:    queueing,
 		StepFetch:    long,
 		StepLoad:     long,
 		StepValidate: medium,
@@ -72,7 +73,9 @@ func (k Kind) Steps() []Step {
 func (p Pipeline) BudgetFor(step Step) Budget {
 	set, base := p.Budget[step], defaultBudgets[step]
 	if step == StepWait {
+		// Temporal makes no try whose pause would pass the total, so short pauses use all of it.
 		base.Total = max(p.Wait, time.Second)
+		base.MaxBackoff = min(base.MaxBackoff, base.Total/20)
 	}
 	if set.Total != 0 {
 		base.Attempts = 0

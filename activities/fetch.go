@@ -1,0 +1,135 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"feeder/internal/catalog"
+	"feeder/internal/checks"
+	"feeder/internal/fault"
+	"feeder/internal/features"
+	"feeder/internal/intake"
+	"feeder/internal/ledger"
+	"feeder/internal/source"
+)
+
+// FetchOptions say which input a run may take.
+type FetchOptions struct {
+	// Due is a scheduled run's time.
+	Due        time.Time `json:"due,omitzero"`
+	Republish  bool      `json:"republish,omitempty"`
+	AllowOlder bool      `json:"allow_older,omitempty"`
+}
+
+// Summary names a version and what it was made from.
+type Summary struct {
+	Version string    `json:"version,omitempty"`
+	Input   string    `json:"input"`
+	ReadyAt time.Time `json:"ready_at,omitzero"`
+	Covers  time.Time `json:"covers,omitzero"`
+}
+
+func summarise(v *catalog.Version) Summary {
+	return Summary{Version: v.ID, Input: v.Origin.Input, ReadyAt: v.Origin.ReadyAt, Covers: v.Review.Covers}
+}
+
+// Fetched is the version that stands for the newest input.
+type Fetched struct {
+	Summary
+	// State is Live or Held if that version exists already, and otherwise Loading.
+	State catalog.State `json:"state"`
+	// Failed says why a version is held.
+	Failed   checks.Findings `json:"failed,omitempty"`
+	Tasks    []LoadTask      `json:"tasks,omitempty"`
+	Warnings []string        `json:"warnings,omitempty"`
+}
+
+// fetch finds the input and, unless a version of it exists, plans its load and opens a candidate.
+func (s *session) fetch(ctx context.Context, opts FetchOptions) (Fetched, error) {
+	src, in, c, err := s.find(ctx, opts)
+	if err != nil {
+		return Fetched{}, err
+	}
+	origin, err := s.identify(ctx, src, in, c)
+	if err != nil {
+		return Fetched{}, err
+	}
+	var warnings []string
+	live, held := c.Newest(catalog.Live), c.Newest(catalog.Held)
+	for _, v := range []*catalog.Version{live, held} {
+		if v == nil || opts.Republish || v.Origin.Fingerprint != origin.Fingerprint {
+			continue
+		}
+		err := s.intact(ctx, v)
+		if fault.KindOf(err) != fault.Corrupt {
+			return Fetched{Summary: summarise(v), State: v.State, Failed: v.Review.Failed}, err
+		}
+		warnings = append(warnings, err.Error()+", so it is loaded again")
+	}
+
+	v, plan, err := s.unfinished(ctx, c, origin)
+	if errors.Is(err, ledger.ErrNoPlan) {
+		v, plan, err = s.newCandidate(ctx, src, in, origin, live)
+	}
+	if err != nil {
+		return Fetched{}, err
+	}
+	v.Turn, v.Base = s.run.Leased.Turn, s.run.Leased.Generation
+	if err := s.store.BeginBatchUpdate(ctx, v); err != nil {
+		return Fetched{}, err
+	}
+	fetched := Fetched{Summary: summarise(&v), State: catalog.Loading, Tasks: splitTasks(v.ID, plan), Warnings: warnings}
+	return fetched, s.ledger.Load(v.ID).SavePlan(ctx, plan)
+}
+
+// find returns the newest input, unless it is older than what is live.
+func (s *session) find(ctx context.Context, opts FetchOptions) (src source.Source, in source.Input, c *catalog.Catalog, err error) {
+	if src, err = intake.Open(s.pipeline); err != nil {
+		return nil, in, nil, err
+	}
+	if in, err = src.Find(ctx, opts.Due); err != nil {
+		return nil, in, nil, err
+	}
+	now, err := s.store.Catalog(ctx)
+	if err == nil && !opts.AllowOlder {
+		err = refuseOlder(in, in.Covers, now.Newest(catalog.Live))
+	}
+	return src, in, &now, err
+}
+
+// unfinished returns the load of this very input that an earlier run or attempt left, or ErrNoPlan.
+func (s *session) unfinished(ctx context.Context, c *catalog.Catalog, origin catalog.Origin) (catalog.Version, source.Plan, error) {
+	v := c.Newest(catalog.Loading)
+	if v == nil || v.Origin.Stamp != origin.Stamp || v.Origin.Fingerprint != origin.Fingerprint {
+		return catalog.Version{}, source.Plan{}, ledger.ErrNoPlan
+	}
+	plan, err := s.ledger.Load(v.ID).Plan(ctx)
+	return *v, plan, err
+}
+
+func (s *session) newCandidate(ctx context.Context, src source.Source, in source.Input, origin catalog.Origin, live *catalog.Version) (catalog.Version, source.Plan, error) {
+	plan, err := intake.Plan(ctx, src, in, s.pipeline, live, s.reportBytes("planning "+in.Name))
+	if err != nil {
+		return catalog.Version{}, plan, err
+	}
+	key := s.pipeline.Key
+	v := catalog.Version{ID: catalog.NewID(time.Now()), Key: key, Schema: plan.Schema[len(key):], Origin: origin}
+	v.Size, err = measure(ctx, src, plan)
+	return v, plan, err
+}
+
+// measure takes the size of a row from the input's first batch.
+func measure(ctx context.Context, src source.Source, plan source.Plan) (catalog.Size, error) {
+	var packed features.Batch
+	for batch, err := range source.Batches(ctx, src, plan, 0, len(plan.Shards)) {
+		if err != nil {
+			return catalog.Size{}, err
+		}
+		for _, row := range batch.Rows {
+			packed.Add(row)
+		}
+		break
+	}
+	return catalog.Size{Rows: plan.Rows(), RowBytes: int64(packed.Bytes() / max(packed.Len(), 1))}, nil
+}

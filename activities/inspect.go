@@ -1,0 +1,116 @@
+package activities
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"feeder/internal/catalog"
+	"feeder/internal/checks"
+	"feeder/internal/fault"
+	"feeder/internal/ledger"
+	"feeder/internal/record"
+	"feeder/internal/source"
+	"feeder/internal/spec"
+)
+
+// An inspector decides for each record whether it is written or dead-lettered, and counts it.
+type inspector struct {
+	plan    source.Plan
+	keys    int
+	schema  record.Schema
+	meter   checks.Meter
+	sampler checks.Sampler
+	// covers is the place in the plan's schema of the column that `covers:` names, or -1.
+	covers int
+	zone   *time.Location
+	now    time.Time
+	parts  []string
+}
+
+func newInspector(p spec.Pipeline, plan source.Plan, v *catalog.Version) (*inspector, error) {
+	zone, err := time.LoadLocation(p.Source.Zone)
+	if err != nil {
+		return nil, fault.Config.Errorf("source.zone: %w", err)
+	}
+	in := &inspector{
+		plan: plan, keys: len(v.Key), schema: v.Schema, covers: -1, zone: zone, now: time.Now(),
+		meter:   checks.NewMeter(v.Schema, p.Validate),
+		sampler: checks.NewSampler(v.Size.Rows, v.Size.RowBytes),
+		parts:   make([]string, len(v.Key)),
+	}
+	if p.Covers.Column != "" {
+		in.covers = plan.Schema.Index(p.Covers.Column)
+	}
+	return in, nil
+}
+
+// inspect adds the batch's records beyond the position after to c, and returns the batch's last position.
+func (in *inspector) inspect(batch *source.Batch, after int64, c *chunk) (reached int64) {
+	checkpoint := &c.progress.Checkpoint
+	for _, reject := range batch.Rejects {
+		if reached = max(reached, reject.Position); reject.Position > after {
+			in.setAside(reject, c)
+		}
+	}
+	for _, row := range batch.Rows {
+		if reached = max(reached, row.Position); row.Position <= after {
+			continue
+		}
+		key, reject := in.key(row)
+		if reject != nil {
+			in.setAside(*reject, c)
+			continue
+		}
+		if in.covers >= 0 {
+			in.noteTime(row.Values[in.covers], checkpoint)
+		}
+		row.Key, row.Values = key, row.Values[in.keys:]
+		if checkpoint.Tally.Valid == 0 || in.sampler.Picks(row.Position) {
+			sample := checks.NewSample(in.schema, row)
+			sample.Key = strings.Clone(key)
+			c.progress.Samples = append(c.progress.Samples, sample)
+		}
+		in.meter.Count(&checkpoint.Tally, row)
+		c.sink.Add(row)
+	}
+	checkpoint.Position = max(checkpoint.Position, reached)
+	return reached
+}
+
+func (in *inspector) key(row record.Row) (string, *source.Reject) {
+	reject := func(column int, problem string) *source.Reject {
+		name, text := in.plan.Schema[column].Name, in.plan.Schema.AppendJSON(nil, row.Values)
+		excerpt := strings.ToValidUTF8(string(text[:min(len(text), source.MaxExcerpt)]), "")
+		return &source.Reject{Position: row.Position, Column: name, Reason: "key " + name + " " + problem, Record: excerpt}
+	}
+	for i := range in.parts {
+		if in.parts[i] = row.Values[i].Text(); in.parts[i] == "" {
+			return "", reject(i, "is empty")
+		}
+	}
+	key := record.JoinKey(in.parts)
+	if len(key) > record.MaxKeyBytes {
+		return "", reject(0, fmt.Sprintf("has %d bytes, and the limit is %d", len(key), record.MaxKeyBytes))
+	}
+	return key, nil
+}
+
+func (in *inspector) setAside(reject source.Reject, c *chunk) {
+	c.progress.Checkpoint.Tally.Invalid++
+	c.progress.DeadLetters = append(c.progress.DeadLetters, ledger.DeadLetter{
+		Position: reject.Position, Place: in.plan.Locate(reject.Position),
+		Column: reject.Column, Reason: reject.Reason, Record: reject.Record,
+	})
+}
+
+// noteTime passes over a time in the future, which would make every later input look older.
+func (in *inspector) noteTime(v record.Value, checkpoint *ledger.Checkpoint) {
+	v, err := record.Convert(v, record.Timestamp, in.zone)
+	if err != nil || v.IsNull() {
+		return
+	}
+	if t := v.Time(); t.After(checkpoint.Newest) && !t.After(in.now) {
+		checkpoint.Newest = t
+	}
+}

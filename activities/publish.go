@@ -1,0 +1,157 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"feeder/internal/catalog"
+	"feeder/internal/checks"
+	"feeder/internal/fault"
+	"feeder/internal/featureapi"
+	"feeder/internal/features"
+	"feeder/internal/receipt"
+)
+
+// intact fails with fault.Corrupt unless a checked version is still as it was when it was checked.
+func (s *session) intact(ctx context.Context, v *catalog.Version) error {
+	profile := v.Review.Profile
+	count, err := s.store.Count(ctx, v.ID)
+	if err == nil && count.Rows != profile.Rows {
+		return fault.Corrupt.Errorf("version %s has %s in the target, and had %d", v.ID, checks.Rows(count.Rows), profile.Rows)
+	}
+	var entities []features.Entity
+	if err == nil {
+		entities, err = s.store.Read(ctx, v.ID, checks.Keys(profile.Probes))
+	}
+	if errors.Is(err, features.ErrVersionGone) {
+		return fault.Corrupt.Errorf("the target has lost part of version %s", v.ID)
+	} else if err != nil {
+		return err
+	}
+	return matchProbes(v, entities)
+}
+
+func matchProbes(v *catalog.Version, entities []features.Entity) error {
+	for i, probe := range v.Review.Profile.Probes {
+		if !entities[i].Found || checks.Digest(v.Schema, entities[i].Values) != probe.Digest {
+			return fault.Corrupt.Errorf("key %q of version %s is no longer as it was written", probe.Key, v.ID)
+		}
+	}
+	return nil
+}
+
+// publish switches to a checked version. It looks at the data once more, as an approval may come days later.
+func (s *session) publish(ctx context.Context, req catalog.Commit) (None, error) {
+	c, err := s.store.Catalog(ctx)
+	if err != nil {
+		return None{}, err
+	}
+	if v := c.Find(req.Version); v != nil && (v.State == catalog.Ready || v.State == catalog.Held) {
+		if err := s.intact(ctx, v); err != nil {
+			return None{}, err
+		}
+	}
+	return None{}, s.store.CommitBatchUpdate(ctx, req)
+}
+
+// confirm fails, to be retried, until readers see the version. Then it can no longer be switched back.
+func (s *session) confirm(ctx context.Context, id string) (None, error) {
+	live, err := s.store.Live(ctx)
+	if err != nil && !errors.Is(err, features.ErrNothingLive) {
+		return None{}, err
+	}
+	replaced := fault.Superseded.Errorf("version %s is no longer live: a rollback or another run replaced it", id)
+	if live == nil || live.ID != id {
+		return None{}, replaced
+	}
+	keys := checks.Keys(live.Review.Profile.Probes)
+	read, err := features.Get(ctx, s.store, keys)
+	if err != nil {
+		return None{}, err
+	}
+	if read.Version.ID != id {
+		return None{}, replaced
+	}
+	if err := matchProbes(read.Version, read.Entities); err != nil {
+		return None{}, err
+	}
+	if address := s.pipeline.Confirm.URL; address != "" {
+		s.report(receipt.Progress{Doing: "asking " + address})
+		if err := s.confirmDeployed(ctx, id, keys[:min(len(keys), 8)]); err != nil {
+			return None{}, fmt.Errorf("%s: %w", address, err)
+		}
+	}
+	return None{}, s.store.Settle(ctx, id, s.pipeline.Keep.Versions)
+}
+
+func (s *session) confirmDeployed(ctx context.Context, id string, keys []string) error {
+	request := featureapi.Request{Pipeline: s.pipeline.Name, Keys: []featureapi.Key{}}
+	for _, key := range keys {
+		request.Keys = append(request.Keys, featureapi.Key(key))
+	}
+	response, err := featureapi.Ask(ctx, s.env.Config.ConfirmURL(s.pipeline), request)
+	if err != nil {
+		return err
+	}
+	if response.Version != id {
+		return fmt.Errorf("serves version %q, not %s", response.Version, id)
+	}
+	for i, key := range keys {
+		if i >= len(response.Results) || !response.Results[i].Found {
+			return fmt.Errorf("does not find key %q in version %s", key, id)
+		}
+	}
+	return nil
+}
+
+// Discarded says what readers see after a version was given up.
+type Discarded struct {
+	// Live is empty if nothing is.
+	Live string `json:"live,omitempty"`
+}
+
+func (s *session) discard(ctx context.Context, id string) (Discarded, error) {
+	return s.discardAs(ctx, id, s.run.Leased.Turn)
+}
+
+func (s *session) discardAs(ctx context.Context, id string, turn catalog.Turn) (Discarded, error) {
+	if err := s.store.Discard(ctx, id, turn); err != nil {
+		return Discarded{}, err
+	}
+	live, err := s.store.Live(ctx)
+	if errors.Is(err, features.ErrNothingLive) {
+		return Discarded{}, nil
+	} else if err != nil {
+		return Discarded{}, err
+	}
+	return Discarded{Live: live.ID}, nil
+}
+
+// retire deletes retired versions, and what the ledger no longer needs.
+func (s *session) retire(ctx context.Context, _ None) (None, error) {
+	if err := s.store.Retire(ctx); err != nil {
+		return None{}, err
+	}
+	s.report(receipt.Progress{Doing: "sweeping the ledger"})
+	// A load enters the catalog before the ledger, so in this order a new one is never taken for an orphan.
+	loads, err := s.ledger.Loads(ctx)
+	if err != nil {
+		return None{}, err
+	}
+	c, err := s.store.Catalog(ctx)
+	if err != nil {
+		return None{}, err
+	}
+	for _, id := range loads {
+		if v := c.Find(id); v == nil {
+			err = s.ledger.Load(id).Remove(ctx)
+		} else if v.State != catalog.Loading && v.State != catalog.Ready {
+			err = s.ledger.Load(id).Trim(ctx)
+		}
+		if err != nil {
+			return None{}, err
+		}
+	}
+	return None{}, nil
+}

@@ -1,0 +1,89 @@
+package activities
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"go.temporal.io/sdk/activity"
+
+	"feeder/internal/fault"
+	"feeder/internal/features"
+	"feeder/internal/ledger"
+	"feeder/internal/receipt"
+	"feeder/internal/source"
+	"feeder/internal/spec"
+)
+
+const (
+	// leaseTTL is how long a run that has died keeps the next one waiting.
+	leaseTTL  = time.Minute
+	leasePoll = 250 * time.Millisecond
+)
+
+// A session is one attempt at one step.
+type session struct {
+	env      Env
+	run      Run
+	pipeline spec.Pipeline
+	ledger   *ledger.Ledger
+	store    features.Store
+
+	// report says that the attempt has got further. Only that sends a heartbeat, and
+	// only that holds off the watchdog, which stops an attempt that Temporal gives up on.
+	report   func(receipt.Progress)
+	watchdog *time.Timer
+}
+
+func newSession(ctx context.Context, env Env, run Run, stall time.Duration, stop context.CancelCauseFunc) *session {
+	var last atomic.Pointer[receipt.Progress]
+	last.Store(&receipt.Progress{Doing: "its start"})
+	s := &session{env: env, run: run, pipeline: run.Pipeline}
+	s.watchdog = time.AfterFunc(stall, func() { stop(fmt.Errorf("no progress for %s after %s", stall, last.Load().Doing)) })
+	s.report = func(p receipt.Progress) {
+		last.Store(&p)
+		s.watchdog.Reset(stall)
+		activity.RecordHeartbeat(ctx, p)
+	}
+	return s
+}
+
+func (s *session) open(ctx context.Context) (err error) {
+	if s.ledger, err = s.env.Stores.Ledger(ctx, s.pipeline.Name); err != nil {
+		return err
+	}
+	s.store, err = s.env.Stores.Features(ctx, s.pipeline.Target)
+	return err
+}
+
+// reportBytes returns the progress function for one pass over an input.
+func (s *session) reportBytes(doing string) source.Progress {
+	var done atomic.Int64
+	return func(bytes int64) {
+		s.report(receipt.Progress{Doing: doing + ", " + humanize.Bytes(uint64(done.Add(bytes)))})
+	}
+}
+
+// keepLease renews the run's lease now and until ctx ends, and stops the attempt if it is lost.
+func (s *session) keepLease(ctx context.Context, stop context.CancelCauseFunc) error {
+	if err := s.ledger.Renew(ctx, s.run.ID, leaseTTL); err != nil {
+		return err
+	}
+	go func() {
+		ticker := time.NewTicker(leaseTTL / 6)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+				if err := s.ledger.Renew(ctx, s.run.ID, leaseTTL); fault.KindOf(err) == fault.Superseded {
+					stop(err)
+				}
+			}
+		}
+	}()
+	return nil
+}

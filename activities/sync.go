@@ -1,0 +1,110 @@
+package activities
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"feeder/internal/ledger"
+	"feeder/internal/receipt"
+	"feeder/internal/record"
+	"feeder/internal/source"
+)
+
+// A sink collects checked rows for one write to a target. The loop fills one
+// while it writes another, so a sink is used by one goroutine at a time.
+type sink interface {
+	// Add must copy what it needs of the row's Values.
+	Add(row record.Row)
+	// Full reports whether there is enough for an efficient write.
+	Full() bool
+	// Write returns once the target has acknowledged every row, and leaves the sink empty.
+	Write(ctx context.Context) error
+}
+
+// maxChunkLetters bounds a chunk of an input that has next to no good rows.
+const maxChunkLetters = 1024
+
+// syncLoop reads, batches, checks, writes and checkpoints a run of shards.
+type syncLoop struct {
+	source    source.Source
+	plan      source.Plan
+	inspector *inspector
+	newSink   func() sink
+	// commit is called after each write, in order.
+	commit func(context.Context, ledger.Progress) error
+	report func(receipt.Progress)
+}
+
+// A chunk is what one write holds, and what may be committed once it is acknowledged.
+type chunk struct {
+	sink     sink
+	progress ledger.Progress
+}
+
+// run takes shards first to end-1 from where the checkpoint left off.
+func (l *syncLoop) run(ctx context.Context, first, end int, from ledger.Checkpoint) error {
+	filled, emptied := make(chan chunk), make(chan sink, 2)
+	emptied <- l.newSink()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		for c := range filled {
+			if err := c.sink.Write(ctx); err != nil {
+				return err
+			}
+			if err := l.commit(ctx, c.progress); err != nil {
+				return err
+			}
+			emptied <- c.sink
+		}
+		return nil
+	})
+	group.Go(func() error {
+		defer close(filled)
+		f := filler{syncLoop: l, filled: filled, emptied: emptied, resumeAfter: from.Position}
+		f.chunk = chunk{sink: l.newSink(), progress: ledger.Progress{Checkpoint: from}}
+		return f.fill(ctx, first, end)
+	})
+	return group.Wait()
+}
+
+// filler is the reading half of the loop.
+type filler struct {
+	*syncLoop
+	filled      chan<- chunk
+	emptied     <-chan sink
+	resumeAfter int64
+	chunk       chunk
+}
+
+func (f *filler) fill(ctx context.Context, first, end int) error {
+	for done := f.chunk.progress.Checkpoint.Tally.Read(); first < end && done >= f.plan.Shards[first].Rows; first++ {
+		done -= f.plan.Shards[first].Rows
+	}
+	for batch, err := range source.Batches(ctx, f.source, f.plan, first, end) {
+		if err != nil {
+			return err
+		}
+		reached := f.inspector.inspect(batch, f.resumeAfter, &f.chunk)
+		f.report(receipt.Progress{Doing: f.plan.Locate(reached), Rows: f.chunk.progress.Checkpoint.Tally.Read()})
+		if f.chunk.sink.Full() || len(f.chunk.progress.DeadLetters) >= maxChunkLetters {
+			if err := f.flush(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return f.flush(ctx)
+}
+
+// flush hands the chunk to the writer, and starts the next once the one before is written.
+func (f *filler) flush(ctx context.Context) error {
+	next := f.chunk.progress.Checkpoint
+	next.Tally = next.Tally.Clone()
+	select {
+	case f.filled <- f.chunk:
+		f.chunk = chunk{sink: <-f.emptied, progress: ledger.Progress{Checkpoint: next}}
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

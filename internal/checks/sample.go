@@ -1,0 +1,78 @@
+package checks
+
+import (
+	"math"
+	"strconv"
+
+	"feeder/internal/record"
+)
+
+const (
+	maxSampleRows  = 4096
+	minSampleRows  = 64
+	maxSampleBytes = 8 << 20
+	maxProbes      = 256
+)
+
+// Sampler picks rows by their position, so every attempt and worker picks the same ones.
+type Sampler uint64
+
+// NewSampler picks about 4,096 of an input's rows, and fewer where they are wide.
+func NewSampler(rows, rowBytes int64) Sampler {
+	want := min(max(maxSampleBytes/max(rowBytes, 1), minSampleRows), maxSampleRows)
+	if want >= rows {
+		return math.MaxUint64
+	}
+	return Sampler(math.MaxUint64 / uint64(rows) * uint64(want))
+}
+
+// Picks reports whether the row at position is in the sample.
+func (s Sampler) Picks(position int64) bool {
+	// Fibonacci hashing spreads the picks evenly and follows no period in the data.
+	return uint64(position)*0x9E3779B97F4A7C15 <= uint64(s)
+}
+
+// Sample is a row as the source gave it.
+type Sample struct {
+	Probe
+	Position int64  `json:"position"`
+	Packed   []byte `json:"packed"`
+}
+
+// NewSample records a row. Its digest is taken before packing, so reading back also tests that.
+func NewSample(schema record.Schema, row record.Row) Sample {
+	return Sample{
+		Probe:    Probe{Key: row.Key, Digest: Digest(schema, row.Values)},
+		Position: row.Position,
+		Packed:   record.AppendPacked(nil, row.Values),
+	}
+}
+
+// Probe is a key and what reading it must give.
+type Probe struct {
+	Key    string `json:"key"`
+	Digest string `json:"digest"`
+}
+
+// Digest is a row's hash in the form that a probe keeps.
+func Digest(schema record.Schema, values []record.Value) string {
+	return strconv.FormatUint(schema.Hash(values), 36)
+}
+
+// Keys returns the probes' keys in order.
+func Keys(probes []Probe) []string {
+	keys := make([]string, len(probes))
+	for i, probe := range probes {
+		keys[i] = probe.Key
+	}
+	return keys
+}
+
+// Thin returns the few probes that a version keeps, evenly spread over the given ones.
+func Thin(probes []Probe) []Probe {
+	kept := make([]Probe, min(len(probes), maxProbes))
+	for i := range kept {
+		kept[i] = probes[i*len(probes)/len(kept)]
+	}
+	return kept
+}

@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"feeder/internal/catalog"
+	"feeder/internal/checks"
+	"feeder/internal/config"
+	"feeder/internal/preview"
+	"feeder/internal/spec"
+)
+
+const previewRows = 5
+
+type checkReport struct {
+	OK       bool            `json:"ok"`
+	Problems config.Problems `json:"problems,omitempty"`
+	Warnings config.Problems `json:"warnings,omitempty"`
+	// Sources and Failures come from --connect.
+	Sources  []preview.Preview `json:"sources,omitempty"`
+	Failures []string          `json:"failures,omitempty"`
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	var (
+		connect bool
+		report  checkReport
+	)
+	check := a.withSite(func(ctx context.Context, s site, _ []string) error {
+		report.Warnings = s.Warnings()
+		if err := s.complete(); err != nil || !connect {
+			return err
+		}
+		return a.checkConnections(ctx, s, &report)
+	})
+	command := &cobra.Command{
+		Use:   "check",
+		Short: "Check the config",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, args []string) error {
+			err := check(command, args)
+			report.OK = err == nil
+			report.Problems, _ = errors.AsType[config.Problems](err)
+			return errors.Join(err, show(a, report, func(out io.Writer) { a.printCheck(out, report) }))
+		},
+	}
+	command.Flags().BoolVar(&connect, "connect", false, "also reach Temporal and the stores, and show each source's first rows")
+	return command
+}
+
+func (a *app) checkConnections(ctx context.Context, s site, report *checkReport) error {
+	var failures []error
+	temporal, err := a.dial(ctx, s, slog.DiscardHandler)
+	if err == nil {
+		_, err = a.starter(temporal, s, "check").HasWorker(ctx)
+		temporal.Close()
+	}
+	failures = append(failures, err)
+	for _, name := range s.Names() {
+		p, err := s.Pipeline(name)
+		if err != nil {
+			return err
+		}
+		live, err := s.live(ctx, p)
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", name, err))
+		}
+		if sample, err := preview.Of(ctx, p, live, previewRows); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", name, err))
+		} else {
+			report.Sources = append(report.Sources, sample)
+		}
+	}
+	for _, failure := range failures {
+		if failure != nil {
+			report.Failures = append(report.Failures, failure.Error())
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// live reaches a pipeline's ledger and target, and returns the live version if there is one.
+func (s site) live(ctx context.Context, p spec.Pipeline) (*catalog.Version, error) {
+	store, ledger, err := s.open(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := ledger.Alerts(ctx); err != nil {
+		return nil, err
+	}
+	c, err := store.Catalog(ctx)
+	return c.Newest(catalog.Live), err
+}
+
+func (a *app) printCheck(out io.Writer, report checkReport) {
+	for _, warning := range report.Warnings {
+		fmt.Fprintln(a.stderr, "warning:", warning)
+	}
+	for _, p := range report.Sources {
+		fmt.Fprintf(out, "%s: %s has %s\n", p.Pipeline, printable(p.Input), checks.Rows(p.Rows))
+		rows := [][]string{p.Columns.Names(), nil}
+		for _, column := range p.Columns {
+			rows[1] = append(rows[1], column.Type.String())
+		}
+		for _, values := range p.Values {
+			cells := make([]string, len(values))
+			for i, v := range values {
+				cells[i] = fmt.Sprintf("%.40s", v)
+			}
+			rows = append(rows, cells)
+		}
+		table(out, "  ", rows)
+		for _, invalid := range p.Invalid {
+			fmt.Fprintln(out, "  invalid:", printable(invalid))
+		}
+	}
+	if report.OK {
+		fmt.Fprintln(out, a.configPath, "is fine")
+	}
+}

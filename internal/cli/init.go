@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"feeder/internal/config"
+	"feeder/internal/fault"
+	"feeder/internal/scaffold"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "init [FILE]",
+		Short: "Write a starter config",
+		Long: `Writes a config that uses the local stack. Given a data file, a directory of parts or a quoted
+glob of partitions, it writes a pipeline that fits the data, or adds one to the config that is there.`,
+		Example: "  feeder init users.parquet\n  feeder init 'lake/users/dt=*'",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			return a.initConfig(command.Context(), optional(args))
+		},
+	}
+}
+
+type initResult struct {
+	Config string `json:"config"`
+	scaffold.Proposal
+}
+
+func (a *app) initConfig(ctx context.Context, data string) error {
+	path, err := filepath.Abs(a.configPath)
+	if err != nil {
+		return err
+	}
+	result := initResult{Config: a.configPath, Proposal: scaffold.Proposal{Name: "users", Key: []string{"user_id"}, YAML: scaffold.Example}}
+	next := "point its source at your data, then: feeder run users"
+	if data != "" {
+		if data, err = filepath.Abs(data); err != nil {
+			return err
+		}
+		if result.Proposal, err = scaffold.Propose(ctx, filepath.Dir(path), data); err != nil {
+			return err
+		}
+		next = "next: feeder run " + result.Name
+		if !result.Unique {
+			fmt.Fprintf(a.stderr, "warning: some rows repeat or lack the key %s; check it in the config\n", printable(strings.Join(result.Key, ", ")))
+		}
+	}
+
+	existing, err := os.ReadFile(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = appendTo(path, scaffold.Header(filepath.Dir(path))+result.YAML)
+	case err == nil && data == "":
+		err = fault.Config.Errorf("%s exists already; name a data file to add a pipeline to it", a.configPath)
+	case err == nil:
+		err = a.addPipeline(path, existing, result.Proposal)
+	}
+	if err != nil {
+		return err
+	}
+	return show(a, result, func(out io.Writer) {
+		fmt.Fprintf(out, "wrote pipeline %s, with key %s, to %s\n%s\n", result.Name, printable(strings.Join(result.Key, ", ")), a.configPath, next)
+	})
+}
+
+// addPipeline appends to the config only if the result is a valid config with that one pipeline more.
+func (a *app) addPipeline(path string, existing []byte, p scaffold.Proposal) error {
+	before, err := config.Parse(a.configPath, existing, os.LookupEnv)
+	if err != nil {
+		return err
+	}
+	if slices.Contains(before.Names(), p.Name) {
+		return fault.Config.Errorf("%s has a pipeline named %s already", a.configPath, p.Name)
+	}
+	addition := "\n" + p.YAML
+	after, err := config.Parse(a.configPath, slices.Concat(existing, []byte(addition)), os.LookupEnv)
+	if err != nil || !slices.Equal(after.Names(), append(before.Names(), p.Name)) {
+		return fault.Config.Errorf("%s does not end with its pipelines; add this one under pipelines: yourself:\n%s", a.configPath, addition)
+	}
+	return appendTo(path, addition)
+}
+
+func appendTo(path, text string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"feeder/internal/checks"
+	"feeder/internal/fault"
+	"feeder/internal/receipt"
+)
+
+// verdict returns the error, if any, with which a run's command ends.
+func verdict(r receipt.Receipt) error {
+	switch {
+	case r.Outcome == receipt.Held && r.Action == receipt.DryRun:
+		return fault.Held.Errorf("a run would be held")
+	case r.Outcome == receipt.Held:
+		return fault.Held.Errorf("held, and live data is untouched (see: feeder approve %[1]s %[2]s, or feeder reject %[1]s %[2]s)", r.Pipeline, r.Version)
+	case r.Outcome == receipt.Failed:
+		return r.ErrorKind.Errorf("%s", printable(r.Error))
+	case r.Outcome == receipt.Cancelled:
+		return errors.New(r.Error)
+	}
+	return nil
+}
+
+func headline(r receipt.Receipt) string {
+	switch r.Outcome {
+	case receipt.Published:
+		return "published version " + r.Version
+	case receipt.Unchanged:
+		return "nothing to do: version " + r.Version + " is live"
+	case receipt.Passed:
+		return "dry run: every check passed"
+	case receipt.Held:
+		if r.Action == receipt.DryRun {
+			return "dry run: a check failed"
+		}
+		return "held version " + r.Version
+	case receipt.Rejected:
+		return "rejected version " + r.Version
+	case receipt.RolledBack:
+		return "rolled back to version " + r.Version + "; new versions are held until one is approved"
+	default:
+		return string(r.Outcome) + " in step " + r.Step
+	}
+}
+
+func printReceipt(out io.Writer, r receipt.Receipt) {
+	fmt.Fprintf(out, "%s: %s\n", r.Pipeline, headline(r))
+	var rows [][]string
+	if r.Input != "" {
+		rows = append(rows, []string{"input", r.Input})
+	}
+	if !r.Covers.IsZero() {
+		rows = append(rows, []string{"covers", "until " + timestamp(r.Covers)})
+	}
+	if r.Counts.Read > 0 {
+		rows = append(rows, []string{"rows", describeCounts(r)})
+	}
+	if passed := len(r.Findings) - len(r.Findings.Failed()); passed > 0 {
+		rows = append(rows, []string{"checks", fmt.Sprintf("%d of %d passed (--json lists them)", passed, len(r.Findings))})
+	}
+	rows = append(rows, []string{"took", r.Times.End.Sub(r.Times.Start).Round(10 * time.Millisecond).String()})
+	table(out, "  ", rows)
+
+	shown := r.Findings.Failed()
+	if r.Action == receipt.DryRun {
+		shown = r.Findings
+	}
+	if len(shown) > 0 {
+		fmt.Fprintln(out)
+		printFindings(out, shown)
+	}
+}
+
+func describeCounts(r receipt.Receipt) string {
+	c := r.Counts
+	parts := []string{humanize.Comma(c.Read) + " read", humanize.Comma(c.Written) + " written"}
+	if r.Action == receipt.DryRun {
+		parts[1] = humanize.Comma(c.Written) + " to write"
+	}
+	if c.Superseded > 0 {
+		parts = append(parts, humanize.Comma(c.Superseded)+" superseded")
+	}
+	if c.DeadLettered > 0 && r.Action == receipt.DryRun {
+		parts = append(parts, humanize.Comma(c.DeadLettered)+" invalid")
+	} else if c.DeadLettered > 0 {
+		parts = append(parts, fmt.Sprintf("%s dead-lettered (see: feeder dlq list %s)", humanize.Comma(c.DeadLettered), r.Pipeline))
+	}
+	if r.Resumed > 0 {
+		parts = append(parts, "resumed after "+humanize.Comma(r.Resumed))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func printFindings(out io.Writer, findings checks.Findings) {
+	rows := [][]string{{"", "CHECK", "EXPECTED", "FOUND"}}
+	for _, f := range findings {
+		mark := "ok"
+		if f.Failed {
+			mark = "FAIL"
+		}
+		rows = append(rows, []string{mark, f.Name(), f.Expected, f.Found})
+	}
+	table(out, "  ", rows)
+}

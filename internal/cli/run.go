@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"feeder/internal/receipt"
+	"feeder/internal/spec"
+	"feeder/starters"
+	"feeder/workers"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	var (
+		req    = starters.Request{Action: receipt.Run}
+		dryRun bool
+	)
+	command := a.workflowCommand(&req, &cobra.Command{
+		Use:   "run NAME",
+		Short: "Run a pipeline to its end",
+		Long: `Takes the newest ready input, loads it as a new version, checks it and makes it live.
+It starts the local services that it needs. Interrupting it cancels the run.`,
+		Args: cobra.ExactArgs(1),
+		PreRun: func(*cobra.Command, []string) {
+			if dryRun {
+				req.Action = receipt.DryRun
+			}
+		},
+	})
+	command.Flags().BoolVar(&dryRun, "dry-run", false, "read and check the input, and write nothing")
+	command.Flags().BoolVar(&req.Republish, "republish", false, "load the input even if it has not changed")
+	command.Flags().BoolVar(&req.AllowOlder, "allow-older", false, "let the input replace a version that covers a later time")
+	return command
+}
+
+func (a *app) rollbackCommand() *cobra.Command {
+	req := starters.Request{Action: receipt.Rollback}
+	command := a.workflowCommand(&req, &cobra.Command{
+		Use:   "rollback NAME",
+		Short: "Return to an earlier version",
+		Long: `Makes the previous version live again, in one step and without waiting for any run.
+Later versions are then held until one is approved.`,
+		Args: cobra.ExactArgs(1),
+	})
+	command.Flags().StringVar(&req.Version, "to", "", "the `version` to return to (see: feeder versions)")
+	return command
+}
+
+func (a *app) approveCommand() *cobra.Command {
+	return a.workflowCommand(&starters.Request{Action: receipt.Approve}, &cobra.Command{
+		Use:   "approve NAME [VERSION]",
+		Short: "Publish the held version",
+		Long:  "Publishes the held version. Naming it guards against approving a newer one that has taken its place.",
+		Args:  cobra.RangeArgs(1, 2),
+	})
+}
+
+func (a *app) rejectCommand() *cobra.Command {
+	return a.workflowCommand(&starters.Request{Action: receipt.Reject}, &cobra.Command{
+		Use:   "reject NAME [VERSION]",
+		Short: "Drop the held version",
+		Args:  cobra.RangeArgs(1, 2),
+	})
+}
+
+// workflowCommand makes command execute req on the pipeline that its first argument names.
+func (a *app) workflowCommand(req *starters.Request, command *cobra.Command) *cobra.Command {
+	command.Flags().BoolVar(&req.OwnWorker, "worker", false, "run a worker in this process (always so with a local Temporal)")
+	command.RunE = a.withPipeline(func(ctx context.Context, s site, p spec.Pipeline, rest []string) error {
+		if req.Pipeline = p; len(rest) > 0 {
+			req.Version = rest[0]
+		}
+		r, err := a.execute(ctx, s, *req)
+		if err != nil {
+			return err
+		}
+		if err := show(a, r, func(out io.Writer) { printReceipt(out, r) }); err != nil {
+			return err
+		}
+		for _, warning := range r.Warnings {
+			fmt.Fprintf(a.stderr, "%s: warning: %s\n", p.Name, printable(warning))
+		}
+		return verdict(r)
+	})
+	return command
+}
+
+func (a *app) execute(ctx context.Context, s site, req starters.Request) (r receipt.Receipt, err error) {
+	settings, err := s.Temporal()
+	if err != nil {
+		return r, err
+	}
+	req.OwnWorker = req.OwnWorker || settings.Local
+	if req.OwnWorker {
+		if req.Pipeline, err = s.forWorker(ctx, req); err != nil {
+			return r, err
+		}
+	}
+	temporal, err := a.dial(ctx, s, slog.DiscardHandler)
+	if err != nil {
+		return r, err
+	}
+	defer temporal.Close()
+	starter := a.starter(temporal, s, req.Pipeline.Name)
+	if req.OwnWorker {
+		worker, err := workers.Start(temporal, s.Config, s.stores, workers.DefaultLoads())
+		if err != nil {
+			return r, err
+		}
+		defer worker.Stop()
+	} else if err := awaitWorker(ctx, starter); err != nil {
+		return r, err
+	}
+	return starter.Execute(ctx, req)
+}
+
+// forWorker returns the request's pipeline as a worker needs it, with its local services running.
+func (s site) forWorker(ctx context.Context, req starters.Request) (p spec.Pipeline, err error) {
+	if p = req.Pipeline; req.Action == receipt.Run || req.Action == receipt.DryRun {
+		if p, err = s.Pipeline(p.Name); err != nil {
+			return p, err
+		}
+	}
+	_, _, err = s.open(ctx, p)
+	return p, err
+}

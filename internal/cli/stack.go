@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"feeder/internal/fault"
+	"feeder/internal/stack"
+)
+
+type stackAction func(*stack.Stack, context.Context, ...stack.Service) ([]stack.Status, error)
+
+func (a *app) upCommand() *cobra.Command {
+	var statusOnly bool
+	command := &cobra.Command{
+		Use:   "up [SERVICE...]",
+		Short: "Install and start local servers",
+		Long: `Runs real servers on loopback, under $FEEDER_HOME (default ~/.feeder), with no root and no Docker.
+The services are temporal, redis, elasticsearch, kafka and milvus. With none named, it is all of them.`,
+		Example: "  feeder up temporal redis\n  feeder up --status",
+		RunE: func(command *cobra.Command, names []string) error {
+			if statusOnly {
+				return a.onStack(command.Context(), (*stack.Stack).Status, names)
+			}
+			return a.onStack(command.Context(), (*stack.Stack).Up, names)
+		},
+	}
+	command.Flags().BoolVar(&statusOnly, "status", false, "report on the services and change nothing")
+	return command
+}
+
+func (a *app) downCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "down [SERVICE...]",
+		Short: "Stop local servers, and keep their data",
+		RunE: func(command *cobra.Command, names []string) error {
+			return a.onStack(command.Context(), (*stack.Stack).Down, names)
+		},
+	}
+}
+
+func (a *app) onStack(ctx context.Context, act stackAction, names []string) error {
+	services := make([]stack.Service, len(names))
+	for i, name := range names {
+		var err error
+		if services[i], err = stack.ParseService(name); err != nil {
+			return fault.Config.Errorf("%w", err)
+		}
+	}
+	local, err := stack.Default(a.stderr)
+	if err != nil {
+		return err
+	}
+	statuses, err := act(local, ctx, services...)
+	if err != nil && len(statuses) == 0 {
+		return err
+	}
+	rows := [][]string{{"SERVICE", "VERSION", "STATE", "ADDRESS", "UI"}}
+	for _, s := range statuses {
+		row := []string{string(s.Service), s.Version, serviceState(s), "", ""}
+		if s.Running {
+			row[3], row[4] = s.Address, s.UI
+		}
+		rows = append(rows, row)
+	}
+	return errors.Join(err, showAll(a, statuses, rows, "nothing was running"))
+}
+
+func serviceState(s stack.Status) string {
+	switch {
+	case s.Healthy:
+		return "running"
+	case s.Running:
+		return "not answering (see: " + s.LogFile + ")"
+	case s.Installed:
+		return "stopped"
+	default:
+		return "not installed"
+	}
+}

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+
+	"feeder/internal/stack"
+	"feeder/internal/stores"
+	"feeder/starters"
+)
+
+const dialTimeout = 15 * time.Second
+
+// dial connects to the site's Temporal, and starts it first if it is the local one.
+func (a *app) dial(ctx context.Context, s site, logs slog.Handler) (client.Client, error) {
+	settings, err := s.Temporal()
+	if err != nil {
+		return nil, err
+	}
+	options := client.Options{HostPort: settings.Address, Namespace: settings.Namespace, Logger: log.NewStructuredLogger(slog.New(logs))}
+	if settings.Local {
+		if options.HostPort, err = stores.Local(ctx, stack.Temporal, a.stderr); err != nil {
+			return nil, err
+		}
+	}
+	if settings.TLS != nil {
+		if options.ConnectionOptions.TLS, err = settings.TLS.Config(); err != nil {
+			return nil, err
+		}
+	}
+	if key := settings.APIKey.Reveal(); key != "" {
+		options.Credentials = client.NewAPIKeyStaticCredentials(key)
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	c, err := client.DialContext(ctx, options)
+	if err != nil {
+		return nil, fmt.Errorf("connect to Temporal at %s: %w", options.HostPort, err)
+	}
+	return c, nil
+}
+
+func (a *app) starter(temporal client.Client, s site, about string) starters.Starter {
+	return starters.Starter{Client: temporal, Site: s.Site, Progress: func(line string) {
+		fmt.Fprintf(a.stderr, "%s: %s\n", about, printable(line))
+	}}
+}
+
+// awaitWorker allows for a worker that was started a moment ago. Without one, a workflow would wait for ever.
+func awaitWorker(ctx context.Context, starter starters.Starter) error {
+	const patience, pause = 10 * time.Second, 100 * time.Millisecond
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pause) {
+		if found, err := starter.HasWorker(ctx); found || err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("no worker serves site %s: start one with feeder worker, or add --worker", starter.Site)
+}

@@ -1,0 +1,142 @@
+// Package demo is the tour. It runs the real commands on generated data, and fails if one does not do as told.
+package demo
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"feeder/internal/config"
+	"feeder/internal/featureapi"
+	"feeder/internal/stores"
+	"feeder/serving"
+)
+
+// Tour runs the demo.
+type Tour struct {
+	// Dir is where the config and the data are written.
+	Dir string
+	Out io.Writer
+	// Feeder runs the feeder command, and returns its exit code.
+	Feeder func(ctx context.Context, args []string) int
+
+	config, url string
+	// err is the first failure. Once it is set, the steps do nothing.
+	err error
+}
+
+// Run publishes a day, shows a truncated one being held, publishes a good one, and rolls it back.
+func (t *Tour) Run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if err := t.start(ctx); err != nil {
+		return err
+	}
+	today := time.Now().UTC().Truncate(24 * time.Hour)
+	first, second := today.AddDate(0, 0, -2), today.AddDate(0, 0, -1)
+
+	t.land("A nightly job has written 20,000 users. Publish them.", first, 20_000)
+	t.feeder(ctx, 0, "run", "users")
+	t.say("Read one back over HTTP.")
+	original := t.read(ctx)
+
+	t.land("The next night the job dies early, and still marks its 6,000 rows as complete.", second, 6_000)
+	t.feeder(ctx, 3, "run", "users")
+	t.say("Readers still get the first day.")
+	t.expect(t.read(ctx) == original, "the held version changed what readers see")
+
+	t.land("The job is run again, properly. The good version takes the place of the held one.", second, 20_400)
+	t.feeder(ctx, 0, "run", "users")
+	t.expect(t.read(ctx) != original, "readers do not see the new version")
+
+	t.say("Suppose that it hurts the model all the same. Roll it back.")
+	t.feeder(ctx, 0, "rollback", "users")
+	t.expect(t.read(ctx) == original, "readers do not see the first version again")
+	t.feeder(ctx, 0, "versions", "users")
+	t.feeder(ctx, 0, "status")
+
+	t.say("The config and data are in " + t.Dir + ". The servers keep running until: feeder down")
+	t.feeder(ctx, 0, "up", "--status", "temporal", "redis")
+	return t.err
+}
+
+// start writes the config, and serves it until ctx ends.
+func (t *Tour) start(ctx context.Context) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(ctx, func() { listener.Close() })
+	t.config, t.url = filepath.Join(t.Dir, "feeder.yaml"), "http://"+listener.Addr().String()
+	text := fmt.Sprintf(configText, filepath.Base(t.Dir), t.url)
+	if err := os.WriteFile(t.config, []byte(text), 0o666); err != nil {
+		return err
+	}
+	t.say("This is the whole config.")
+	fmt.Fprintln(t.Out, text)
+	cfg, err := config.Load(t.config)
+	if err != nil {
+		return err
+	}
+	s := stores.Open(cfg, t.Out)
+	server, err := serving.New(ctx, cfg, s, slog.New(slog.NewTextHandler(t.Out, nil)))
+	if err != nil {
+		return errors.Join(err, s.Close())
+	}
+	go func() {
+		defer s.Close()
+		_ = server.Serve(ctx, listener) // a failure shows in the next read
+	}()
+	return nil
+}
+
+func (t *Tour) say(text string) {
+	if t.err == nil {
+		fmt.Fprintf(t.Out, "\n# %s\n", text)
+	}
+}
+
+func (t *Tour) expect(ok bool, otherwise string) {
+	if t.err == nil && !ok {
+		t.err = errors.New("demo: " + otherwise)
+	}
+}
+
+func (t *Tour) land(story string, day time.Time, users int) {
+	if t.say(story); t.err == nil {
+		t.err = writeDay(t.Dir, day, users)
+	}
+}
+
+func (t *Tour) feeder(ctx context.Context, want int, args ...string) {
+	if t.err != nil {
+		return
+	}
+	command := "feeder " + strings.Join(args, " ")
+	fmt.Fprintln(t.Out, "$", command)
+	code := t.Feeder(ctx, append(args, "-c", t.config))
+	t.expect(code == want, fmt.Sprintf("%s ended with code %d, not %d", command, code, want))
+}
+
+// read shows one user, and returns the whole answer.
+func (t *Tour) read(ctx context.Context) string {
+	if t.err != nil {
+		return ""
+	}
+	fmt.Fprintf(t.Out, "$ curl -d '{\"pipeline\":\"users\",\"keys\":[\"7\"]}' %s%s\n", t.url, featureapi.Path)
+	response, err := featureapi.Ask(ctx, t.url, featureapi.Request{Pipeline: "users", Keys: []featureapi.Key{"7"}})
+	answer, encodingErr := json.Marshal(response)
+	if t.err = errors.Join(err, encodingErr); t.err == nil {
+		fmt.Fprintln(t.Out, string(answer))
+		t.expect(response.Results[0].Found, "user 7 is not found")
+	}
+	return string(answer)
+}

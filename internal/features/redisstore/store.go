@@ -1,0 +1,76 @@
+// Package redisstore keeps features in Redis. It alone knows the key layout,
+// which docs/storage.md describes.
+package redisstore
+
+import (
+	"strconv"
+	"sync/atomic"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/zeebo/xxh3"
+
+	"feeder/internal/catalog"
+	"feeder/internal/features"
+	"feeder/internal/rediskey"
+)
+
+// Store is one pipeline's features in Redis. It is safe for concurrent use.
+type Store struct {
+	client redis.UniversalClient
+	prefix string
+	// seen is the catalog as last read. A version's schema and size never change, and nor
+	// does anything else once it has been live, so those can be taken from here.
+	seen atomic.Pointer[catalog.Catalog]
+}
+
+var _ features.Store = (*Store)(nil)
+
+// New returns the store of the named target. It makes no call.
+func New(client redis.UniversalClient, site, name string) *Store {
+	return &Store{client: client, prefix: rediskey.Join(site, "features", name)}
+}
+
+func (s *Store) catalogKey() string { return s.prefix + ":catalog" }
+
+// A version is spread over hashes, called buckets, so that counting and deleting it need
+// no scan and each write can be fenced. The field with the empty name, which no key has,
+// holds the bucket's state. A read fetches it with the keys, and so can tell a key that
+// is absent from a version that is gone.
+const (
+	stateField  = ""
+	stateOpen   = "open"
+	stateSealed = "sealed"
+
+	// Enough buckets to spread over a cluster, each small enough to migrate without a stall.
+	spreadBuckets = 128
+	minBucketRows = 128
+	maxBucketSize = 8 << 20
+)
+
+type layout struct {
+	prefix  string
+	buckets int
+}
+
+func (s *Store) layout(v *catalog.Version) layout {
+	bySpread := min(v.Size.Rows/minBucketRows+1, spreadBuckets)
+	bySize := v.Size.Rows*v.Size.RowBytes/maxBucketSize + 1
+	return layout{prefix: s.prefix + ":{" + v.ID + ":", buckets: int(max(bySpread, bySize))}
+}
+
+func (l layout) bucketOf(key string) int { return int(xxh3.HashString(key) % uint64(l.buckets)) }
+
+func (l layout) bucketKey(bucket int) string { return l.prefix + strconv.Itoa(bucket) + "}" }
+
+// duplicatesKey names a hash, in the bucket's slot, from each overruled row's position to its key.
+func duplicatesKey(bucketKey string) string { return bucketKey + ":duplicates" }
+
+// group returns the indices 0 to n-1 by the bucket of their key, each group in rising order.
+func (l layout) group(n int, key func(i int) string) map[int][]int {
+	groups := make(map[int][]int, min(n, l.buckets))
+	for i := range n {
+		bucket := l.bucketOf(key(i))
+		groups[bucket] = append(groups[bucket], i)
+	}
+	return groups
+}

@@ -1,0 +1,46 @@
+package ledger
+
+import (
+	"context"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// DeadLetter is a record that a load set aside.
+type DeadLetter struct {
+	Position int64 `json:"position"`
+	// Place is the file and the line or row.
+	Place  string `json:"place"`
+	Column string `json:"column,omitempty"`
+	Reason string `json:"reason"`
+	// Record is the record as the source has it, cut short if it is long.
+	Record string `json:"record,omitempty"`
+}
+
+func (d DeadLetter) String() string { return d.Place + ": " + d.Reason }
+
+// DeadLetters returns the first stored dead letters in source order, up to limit, or all if it is zero.
+func (l Load) DeadLetters(ctx context.Context, limit int64) ([]DeadLetter, error) {
+	documents, err := l.ledger.client.ZRange(ctx, l.key("dead"), 0, limit-1).Result()
+	if err != nil {
+		return nil, failed("read the dead letters", err)
+	}
+	return decodeAll[DeadLetter](documents)
+}
+
+// CountDeadLetters returns how many are stored.
+func (l Load) CountDeadLetters(ctx context.Context) (int64, error) {
+	n, err := l.ledger.client.ZCard(ctx, l.key("dead")).Result()
+	return n, failed("count the dead letters", err)
+}
+
+var dropDeadLetters = redis.NewScript(`
+local count = redis.call('ZCARD', KEYS[1])
+redis.call('UNLINK', KEYS[1])
+return count`)
+
+// DropDeadLetters removes them and returns how many there were.
+func (l Load) DropDeadLetters(ctx context.Context) (int64, error) {
+	n, err := dropDeadLetters.Run(ctx, l.ledger.client, []string{l.key("dead")}).Int64()
+	return n, failed("drop the dead letters", err)
+}

@@ -1,0 +1,86 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"feeder/internal/receipt"
+)
+
+const maxReceipts = 100
+
+var addReceipt = redis.NewScript(`
+redis.call('ZREMRANGEBYRANK', KEYS[1], 0, -ARGV[3] - 1)
+redis.call('ZADD', KEYS[1], ARGV[1], ARGV[2])
+redis.call('ZREMRANGEBYRANK', KEYS[1], 0, -ARGV[3] - 1)
+return 0`)
+
+// AddReceipt stores a run's receipt, even when Redis is full. The last 100 are kept.
+func (l *Ledger) AddReceipt(ctx context.Context, r receipt.Receipt) error {
+	err := addReceipt.Run(ctx, l.client, []string{l.key("receipts")}, r.Times.End.UnixMicro(), document[receipt.Receipt]{r}, maxReceipts).Err()
+	return failed("save the receipt", err)
+}
+
+// Receipts returns up to limit receipts, newest first.
+func (l *Ledger) Receipts(ctx context.Context, limit int64) ([]receipt.Receipt, error) {
+	documents, err := l.client.ZRangeArgs(ctx, redis.ZRangeArgs{Key: l.key("receipts"), Start: 0, Stop: limit - 1, Rev: true}).Result()
+	if err != nil {
+		return nil, failed("read the receipts", err)
+	}
+	return decodeAll[receipt.Receipt](documents)
+}
+
+// AlertName names a state that needs an operator. A pipeline has at most one alert of each name.
+type AlertName string
+
+const (
+	// AlertFailed fires from a failed run until a run succeeds or is held.
+	AlertFailed AlertName = "failed"
+	// AlertStuck takes its place where a step spent its budget.
+	AlertStuck AlertName = "stuck"
+	// AlertHeld fires while a version waits for approval.
+	AlertHeld AlertName = "held"
+	// AlertStale is never stored. Readers work it out, so it shows when every worker is dead.
+	AlertStale AlertName = "stale"
+	// AlertDamaged is worked out likewise: the live version no longer has all its rows.
+	AlertDamaged AlertName = "damaged"
+)
+
+// Alert is a firing alert.
+type Alert struct {
+	Name    AlertName `json:"name"`
+	Message string    `json:"message"`
+	// Since is when it began to fire. Raising it again changes only the message.
+	Since time.Time `json:"since"`
+}
+
+var raiseAlert = redis.NewScript(evenWhenFull + `
+local alert, firing = cjson.decode(ARGV[2]), redis.call('HGET', KEYS[1], ARGV[1])
+if firing then alert.since = cjson.decode(firing).since end
+redis.call('HSET', KEYS[1], ARGV[1], cjson.encode(alert))
+return 0`)
+
+// Raise makes an alert fire, even when Redis is full.
+func (l *Ledger) Raise(ctx context.Context, alert Alert) error {
+	return failed("raise an alert", raiseAlert.Run(ctx, l.client, []string{l.key("alerts")}, string(alert.Name), document[Alert]{alert}).Err())
+}
+
+// Clear ends an alert, if it fires.
+func (l *Ledger) Clear(ctx context.Context, name AlertName) error {
+	return failed("clear an alert", l.client.HDel(ctx, l.key("alerts"), string(name)).Err())
+}
+
+// Alerts returns the firing alerts by name.
+func (l *Ledger) Alerts(ctx context.Context) ([]Alert, error) {
+	documents, err := l.client.HVals(ctx, l.key("alerts")).Result()
+	if err != nil {
+		return nil, failed("read the alerts", err)
+	}
+	alerts, err := decodeAll[Alert](documents)
+	slices.SortFunc(alerts, func(a, b Alert) int { return strings.Compare(string(a.Name), string(b.Name)) })
+	return alerts, err
+}

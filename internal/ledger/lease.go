@@ -1,0 +1,68 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"feeder/internal/catalog"
+	"feeder/internal/fault"
+)
+
+// A lease stores its expiry in a field and goes by Redis's clock. With a TTL, a volatile
+// eviction policy could drop it, and its last turn would be forgotten.
+const leaseClock = evenWhenFull + `
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+local lease = redis.call('HMGET', KEYS[1], 'holder', 'turn', 'expires')
+local holder, turn, expires = lease[1], tonumber(lease[2]) or 0, tonumber(lease[3]) or 0
+local function extend() redis.call('HSET', KEYS[1], 'expires', string.format('%d', now + ARGV[2])) end
+`
+
+var (
+	acquireLease = redis.NewScript(leaseClock + `
+if holder ~= ARGV[1] then
+  if holder and expires > now then return {0, holder} end
+  turn = math.max(turn, tonumber(ARGV[3])) + 1
+  redis.call('HSET', KEYS[1], 'holder', ARGV[1], 'turn', string.format('%d', turn))
+end
+extend()
+return {turn, ARGV[1]}`)
+
+	renewLease = redis.NewScript(leaseClock + `
+if holder ~= ARGV[1] then return 0 end
+extend()
+return 1`)
+
+	releaseLease = redis.NewScript(`
+if redis.call('HGET', KEYS[1], 'holder') == ARGV[1] then redis.call('HDEL', KEYS[1], 'holder', 'expires') end
+return 0`)
+)
+
+// Acquire gives holder the batch lease for ttl, with a turn later than any before and than
+// after. Passing the target's latest turn there keeps turns rising if the ledger was lost.
+// While someone else holds the lease, it returns no turn and that holder's name.
+func (l *Ledger) Acquire(ctx context.Context, holder string, after catalog.Turn, ttl time.Duration) (turn catalog.Turn, heldBy string, err error) {
+	reply, err := acquireLease.Run(ctx, l.client, []string{l.key("lease")}, holder, ttl.Milliseconds(), int64(after)).Slice()
+	if err != nil {
+		return 0, "", failed("take the lease", err)
+	}
+	number, _ := reply[0].(int64)
+	heldBy, _ = reply[1].(string)
+	return catalog.Turn(number), heldBy, nil
+}
+
+// Renew extends holder's lease, even an expired one if nobody has taken it since.
+func (l *Ledger) Renew(ctx context.Context, holder string, ttl time.Duration) error {
+	held, err := renewLease.Run(ctx, l.client, []string{l.key("lease")}, holder, ttl.Milliseconds()).Bool()
+	if err == nil && !held {
+		return fault.Superseded.Errorf("this run no longer holds the pipeline's lease; start a new run")
+	}
+	return failed("renew the lease", err)
+}
+
+// Release ends holder's lease, and leaves anyone else's alone.
+func (l *Ledger) Release(ctx context.Context, holder string) error {
+	return failed("release the lease", releaseLease.Run(ctx, l.client, []string{l.key("lease")}, holder).Err())
+}

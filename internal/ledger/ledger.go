@@ -1,0 +1,56 @@
+// Package ledger keeps, in Redis, what Feeder knows about a pipeline's work: its lease,
+// the plans and checkpoints of its loads, dead letters, receipts and alerts.
+// It alone knows their key layout, which docs/storage.md describes.
+package ledger
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/url"
+
+	"github.com/redis/go-redis/v9"
+
+	"feeder/internal/fault"
+	"feeder/internal/redisfault"
+	"feeder/internal/rediskey"
+)
+
+// Ledger is one pipeline's ledger. Every method may be repeated without harm.
+type Ledger struct {
+	client redis.UniversalClient
+	prefix string
+}
+
+// New returns a pipeline's ledger. It makes no call.
+func New(client redis.UniversalClient, site, pipeline string) *Ledger {
+	// The braces put all of a ledger's keys in one cluster slot, so that a script can span them.
+	return &Ledger{client: client, prefix: rediskey.Join(site, "ledger") + ":{" + url.QueryEscape(pipeline) + "}"}
+}
+
+func (l *Ledger) key(name string) string { return l.prefix + ":" + name }
+
+// evenWhenFull starts a script that must work when Redis is out of memory. Redis lets
+// a script go on writing if its first write is one that can only free memory.
+const evenWhenFull = `redis.call('HDEL', KEYS[1], '')`
+
+func failed(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s in the ledger: %w", doing, redisfault.Classify(err))
+}
+
+func decodeAll[T any](documents []string) ([]T, error) {
+	values := make([]T, len(documents))
+	for i, document := range documents {
+		if err := json.Unmarshal([]byte(document), &values[i]); err != nil {
+			return nil, fault.Corrupt.Errorf("an entry in the ledger is damaged: %w", err)
+		}
+	}
+	return values, nil
+}
+
+// document is sent to Redis as its value's JSON.
+type document[T any] struct{ value T }
+
+func (d document[T]) MarshalBinary() ([]byte, error) { return json.Marshal(d.value) }

@@ -1,0 +1,104 @@
+// Package serving answers clients from what has been published. It needs neither Temporal nor a worker.
+package serving
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"feeder/internal/config"
+	"feeder/internal/featureapi"
+	"feeder/internal/features"
+	"feeder/internal/spec"
+	"feeder/internal/stores"
+)
+
+const (
+	readTimeout  = 5 * time.Second
+	drainTimeout = 10 * time.Second
+)
+
+// Server serves a config's pipelines.
+type Server struct {
+	log *slog.Logger
+	// names lists the features pipelines in the config's order.
+	names []string
+	views map[string]features.View
+}
+
+// New opens the stores that cfg publishes to. They need not be up, nor hold anything yet.
+func New(ctx context.Context, cfg *config.Config, s *stores.Stores, log *slog.Logger) (*Server, error) {
+	server := &Server{log: log, views: map[string]features.View{}}
+	for _, name := range cfg.Names() {
+		p, err := cfg.Outline(name)
+		if err != nil {
+			return nil, err
+		}
+		if p.Kind != spec.Features {
+			continue
+		}
+		if server.views[name], err = s.Features(ctx, p.Target); err != nil {
+			return nil, err
+		}
+		server.names = append(server.names, name)
+	}
+	return server, nil
+}
+
+// Handler returns the server's routes.
+func (s *Server) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST "+featureapi.Path, s.features)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", s.ready)
+	return mux
+}
+
+// Serve answers on listener until ctx ends, and then lets the requests in hand finish.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{Handler: s.Handler(), ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	return server.Shutdown(drain)
+}
+
+// ready does not ask for a live version: a first publish is confirmed through a ready server.
+func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
+	defer cancel()
+	for _, name := range s.names {
+		if _, err := s.views[name].Live(ctx); err != nil && !errors.Is(err, features.ErrNothingLive) {
+			s.unavailable(w, name, err)
+			return
+		}
+	}
+	fmt.Fprintln(w, "ok")
+}
+
+// unavailable keeps a store's address and errors in the log, away from clients.
+func (s *Server) unavailable(w http.ResponseWriter, pipeline string, err error) {
+	s.log.Error("read failed", "pipeline", pipeline, "error", err)
+	refuse(w, http.StatusServiceUnavailable, pipeline+": the feature store cannot be read")
+}
+
+func refuse(w http.ResponseWriter, status int, message string) {
+	reply(w, status, featureapi.Failure{Error: message})
+}
+
+func reply[T featureapi.Response | featureapi.Failure](w http.ResponseWriter, status int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // it fails only if the client has gone
+}

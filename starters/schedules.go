@@ -1,0 +1,202 @@
+package starters
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+
+	"feeder/internal/crontab"
+	"feeder/internal/spec"
+	"feeder/workflows"
+)
+
+// catchUpWindow replaces Temporal's default of a year, which would replay every run missed in an outage.
+const catchUpWindow = 10 * time.Minute
+
+// Effect is what applying does to one schedule.
+type Effect string
+
+// The effects. A Stray schedule is this site's but no longer in the config.
+const (
+	Created   Effect = "created"
+	Updated   Effect = "updated"
+	Unchanged Effect = "unchanged"
+	Stray     Effect = "stray"
+	Removed   Effect = "removed"
+)
+
+// Change reports on one pipeline's schedule.
+type Change struct {
+	Pipeline string `json:"pipeline"`
+	Effect   Effect `json:"effect"`
+	Cron     string `json:"cron,omitempty"`
+	Zone     string `json:"zone,omitempty"`
+}
+
+// ApplyOptions adjust Apply.
+type ApplyOptions struct {
+	// DryRun reports the changes and makes none.
+	DryRun bool
+	// Prune removes stray schedules.
+	Prune bool
+}
+
+// Apply makes the site's schedules match the pipelines. A paused schedule stays paused.
+// On an error it returns the changes made before it.
+func (s Starter) Apply(ctx context.Context, pipelines []spec.Pipeline, opts ApplyOptions) ([]Change, error) {
+	changes := []Change{}
+	for _, p := range pipelines {
+		if p.Schedule.Cron == "" {
+			continue
+		}
+		effect, err := s.applySchedule(ctx, p, opts.DryRun)
+		if err != nil {
+			return changes, fmt.Errorf("%s: apply the schedule: %w", p.Name, err)
+		}
+		changes = append(changes, Change{Pipeline: p.Name, Effect: effect, Cron: p.Schedule.Cron, Zone: cmp.Or(p.Schedule.Zone, "UTC")})
+	}
+	scheduled, err := s.scheduled(ctx)
+	if err != nil {
+		return changes, fmt.Errorf("list the schedules: %w", err)
+	}
+	for _, name := range scheduled {
+		if slices.ContainsFunc(changes, func(c Change) bool { return c.Pipeline == name }) {
+			continue
+		}
+		effect, err := s.stray(ctx, name, opts)
+		if notFound(err) {
+			continue // the listing lags
+		} else if err != nil {
+			return changes, fmt.Errorf("%s: remove the schedule: %w", name, err)
+		}
+		changes = append(changes, Change{Pipeline: name, Effect: effect})
+	}
+	return changes, nil
+}
+
+func (s Starter) applySchedule(ctx context.Context, p spec.Pipeline, dryRun bool) (Effect, error) {
+	when, err := scheduleSpec(p.Schedule)
+	if err != nil {
+		return "", err
+	}
+	action := &client.ScheduleWorkflowAction{
+		ID:            s.id(p.Name, "scheduled"),
+		Workflow:      string(p.Kind),
+		Args:          []any{workflows.RunInput{Subject: workflows.Subject{Pipeline: p.Name}}},
+		TaskQueue:     workflows.TaskQueue(s.Site),
+		StaticSummary: p.Name + ": scheduled run",
+	}
+	handle := s.Client.ScheduleClient().GetHandle(ctx, s.id(p.Name))
+	existing, err := handle.Describe(ctx)
+	switch {
+	case notFound(err) && dryRun:
+		return Created, nil
+	case notFound(err):
+		_, err = s.Client.ScheduleClient().Create(ctx, client.ScheduleOptions{
+			ID: handle.GetID(), Spec: when, Action: action,
+			Overlap: enums.SCHEDULE_OVERLAP_POLICY_SKIP, CatchupWindow: catchUpWindow,
+		})
+		return Created, err
+	case err != nil:
+		return "", err
+	case matches(existing.Schedule, when, action):
+		return Unchanged, nil
+	case dryRun:
+		return Updated, nil
+	}
+	return Updated, handle.Update(ctx, client.ScheduleUpdateOptions{
+		DoUpdate: func(in client.ScheduleUpdateInput) (*client.ScheduleUpdate, error) {
+			schedule := in.Description.Schedule
+			schedule.Spec, schedule.Action = &when, action
+			return &client.ScheduleUpdate{Schedule: &schedule}, nil
+		},
+	})
+}
+
+func scheduleSpec(schedule spec.Schedule) (client.ScheduleSpec, error) {
+	calendars, err := crontab.Parse(schedule.Cron)
+	when := client.ScheduleSpec{TimeZoneName: cmp.Or(schedule.Zone, "UTC")}
+	for _, c := range calendars {
+		when.Calendars = append(when.Calendars, client.ScheduleCalendarSpec{
+			Second: ranges([]int{0}), Minute: ranges(c.Minute), Hour: ranges(c.Hour),
+			DayOfMonth: ranges(c.DayOfMonth), Month: ranges(c.Month), DayOfWeek: ranges(c.DayOfWeek),
+			Comment: schedule.Cron,
+		})
+	}
+	return when, err
+}
+
+// ranges joins rising values that follow one another.
+func ranges(values []int) []client.ScheduleRange {
+	var joined []client.ScheduleRange
+	for _, v := range values {
+		if last := len(joined) - 1; last >= 0 && joined[last].End == v-1 {
+			joined[last].End = v
+		} else {
+			joined = append(joined, client.ScheduleRange{Start: v, End: v, Step: 1})
+		}
+	}
+	return joined
+}
+
+func matches(existing client.Schedule, when client.ScheduleSpec, action *client.ScheduleWorkflowAction) bool {
+	starts, ok := existing.Action.(*client.ScheduleWorkflowAction)
+	return ok && starts.Workflow == action.Workflow && starts.TaskQueue == action.TaskQueue &&
+		existing.Spec.TimeZoneName == when.TimeZoneName && len(existing.Spec.Intervals) == 0 &&
+		slices.EqualFunc(existing.Spec.Calendars, when.Calendars, func(a, b client.ScheduleCalendarSpec) bool {
+			a.Year = nil
+			return reflect.DeepEqual(a, b)
+		})
+}
+
+// scheduled returns the pipelines of this site that have a schedule.
+func (s Starter) scheduled(ctx context.Context) ([]string, error) {
+	entries, err := s.Client.ScheduleClient().List(ctx, client.ScheduleListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for entries.HasNext() {
+		entry, err := entries.Next()
+		if err != nil {
+			return nil, err
+		}
+		if name, ours := strings.CutPrefix(entry.ID, s.id()); ours {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+func (s Starter) stray(ctx context.Context, name string, opts ApplyOptions) (Effect, error) {
+	handle := s.Client.ScheduleClient().GetHandle(ctx, s.id(name))
+	existing, err := handle.Describe(ctx)
+	if err != nil {
+		return "", err
+	}
+	if action, ok := existing.Schedule.Action.(*client.ScheduleWorkflowAction); !ok || action.TaskQueue != workflows.TaskQueue(s.Site) {
+		return "", serviceerror.NewNotFound("another program's schedule has a name like ours")
+	}
+	switch {
+	case !opts.Prune:
+		return Stray, nil
+	case opts.DryRun:
+		return Removed, nil
+	}
+	return Removed, handle.Delete(ctx)
+}
+
+func notFound(err error) bool {
+	_, is := errors.AsType[*serviceerror.NotFound](err)
+	return is
+}

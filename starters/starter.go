@@ -1,0 +1,97 @@
+// Package starters starts a site's workflows, by hand or on a schedule, and follows them.
+package starters
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+
+	"feeder/internal/receipt"
+	"feeder/internal/spec"
+	"feeder/workflows"
+)
+
+// Starter acts on one site.
+type Starter struct {
+	Client client.Client
+	Site   string
+	// Progress, which must be set, is told in a line what a followed run is doing.
+	Progress func(line string)
+}
+
+// Request is what a command asks of a pipeline.
+type Request struct {
+	Action   receipt.Action
+	Pipeline spec.Pipeline
+	// OwnWorker says that the caller runs a worker, and so knows the pipeline as a worker would.
+	OwnWorker bool
+
+	// Republish and AllowOlder belong to a run, and Version to an operator's action.
+	Republish, AllowOlder bool
+	Version               string
+}
+
+// Execute starts the request's workflow and follows it to its end. A run that fails or is held
+// still gives its receipt, and no error. If ctx ends, the run is cancelled and cleans up first.
+func (s Starter) Execute(ctx context.Context, req Request) (receipt.Receipt, error) {
+	options := client.StartWorkflowOptions{
+		ID:            s.id(req.Pipeline.Name, string(req.Action)),
+		TaskQueue:     workflows.TaskQueue(s.Site),
+		StaticSummary: req.Pipeline.Name + ": " + string(req.Action),
+
+		WorkflowExecutionErrorWhenAlreadyStarted: true,
+	}
+	// Runs by hand share an id, so that one whose command was killed is seen through by the next.
+	if req.Action != receipt.Run {
+		options.ID += "/" + strings.ToLower(rand.Text()[:8])
+	}
+	for {
+		run, err := s.start(context.WithoutCancel(ctx), options, req)
+		earlier, busy := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err)
+		if !busy {
+			if err != nil {
+				return receipt.Receipt{}, fmt.Errorf("start the workflow: %w", err)
+			}
+			return s.followOrCancel(ctx, run)
+		}
+		s.Progress("an earlier run is still going, and ends first")
+		if _, _ = s.follow(ctx, s.Client.GetWorkflow(ctx, options.ID, earlier.RunId)); ctx.Err() != nil {
+			return receipt.Receipt{}, ctx.Err()
+		}
+	}
+}
+
+func (s Starter) start(ctx context.Context, options client.StartWorkflowOptions, req Request) (client.WorkflowRun, error) {
+	subject := workflows.Subject{Pipeline: req.Pipeline.Name}
+	if req.OwnWorker {
+		subject.Spec = &req.Pipeline
+	}
+	operator := map[receipt.Action]string{
+		receipt.Approve:  workflows.ApproveType,
+		receipt.Reject:   workflows.RejectType,
+		receipt.Rollback: workflows.RollbackType,
+	}
+	if workflow, ok := operator[req.Action]; ok {
+		return s.Client.ExecuteWorkflow(ctx, options, workflow, workflows.VersionInput{Subject: subject, Version: req.Version})
+	}
+	input := workflows.RunInput{Subject: subject, Republish: req.Republish, AllowOlder: req.AllowOlder, DryRun: req.Action == receipt.DryRun}
+	return s.Client.ExecuteWorkflow(ctx, options, string(req.Pipeline.Kind), input)
+}
+
+// id joins with a slash, which no site or pipeline name holds.
+func (s Starter) id(parts ...string) string { return s.Site + "/" + strings.Join(parts, "/") }
+
+// HasWorker reports whether a worker has asked for the site's tasks in the last few minutes.
+func (s Starter) HasWorker(ctx context.Context) (bool, error) {
+	queue, err := s.Client.DescribeTaskQueue(ctx, workflows.TaskQueue(s.Site), enums.TASK_QUEUE_TYPE_WORKFLOW)
+	if err != nil {
+		return false, fmt.Errorf("ask Temporal for workers: %w", err)
+	}
+	return len(queue.GetPollers()) > 0, nil
+}

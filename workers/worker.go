@@ -1,0 +1,71 @@
+// Package workers wires workflows and activities to a site's task queues.
+package workers
+
+import (
+	"fmt"
+	"runtime"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"feeder/activities"
+	"feeder/internal/config"
+	"feeder/internal/stores"
+	"feeder/workflows"
+)
+
+// DefaultLoads is how many shards a worker loads at once unless told otherwise.
+// Each takes a core while it decodes, and some tens of megabytes.
+func DefaultLoads() int { return min(max(runtime.GOMAXPROCS(0), 2), 4) }
+
+// Worker serves one site.
+type Worker struct {
+	light, heavy worker.Worker
+}
+
+// Start begins to take the site's tasks, loading at most loads shards at once.
+func Start(temporal client.Client, cfg *config.Config, s *stores.Stores, loads int) (*Worker, error) {
+	// Frequent heartbeats let a cancelled step stop soon, and keep its position current.
+	options := worker.Options{MaxHeartbeatThrottleInterval: time.Second, WorkerStopTimeout: time.Second}
+	queue := workflows.TaskQueue(cfg.Site)
+	w := &Worker{light: worker.New(temporal, queue, options)}
+	options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize = true, loads
+	w.heavy = worker.New(temporal, workflows.HeavyQueue(queue), options)
+
+	RegisterWorkflows(w.light)
+	activities.Register(activities.Env{Config: cfg, Stores: s}, w.light, w.heavy)
+	if err := w.heavy.Start(); err != nil {
+		return nil, fmt.Errorf("start the worker: %w", err)
+	}
+	if err := w.light.Start(); err != nil {
+		w.heavy.Stop()
+		return nil, fmt.Errorf("start the worker: %w", err)
+	}
+	return w, nil
+}
+
+// Registry is a worker, or a replayer of histories.
+type Registry interface {
+	RegisterWorkflowWithOptions(definition any, options workflow.RegisterOptions)
+}
+
+// RegisterWorkflows adds every workflow under its public name.
+func RegisterWorkflows(registry Registry) {
+	registry.RegisterWorkflowWithOptions(workflows.Features, workflow.RegisterOptions{Name: workflows.FeaturesType})
+	registry.RegisterWorkflowWithOptions(workflows.Approve, workflow.RegisterOptions{Name: workflows.ApproveType})
+	registry.RegisterWorkflowWithOptions(workflows.Reject, workflow.RegisterOptions{Name: workflows.RejectType})
+	registry.RegisterWorkflowWithOptions(workflows.Rollback, workflow.RegisterOptions{Name: workflows.RollbackType})
+}
+
+// Stop takes no more tasks, and hands back those in hand for another worker to resume.
+func (w *Worker) Stop() {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		w.heavy.Stop()
+	}()
+	w.light.Stop()
+	<-done
+}

@@ -1,0 +1,70 @@
+package workflows
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"feeder/activities"
+	"feeder/internal/fault"
+	"feeder/internal/receipt"
+	"feeder/internal/spec"
+)
+
+// heartbeatSlack lets a stalled attempt report itself, with its position, before Temporal times it out.
+const heartbeatSlack = 2 * time.Second
+
+// start schedules a step under its budget.
+func start[In, Out any](ctx workflow.Context, r *run, step activities.Step[In, Out], in In) workflow.Future {
+	r.step = step.Budget
+	budget := r.Pipeline.BudgetFor(step.Budget)
+	options := workflow.ActivityOptions{
+		Summary:                r.Pipeline.Name + ": " + string(step.Budget),
+		StartToCloseTimeout:    budget.Attempt,
+		ScheduleToCloseTimeout: budget.Total,
+		HeartbeatTimeout:       budget.Stall + heartbeatSlack,
+		RetryPolicy: &temporal.RetryPolicy{
+			InitialInterval: budget.Backoff,
+			MaximumInterval: budget.MaxBackoff,
+			MaximumAttempts: budget.Attempts,
+		},
+	}
+	if step.Heavy {
+		options.TaskQueue = HeavyQueue(workflow.GetInfo(ctx).TaskQueueName)
+	}
+	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), step.Name, activities.Call[In]{Run: r.Run, Input: in})
+}
+
+// call runs a step to its end.
+func call[In, Out any](r *run, step activities.Step[In, Out], in In) (Out, error) {
+	var out Out
+	err := start(r.ctx, r, step, in).Get(r.ctx, &out)
+	return out, err
+}
+
+// explain turns the failure of the latest step into its kind and a sentence for people.
+func (r *run) explain(err error) (fault.Kind, string) {
+	var cause string
+	if app, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+		if app.NonRetryable() {
+			return fault.Kind(app.Type()), app.Message()
+		}
+		cause = app.Message()
+	}
+	if timeout, ok := errors.AsType[*temporal.TimeoutError](err); ok && cause == "" {
+		cause = "timed out (" + timeout.TimeoutType().String() + ")"
+		if last := (receipt.Progress{}); timeout.LastHeartbeatDetails(&last) == nil {
+			cause += " after " + last.Doing
+		}
+	}
+	if cause == "" {
+		cause = err.Error()
+	}
+	if r.step == spec.StepWait {
+		return fault.NotReady, fmt.Sprintf("waited %s: %s", r.Pipeline.Wait, cause)
+	}
+	return fault.Stuck, fmt.Sprintf("%s spent its budget: %s", r.step, cause)
+}

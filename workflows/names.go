@@ -1,0 +1,45 @@
+// Package workflows holds the order of each kind's steps, and what is undone when one fails.
+// Its code is deterministic and does no I/O.
+package workflows
+
+import "feeder/internal/spec"
+
+// The workflow types, as Temporal and its UI know them.
+const (
+	FeaturesType = "features"
+	ApproveType  = "approve"
+	RejectType   = "reject"
+	RollbackType = "rollback"
+)
+
+// TaskQueue returns the queue of a site's workflows and light steps.
+func TaskQueue(site string) string { return "feeder-" + site }
+
+// HeavyQueue returns the queue of the steps that move data, given the site's main one.
+func HeavyQueue(taskQueue string) string { return taskQueue + "/load" }
+
+// Subject says which pipeline a workflow is about.
+type Subject struct {
+	Pipeline string `json:"pipeline"`
+	// Spec, if set, is used in place of the worker's config. A command that brings its own
+	// worker sets it, so that another worker on the queue cannot start from an older config.
+	Spec *spec.Pipeline `json:"spec,omitempty"`
+}
+
+// RunInput starts a pipeline. {"pipeline":"users"} is complete.
+type RunInput struct {
+	Subject
+	// Republish loads the input even if a version of it exists.
+	Republish bool `json:"republish,omitempty"`
+	// AllowOlder lets the input replace a version that covers a later time.
+	AllowOlder bool `json:"allow_older,omitempty"`
+	// DryRun reads and checks the input, and writes nothing.
+	DryRun bool `json:"dry_run,omitempty"`
+}
+
+// VersionInput starts an operator's action.
+type VersionInput struct {
+	Subject
+	// Version may be left out: it is then the held version or, for a rollback, the previous one.
+	Version string `json:"version,omitempty"`
+}

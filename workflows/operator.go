@@ -1,0 +1,60 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"feeder/activities"
+	"feeder/internal/catalog"
+	"feeder/internal/receipt"
+)
+
+// Approve publishes the held version.
+func Approve(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
+	return execute(ctx, in.Subject, receipt.Approve, func(r *run) error {
+		// Choosing first means that a newer version, held while this waits, is not approved unseen.
+		if _, err := r.choose(activities.ChooseHeld, in.Version); err != nil {
+			return err
+		}
+		if err := r.takeLease(); err != nil {
+			return err
+		}
+		return r.publish(true)
+	})
+}
+
+// Reject drops the held version.
+func Reject(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
+	return execute(ctx, in.Subject, receipt.Reject, func(r *run) error {
+		held, err := r.choose(activities.ChooseHeld, in.Version)
+		if err != nil {
+			return err
+		}
+		r.receipt.Outcome = receipt.Rejected
+		_, err = call(r, activities.Reject, held)
+		return err
+	})
+}
+
+// Rollback returns to an earlier version. It takes no lease, and is never switched back.
+func Rollback(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
+	return execute(ctx, in.Subject, receipt.Rollback, func(r *run) error {
+		to, err := r.choose(activities.ChooseEarlier, in.Version)
+		if err != nil {
+			return err
+		}
+		if to.State == catalog.Live {
+			return r.confirm(receipt.Unchanged)
+		}
+		if _, err := call(r, activities.RollBack, to); err != nil {
+			return err
+		}
+		r.receipt.Times.Loaded = now(ctx)
+		return r.confirm(receipt.RolledBack)
+	})
+}
+
+func (r *run) choose(step activities.Step[string, activities.Chosen], version string) (activities.Chosen, error) {
+	chosen, err := call(r, step, version)
+	r.about(chosen.Summary, nil)
+	return chosen, err
+}

@@ -1,0 +1,163 @@
+package workflows
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"feeder/activities"
+	"feeder/internal/checks"
+	"feeder/internal/fault"
+	"feeder/internal/receipt"
+	"feeder/internal/spec"
+)
+
+// A run is the state of one workflow execution.
+type run struct {
+	activities.Run
+	ctx     workflow.Context
+	receipt receipt.Receipt
+	// step is the latest that was started.
+	step spec.Step
+	// abandon says that the receipt's version is this run's to clean up if it fails.
+	abandon bool
+}
+
+// execute records the pipeline, runs its steps, and ends the run in good order however they went.
+func execute(ctx workflow.Context, subject Subject, action receipt.Action, steps func(*run) error) (receipt.Receipt, error) {
+	execution := workflow.GetInfo(ctx).WorkflowExecution
+	r := &run{ctx: ctx, receipt: receipt.Receipt{
+		Pipeline: subject.Pipeline, Action: action, Workflow: execution.ID, Run: execution.RunID,
+		Times: receipt.Times{Start: now(ctx)},
+	}}
+	r.ID, r.Pipeline.Name = workflow.GetInfo(ctx).OriginalRunID, subject.Pipeline
+
+	var err error
+	if subject.Spec != nil {
+		r.Pipeline = *subject.Spec
+	} else {
+		r.Pipeline, err = call(r, activities.Prepare, activities.Purpose{ReadsSource: action == receipt.Run || action == receipt.DryRun})
+	}
+	if err == nil {
+		err = steps(r)
+	}
+	if err != nil {
+		r.fail(err)
+	}
+	r.receipt.Times.End = now(ctx)
+	if prepared := r.Pipeline.Kind != ""; prepared && action != receipt.DryRun {
+		r.ctx, _ = workflow.NewDisconnectedContext(ctx)
+		r.cleanUp()
+	}
+	return r.result()
+}
+
+// cleanUp undoes what a failed run left, deletes what is retired, and files the receipt.
+// A failure here is a warning: the next run sweeps up, and the lease expires.
+func (r *run) cleanUp() {
+	failed := r.receipt.Outcome == receipt.Failed || r.receipt.Outcome == receipt.Cancelled
+	keepPlace := r.receipt.ErrorKind == fault.Stuck && (r.step == spec.StepLoad || r.step == spec.StepValidate)
+	switched := r.step == spec.StepPublish || r.step == spec.StepConfirm
+	alert := r.receipt.Outcome == receipt.Failed && r.receipt.ErrorKind != fault.Superseded && (r.receipt.Action == receipt.Run || switched)
+	// Where the stores are what is stuck, waiting for them again would only put off the alert.
+	sweep := r.receipt.Version != "" && !keepPlace
+
+	switch {
+	case failed && keepPlace:
+		r.receipt.Error += "; the next run resumes from here"
+	case failed && r.abandon:
+		after, err := call(r, activities.Discard, r.receipt.Version)
+		r.warn(err)
+		if switched {
+			r.receipt.Error += "; " + liveAfter(after, r.receipt.Version, err)
+		}
+	case failed && r.receipt.Action == receipt.Rollback && !r.receipt.Times.Loaded.IsZero():
+		r.receipt.Error += "; the rollback itself is done and stays"
+	}
+	if sweep {
+		_, err := call(r, activities.Retire, activities.None{})
+		r.warn(err)
+	}
+	r.receipt.Times.End = now(r.ctx)
+	_, err := call(r, activities.Finish, activities.Ending{Receipt: r.receipt, Alert: alert})
+	r.warn(err)
+}
+
+func liveAfter(after activities.Discarded, version string, err error) string {
+	switch {
+	case err != nil || after.Live == version:
+		return "version " + version + " could not be switched back and may be live"
+	case after.Live == "":
+		return "version " + version + " was withdrawn, and nothing is live"
+	}
+	return "version " + version + " was withdrawn, and " + after.Live + " is live"
+}
+
+func (r *run) warn(err error) {
+	if err != nil {
+		_, message := r.explain(err)
+		r.receipt.Warnings = append(r.receipt.Warnings, message)
+	}
+}
+
+func (r *run) fail(err error) {
+	r.receipt.Step = string(r.step)
+	r.receipt.ErrorKind, r.receipt.Error = r.explain(err)
+	switch {
+	case temporal.IsCanceledError(err):
+		r.receipt.Outcome, r.receipt.ErrorKind, r.receipt.Error = receipt.Cancelled, "", "cancelled during "+string(r.step)
+	case r.receipt.ErrorKind == fault.Held:
+		r.receipt.Outcome, r.receipt.Step = receipt.Held, string(spec.StepValidate)
+	default:
+		r.receipt.Outcome = receipt.Failed
+	}
+}
+
+// result ends the workflow. A failure carries the receipt as its details.
+func (r *run) result() (receipt.Receipt, error) {
+	switch r.receipt.Outcome {
+	case receipt.Cancelled:
+		return r.receipt, temporal.NewCanceledError(r.receipt)
+	case receipt.Failed, receipt.Held:
+		return r.receipt, temporal.NewNonRetryableApplicationError(r.receipt.Pipeline+": "+r.receipt.Error, string(r.receipt.ErrorKind), nil, r.receipt)
+	default:
+		return r.receipt, nil
+	}
+}
+
+func (r *run) about(v activities.Summary, warnings []string) {
+	r.receipt.Version, r.receipt.Input, r.receipt.Covers = v.Version, v.Input, v.Covers
+	r.receipt.Times.UpstreamReady, r.receipt.Warnings = v.ReadyAt, warnings
+}
+
+// holdFor notes the findings, and ends the run as held if any of them failed.
+func (r *run) holdFor(findings checks.Findings) error {
+	r.receipt.Findings = findings
+	if failed := findings.Failed(); len(failed) > 0 {
+		return temporal.NewNonRetryableApplicationError("held: "+failed.String(), string(fault.Held), nil)
+	}
+	return nil
+}
+
+// waitForInput comes before the lease, so that a run which waits for hours blocks no other.
+func (r *run) waitForInput(due time.Time) error {
+	if due.IsZero() {
+		return nil
+	}
+	_, err := call(r, activities.Wait, due)
+	return err
+}
+
+func (r *run) takeLease() (err error) {
+	r.Leased, err = call(r, activities.Lease, activities.None{})
+	return err
+}
+
+// scheduledTime returns the time that a schedule started the run for, or zero for a run started by hand.
+func scheduledTime(ctx workflow.Context) time.Time {
+	due, _ := workflow.GetTypedSearchAttributes(ctx).GetTime(temporal.NewSearchAttributeKeyTime("TemporalScheduledStartTime"))
+	return due
+}
+
+func now(ctx workflow.Context) time.Time { return workflow.Now(ctx).UTC() }
