@@ -28,9 +28,9 @@ func checkOutcome(t *testing.T, got Value, err error, to Type, want string) {
 func TestParseIsExactOrFails(t *testing.T) {
 	const instant = `"2026-03-01T14:05:00Z"`
 	for to, cases := range map[Type]map[string]string{
-		String: {" 007 ": `" 007 "`, "NaN": `"NaN"`},
+		String: {"  007  ": `"  007  "`, "NaN": `"NaN"`},
 		Int64: {
-			"7": "7", " -7 ": "-7", "3.0": "3", "03": "3", "": "null", "NaN": "null",
+			"7": "7", "  -7  ": "-7", "3.0": "3", "03": "3", "": "null", "NaN": "null",
 			"9007199254740993": "9007199254740993", "9007199254740993.0": "9007199254740993",
 			"-9223372036854775808": "-9223372036854775808", "9223372036854775808": "!does not fit",
 			"n/a!": `!"n/a!" is not an integer`, "3.5": "!not an integer", "1.23457E+11": "!not an integer",

@@ -78,6 +78,9 @@ func BenchmarkSource(b *testing.B) {
 			})
 		}
 		for step, want := range map[string]source.Want{"plan": byID, "plan-held": holding(held)} {
+			if name == "u.parquet" {
+				break // Its plan reads only the footer.
+			}
 			measure(step, func() error {
 				_, err := s.Plan(b.Context(), plan.Input, want, nil)
 				return err

@@ -55,12 +55,13 @@ func TestParquetFromOtherWriters(t *testing.T) {
 	dir := stacktest.Shared(t, "parquet")
 	paths, err := filepath.Glob(filepath.Join(dir, "*.parquet"))
 	must(t, err)
+	listAmongNested := map[string]string{"nullable.impala.parquet": "int_array", "repeated_primitive_no_list.parquet": "Int32_list"}
 	for _, path := range paths {
 		name := filepath.Base(path)
 		got, err := loadPublic(t, "parquet", name, source.Want{})
-		if name == "nullable.impala.parquet" || name == "repeated_primitive_no_list.parquet" {
+		if list, nested := listAmongNested[name]; nested {
 			checkFault(t, err, fault.Config, "`select:`")
-			if got, err = loadPublic(t, "parquet", name, source.Want{Select: []string{listIn(name)}}); err == nil && !got.plan.Schema[0].Type.IsList() {
+			if got, err = loadPublic(t, "parquet", name, source.Want{Select: []string{list}}); err == nil && !got.plan.Schema[0].Type.IsList() {
 				t.Errorf("%s gave %v", name, got)
 			}
 		}
@@ -86,11 +87,4 @@ func TestParquetFromOtherWriters(t *testing.T) {
 			}
 		}
 	}
-}
-
-func listIn(name string) string {
-	if name == "nullable.impala.parquet" {
-		return "int_array"
-	}
-	return "Int32_list"
 }

@@ -126,6 +126,7 @@ func TestBrokenTextFailsTheFile(t *testing.T) {
 		"u.tsv line 2: a quote opens and runs":          {"u.tsv": "id\ta\n1\t\"x\n2\t5\"\n"},
 		"line 4: the file ends after 1 of 2 fields":     csvFile(rows + "3"),
 		"u.csv line 1: lines end in a bare CR":          csvFile("id,a\r1,x\r"),
+		"u.csv line 2: lines end in a bare CR":          csvFile("id,a\n1,x\r2,y\r"),
 		"u.jsonl line 1: lines end in a bare CR":        jsonlFile("{\"id\":1}\r{\"id\":2}\r"),
 		`the header has two columns named "a"`:          csvFile("id,a,a\n1,2,3\n"),
 		"line 2: column 1 has a value but no name":      csvFile(",id\n0,1\n"),

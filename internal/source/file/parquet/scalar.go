@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding"
 	"github.com/parquet-go/parquet-go/format"
 
@@ -87,19 +87,34 @@ func openBool(data encoding.Values, _ goal) getter {
 	return func(i int) (record.Value, error) { return record.BoolValue(bits[i/8]>>(i%8)&1 != 0), nil }
 }
 
-func openSigned(data encoding.Values, _ goal) getter {
+func openSigned(data encoding.Values, to goal) getter {
 	if data.Kind() == encoding.Int32 {
-		values := data.Int32()
+		return integers(data.Int32(), to)
+	}
+	return integers(data.Int64(), to)
+}
+
+func integers[T int32 | int64 | uint32](values []T, to goal) getter {
+	if to.typ != record.String {
 		return func(i int) (record.Value, error) { return record.IntValue(int64(values[i])), nil }
 	}
-	values := data.Int64()
-	return func(i int) (record.Value, error) { return record.IntValue(values[i]), nil }
+	// Most keys are integers, so their text is cut from blocks and not allocated one by one.
+	var block strings.Builder
+	return func(i int) (record.Value, error) {
+		var digits [20]byte
+		if block.Cap()-block.Len() < len(digits) {
+			block.Reset()
+			block.Grow(8 << 10)
+		}
+		start := block.Len()
+		block.Write(strconv.AppendInt(digits[:0], int64(values[i]), 10))
+		return record.StringValue(block.String()[start:]), nil
+	}
 }
 
 func openUnsigned(data encoding.Values, to goal) getter {
 	if data.Kind() == encoding.Int32 {
-		values := data.Uint32()
-		return func(i int) (record.Value, error) { return record.IntValue(int64(values[i])), nil }
+		return integers(data.Uint32(), to)
 	}
 	values := data.Uint64()
 	return func(i int) (record.Value, error) {
@@ -185,52 +200,4 @@ func byteStrings(data encoding.Values) func(i int) []byte {
 	}
 	bytes, offsets := data.ByteArray()
 	return func(i int) []byte { return bytes[offsets[i]:offsets[i+1]] }
-}
-
-func openDate(data encoding.Values, to goal) getter {
-	days := data.Int32()
-	return func(i int) (record.Value, error) {
-		midnight := time.Unix(int64(days[i])*secondsPerDay, 0).UTC()
-		if to.typ == record.String {
-			return record.StringValue(midnight.Format(time.DateOnly)), nil
-		}
-		return record.TimeValue(record.InZone(midnight, to.zone)), nil
-	}
-}
-
-func timestampScalar(logical *format.TimestampType) (scalar, bool) {
-	var instant func(int64) time.Time
-	switch logical.Unit.Value.(type) {
-	case *format.MilliSeconds:
-		instant = time.UnixMilli
-	case *format.MicroSeconds:
-		instant = time.UnixMicro
-	case *format.NanoSeconds:
-		instant = func(nanos int64) time.Time { return time.Unix(0, nanos) }
-	default:
-		return scalar{}, false
-	}
-	return scalar{record.Timestamp, func(data encoding.Values, to goal) getter {
-		values, zone := data.Int64(), to.zone
-		if logical.IsAdjustedToUTC {
-			zone = time.UTC
-		}
-		return func(i int) (record.Value, error) {
-			return record.TimeValue(record.InZone(instant(values[i]), zone)), nil
-		}
-	}}, true
-}
-
-const secondsPerDay = 24 * 60 * 60
-
-func openInt96(data encoding.Values, _ goal) getter {
-	values := data.Int96()
-	return func(i int) (record.Value, error) { return record.TimeValue(int96Time(values[i])), nil }
-}
-
-// int96Time counts in microseconds that may wrap, which undoes Spark's overflow on far dates.
-func int96Time(v deprecated.Int96) time.Time {
-	const julianDayOfEpoch = 2_440_588
-	nanos, days := int64(v[1])<<32|int64(v[0]), int64(int32(v[2]))-julianDayOfEpoch
-	return time.UnixMicro(days*secondsPerDay*1e6 + nanos/1e3).Add(time.Duration(nanos % 1e3))
 }

@@ -32,7 +32,7 @@ func (f *Format) readHeader(l *lines, want source.Want) (layout, error) {
 			continue
 		}
 		if strings.Contains(line, "\r") {
-			return layout{}, l.errorf(l.number, "lines end in a bare CR; save the file with LF or CRLF line endings")
+			return layout{}, l.bareCR()
 		}
 		best, ok := f.bestLayout(line, table.Required(want))
 		if !ok {

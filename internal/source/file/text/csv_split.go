@@ -65,22 +65,29 @@ func (s *splitter) next() error {
 		default:
 			s.cut(line)
 		}
-		if !s.misquoted && blank(s.fields) {
-			continue
+		if s.misquoted || !blank(s.fields) {
+			return s.checkLoss()
 		}
-		if s.lines.unterminated && !s.misquoted && len(s.fields) < s.width {
-			return s.lines.errorf(s.line, "the file ends after %d of %d fields, so it was cut short", len(s.fields), s.width)
-		}
-		return nil
 	}
 }
 
+// checkLoss fails the file for a bad record that stands for more rows than itself.
+func (s *splitter) checkLoss() error {
+	switch {
+	case (s.misquoted || len(s.fields) > s.width) && strings.Contains(s.raw, "\r"):
+		return s.lines.bareCR()
+	case s.lines.unterminated && !s.misquoted && len(s.fields) < s.width:
+		return s.lines.errorf(s.line, "the file ends after %d of %d fields, so it was cut short", len(s.fields), s.width)
+	}
+	return nil
+}
+
 func (s *splitter) cut(line string) {
-	fields := s.fields[:0]
 	if len(s.separator) > 1 {
-		s.fields = append(fields, strings.Split(line, s.separator)...)
+		s.fields = strings.Split(line, s.separator)
 		return
 	}
+	fields := s.fields[:0]
 	// Fields are too short for IndexByte to pay, so test eight bytes at a time.
 	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
 	start, i, separator := 0, 0, s.separator[0]

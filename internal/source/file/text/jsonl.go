@@ -169,7 +169,7 @@ func nextJSON(l *lines) (string, error) {
 			continue
 		}
 		if strings.Contains(line, "}\r{") {
-			return "", l.errorf(l.number, "lines end in a bare CR; save the file with LF or CRLF line endings")
+			return "", l.bareCR()
 		}
 		return line, nil
 	}

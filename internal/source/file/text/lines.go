@@ -130,6 +130,10 @@ func (l *lines) tooLong(number int64) error {
 	return l.errorf(number, "the line is longer than %d MiB; a file needs one record per line, ended by LF or CRLF", table.MaxRecordBytes>>20)
 }
 
+func (l *lines) bareCR() error {
+	return l.errorf(l.number, "lines end in a bare CR; save the file with LF or CRLF line endings")
+}
+
 func (l *lines) errorf(number int64, format string, args ...any) error {
 	return fault.BadInput.Errorf("%s line %d: %s", l.name, number, fmt.Sprintf(format, args...))
 }
