@@ -60,8 +60,6 @@ func (r *run) cleanUp() {
 	keepPlace := r.receipt.ErrorKind == fault.Stuck && (r.step == spec.StepLoad || r.step == spec.StepValidate)
 	switched := r.step == spec.StepPublish || r.step == spec.StepConfirm
 	alert := r.receipt.Outcome == receipt.Failed && r.receipt.ErrorKind != fault.Superseded && (r.receipt.Action == receipt.Run || switched)
-	// Where the stores are what is stuck, waiting for them again would only put off the alert.
-	sweep := r.receipt.Version != "" && !keepPlace
 
 	switch {
 	case failed && keepPlace:
@@ -75,7 +73,7 @@ func (r *run) cleanUp() {
 	case failed && r.receipt.Action == receipt.Rollback && !r.receipt.Times.Loaded.IsZero():
 		r.receipt.Error += "; the rollback itself is done and stays"
 	}
-	if sweep {
+	if r.receipt.Version != "" && !keepPlace {
 		_, err := call(r, activities.Retire, activities.None{})
 		r.warn(err)
 	}

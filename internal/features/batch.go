@@ -1,6 +1,8 @@
 package features
 
 import (
+	"strings"
+
 	"feeder/internal/record"
 )
 
@@ -13,39 +15,41 @@ const (
 
 // Batch is a set of packed entities on their way to a store. The zero Batch is empty.
 type Batch struct {
-	keys   []string
-	ends   []int
+	keys   strings.Builder
 	packed []byte
+	ends   []offsets
 }
 
-// Add packs a row. The batch keeps nothing of the row's Values.
+type offsets struct{ key, packed int }
+
+// Add copies a row into the batch, so that it pins none of the source's buffers.
 func (b *Batch) Add(row record.Row) {
 	p := row.Position
 	b.packed = append(b.packed, entityFormat, byte(p>>32), byte(p>>24), byte(p>>16), byte(p>>8), byte(p))
 	b.packed = record.AppendPacked(b.packed, row.Values)
-	b.keys = append(b.keys, row.Key)
-	b.ends = append(b.ends, len(b.packed))
+	b.keys.WriteString(row.Key)
+	b.ends = append(b.ends, offsets{key: b.keys.Len(), packed: len(b.packed)})
 }
 
 // Len returns the number of entities.
-func (b *Batch) Len() int { return len(b.keys) }
+func (b *Batch) Len() int { return len(b.ends) }
 
-// Bytes returns the size of the packed entities, without their keys.
-func (b *Batch) Bytes() int { return len(b.packed) }
+// Bytes returns the size of the keys and packed entities.
+func (b *Batch) Bytes() int { return b.keys.Len() + len(b.packed) }
 
 // At returns the i-th key and its packed entity, which is valid until Reset.
 func (b *Batch) At(i int) (key string, packed []byte) {
-	start := 0
+	var start offsets
 	if i > 0 {
 		start = b.ends[i-1]
 	}
-	return b.keys[i], b.packed[start:b.ends[i]]
+	return b.keys.String()[start.key:b.ends[i].key], b.packed[start.packed:b.ends[i].packed]
 }
 
-// Reset empties the batch and keeps its memory.
+// Reset empties the batch.
 func (b *Batch) Reset() {
-	clear(b.keys)
-	b.keys, b.ends, b.packed = b.keys[:0], b.ends[:0], b.packed[:0]
+	b.keys.Reset()
+	b.ends, b.packed = b.ends[:0], b.packed[:0]
 }
 
 // Unpack reads an entity that a Batch packed.

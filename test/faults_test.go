@@ -1,0 +1,276 @@
+package test
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"go.temporal.io/api/common/v1"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"feeder/internal/fault"
+	"feeder/internal/ledger"
+	"feeder/internal/receipt"
+	"feeder/starters"
+	"feeder/workflows"
+)
+
+// A load of manyRows takes four writes, so a fault after someRows leaves two checkpoints behind it.
+const manyRows, someRows = 60_000, 40_000
+
+const quickToNotice = "columns: {age: int64}\nbudget: {load: {stall: 5s}}\n"
+
+// withBadRows adds one invalid row before the place of the fault and one after it.
+func withBadRows(content string) string {
+	return strings.Replace(content, "\n", "\nearly,x,new\n", 1) + "late,x,new\n"
+}
+
+func (p *project) checkResumed(r receipt.Receipt) {
+	p.t.Helper()
+	equal(p.t, "counts", r.Counts, receipt.Counts{Read: manyRows + 2, Written: manyRows, DeadLettered: 2})
+	equal(p.t, "dead letters", len(report[ledger.DeadLetter](p, "dlq", "list", "users")), 2)
+	if r.Resumed < someRows/2 {
+		p.t.Fatalf("resumed after %d rows, though about %d had been written", r.Resumed, someRows)
+	}
+	p.serves(r.Version, "new")
+}
+
+func TestKilledWorkersLoadIsResumedByAnother(t *testing.T) {
+	p := newProject(t, fromFile+quickToNotice)
+	x := p.throughProxy()
+	doomed, _ := p.worker()
+	first := p.publish(users(100, "old"))
+	p.write("users.csv", withBadRows(users(manyRows, "new")))
+	d := p.damAfter(x, someRows)
+	run := p.begin("run")
+	eventually(t, "the load is under way", d.reached.Load)
+	must(t, doomed.Kill())
+	p.serves(first.Version, "old")
+
+	// The new worker's config no longer fits the data: the run must go by what it recorded.
+	p.configure("source: {file: elsewhere.csv}\nkey: other")
+	before := x.rows.Load()
+	x.heal()
+	p.worker()
+	r := run.receipt(0)
+	p.checkResumed(r)
+	equal(t, "rows that the second worker wrote", x.rows.Load()-before, manyRows+1-r.Resumed)
+}
+
+func TestStoppedWorkerHandsItsLoadBack(t *testing.T) {
+	p := newProject(t, fromFile+"columns: {age: int64}\nbudget: {load: {stall: 10m}}")
+	x := p.throughProxy()
+	leaving, output := p.worker()
+	p.write("users.csv", withBadRows(users(manyRows, "new")))
+	d := p.damAfter(x, someRows)
+	run := p.begin("run")
+	eventually(t, "the load is under way", d.reached.Load)
+	must(t, leaving.Signal(syscall.SIGTERM))
+	eventually(t, "the worker has left both task queues", func() bool { return strings.Count(output.String(), "Stopped Worker") == 2 })
+	d.open()
+	p.worker()
+	p.checkResumed(run.receipt(0))
+}
+
+func TestTimedOutAttemptThatWakesDoesNoHarm(t *testing.T) {
+	p := newProject(t, fromFile+quickToNotice)
+	x := p.throughProxy()
+	zombie, output := p.worker()
+	p.write("users.csv", withBadRows(users(manyRows, "new")))
+	d := p.damAfter(x, someRows)
+	run := p.begin("run")
+	eventually(t, "the load is under way", d.reached.Load)
+	must(t, zombie.Signal(syscall.SIGSTOP))
+	x.heal()
+	p.worker()
+	abandoned := run.receipt(0)
+	p.checkResumed(abandoned)
+
+	// Repeating the content retires the version that the frozen attempt was writing.
+	latest := p.do(0, "run", "--republish")
+	before := x.rows.Load()
+	d.open()
+	must(t, zombie.Signal(syscall.SIGCONT))
+	eventually(t, "the old attempt has written and ended", func() bool {
+		return x.rows.Load() > before && strings.Contains(output.String(), "features.load")
+	})
+	equal(t, "keys of the retired version", p.keys(abandoned.Version), []string{})
+	p.serves(latest.Version, "new")
+	equal(t, "alerts", p.alerts(), "")
+}
+
+func TestStuckLoadFailsKeepsItsPlaceAndAlerts(t *testing.T) {
+	p := newProject(t, fromFile+"columns: {age: int64}\nbudget: {load: {stall: 3s, attempts: 2, backoff: 10ms}}")
+	x := p.throughProxy()
+	first := p.publish(users(100, "old"))
+	p.write("users.csv", withBadRows(users(manyRows, "new")))
+	p.damAfter(x, someRows)
+	stuck := p.do(1, "run")
+	equal(t, "kind", stuck.ErrorKind, fault.Stuck)
+	contains(t, stuck.Error, "load spent its budget", "users.csv line ")
+	equal(t, "alerts", p.alerts(), "stuck")
+	equal(t, "states", p.states(), "loading live")
+	p.serves(first.Version, "old")
+
+	x.heal()
+	p.configure(fromFile + "columns: {age: int64}")
+	r := p.do(0, "run")
+	equal(t, "version", r.Version, stuck.Version)
+	p.checkResumed(r)
+	equal(t, "alerts", p.alerts(), "")
+}
+
+func TestUnreachableTargetFailsWithinItsBudget(t *testing.T) {
+	p := newProject(t, fromFile)
+	p.target = "127.0.0.1:1"
+	p.configure(fromFile + "budget: {lease: {attempts: 1}, finish: {attempts: 1}}")
+	p.write("users.csv", users(5, "a"))
+	contains(t, p.do(1, "run").Error, "spent its budget", "127.0.0.1:1")
+	alerts, err := ledger.New(p.redis(), p.site, "users").Alerts(t.Context())
+	must(t, err)
+	equal(t, "alert", alerts[0].Name, ledger.AlertStuck)
+}
+
+func TestLostRepliesChangeNothing(t *testing.T) {
+	p := newProject(t, fromFile)
+	x := p.throughProxy()
+	first := p.publish(users(100, "old"))
+	var sent sync.Map
+	x.inject(func(command []string) ([]string, bool) {
+		if rowsIn(command) == 0 && !changesCatalog(command) {
+			return command, false
+		}
+		_, repeat := sent.LoadOrStore(strings.Join(command[3:5], " "), true)
+		return command, !repeat
+	})
+	second := p.publish(users(100, "new"))
+	equal(t, "counts", second.Counts, receipt.Counts{Read: 100, Written: 100})
+	p.do(0, "rollback")
+	p.serves(first.Version, "old")
+
+	document, err := p.redis().HGet(t.Context(), p.keys("catalog")[0], "catalog").Bytes()
+	must(t, err)
+	var stored struct{ Generation int }
+	must(t, json.Unmarshal(document, &stored))
+	equal(t, "switches", stored.Generation, 3)
+}
+
+// fromUI starts a workflow with the JSON that someone would type into the Temporal UI.
+func (p *project) fromUI(c client.Client, id, workflow, input string) client.WorkflowRun {
+	p.t.Helper()
+	run, err := c.ExecuteWorkflow(p.t.Context(), client.StartWorkflowOptions{ID: p.site + "-" + id, TaskQueue: workflows.TaskQueue(p.site)}, workflow, json.RawMessage(input))
+	must(p.t, err)
+	return run
+}
+
+func (p *project) receiptOf(run client.WorkflowRun) receipt.Receipt {
+	p.t.Helper()
+	r, err := starters.Receipt(p.t.Context(), run)
+	must(p.t, err)
+	return r
+}
+
+func (p *project) awaitStep(c client.Client, workflowID, step string) {
+	p.t.Helper()
+	eventually(p.t, "the run is in step "+step, func() bool {
+		state, err := c.DescribeWorkflowExecution(p.t.Context(), workflowID, "")
+		pending := state.GetPendingActivities()
+		return err == nil && len(pending) == 1 && pending[0].GetActivityType().GetName() == step &&
+			(pending[0].GetHeartbeatDetails() != nil || pending[0].GetAttempt() > 1)
+	})
+}
+
+func TestRunsStartedAtOnceDoNotBothAct(t *testing.T) {
+	p := newProject(t, fromFile)
+	x := p.throughProxy()
+	p.worker()
+	p.write("users.csv", users(100, "a"))
+	d := p.damAfter(x, 0)
+	byHand := []*command{p.begin("run"), p.begin("run")}
+	eventually(t, "one run writes", d.reached.Load)
+	c := p.temporal()
+	fromUI := p.fromUI(c, "ui", "features", `{"pipeline":"users"}`)
+	p.awaitStep(c, fromUI.GetID(), "lease")
+	d.open()
+
+	outcomes := map[receipt.Outcome]int{}
+	for _, r := range []receipt.Receipt{byHand[0].receipt(0), byHand[1].receipt(0), p.receiptOf(fromUI)} {
+		outcomes[r.Outcome]++
+		p.serves(r.Version, "a")
+	}
+	equal(t, "outcomes", outcomes, map[receipt.Outcome]int{receipt.Published: 1, receipt.Unchanged: 2})
+	equal(t, "states", p.states(), "live")
+}
+
+func TestOperatorsCanWorkFromTheUI(t *testing.T) {
+	p := newProject(t, fromFile)
+	p.worker()
+	first := p.publish(users(100, "old"))
+	p.write("users.csv", users(50, "new"))
+	c := p.temporal()
+	err := p.fromUI(c, "run", "features", `{"pipeline":"users"}`).Get(t.Context(), nil)
+	failure, _ := errors.AsType[*temporal.ApplicationError](err)
+	if failure == nil || failure.Type() != "Held" {
+		t.Fatalf("a held run ended with %v", err)
+	}
+	p.serves(p.receiptOf(p.fromUI(c, "approve", "approve", `{"pipeline":"users"}`)).Version, "new")
+	p.receiptOf(p.fromUI(c, "rollback", "rollback", `{"pipeline":"users"}`))
+	p.serves(first.Version, "old")
+	contains(t, p.receiptOf(p.fromUI(c, "typo", "features", `{"pipeline":"user"}`)).Error, `did you mean "users"`)
+}
+
+func TestResetOfAnOldRunCannotOverwriteANewOne(t *testing.T) {
+	p := newProject(t, fromFile)
+	p.worker()
+	c := p.temporal()
+	p.write("users.csv", users(20, "old"))
+	run := p.fromUI(c, "old", "features", `{"pipeline":"users"}`)
+	old := p.receiptOf(run)
+	latest := p.publish(users(20, "new"))
+
+	resets := 0
+	events := c.GetWorkflowHistory(t.Context(), old.Workflow, old.Run, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	for events.HasNext() {
+		event, err := events.Next()
+		must(t, err)
+		if event.GetEventType() != enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED {
+			continue
+		}
+		reset, err := c.ResetWorkflowExecution(t.Context(), &workflowservice.ResetWorkflowExecutionRequest{
+			Namespace: "default", Reason: "test", WorkflowTaskFinishEventId: event.GetEventId(),
+			WorkflowExecution: &common.WorkflowExecution{WorkflowId: old.Workflow, RunId: old.Run},
+		})
+		must(t, err)
+		p.receiptOf(c.GetWorkflow(t.Context(), old.Workflow, reset.GetRunId()))
+		p.serves(latest.Version, "new")
+		equal(t, "states", p.states(), "live standby")
+		resets++
+	}
+	if resets < 9 {
+		t.Fatalf("reset to only %d steps", resets)
+	}
+}
+
+func TestInterruptedRunCleansUp(t *testing.T) {
+	p := newProject(t, fromFile)
+	x := p.throughProxy()
+	first := p.publish(users(20, "old"))
+	p.write("users.csv", users(20, "new"))
+	d := p.damAfter(x, 0)
+	run := p.begin("run")
+	eventually(t, "the load writes", d.reached.Load)
+	run.interrupt()
+	r := run.receipt(1)
+	equal(t, "outcome", r.Outcome, receipt.Cancelled)
+	equal(t, "keys of the cancelled version", p.keys(r.Version), []string{})
+	p.serves(first.Version, "old")
+
+	d.open()
+	p.serves(p.do(0, "run").Version, "new")
+}

@@ -1,0 +1,263 @@
+package test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+
+	"feeder/internal/cli"
+	"feeder/internal/receipt"
+	"feeder/internal/stack"
+	"feeder/internal/stack/stacktest"
+	"feeder/internal/status"
+	"feeder/serving"
+)
+
+// A project is a folder with a config of one pipeline, users, on a site of its own.
+type project struct {
+	t         *testing.T
+	dir, site string
+	// target is the address of the features' Redis. The ledger always goes straight to the shared one.
+	target string
+	// pipeline is the config's entry, less its kind.
+	pipeline string
+	// hasWorker says that commands need not bring their own.
+	hasWorker bool
+}
+
+const fromFile, fromLake = "source: {file: users.csv}\nkey: id\n", "source: {file: lake/dt=*}\nkey: id\n"
+
+func newProject(t *testing.T, pipeline string) *project {
+	t.Helper()
+	t.Parallel()
+	p := &project{t: t, dir: t.TempDir(), site: stacktest.Site(t), target: stacktest.Address(t, stack.Redis)}
+	p.configure(pipeline)
+	return p
+}
+
+func (p *project) configure(pipeline string) {
+	p.t.Helper()
+	p.pipeline = pipeline
+	p.write("feeder.yaml", fmt.Sprintf(`site: %s
+ledger: redis
+connections:
+  temporal: %s
+  redis: %s
+  online: redis://%s
+pipelines:
+  users:
+    kind: features
+    target: {connection: online}
+    %s
+`, p.site, stacktest.Address(p.t, stack.Temporal), stacktest.Address(p.t, stack.Redis), p.target, strings.ReplaceAll(pipeline, "\n", "\n    ")))
+}
+
+func (p *project) write(name, content string) {
+	p.t.Helper()
+	path := filepath.Join(p.dir, name)
+	must(p.t, os.MkdirAll(filepath.Dir(path), 0o750))
+	must(p.t, os.WriteFile(path, []byte(content), 0o600))
+}
+
+// land writes a ready partition.
+func (p *project) land(day, content string) {
+	p.t.Helper()
+	p.write("lake/dt="+day+"/part-0.csv", content)
+	p.write("lake/dt="+day+"/_SUCCESS", "")
+}
+
+// users returns a CSV of ids 1 to n, whose edition column tells which file a row came from.
+func users(n int, edition string) string {
+	var text strings.Builder
+	text.WriteString("id,age,edition\n")
+	for id := 1; id <= n; id++ {
+		fmt.Fprintf(&text, "%d,%d,%s\n", id, 18+id%50, edition)
+	}
+	return text.String()
+}
+
+// A command is a feeder command that runs in the background, in this process.
+type command struct {
+	t              *testing.T
+	args           []string
+	stdout, stderr buffer
+	interrupt      context.CancelFunc
+	done           chan struct{}
+	code           int
+}
+
+func (p *project) start(args ...string) *command {
+	ctx, cancel := context.WithTimeout(p.t.Context(), patience)
+	c := &command{t: p.t, args: args, interrupt: cancel, done: make(chan struct{})}
+	go func() {
+		defer close(c.done)
+		c.code = cli.Main(ctx, append([]string{"-c", filepath.Join(p.dir, "feeder.yaml")}, args...), &c.stdout, &c.stderr)
+	}()
+	p.t.Cleanup(cancel)
+	return c
+}
+
+func (c *command) wait(wantCode int) *command {
+	c.t.Helper()
+	if <-c.done; c.code != wantCode {
+		c.t.Fatalf("feeder %s: exit code %d, want %d\n%s%s", strings.Join(c.args, " "), c.code, wantCode, &c.stdout, &c.stderr)
+	}
+	return c
+}
+
+// receipt waits for a command that was started with --json, and checks that its rows add up.
+func (c *command) receipt(wantCode int) receipt.Receipt {
+	c.t.Helper()
+	r := lines[receipt.Receipt](c.t, c.wait(wantCode).stdout.String())[0]
+	n := r.Counts
+	equal(c.t, "rows accounted for", n.Written+n.Unchanged+n.Superseded+n.Filtered+n.DeadLettered, n.Read)
+	return r
+}
+
+// feeder runs a command to its end, and returns all that it printed.
+func (p *project) feeder(wantCode int, args ...string) string {
+	p.t.Helper()
+	c := p.start(args...).wait(wantCode)
+	return c.stdout.String() + c.stderr.String()
+}
+
+// begin starts one of the commands that run a workflow, such as run or rollback.
+func (p *project) begin(action string, flags ...string) *command {
+	args := append(strings.Fields(action), "users", "--json", fmt.Sprint("--worker=", !p.hasWorker))
+	return p.start(append(args, flags...)...)
+}
+
+func (p *project) do(wantCode int, action string, flags ...string) receipt.Receipt {
+	p.t.Helper()
+	return p.begin(action, flags...).receipt(wantCode)
+}
+
+// publish writes users.csv and runs it to a new live version.
+func (p *project) publish(content string) receipt.Receipt {
+	p.t.Helper()
+	p.write("users.csv", content)
+	r := p.do(0, "run")
+	equal(p.t, "outcome", r.Outcome, receipt.Published)
+	return r
+}
+
+func report[T any](p *project, args ...string) []T {
+	p.t.Helper()
+	return lines[T](p.t, p.start(append([]string{"--json"}, args...)...).wait(0).stdout.String())
+}
+
+type entity struct {
+	Key     string          `json:"key"`
+	Found   bool            `json:"found"`
+	Version string          `json:"version"`
+	Value   json.RawMessage `json:"value"`
+}
+
+func (p *project) get(key string) entity {
+	p.t.Helper()
+	return report[entity](p, "get", "users", "--", key)[0]
+}
+
+// serves checks which version readers see, and that its first row is of the given edition.
+func (p *project) serves(version, edition string) {
+	p.t.Helper()
+	got := p.get("1")
+	equal(p.t, "the live version", got.Version, version)
+	contains(p.t, string(got.Value), `"edition":"`+edition+`"`)
+}
+
+func (p *project) status() status.Pipeline {
+	p.t.Helper()
+	return report[status.Pipeline](p, "status", "users")[0]
+}
+
+func (p *project) alerts() string {
+	p.t.Helper()
+	var names []string
+	for _, alert := range p.status().Alerts {
+		names = append(names, string(alert.Name))
+	}
+	return strings.Join(names, " ")
+}
+
+// states lists the versions' states, newest first.
+func (p *project) states() string {
+	p.t.Helper()
+	var states []string
+	for _, v := range report[status.Version](p, "versions", "users") {
+		states = append(states, string(v.State))
+	}
+	return strings.Join(states, " ")
+}
+
+func (p *project) redis() *redis.Client {
+	c := redis.NewClient(&redis.Options{Addr: stacktest.Address(p.t, stack.Redis)})
+	p.t.Cleanup(func() { _ = c.Close() })
+	return c
+}
+
+// keys returns the site's keys whose names hold part.
+func (p *project) keys(part string) []string {
+	p.t.Helper()
+	keys, err := p.redis().Keys(p.t.Context(), "feeder:"+p.site+":*"+part+"*").Result()
+	must(p.t, err)
+	return keys
+}
+
+func (p *project) temporal() client.Client {
+	p.t.Helper()
+	c, err := client.Dial(client.Options{HostPort: stacktest.Address(p.t, stack.Temporal), Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	must(p.t, err)
+	p.t.Cleanup(c.Close)
+	return c
+}
+
+// process starts feeder as a process of its own, which is killed when the test ends.
+func (p *project) process(args ...string) (*exec.Cmd, *buffer) {
+	p.t.Helper()
+	var output buffer
+	cmd := exec.CommandContext(p.t.Context(), os.Args[0], args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, &output, &output
+	cmd.Env = append(os.Environ(), asFeeder+"=1", "FEEDER_HOME="+stacktest.Home(p.t), "GORACE=atexit_sleep_ms=0")
+	must(p.t, cmd.Start())
+	p.t.Cleanup(func() {
+		_ = cmd.Wait()
+		if strings.Contains(output.String(), "DATA RACE") {
+			p.t.Error(output.String())
+		}
+	})
+	return cmd, &output
+}
+
+func (p *project) worker() (*os.Process, *buffer) {
+	p.t.Helper()
+	p.hasWorker = true
+	cmd, output := p.process("worker")
+	eventually(p.t, "the worker has started", func() bool { return strings.Contains(output.String(), "msg=working") })
+	return cmd.Process, output
+}
+
+// serve starts feeder-serve and returns its URL.
+func (p *project) serve() string {
+	p.t.Helper()
+	var output buffer
+	done := make(chan int)
+	go func() {
+		done <- serving.Main(p.t.Context(), []string{"-c", filepath.Join(p.dir, "feeder.yaml"), "--listen", "127.0.0.1:0"}, &output)
+	}()
+	p.t.Cleanup(func() { equal(p.t, "feeder-serve's exit code", <-done, 0) })
+	address := regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
+	eventually(p.t, "feeder-serve listens", func() bool { return address.MatchString(output.String()) })
+	return address.FindString(output.String())
+}
