@@ -70,8 +70,8 @@ func (s Starter) watch(ctx context.Context, id, runID string) {
 		case <-ticker.C:
 		}
 		// Progress is a courtesy: an error that matters reaches the caller through the run's result.
-		if state, err := s.Client.DescribeWorkflowExecution(ctx, id, runID); err == nil {
-			if line := describe(state); line != "" && line != last {
+		if state, err := s.Client.DescribeWorkflow(ctx, id, runID); err == nil {
+			if line := describe(state.RawResponse); line != "" && line != last {
 				s.Progress(line)
 				last = line
 			}

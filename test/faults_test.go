@@ -179,9 +179,10 @@ func (p *project) receiptOf(run client.WorkflowRun) receipt.Receipt {
 func (p *project) awaitStep(c client.Client, workflowID, step string) {
 	p.t.Helper()
 	eventually(p.t, "the run is in step "+step, func() bool {
-		state, err := c.DescribeWorkflowExecution(p.t.Context(), workflowID, "")
-		pending := state.GetPendingActivities()
-		return err == nil && len(pending) == 1 && pending[0].GetActivityType().GetName() == step &&
+		state, err := c.DescribeWorkflow(p.t.Context(), workflowID, "")
+		must(p.t, err)
+		pending := state.RawResponse.GetPendingActivities()
+		return len(pending) == 1 && pending[0].GetActivityType().GetName() == step &&
 			(pending[0].GetHeartbeatDetails() != nil || pending[0].GetAttempt() > 1)
 	})
 }

@@ -230,13 +230,14 @@ func TestRunIsGreenOnlyOnceTheDeployedServiceReportsIt(t *testing.T) {
 	equal(t, "states", p.states(), "live")
 	equal(t, "alerts", p.alerts(), "stuck")
 
-	visible := fmt.Sprint(r)
+	var visible strings.Builder
+	fmt.Fprint(&visible, r)
 	events := p.temporal().GetWorkflowHistory(t.Context(), r.Workflow, r.Run, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
 	for events.HasNext() {
 		event, err := events.Next()
 		must(t, err)
-		visible += event.String()
+		visible.WriteString(event.String())
 	}
-	contains(t, visible, gateway.URL)
-	equal(t, "the token shows", strings.Contains(visible, "hunter2"), false)
+	contains(t, visible.String(), gateway.URL)
+	equal(t, "the token shows", strings.Contains(visible.String(), "hunter2"), false)
 }

@@ -12,7 +12,7 @@ import (
 // A mass deletion loses everything, or more than both of these.
 const (
 	massDeletionShare spec.Share = 0.2
-	massDeletionRows             = 10
+	massDeletionRows  int64      = 10
 )
 
 // Profile is what a version keeps of its checks, to measure the next load against.
