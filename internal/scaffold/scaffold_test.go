@@ -1,0 +1,137 @@
+package scaffold_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"feeder/internal/config"
+	"feeder/internal/fault"
+	"feeder/internal/preview"
+	"feeder/internal/scaffold"
+	"feeder/internal/spec"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func write(t *testing.T, dir, name, content string) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	must(t, os.MkdirAll(filepath.Dir(path), 0o750))
+	must(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+func parse(t *testing.T, dir, entry, name string) (*config.Config, spec.Pipeline) {
+	t.Helper()
+	cfg, err := config.Parse(filepath.Join(dir, "feeder.yaml"), []byte(scaffold.Header(dir)+entry), nil)
+	if err != nil {
+		t.Fatalf("%v in\n%s", err, entry)
+	}
+	p, err := cfg.Pipeline(name)
+	must(t, err)
+	return cfg, p
+}
+
+// propose also checks that the proposal, as a config, reads every row under the proposed key.
+func propose(t *testing.T, dir, path string) (scaffold.Proposal, spec.Pipeline) {
+	t.Helper()
+	proposal, err := scaffold.Propose(t.Context(), dir, path)
+	must(t, err)
+	_, p := parse(t, dir, proposal.YAML, proposal.Name)
+	read, err := preview.Of(t.Context(), p, nil, 1000)
+	if err != nil || len(read.Invalid) > 0 || len(read.Values) == 0 || !slices.Equal(p.Key, proposal.Key) {
+		t.Fatalf("got %v, the key %q and the invalid rows %q from\n%s", err, p.Key, read.Invalid, proposal.YAML)
+	}
+	return proposal, p
+}
+
+func TestProposalPicksTheKey(t *testing.T) {
+	var many strings.Builder
+	for i := range 200 {
+		fmt.Fprintf(&many, "%d,%d\n", max(i, 1), i%2)
+	}
+	for name, tt := range map[string]struct {
+		csv, key string
+		unique   bool
+	}{
+		"an id before the first column":     {"name,userId\na,1\nb,2\n", "userId", true},
+		"a word that ends in id is none":    {"name,paid\na,1\nb,2\n", "name", true},
+		"the id that is unique":             {"shop_id,order_id\n1,1\n1,2\n", "order_id", true},
+		"two ids together":                  {"user_id,rating,movie_id\n1,1,1\n1,2,2\n2,3,1\n", "user_id movie_id", true},
+		"a lone id even if it repeats":      {"id,name\n1,a\n1,b\n", "id", false},
+		"an id with a rare repeat":          {"user_id,shop_id\n" + many.String(), "user_id", false},
+		"leading columns but no measures":   {"score,seen,city,day,n\n0.5,true,a,mon,1\n1.5,false,a,tue,2\n", "city day", true},
+		"ids that differ in leading zeroes": {"id,n\n007,1\n7,2\n", "id", true},
+		"ids that differ beyond 2^53":       {"id,n\n9007199254740992,1\n9007199254740993,2\n", "id", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			got, _ := propose(t, dir, write(t, dir, "data.csv", tt.csv))
+			if strings.Join(got.Key, " ") != tt.key || got.Unique != tt.unique {
+				t.Errorf("got %q, unique %t; want %s, %t", got.Key, got.Unique, tt.key, tt.unique)
+			}
+		})
+	}
+}
+
+func TestDataWithoutAKeyIsBadInput(t *testing.T) {
+	dir := t.TempDir()
+	if _, err := scaffold.Propose(t.Context(), dir, write(t, dir, "data.csv", "x,y\n0.5,true\n")); fault.KindOf(err) != fault.BadInput {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOddColumnNamesSurvive(t *testing.T) {
+	for _, name := range []string{"a b", "a: b", "#a", "a,b", `a"b`, `a\b`, "null", "true", "no", "007", "~", "*a", "<<", "-", "名前", "a\tb", "$a", "${HOME}", "$${a}"} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			if got, _ := propose(t, dir, write(t, dir, "key.jsonl", fmt.Sprintf(`{%q:"a"}`, name))); !slices.Equal(got.Key, []string{name}) {
+				t.Errorf("as the key: got %q", got.Key)
+			}
+			if _, p := propose(t, dir, write(t, dir, "value.jsonl", fmt.Sprintf(`{"id":1,%q:[2]}`, name))); p.Columns[name].String() != "list<int64>" {
+				t.Errorf("as a feature: got %v", p.Columns)
+			}
+		})
+	}
+}
+
+func TestPipelineIsNamedAfterItsData(t *testing.T) {
+	const csv = "id,n\n1,2\n"
+	for file, want := range map[string]string{
+		"users.v2.csv": "users", "My Users (1).csv": "My-Users-1", "a, b: #c.csv": "a-b-c", "2026.csv": "2026", "null.csv": "null", "true.csv": "true",
+		"用户.csv": "data", "${HOME}.csv": "HOME", "users[1].csv": "users-1", strings.Repeat("n", 80) + ".csv": strings.Repeat("n", 64),
+	} {
+		t.Run(file, func(t *testing.T) {
+			dir := t.TempDir()
+			if got, _ := propose(t, dir, write(t, dir, file, csv)); got.Name != want {
+				t.Errorf("got %q, want %q", got.Name, want)
+			}
+		})
+	}
+	dir := t.TempDir()
+	write(t, dir, "lake/users/dt=2026-03-01/part-0.csv", csv)
+	write(t, dir, "lake/users/dt=2026-03-01/_SUCCESS", "")
+	partitions := filepath.Join(dir, "lake/users/dt=*")
+	for configDir, file := range map[string]string{dir: "lake/users/dt=*", t.TempDir(): partitions} {
+		if got, _ := propose(t, configDir, partitions); got.Name != "users" || !strings.Contains(got.YAML, `{file: "`+file+`"}`) {
+			t.Errorf("want users from %s, got\n%s", file, got.YAML)
+		}
+	}
+}
+
+func TestExampleIsAConfigInAnyDirectory(t *testing.T) {
+	for dir, want := range map[string]string{"shop": "shop", "My Shop!": "My-Shop", "2026": "2026", "商店": "default"} {
+		if cfg, _ := parse(t, filepath.Join(t.TempDir(), dir), scaffold.Example, "users"); cfg.Site != want {
+			t.Errorf("in %s the site is %q, want %q", dir, cfg.Site, want)
+		}
+	}
+}
