@@ -55,9 +55,11 @@ type Batch struct {
 // Reject is a record that could not be read.
 type Reject struct {
 	Position int64
-	Column   string // empty where the fault is not in one column
-	Reason   string // such as: age "n/a!" is not an integer
-	Record   string // the record as the source has it, cut to MaxExcerpt bytes
+	// Key has the record's key columns, if they could be read.
+	Key    []string
+	Column string // empty where the fault is not in one column
+	Reason string // such as: age "n/a!" is not an integer
+	Record string // the record as the source has it, cut to MaxExcerpt bytes
 }
 
 // MaxExcerpt bounds Reject.Record.

@@ -10,18 +10,21 @@ type Step string
 
 // The steps of all workflows.
 const (
-	StepPrepare  Step = "prepare"
-	StepWait     Step = "wait"
-	StepLease    Step = "lease"
-	StepFetch    Step = "fetch"
-	StepLoad     Step = "load"
-	StepValidate Step = "validate"
-	StepPublish  Step = "publish"
-	StepConfirm  Step = "confirm"
-	StepRetire   Step = "retire"
-	StepRollback Step = "rollback"
-	StepDiscard  Step = "discard"
-	StepFinish   Step = "finish"
+	StepPrepare   Step = "prepare"
+	StepWait      Step = "wait"
+	StepLease     Step = "lease"
+	StepFetch     Step = "fetch"
+	StepLoad      Step = "load"
+	StepValidate  Step = "validate"
+	StepPublish   Step = "publish"
+	StepConfirm   Step = "confirm"
+	StepRetire    Step = "retire"
+	StepRollback  Step = "rollback"
+	StepDiscard   Step = "discard"
+	StepFinish    Step = "finish"
+	StepWrite     Step = "write"
+	StepAdvance   Step = "advance"
+	StepReconcile Step = "reconcile"
 )
 
 // Budget bounds a step. When any bound is passed for good, the run fails.
@@ -48,24 +51,30 @@ var (
 	visible  = Budget{Attempt: time.Minute, Stall: 30 * time.Second, Total: 2 * time.Minute, Backoff: 250 * time.Millisecond, MaxBackoff: 5 * time.Second}
 
 	defaultBudgets = map[Step]Budget{
-		StepPrepare:  quick,
-		StepWait:     polling,
-		StepLease:    queueing,
-		StepFetch:    long,
-		StepLoad:     long,
-		StepValidate: medium,
-		StepPublish:  medium,
-		StepConfirm:  visible,
-		StepRetire:   medium,
-		StepRollback: quick,
-		StepDiscard:  quick,
-		StepFinish:   quick,
+		StepPrepare:   quick,
+		StepWait:      polling,
+		StepLease:     queueing,
+		StepFetch:     long,
+		StepLoad:      long,
+		StepValidate:  medium,
+		StepPublish:   medium,
+		StepConfirm:   visible,
+		StepRetire:    medium,
+		StepRollback:  quick,
+		StepDiscard:   quick,
+		StepFinish:    quick,
+		StepWrite:     medium,
+		StepAdvance:   quick,
+		StepReconcile: long,
 	}
 )
 
 // Steps returns the steps whose budget a pipeline of this kind may set, in the order they run.
 func (k Kind) Steps() []Step {
-	return []Step{StepLease, StepFetch, StepLoad, StepValidate, StepPublish, StepConfirm, StepRetire, StepRollback, StepDiscard, StepFinish}
+	if k == Tags {
+		return []Step{StepLease, StepFetch, StepValidate, StepWrite, StepConfirm, StepAdvance, StepReconcile, StepDiscard, StepFinish}
+	}
+	return []Step{StepLease, StepFetch, StepLoad, StepValidate, StepPublish, StepConfirm, StepRetire, StepReconcile, StepRollback, StepDiscard, StepFinish}
 }
 
 // BudgetFor returns a step's budget, with the default for whatever the user left out.
@@ -76,6 +85,9 @@ func (p Pipeline) BudgetFor(step Step) Budget {
 		// Temporal makes no try whose pause would pass the total, so short pauses use all of it.
 		base.Total = max(p.Wait, time.Second)
 		base.MaxBackoff = min(base.MaxBackoff, base.Total/20)
+	}
+	if step == StepFetch && p.Kind == Tags {
+		base = medium
 	}
 	if set.Total != 0 {
 		base.Attempts = 0

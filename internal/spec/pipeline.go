@@ -11,8 +11,12 @@ import (
 // Kind says what a pipeline publishes, and so which workflow runs it.
 type Kind string
 
-// Features publishes one row per key to Redis, a whole version at a time.
-const Features Kind = "features"
+const (
+	// Features publishes one row per key to Redis, a whole version at a time.
+	Features Kind = "features"
+	// Tags keeps one document per key in Elasticsearch in step with its source.
+	Tags Kind = "tags"
+)
 
 // Pipeline is one entry under `pipelines:`.
 type Pipeline struct {
@@ -25,6 +29,9 @@ type Pipeline struct {
 	Select  []string               `json:"select,omitempty"`
 	Columns map[string]record.Type `json:"columns,omitempty"`
 	Covers  Covers                 `json:"covers,omitzero"`
+
+	// Sync is set for the kind Tags.
+	Sync Sync `json:"sync,omitzero"`
 
 	Schedule Schedule `json:"schedule,omitzero"`
 	// Wait is how long a scheduled run waits for its input.
@@ -39,8 +46,15 @@ type Pipeline struct {
 	Budget map[Step]Budget `json:"budget,omitempty"`
 }
 
-// Source says where the data is and how to read it.
+// Source says where the data is and how to read it. One of File, Database and HTTP is set.
 type Source struct {
+	Database Database `json:"database,omitzero"`
+	HTTP     HTTP     `json:"http,omitzero"`
+	// Version names the meaning of the data, such as a tag taxonomy. A new one rebuilds the target.
+	Version string `json:"version,omitempty"`
+	// Incremental says that each partition holds only its period's changes.
+	Incremental bool `json:"incremental,omitempty"`
+
 	// File is an absolute path or glob: a file, a directory of parts, or partitions.
 	File string `json:"file,omitempty"`
 	// Root is the config's directory. It is taken literally where File starts with it,
@@ -71,7 +85,7 @@ const (
 
 // Target says where a pipeline publishes.
 type Target struct {
-	// Name is the key prefix. It defaults to the pipeline's name.
+	// Name goes into the key prefix or the alias. It defaults to the pipeline's name.
 	Name string `json:"name"`
 	// Connection names an entry under `connections:`.
 	Connection string `json:"connection"`
