@@ -30,6 +30,11 @@ func parseURL(text string, schemes ...string) (*url.URL, bool) {
 	return u, true
 }
 
+// withoutSecrets returns u without its user, password and query.
+func withoutSecrets(u *url.URL) string {
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
+}
+
 var validHost = regexp.MustCompile(`^[\pL\pN_.:%-]+$`).MatchString
 
 func validHostPort(text string) bool {

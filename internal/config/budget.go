@@ -16,7 +16,15 @@ func (d *draft) readBudget(v value) {
 			d.spec.Budget[step] = v.budget()
 		}
 	}
-	v.fields(steps)
+	refused := refusals{}
+	for other := range kinds() {
+		for _, step := range other.Steps() {
+			if steps[string(step)] == nil {
+				refused.add(d.onlyFor(other), string(step))
+			}
+		}
+	}
+	v.fieldsBut(steps, refused)
 }
 
 func (v value) budget() spec.Budget {

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"net/url"
 	"strings"
 
 	"feeder/internal/spec"
@@ -32,7 +31,7 @@ func (d *draft) readConfirmURL(v value) {
 		}
 		return
 	}
-	public := (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
+	public := withoutSecrets(u)
 	if !strings.Contains(public, unsetMark) {
 		d.spec.Confirm.URL = public
 	}

@@ -29,8 +29,9 @@ type connection struct {
 	sound bool
 	unset Problems
 
-	redis    Redis
-	temporal Temporal
+	redis         Redis
+	temporal      Temporal
+	elasticsearch Elasticsearch
 }
 
 // Temporal says how to reach a Temporal cluster.
@@ -126,7 +127,8 @@ func (c *Config) readAllLocal(v value) {
 	for _, name := range services {
 		c.connections[name] = connection{
 			service: service(name), sound: true, unset: unset,
-			redis: Redis{Local: true}, temporal: Temporal{Local: true, Namespace: "default"},
+			redis: Redis{Local: true}, elasticsearch: Elasticsearch{Local: true},
+			temporal: Temporal{Local: true, Namespace: "default"},
 		}
 	}
 }
@@ -138,11 +140,11 @@ func (conn *connection) read(v value) {
 	case redisService:
 		conn.redis = v.redis()
 	case elasticsearchService:
-		v.server("https://host:9200", "http", "https")
+		conn.elasticsearch = v.elasticsearch()
 	case milvusService:
-		v.server("host:19530", "", "http", "https")
+		v.server("host:19530", "http", "https")
 	case kafkaService:
-		v.server("host:9092", "")
+		v.server("host:9092")
 	}
 }
 
@@ -204,7 +206,7 @@ func (v value) temporal() Temporal {
 	return t
 }
 
-// server checks a connection that no pipeline of this version uses. An empty scheme allows host:port.
+// server checks a connection that no pipeline of this version uses. An address is host:port, or a URL of one of schemes.
 func (v value) server(example string, schemes ...string) {
 	address := func(v value) {
 		for _, item := range v.items() {
@@ -214,7 +216,7 @@ func (v value) server(example string, schemes ...string) {
 			}
 			for part := range strings.SplitSeq(text, ",") {
 				part = strings.TrimSpace(part)
-				if _, isURL := parseURL(part, schemes...); !isURL && (!slices.Contains(schemes, "") || !validHostPort(part)) {
+				if _, isURL := parseURL(part, schemes...); !isURL && !validHostPort(part) {
 					item.badAddress(text, "local or an address such as "+example)
 				}
 			}

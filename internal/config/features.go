@@ -21,6 +21,7 @@ func featuresKeys(d *draft) (keys, func(value, found)) {
 		"columns":  func(v value) { d.spec.Columns = perColumn(d, v, "{age: int64}", value.columnType) },
 		"covers":   d.readCovers,
 		"validate": d.readValidate,
+		"confirm":  d.readConfirm,
 		"realtime": unsupported,
 	}, d.checkFeatures
 }
@@ -33,17 +34,33 @@ func (d *draft) checkFeatures(v value, f found) {
 		isKey := slices.Contains(p.Key, m.column)
 		switch {
 		case p.Key != nil && p.Select != nil && !isKey && !slices.Contains(p.Select, m.column):
-			hint := "add it there"
-			if best := closest(m.column, slices.Concat(p.Key, p.Select)); best != "" {
-				hint = didYouMean(best)
-			}
-			m.at.fail("column %s is not in select (%s)", quote(m.column), hint)
-		case m.at.parentKey == "columns" && isKey && declared != record.Unknown && declared != record.String && declared != record.Int64:
-			m.at.fail("a key column is string or int64, not %s", declared)
+			m.at.fail("column %s is not in select (%s)", quote(m.column), addOrMend(m.column, slices.Concat(p.Key, p.Select)))
+		case m.at.parentKey == "columns" && isKey:
+			m.checkKeyType(declared)
 		case m.at.parentKey == "range" && declared != record.Unknown && !declared.Elem().IsNumber():
 			m.at.fail("a range needs numbers, but the column is declared %s", declared)
 		}
 	}
+	d.dropKeyTypes()
+}
+
+// addOrMend is the hint for a column that is missing from a list.
+func addOrMend(column string, listed []string) string {
+	if best := closest(column, listed); best != "" {
+		return didYouMean(best)
+	}
+	return "add it there"
+}
+
+func (m mention) checkKeyType(declared record.Type) {
+	if declared != record.Unknown && declared != record.String && declared != record.Int64 {
+		m.at.fail("a key column is string or int64, not %s", declared)
+	}
+}
+
+// dropKeyTypes forgets what was declared for key columns, which are always read as text.
+func (d *draft) dropKeyTypes() {
+	p := &d.spec
 	for _, column := range p.Key {
 		delete(p.Columns, column)
 	}

@@ -91,10 +91,10 @@ func TestMistakesInKeys(t *testing.T) {
 		{"site: ${SITE}\n" + users(), 1, "site: the environment variable SITE is not set"},
 		{"ledger: ${BOOKS}\n" + connections("temporal: local"), 1, "BOOKS is not set"},
 		{users("kind: feature"), 4, `did you mean "features"?`},
-		{users("kind: tags", "cursor: {column: at}"), 4, `"tags" is not supported by this version`},
+		{users("kind: vectors", "vector: {column: at}"), 4, `"vectors" is not supported by this version`},
 		{users("realtime: {time: at}"), 4, "realtime: not supported by this version"},
 		{users() + "serving: {rules: a}", 7, "serving: not supported by this version"},
-		{users("source: {http: https://a.example}"), 4, "source.http: not supported by this version"},
+		{users("source: {kafka: events}"), 4, "source.kafka: not supported by this version"},
 		{users("source: {file: s3://lake/users}"), 4, "s3:// is not supported by this version"},
 	})
 }
@@ -103,7 +103,7 @@ func TestMistakesInSettings(t *testing.T) {
 	var mistakes []mistake
 	for settings, message := range map[string]string{
 		"source: users.csv":                                 "expected a mapping such as {file: users.csv}",
-		"source: {format: csv}":                             `"file" is missing`,
+		"source: {format: csv}":                             "say where the data is",
 		"source: {file: [a, b]}":                            "expected a single value, found a list",
 		"source: {file: a, format: json}":                   `did you mean "jsonl"?`,
 		"source: {file: a, marker: false}":                  "such as _SUCCESS, or none",

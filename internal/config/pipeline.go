@@ -14,9 +14,10 @@ import (
 type pipeline struct {
 	spec spec.Pipeline
 	// confirmURL is the URL as written, with its user, password and query.
-	confirmURL Secret
-	// unset holds all of the pipeline's unset variables, and outlineUnset those that Outline needs.
-	unset, outlineUnset Problems
+	confirmURL  Secret
+	credentials Credentials
+	// unset holds all of the pipeline's unset variables, and the others those that Outline and Credentials need.
+	unset, outlineUnset, credentialsUnset Problems
 	// targetAt is where a mistake in the target is reported. It is zero if the target is not known.
 	targetAt Problem
 }
@@ -37,14 +38,18 @@ func (c *Config) Pipeline(name string) (spec.Pipeline, error) {
 }
 
 // Outline returns a pipeline for those who do not read its source. Only Name, Kind, Target, Key,
-// Schedule, Freshness, Keep and Budget are sure to be right. Confirm is right too, unless an
-// unset variable hides its host or path: it is then empty.
+// Schedule, Freshness, Keep, Budget, and Sync's Tags, Fields, Cursor, SilentAfter, SilentRuns, Breaker
+// and Reconcile are sure to be right. Confirm is right too, unless an unset variable hides its host
+// or path: it is then empty.
 func (c *Config) Outline(name string) (spec.Pipeline, error) {
 	return c.pipeline(name, func(p pipeline) Problems { return p.outlineUnset })
 }
 
 // outlineKeys are the keys, besides kind, whose variables Outline needs.
-var outlineKeys = []string{"target", "key", "schedule", "freshness", "keep", "budget"}
+var outlineKeys = []string{
+	"target", "key", "schedule", "freshness", "keep", "budget",
+	"tags", "fields", "cursor", "silent_after", "breaker", "reconcile",
+}
 
 func (c *Config) pipeline(name string, needed func(pipeline) Problems) (spec.Pipeline, error) {
 	names := c.Names()
@@ -64,25 +69,18 @@ func (c *Config) pipeline(name string, needed func(pipeline) Problems) (spec.Pip
 	return spec.Pipeline{}, fault.Config.Errorf("%s has no pipeline %q (%s)", c.Path, name, hint)
 }
 
-// kind is what differs between the kinds of pipeline.
-type kind struct {
-	target service
-	// keys returns the kind's own keys, and the check to run once they are read.
-	keys func(*draft) (keys, func(value, found))
-}
-
-var (
-	kinds = map[spec.Kind]kind{
-		spec.Features: {target: redisService, keys: featuresKeys},
-	}
-	unsupportedKinds = []spec.Kind{"vectors", "tags", "lists", "rules"}
-)
-
 // draft is a pipeline while it is read.
 type draft struct {
 	pipeline
 	// mentions lists the places outside key and select that name a column.
 	mentions []mention
+	// origin is file, database or http, or empty if the source does not name exactly one.
+	origin string
+	// source, covers and cursor hold the keys of those mappings, and mode is where the mode is set.
+	source, covers, cursor found
+	mode                   *value
+	// A setting is hidden by a mistake or an unset variable. Checks that depend on it are left out.
+	modeHidden, cursorHidden bool
 }
 
 func (c *Config) readPipelines(v value) {
@@ -102,8 +100,10 @@ func (c *Config) readPipelines(v value) {
 // misplaced reports a setting that its indent has put where a pipeline's name should be.
 func misplaced(v value) bool {
 	hint := v.outdent(v.key)
-	if known, _ := new(draft).keys(kinds[spec.Features]); known[v.key] != nil {
-		hint = "it belongs under a pipeline's name: indent it more"
+	for _, k := range kinds() {
+		if known, _ := new(draft).keys(k); known[v.key] != nil {
+			hint = "it belongs under a pipeline's name: indent it more"
+		}
 	}
 	if hint != "" {
 		v.fail("this is a setting, not a pipeline (%s)", hint)
@@ -116,29 +116,33 @@ func (d *draft) keys(k kind) (keys, func(value, found)) {
 	maps.Copy(known, keys{
 		"kind":      alreadyRead,
 		"source":    d.readSource,
+		"mode":      d.readMode,
 		"target":    d.readTarget,
-		"schedule":  d.readSchedule,
+		"schedule":  readSchedule(&d.spec.Schedule),
 		"wait":      set(&d.spec.Wait, value.duration),
 		"freshness": set(&d.spec.Freshness, lasting(time.Second)),
-		"confirm":   d.readConfirm,
 		"keep":      d.readKeep,
 		"budget":    d.readBudget,
-
-		"silent_after": unsupported,
 	})
 	return known, check
 }
 
 func (d *draft) read(v value) {
-	// Without a usable kind the rest is read as features, so that its mistakes are reported too.
+	// Without a usable kind the rest is read as the likelier one, so that its mistakes are reported too.
 	d.spec.Kind = spec.Features
+	if v.n.index("tags") >= 0 {
+		d.spec.Kind = spec.Tags
+	}
 	if kind, ok := v.lookup("kind"); ok {
 		d.outlineUnset = v.r.unsetIn(func() { ok = d.readKind(kind) })
 		if !ok {
 			return
 		}
 	}
-	k := kinds[d.spec.Kind]
+	if d.isTags() {
+		d.spec.Sync = spec.DefaultSync()
+	}
+	k := kinds()[d.spec.Kind]
 	d.spec.Target.Connection = string(k.target)
 	d.targetAt = v.problem(v.at, "")
 
@@ -150,49 +154,39 @@ func (d *draft) read(v value) {
 			}
 		}
 	}
-	found := v.fields(known)
+	found := v.fieldsBut(known, d.otherKindsKeys(known))
 	if found == nil {
 		d.targetAt = Problem{}
 		return
 	}
-	found.require(v, "kind", string(spec.Features))
+	found.require(v, "kind", string(d.spec.Kind))
 	found.require(v, "source", "{file: users.csv}")
+	d.checkSource(found)
 	check(v, found)
 	if !found.has("schedule") {
 		v.warn("nothing starts this pipeline: add a schedule, or start it with `feeder run %s`", d.spec.Name)
 	}
 }
 
-// readKind returns false for a kind whose keys this version does not know.
-func (d *draft) readKind(v value) bool {
-	text, ok := v.text()
-	if ok && slices.Contains(unsupportedKinds, spec.Kind(text)) {
-		v.fail("%s is not supported by this version", v.shown())
-		return false
-	}
-	if ok {
-		set(&d.spec.Kind, oneOf(slices.Sorted(maps.Keys(kinds))...))(v)
-	}
-	return true
-}
-
 func (d *draft) readKeep(v value) {
-	v.fields(keys{
+	v.fieldsBut(keys{
 		"versions":     set(&d.spec.Keep.Versions, atLeast(1)),
 		"dead_letters": set(&d.spec.Keep.DeadLetters, atLeast[int64](0)),
-	})
+	}, d.onlyForFeatures("versions"))
 }
 
-func (d *draft) readSchedule(v value) {
-	cron := set(&d.spec.Schedule.Cron, value.cron)
-	if v.n.shape != mapping {
-		cron(v)
-		return
+func readSchedule(s *spec.Schedule) func(value) {
+	return func(v value) {
+		cron := set(&s.Cron, value.cron)
+		if v.n.shape != mapping {
+			cron(v)
+			return
+		}
+		v.fields(keys{
+			"cron": cron,
+			"zone": set(&s.Zone, value.zone),
+		}).require(v, "cron", `"0 2 * * *"`)
 	}
-	v.fields(keys{
-		"cron": cron,
-		"zone": set(&d.spec.Schedule.Zone, value.zone),
-	}).require(v, "cron", `"0 2 * * *"`)
 }
 
 func (v value) cron() (string, bool) {

@@ -1,134 +1,129 @@
 package config
 
 import (
-	"regexp"
+	"fmt"
+	"maps"
 	"strings"
-	"time"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
 
 	"feeder/internal/spec"
 )
 
+// origin is a kind of source. Its name is also the key that gives its place.
+type origin struct {
+	name  string
+	keys  keys
+	check func(value, found)
+}
+
 func (d *draft) readSource(v value) {
 	if v.n.shape != nothing && !v.is(mapping, "a mapping such as {file: users.csv}") {
+		d.modeHidden = true
 		return
 	}
+	origins := []origin{
+		{"file", d.fileKeys(), d.checkFile},
+		{"database", d.databaseKeys(), d.checkDatabase},
+		{"http", d.httpKeys(), d.checkHTTP},
+	}
+	var named []string
+	for _, o := range origins {
+		if v.n.index(o.name) >= 0 {
+			named = append(named, o.name)
+		}
+	}
+	if len(named) == 1 {
+		d.origin = named[0]
+	}
+
+	f := v.fieldsBut(d.sourceKeys(origins))
+	d.source = f
+	switch {
+	case len(named) > 1:
+		v.fail("set one of file, database and http, not %s", strings.Join(named, " and "))
+	case len(named) == 0 && !f.has("kafka") && !f.misspelt("file") && !f.misspelt("database") && !f.misspelt("http"):
+		v.fail("say where the data is, as in `file: users.csv`, `database: URL` or `http: URL`")
+	}
+	for _, o := range origins {
+		if o.name == d.origin {
+			o.check(v, f)
+		}
+	}
+	if d.origin == "file" {
+		d.spec.Source.Root = v.r.dir
+	} else {
+		d.spec.Source.Marker = ""
+	}
+}
+
+// sourceKeys returns the keys of the draft's kind of source, or those of every kind while that is unclear.
+func (d *draft) sourceKeys(origins []origin) (keys, refusals) {
 	s := &d.spec.Source
-	s.Root = v.r.dir
-	f := v.fields(keys{
-		"file":      set(&s.File, value.sourceFile),
-		"format":    set(&s.Format, oneOf(spec.Parquet, spec.CSV, spec.TSV, spec.JSONL)),
-		"marker":    set(&s.Marker, value.marker),
-		"separator": set(&s.Separator, value.separator),
-		"encoding":  set(&s.Encoding, value.encoding),
-		"zone":      set(&s.Zone, value.zone),
-		"database":  unsupported,
-		"table":     unsupported,
-		"http":      unsupported,
-		"kafka":     unsupported,
-	})
-	if !f.has("database") && !f.has("http") && !f.has("kafka") {
-		f.require(v, "file", "users.csv")
+	known := keys{
+		"zone":    set(&s.Zone, value.zone),
+		"version": set(&s.Version, value.text),
+		"kafka":   unsupported,
 	}
-	if s.Separator != "" && (s.Format == spec.Parquet || s.Format == spec.JSONL) {
-		f["separator"].fail("%s files have no separator", s.Format)
+	refused := refusals{}
+	for _, o := range origins {
+		if d.origin == "" || d.origin == o.name {
+			maps.Copy(known, o.keys)
+			continue
+		}
+		for key := range o.keys {
+			refused[key] = fmt.Sprintf("applies only to %s sources, not to %s", o.name, d.origin)
+		}
 	}
-	if s.Encoding != "" && s.Format == spec.Parquet {
-		f["encoding"].fail("parquet files have no text encoding")
+	if refused["mode"] != "" {
+		refused["mode"] = d.onlyFilesHaveModes()
 	}
+	if !d.isTags() {
+		refused.add(d.onlyFor(spec.Tags), "version")
+	}
+	return known, refused
 }
 
-var urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
-
-func (v value) sourceFile() (string, bool) {
-	text, ok := v.text()
-	if !ok {
-		return "", false
-	}
-	if scheme := urlScheme.FindString(text); scheme != "" {
-		v.fail("%s is not supported by this version: give a path on this machine", scheme)
-		return "", false
-	}
-	return v.filePath()
+func (d *draft) onlyFilesHaveModes() string {
+	return fmt.Sprintf("applies only to file sources, not to %s (a tags pipeline reads only changes when it has a `cursor`)", d.origin)
 }
 
-func (v value) marker() (string, bool) {
-	text, ok := v.text()
-	switch {
-	case text == "none":
-		return "", true
-	case ok && (strings.Contains(text, "/") || strings.EqualFold(text, "none") || text == "false" || text == "true"):
-		v.fail("expected a file name such as _SUCCESS, or none, found %s", v.shown())
-		return "", false
-	}
-	return text, ok
-}
-
-func (v value) separator() (string, bool) {
-	if v.n.shape != broken && v.n.text == "" {
-		v.fail(`expected one character in quotes, such as ";" or "|"`)
-		return "", false
-	}
-	text, ok := v.text()
-	switch {
+// readMode serves both places where mode may stand: in the source, and beside it.
+func (d *draft) readMode(v value) {
+	mode, ok := oneOf("full", "incremental")(v)
+	switch incremental := mode == "incremental"; {
 	case !ok:
-	case text == `\t` || text == "tab":
-		return "\t", true
-	case utf8.RuneCountInString(text) != 1:
-		v.fail(`expected one character such as ";", or tab, found %s`, v.shown())
-	case strings.ContainsAny(text, "\"\r\n\x00"):
-		v.fail("%s cannot separate fields", v.shown())
+		d.modeHidden = true
+	case d.mode != nil && incremental != d.spec.Source.Incremental:
+		v.fail("differs from the mode on line %d: keep one of them", d.mode.at.line)
+		d.modeHidden = true
 	default:
-		return text, true
+		d.mode, d.spec.Source.Incremental = &v, incremental
 	}
-	return "", false
 }
 
-// encoding returns the WHATWG name, so that another label for the same encoding is the same config.
-func (v value) encoding() (string, bool) {
-	text, ok := v.text()
-	if !ok {
-		return "", false
+// checkSource holds the source against the rest of the pipeline.
+func (d *draft) checkSource(f found) {
+	s := d.spec.Source
+	remote := d.origin == "database" || d.origin == "http"
+	switch {
+	case d.mode == nil || d.modeHidden:
+	case remote:
+		d.mode.fail("%s", d.onlyFilesHaveModes())
+	case !s.Incremental:
+	case !d.isTags():
+		d.mode.fail("incremental %s, which publishes whole versions", d.onlyFor(spec.Tags))
+	case s.File != "" && !strings.ContainsAny(strings.TrimPrefix(s.File, s.Root), "*?["):
+		d.mode.fail("incremental needs a wildcard that matches the partitions, as in `file: lake/changes/dt=*`")
 	}
-	if enc, err := htmlindex.Get(text); err == nil && enc != encoding.Replacement {
-		if name, err := htmlindex.Name(enc); err == nil {
-			return name, true
+	if remote && f.has("covers") {
+		if d.isTags() {
+			f["covers"].fail("applies only to file sources: with %s, the cursor tells what is covered", d.origin)
+		} else {
+			for _, key := range d.covers.among("partition", "through", "period", "lag", "zone") {
+				d.covers[key].fail("applies only to file sources, not to %s", d.origin)
+			}
 		}
 	}
-	hint := "use a WHATWG name, such as utf-8, windows-1252 or gb18030"
-	if best := closest(text, []string{"utf-8", "utf-16le", "latin1", "windows-1252", "gb18030", "gbk", "big5", "shift_jis", "euc-kr"}); best != "" {
-		hint = didYouMean(best)
-	}
-	v.fail("unknown encoding %s (%s)", v.shown(), hint)
-	return "", false
-}
-
-func (d *draft) readCovers(v value) {
-	c := &d.spec.Covers
-	var through string
-	f := v.fields(keys{
-		"column":    set(&c.Column, value.text),
-		"partition": set(&c.Partition, value.text),
-		"through":   set(&through, oneOf("end_of_day", "start_of_day", "end_of_hour", "start_of_hour", "end", "start")),
-		"period":    set(&c.Period, lasting(time.Second)),
-		"lag":       set(&c.Lag, value.duration),
-		"zone":      set(&c.Zone, value.zone),
-	})
-	if f.has("column") && (f.has("partition") || f.has("through")) {
-		v.fail("the covered time comes from a column or from a partition's name, not both")
-	}
-	if c.Column != "" {
-		d.mentions = append(d.mentions, mention{c.Column, f["column"]})
-	}
-	edge, unit, _ := strings.Cut(through, "_of_")
-	c.AtStart = edge == "start"
-	if period := map[string]time.Duration{"day": 24 * time.Hour, "hour": time.Hour}[unit]; period != 0 {
-		if c.Period != 0 && c.Period != period {
-			f["period"].fail("%s sets the period to one %s: write `through: %s` to choose another", through, unit, edge)
-		}
-		c.Period = period
+	if d.source.has("since") && !d.isTags() {
+		d.source["since"].warn("is never sent: a %s pipeline reads everything", d.spec.Kind)
 	}
 }

@@ -47,12 +47,16 @@ var synonyms = map[string]string{
 	"primary_key": "key", "schema": "columns", "checks": "validate", "validation": "validate",
 	"timeout": "attempt", "retries": "attempts", "sink": "target", "destination": "target",
 	"host": "address", "port": "address", "user": "username", "database": "db", "ssl": "tls",
+	"db": "database", "dsn": "database", "sql": "query", "url": "http", "pagination": "paging", "lookback": "overlap",
 }
 
 // nested lists the keys that people write one level too far out, by the key that they belong under.
 var nested = map[string][]string{
 	"connections": {"temporal", "redis", "elasticsearch", "milvus", "kafka"},
-	"source":      {"file", "format", "marker", "separator", "encoding"},
+	"source":      {"file", "format", "marker", "separator", "encoding", "database", "table", "query", "page_size", "http", "headers", "items", "paging", "since", "watermark", "rate_limit"},
+	"paging":      {"token", "param", "next", "offset", "limit", "size"},
+	"cursor":      {"overlap", "nulls"},
+	"reconcile":   {"repair"},
 	"target":      {"name", "connection"},
 	"covers":      {"partition", "through", "period", "lag"},
 	"keep":        {"versions", "dead_letters"},

@@ -29,7 +29,7 @@ func (c *Config) checkTargets(r *reader) {
 			continue
 		}
 		target := p.spec.Target
-		mistake := c.mismatch(target.Connection, kinds[p.spec.Kind].target)
+		mistake := c.mismatch(target.Connection, kinds()[p.spec.Kind].target)
 		if mistake == "" {
 			target.Connection = c.place(target.Connection)
 			if owner, taken := owners[target]; taken {
@@ -47,11 +47,14 @@ func (c *Config) checkTargets(r *reader) {
 // place is equal for two connections that are written to reach the same database.
 func (c *Config) place(name string) string {
 	conn := c.connections[name]
-	if conn.service != redisService || !conn.sound {
-		return name
+	sorted := func(addresses []string) string { return strings.Join(slices.Sorted(slices.Values(addresses)), ",") }
+	switch {
+	case conn.sound && conn.service == redisService:
+		return fmt.Sprintf("redis %s/%s/%d", sorted(conn.redis.Addresses), conn.redis.Sentinel.Master, conn.redis.DB)
+	case conn.sound && conn.service == elasticsearchService:
+		return "elasticsearch " + sorted(conn.elasticsearch.Addresses)
 	}
-	addresses := strings.Join(slices.Sorted(slices.Values(conn.redis.Addresses)), ",")
-	return fmt.Sprintf("%s/%s/%d", addresses, conn.redis.Sentinel.Master, conn.redis.DB)
+	return name
 }
 
 // readLedger leaves Ledger empty after a mistake, so that the default is not checked in its place.

@@ -4,13 +4,13 @@ import "feeder/internal/spec"
 
 func (d *draft) readValidate(v value) {
 	limits := &d.spec.Validate
-	v.fields(keys{
+	v.fieldsBut(keys{
 		"row_count": func(v value) {
-			v.fields(keys{
+			v.fieldsBut(keys{
 				"min":        set(&limits.MinRows, atLeast[int64](0)),
 				"max_drop":   setOptional(&limits.MaxDrop, value.share),
 				"max_growth": setOptional(&limits.MaxGrowth, value.growth),
-			})
+			}, d.onlyForFeatures("max_growth"))
 		},
 		"invalid_rows":   set(&limits.InvalidRows, value.share),
 		"duplicate_keys": set(&limits.DuplicateKeys, value.share),
@@ -19,7 +19,7 @@ func (d *draft) readValidate(v value) {
 		"null_rate":      func(v value) { limits.NullRate = perColumn(d, v, "{country: 1%}", value.share) },
 		"range":          func(v value) { limits.Range = perColumn(d, v, "{age: {min: 0, max: 120}}", value.bounds) },
 		"drift":          func(v value) { limits.Drift = perColumn(d, v, "{age: 0.2}", value.drift) },
-	})
+	}, d.onlyForFeatures("max_lost", "range", "drift"))
 }
 
 func (v value) bounds() (spec.Range, bool) {

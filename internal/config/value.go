@@ -181,8 +181,27 @@ func (f found) require(in value, key, example string) {
 	}
 }
 
+// among returns those of the keys that the mapping had.
+func (f found) among(keys ...string) []string {
+	return slices.DeleteFunc(keys, func(key string) bool { return !f.has(key) })
+}
+
+// refusals says, for keys that belong to another kind of source or pipeline, why they are wrong here.
+type refusals map[string]string
+
+func (r refusals) add(why string, keys ...string) refusals {
+	for _, key := range keys {
+		r[key] = why
+	}
+	return r
+}
+
 // fields reads a mapping with fixed keys, in file order. It returns nil if v is no mapping.
-func (v value) fields(known keys) found {
+func (v value) fields(known keys) found { return v.fieldsBut(known, nil) }
+
+// fieldsBut is fields without the refused keys, which are neither read, found nor suggested.
+func (v value) fieldsBut(known keys, refused refusals) found {
+	maps.DeleteFunc(known, func(name string, _ func(value)) bool { return refused[name] != "" })
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(name string) bool { return known[name] == nil })
 	children := v.entries("a mapping with keys such as " + strings.Join(names, ", "))
 	if v.n.shape != mapping && v.n.shape != nothing {
@@ -190,6 +209,10 @@ func (v value) fields(known keys) found {
 	}
 	f := found{}
 	for _, child := range children {
+		if why := refused[child.key]; why != "" {
+			child.fail("%s", why)
+			continue
+		}
 		read, ok := known[child.key]
 		if !ok {
 			hint, meant := v.unknownKey(child, names)

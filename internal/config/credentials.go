@@ -1,0 +1,45 @@
+package config
+
+import (
+	"maps"
+
+	"feeder/internal/fault"
+	"feeder/internal/spec"
+)
+
+// Credentials is the part of a database or HTTP source that a run does not record.
+type Credentials struct {
+	// URL is as written, with its user, password and query.
+	URL     Secret
+	Headers map[string]Secret
+}
+
+// Credentials returns what this config has for p's source, and nothing for a file source. It fails
+// for a run that was recorded under another URL: credentials never go to another host.
+func (c *Config) Credentials(p spec.Pipeline) (Credentials, error) {
+	recorded := p.Source.Database.URL + p.Source.HTTP.URL
+	if recorded == "" {
+		return Credentials{}, nil
+	}
+	for _, own := range c.pipelines {
+		if own.spec.Name != p.Name {
+			continue
+		}
+		if err := own.credentialsUnset.err(); err != nil {
+			return Credentials{}, err
+		}
+		if s := own.spec.Source; s.Database.URL+s.HTTP.URL == recorded {
+			return Credentials{URL: own.credentials.URL, Headers: maps.Clone(own.credentials.Headers)}, nil
+		}
+	}
+	return Credentials{}, fault.Config.Errorf(
+		"%s no longer has a pipeline %s that reads %s, so this run has no credentials for it (start a new run, or restore the source)",
+		c.Path, p.Name, recorded)
+}
+
+// secretly marks a setting that goes into the pipeline's Credentials.
+func (d *draft) secretly(read func(value)) func(value) {
+	return func(v value) {
+		d.credentialsUnset = append(d.credentialsUnset, v.r.unsetIn(func() { read(v) })...)
+	}
+}

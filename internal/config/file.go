@@ -1,0 +1,134 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+
+	"feeder/internal/spec"
+)
+
+func (d *draft) fileKeys() keys {
+	s := &d.spec.Source
+	return keys{
+		"file":      set(&s.File, value.sourceFile),
+		"mode":      d.readMode,
+		"format":    set(&s.Format, oneOf(spec.Parquet, spec.CSV, spec.TSV, spec.JSONL)),
+		"marker":    set(&s.Marker, value.marker),
+		"separator": set(&s.Separator, value.separator),
+		"encoding":  set(&s.Encoding, value.encoding),
+	}
+}
+
+func (d *draft) checkFile(_ value, f found) {
+	s := d.spec.Source
+	if s.Separator != "" && (s.Format == spec.Parquet || s.Format == spec.JSONL) {
+		f["separator"].fail("%s files have no separator", s.Format)
+	}
+	if s.Encoding != "" && s.Format == spec.Parquet {
+		f["encoding"].fail("parquet files have no text encoding")
+	}
+}
+
+var urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
+
+func (v value) sourceFile() (string, bool) {
+	text, ok := v.text()
+	if !ok {
+		return "", false
+	}
+	switch scheme := urlScheme.FindString(text); scheme {
+	case "":
+		return v.filePath()
+	case "postgres://", "postgresql://", "mysql://":
+		v.fail("%s is no path: write `database: URL` in place of file", scheme)
+	case "http://", "https://":
+		v.fail("%s is no path: download the file, or write `http: URL` for an API that answers with JSON", scheme)
+	default:
+		v.fail("%s is not supported by this version: give a path on this machine", scheme)
+	}
+	return "", false
+}
+
+func (v value) marker() (string, bool) {
+	text, ok := v.text()
+	switch {
+	case text == "none":
+		return "", true
+	case ok && (strings.Contains(text, "/") || strings.EqualFold(text, "none") || text == "false" || text == "true"):
+		v.fail("expected a file name such as _SUCCESS, or none, found %s", v.shown())
+		return "", false
+	}
+	return text, ok
+}
+
+func (v value) separator() (string, bool) {
+	if v.n.shape != broken && v.n.text == "" {
+		v.fail(`expected one character in quotes, such as ";" or "|"`)
+		return "", false
+	}
+	text, ok := v.text()
+	switch {
+	case !ok:
+	case text == `\t` || text == "tab":
+		return "\t", true
+	case utf8.RuneCountInString(text) != 1:
+		v.fail(`expected one character such as ";", or tab, found %s`, v.shown())
+	case strings.ContainsAny(text, "\"\r\n\x00"):
+		v.fail("%s cannot separate fields", v.shown())
+	default:
+		return text, true
+	}
+	return "", false
+}
+
+// encoding returns the WHATWG name, so that another label for the same encoding is the same config.
+func (v value) encoding() (string, bool) {
+	text, ok := v.text()
+	if !ok {
+		return "", false
+	}
+	if enc, err := htmlindex.Get(text); err == nil && enc != encoding.Replacement {
+		if name, err := htmlindex.Name(enc); err == nil {
+			return name, true
+		}
+	}
+	hint := "use a WHATWG name, such as utf-8, windows-1252 or gb18030"
+	if best := closest(text, []string{"utf-8", "utf-16le", "latin1", "windows-1252", "gb18030", "gbk", "big5", "shift_jis", "euc-kr"}); best != "" {
+		hint = didYouMean(best)
+	}
+	v.fail("unknown encoding %s (%s)", v.shown(), hint)
+	return "", false
+}
+
+func (d *draft) readCovers(v value) {
+	c := &d.spec.Covers
+	var through string
+	f := v.fieldsBut(keys{
+		"column":    set(&c.Column, value.text),
+		"partition": set(&c.Partition, value.text),
+		"through":   set(&through, oneOf("end_of_day", "start_of_day", "end_of_hour", "start_of_hour", "end", "start")),
+		"period":    set(&c.Period, lasting(time.Second)),
+		"lag":       set(&c.Lag, value.duration),
+		"zone":      set(&c.Zone, value.zone),
+	}, d.onlyForFeatures("column"))
+	d.covers = f
+	if f.has("column") && (f.has("partition") || f.has("through")) {
+		v.fail("the covered time comes from a column or from a partition's name, not both")
+	}
+	if c.Column != "" {
+		d.mentions = append(d.mentions, mention{c.Column, f["column"]})
+	}
+	edge, unit, _ := strings.Cut(through, "_of_")
+	c.AtStart = edge == "start"
+	if period := map[string]time.Duration{"day": 24 * time.Hour, "hour": time.Hour}[unit]; period != 0 {
+		if c.Period != 0 && c.Period != period {
+			f["period"].fail("%s sets the period to one %s: write `through: %s` to choose another", through, unit, edge)
+		}
+		c.Period = period
+	}
+}

@@ -1,0 +1,107 @@
+package config
+
+import (
+	"slices"
+
+	"feeder/internal/record"
+)
+
+const maxChunkRows = 200_000
+
+func tagsKeys(d *draft) (keys, func(value, found)) {
+	s := &d.spec.Sync
+	return keys{
+		"key":          set(&d.spec.Key, value.columnNames),
+		"tags":         set(&s.Tags, value.columnNames),
+		"fields":       set(&s.Fields, value.columnNames),
+		"columns":      func(v value) { d.spec.Columns = perColumn(d, v, "{year: int64}", value.columnType) },
+		"cursor":       d.readCursor,
+		"deleted":      set(&s.Deleted, value.text),
+		"on_invalid":   d.readOnInvalid,
+		"silent_after": d.readSilence,
+		"breaker":      d.readBreaker,
+		"chunk_rows":   set(&s.ChunkRows, value.chunkRows),
+		"reconcile":    d.readReconcile,
+		"covers":       d.readCovers,
+		"validate":     d.readValidate,
+	}, d.checkTags
+}
+
+func (d *draft) checkTags(v value, f found) {
+	f.require(v, "key", "movie_id")
+	f.require(v, "tags", "[genres, keywords]")
+	d.checkCursor(f)
+	d.checkRoles(f)
+
+	p, s := &d.spec, &d.spec.Sync
+	// A role that a mistake or an unset variable hides could be that of any column.
+	hidden := func(key string, known bool) bool { return !known && (f.has(key) || f.misspelt(key)) }
+	carriedKnown := s.Tags != nil && !hidden("fields", s.Fields != nil)
+	allKnown := carriedKnown && p.Key != nil && !hidden("deleted", s.Deleted != "") && !d.cursorHidden && !f.misspelt("cursor")
+	carried := slices.Concat(s.Tags, s.Fields)
+	read := slices.Concat(carried, p.Key, []string{s.Cursor.Column, s.Deleted})
+	for _, m := range d.mentions {
+		switch {
+		case m.at.parentKey == "null_rate" && carriedKnown && !slices.Contains(carried, m.column):
+			m.at.fail("column %s is not in tags or fields (%s)", quote(m.column), addOrMend(m.column, carried))
+		case m.at.parentKey != "columns":
+		case allKnown && !slices.Contains(read, m.column):
+			m.at.fail("column %s is not in key, tags, fields, cursor or deleted (%s)", quote(m.column), addOrMend(m.column, read))
+		default:
+			d.checkDeclared(m)
+		}
+	}
+	d.dropKeyTypes()
+}
+
+// checkRoles refuses a column that has two jobs which exclude each other.
+func (d *draft) checkRoles(f found) {
+	key, s := d.spec.Key, &d.spec.Sync
+	for _, column := range s.Tags {
+		switch {
+		case slices.Contains(key, column):
+			f["tags"].fail("column %s is in key too", quote(column))
+		case slices.Contains(s.Fields, column):
+			f["fields"].fail("column %s is in tags too", quote(column))
+		case column == s.Cursor.Column:
+			f["cursor"].fail("column %s is in tags too", quote(column))
+		case column == s.Deleted:
+			f["deleted"].fail("column %s is in tags too", quote(column))
+		}
+	}
+	if slices.Contains(key, s.Deleted) {
+		f["deleted"].fail("column %s is in key too", quote(s.Deleted))
+	}
+}
+
+// checkDeclared holds a column's declared type against its job.
+func (d *draft) checkDeclared(m mention) {
+	s, declared := &d.spec.Sync, d.spec.Columns[m.column]
+	switch {
+	case declared == record.Unknown:
+	case slices.Contains(d.spec.Key, m.column):
+		m.checkKeyType(declared)
+	case slices.Contains(s.Tags, m.column):
+		if declared != record.ListOf(record.String) {
+			m.at.fail("a tags column is always list<string>, not %s", declared)
+		}
+	case m.column == s.Cursor.Column && declared != record.Timestamp && declared != record.Int64 && declared != record.String:
+		m.at.fail("a cursor column is timestamp or int64, not %s", declared)
+	case m.column == s.Deleted && declared != declared.Elem():
+		m.at.fail("a deleted column holds one value, not a %s", declared)
+	}
+}
+
+func (v value) chunkRows() (int, bool) {
+	rows, ok := atLeast(1)(v)
+	if rows > maxChunkRows {
+		v.fail("must be at most %d", maxChunkRows)
+		return 0, false
+	}
+	return rows, ok
+}
+
+func (d *draft) readOnInvalid(v value) {
+	rule, _ := oneOf("dead_letter", "block")(v)
+	d.spec.Sync.BlockOnInvalid = rule == "block"
+}
