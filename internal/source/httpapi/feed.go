@@ -1,0 +1,155 @@
+// Package httpapi reads an API that answers GET with pages of JSON.
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	"feeder/internal/fault"
+	"feeder/internal/record"
+	"feeder/internal/source"
+	"feeder/internal/spec"
+)
+
+// Feed is one API. It is safe for concurrent use, and its calls share the rate limit.
+type Feed struct {
+	spec    spec.HTTP
+	name    string
+	zone    *time.Location
+	address address
+	secrets secrets
+	client  *client
+}
+
+var _ source.Feed = (*Feed)(nil)
+
+// New returns the feed at url, which is the full address with any secrets. It does no I/O.
+func New(src spec.Source, url string, headers map[string]string) (*Feed, error) {
+	f := &Feed{spec: src.HTTP}
+	var err error
+	if f.address, err = parseAddress(url, src.HTTP); err != nil {
+		return nil, err
+	}
+	f.name = cmp.Or(src.HTTP.URL, f.address.origin+f.address.path)
+	if f.zone, err = time.LoadLocation(src.Zone); err != nil {
+		return nil, fault.Config.Errorf("%s: zone: %w", f.name, err)
+	}
+	if paging := src.HTTP.Paging; paging.Token != "" && paging.Param == "" {
+		return nil, fault.Config.Errorf("%s: paging.token needs paging.param, the parameter that takes the token", f.name)
+	}
+	header, err := requestHeader(headers, f.address.user)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", f.name, err)
+	}
+	f.secrets = findSecrets(f.address, header)
+	f.client = newClient(src.HTTP, f.address, header, f.secrets)
+	return f, nil
+}
+
+// Head makes a request only if a watermark is configured.
+func (f *Feed) Head(ctx context.Context, req source.HeadRequest) (source.Head, error) {
+	head := source.Head{Name: f.name}
+	if f.spec.Watermark == "" {
+		return head, nil
+	}
+	var at place
+	first, err := f.fetch(ctx, &at, req.Lower, func() bool { return true })
+	if err == nil {
+		head.Watermark, err = f.watermark(first)
+	}
+	if err != nil {
+		return source.Head{}, fmt.Errorf("%s page 1: %w", f.name, err)
+	}
+	return head, nil
+}
+
+func (f *Feed) watermark(first document) (source.Mark, error) {
+	stated := lookup(first.root, f.spec.Watermark)
+	mark, err := source.MarkOf(record.StringValue(text(stated)), f.zone)
+	if err != nil || mark.IsZero() {
+		return mark, fault.BadInput.Errorf("the watermark %q is %s, where a time or an integer was expected", f.spec.Watermark, describe(stated))
+	}
+	return mark, nil
+}
+
+// Scan yields one page for each response, and an empty one for each second that it waits.
+func (f *Feed) Scan(ctx context.Context, q source.Query) iter.Seq2[*source.Page, error] {
+	return func(yield func(*source.Page, error) bool) {
+		at, err := resume(q.After)
+		if err != nil {
+			yield(nil, fmt.Errorf("%s: %w", f.name, err))
+			return
+		}
+		s := scan{feed: f, at: at, decoder: newDecoder(q.Want, at.Columns, f.zone), yield: yield}
+		if !q.Snapshot {
+			s.lower = q.Lower
+		}
+		for !s.at.Done && !s.stopped {
+			number := s.at.Pages + 1
+			if err := s.step(ctx); err != nil && !s.stopped {
+				yield(nil, fmt.Errorf("%s page %d: %w", f.name, number, err))
+				return
+			}
+		}
+	}
+}
+
+type scan struct {
+	feed    *Feed
+	lower   source.Mark
+	at      place
+	decoder *decoder
+	batch   source.Batch
+	yield   func(*source.Page, error) bool
+	stopped bool
+}
+
+func (s *scan) step(ctx context.Context) error {
+	doc, err := s.feed.fetch(ctx, &s.at, s.lower, func() bool { return s.emit(source.Batch{}) })
+	if err != nil {
+		return err
+	}
+	items, next, err := s.feed.turn(doc, s.at)
+	if err != nil {
+		return err
+	}
+	if err := s.at.Watch.observe(items, next); err != nil {
+		return err
+	}
+	if err := s.decoder.decode(items, s.at.Records+1, &s.batch); err != nil {
+		return err
+	}
+	s.at.Pages++
+	s.at.Records += int64(len(items))
+	s.at.Next, s.at.Done = next.pointer, !next.more
+	s.emit(s.batch)
+	return nil
+}
+
+func (s *scan) emit(batch source.Batch) (more bool) {
+	schema, name, number := s.decoder.schema(), s.feed.name, s.at.Pages
+	s.at.Columns = schema
+	s.stopped = !s.yield(&source.Page{
+		Schema: schema, Batch: batch, Resume: s.at.encode(),
+		Locate: func(position int64) string { return fmt.Sprintf("%s record %d (page %d)", name, position, number) },
+	}, nil)
+	return !s.stopped
+}
+
+func (f *Feed) fetch(ctx context.Context, at *place, lower source.Mark, waiting func() bool) (document, error) {
+	url, err := f.urlOf(*at, lower)
+	if err != nil {
+		return document{}, err
+	}
+	reply, err := f.client.get(ctx, url, &at.Delay, waiting)
+	if err != nil {
+		return document{}, err
+	}
+	if err := f.checkStatus(reply, *at); err != nil {
+		return document{}, err
+	}
+	return f.parse(reply)
+}

@@ -1,0 +1,74 @@
+package snapshot
+
+import (
+	"feeder/internal/record"
+	"feeder/internal/source"
+	"feeder/internal/source/file/table"
+)
+
+// columns are those of all pages, in order of appearance, each with a type that covers them all.
+type columns struct {
+	names []string
+	types map[string]record.Type
+}
+
+func (c *columns) merge(page record.Schema) {
+	if c.types == nil {
+		c.types = map[string]record.Type{}
+	}
+	for _, column := range page {
+		before, known := c.types[column.Name]
+		if !known {
+			c.names = append(c.names, column.Name)
+		}
+		c.types[column.Name] = widen(before, column.Type)
+	}
+}
+
+func widen(a, b record.Type) record.Type {
+	switch {
+	case a == b || b == record.Unknown:
+		return a
+	case a == record.Unknown:
+		return b
+	case a.IsNumber() && b.IsNumber():
+		return record.Float
+	case a.IsList() && b.IsList():
+		return record.ListOf(widen(a.Elem(), b.Elem()))
+	}
+	return record.String
+}
+
+func (c *columns) settle(want source.Want, name string, empty bool) (record.Schema, error) {
+	if empty {
+		return table.EmptySchema(want), nil
+	}
+	required := want
+	if len(want.Select) > 0 {
+		// A feed does not show the columns that were not selected.
+		required.Declared = nil
+	}
+	chosen, err := table.Choose(required, name, c.names)
+	if err != nil {
+		return nil, err
+	}
+	schema := make(record.Schema, len(chosen))
+	for i, column := range chosen {
+		schema[i] = record.Column{Name: column, Type: settledType(want, column, c.types[column])}
+	}
+	return schema, nil
+}
+
+// settledType lets the live type win only over no type, and between numbers. A feed without
+// types of its own has applied it already, and any other difference is for the schema check.
+func settledType(want source.Want, name string, found record.Type) record.Type {
+	if stated, ok := table.Stated(want, name); ok {
+		return stated
+	}
+	held := want.Held[name]
+	alike := found.Elem() == record.Unknown || found.Elem().IsNumber() && held.Elem().IsNumber()
+	if found == record.Unknown || alike && found.IsList() == held.IsList() {
+		return held
+	}
+	return found
+}
