@@ -24,20 +24,22 @@ type Pool struct {
 	resolving chan struct{}
 	addresses map[string]string
 
-	mu     sync.Mutex
-	redis  map[string]redis.UniversalClient
-	closed bool
+	mu            sync.Mutex
+	redis         map[string]redis.UniversalClient
+	elasticsearch map[string]*elasticsearchClient
+	closed        bool
 }
 
 // NewPool returns a pool of cfg's connections. For one that is set to `local`, it calls local with
 // a service such as "redis" to get host:port: one call at a time, and again only after an error.
 func NewPool(cfg *config.Config, local func(ctx context.Context, service string) (address string, err error)) *Pool {
 	return &Pool{
-		cfg:       cfg,
-		local:     local,
-		resolving: make(chan struct{}, 1),
-		addresses: map[string]string{},
-		redis:     map[string]redis.UniversalClient{},
+		cfg:           cfg,
+		local:         local,
+		resolving:     make(chan struct{}, 1),
+		addresses:     map[string]string{},
+		redis:         map[string]redis.UniversalClient{},
+		elasticsearch: map[string]*elasticsearchClient{},
 	}
 }
 
@@ -113,7 +115,13 @@ func (p *Pool) Close() error {
 			errs = append(errs, fmt.Errorf("connection %s: %w", name, err))
 		}
 	}
+	for name, client := range p.elasticsearch {
+		if err := client.close(); err != nil {
+			errs = append(errs, fmt.Errorf("connection %s: %w", name, err))
+		}
+	}
 	clear(p.redis)
+	clear(p.elasticsearch)
 	p.closed = true
 	return errors.Join(errs...)
 }

@@ -1,0 +1,106 @@
+package connect
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/elastic/elastic-transport-go/v8/elastictransport"
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"feeder/internal/config"
+	"feeder/internal/fault"
+)
+
+// elasticsearchClient keeps its sockets at hand, since closing the client leaves them open.
+type elasticsearchClient struct {
+	*elastictransport.Client
+	sockets *http.Transport
+}
+
+// Elasticsearch returns the transport of the named connection. It does not dial, and it talks only
+// to the configured addresses. A request that one node fails is tried on the others, so each must be safe to repeat.
+func (p *Pool) Elasticsearch(ctx context.Context, name string) (esapi.Transport, error) {
+	p.mu.Lock()
+	client, closed := p.elasticsearch[name], p.closed
+	p.mu.Unlock()
+	if closed {
+		return nil, ErrClosed
+	}
+	if client != nil {
+		return client, nil
+	}
+
+	settings, err := p.cfg.Elasticsearch(name)
+	if err != nil {
+		return nil, err
+	}
+	if settings.Local {
+		address, err := p.localAddress(ctx, "elasticsearch")
+		if err != nil {
+			return nil, fmt.Errorf("connection %s: %w", name, err)
+		}
+		settings.Addresses = []string{"http://" + address}
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return nil, ErrClosed
+	}
+	if p.elasticsearch[name] == nil {
+		if client, err = newElasticsearchClient(settings); err != nil {
+			return nil, fmt.Errorf("connection %s: %w", name, err)
+		}
+		p.elasticsearch[name] = client
+	}
+	return p.elasticsearch[name], nil
+}
+
+func newElasticsearchClient(e config.Elasticsearch) (*elasticsearchClient, error) {
+	tlsConfig, err := e.TLS.Config()
+	if err != nil {
+		return nil, err
+	}
+	nodes := make([]*url.URL, len(e.Addresses))
+	for i, address := range e.Addresses {
+		if nodes[i], err = url.Parse(address); err != nil {
+			return nil, fault.Config.Errorf("address %d is not a URL", i+1)
+		}
+	}
+	sockets := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSClientConfig:     tlsConfig,
+		TLSHandshakeTimeout: 10 * time.Second,
+		MaxIdleConnsPerHost: 64,
+		IdleConnTimeout:     90 * time.Second,
+		// Compressing an answer costs the server more than a data centre's network saves.
+		DisableCompression: true,
+	}
+	retry := elastictransport.WithDisableRetry()
+	if len(nodes) > 1 {
+		retry = elastictransport.WithMaxRetries(len(nodes) - 1)
+	}
+	client, err := elastictransport.NewClient(
+		elastictransport.WithURLs(nodes...),
+		elastictransport.WithTransport(sockets),
+		elastictransport.WithUserAgent("feeder"),
+		elastictransport.WithBasicAuth(e.Username, e.Password.Reveal()),
+		elastictransport.WithAPIKey(e.APIKey.Reveal()),
+		retry,
+		elastictransport.WithRetryOnError(func(r *http.Request, _ error) bool { return r.Context().Err() == nil }),
+	)
+	if err != nil {
+		return nil, err
+	}
+	return &elasticsearchClient{client, sockets}, nil
+}
+
+func (c *elasticsearchClient) close() error {
+	defer c.sockets.CloseIdleConnections()
+	return c.Close(context.Background())
+}
