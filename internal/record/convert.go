@@ -11,6 +11,7 @@ import (
 // becomes null in any type but Float. A String is parsed as Parse does. A number becomes
 // a Timestamp as epoch seconds, milliseconds, microseconds or nanoseconds, by its
 // magnitude. A scalar becomes a String as a key is written: 7 and 7.0 are both "7".
+// As a list of strings, a scalar that is not a String is the only element.
 func Convert(v Value, to Type, zone *time.Location) (Value, error) {
 	switch {
 	case v.typ == to || v.IsNull():
@@ -21,6 +22,12 @@ func Convert(v Value, to Type, zone *time.Location) (Value, error) {
 		return Parse(v.text, to, zone)
 	case v.typ.IsList() && to.IsList():
 		return convertList(v, to.Elem(), zone)
+	case to == ListOf(String):
+		elem, err := Convert(v, String, zone)
+		if err != nil {
+			return Value{}, err
+		}
+		return ListValue(String, []Value{elem}), nil
 	case v.typ.IsNumber() && !to.IsList() && to != Unknown:
 		return convertNumber(v, to, zone)
 	case v.typ == Bool && to == String:

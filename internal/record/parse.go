@@ -112,7 +112,8 @@ func parseList(text string, to Type, zone *time.Location) (Value, error) {
 }
 
 // ParseJSON reads valid JSON as a value of the given type, keeping every digit of a
-// number. As a String, anything but a JSON string is its text as written.
+// number. As a String, anything but a JSON string is its text as written. As a list of
+// strings, a lone number or boolean is the only element.
 func ParseJSON(json gjson.Result, to Type, zone *time.Location) (Value, error) {
 	switch {
 	case json.Type == gjson.Null:
@@ -126,6 +127,8 @@ func ParseJSON(json gjson.Result, to Type, zone *time.Location) (Value, error) {
 		return StringValue(json.Raw), nil
 	case to.IsList() && json.IsArray():
 		return parseArray(json, to.Elem(), zone)
+	case to == ListOf(String) && json.Type != gjson.JSON:
+		return ListValue(String, []Value{StringValue(json.Raw)}), nil
 	case to.IsList() || json.Type == gjson.JSON:
 		return Value{}, fmt.Errorf("%s is not %s", shorten(json.Raw), to.noun())
 	case to == Int64 && json.Type == gjson.Number && strings.ContainsAny(json.Raw, "eE"):

@@ -24,15 +24,11 @@ type candidate struct {
 
 // Find implements source.Source. A path without wildcards has no partition to wait for, so due does not apply to it.
 func (s *Source) Find(ctx context.Context, due time.Time) (source.Input, error) {
-	matches, err := s.glob(ctx)
-	switch {
-	case err != nil:
+	matches, err := s.matches(ctx)
+	if err != nil {
 		return source.Input{}, err
-	case len(matches) == 0 && strings.ContainsAny(s.files.Name(s.spec.File), "*?["):
-		return source.Input{}, fault.NotReady.Errorf("nothing matches %s", s.files.Name(s.spec.File))
-	case len(matches) == 0:
-		return source.Input{}, fault.NotReady.Errorf("%s does not exist", s.files.Name(s.spec.File))
-	case !slices.Contains(matches[0].wild, true):
+	}
+	if !slices.Contains(matches[0].wild, true) {
 		return s.findLiteral(ctx, matches[0])
 	}
 	candidates, err := s.partitions(ctx, matches)
@@ -44,6 +40,19 @@ func (s *Source) Find(ctx context.Context, due time.Time) (source.Input, error) 
 		return source.Input{}, err
 	}
 	return s.input(ctx, chosen)
+}
+
+// matches returns at least one match, or an error.
+func (s *Source) matches(ctx context.Context) ([]match, error) {
+	matches, err := s.glob(ctx)
+	if err != nil || len(matches) > 0 {
+		return matches, err
+	}
+	name := s.files.Name(s.spec.File)
+	if strings.ContainsAny(name, "*?[") {
+		return nil, fault.NotReady.Errorf("nothing matches %s", name)
+	}
+	return nil, fault.NotReady.Errorf("%s does not exist", name)
 }
 
 func (s *Source) findLiteral(ctx context.Context, m match) (source.Input, error) {

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"feeder/internal/fault"
 	"feeder/internal/source/file/blob"
@@ -19,6 +21,16 @@ type match struct {
 	info blob.Info
 	// wild says, for each of the path's last names, whether a wildcard chose it.
 	wild []bool
+	// moved is when one of the partition's outer folders, such as month=03, was last renamed into place.
+	moved time.Time
+}
+
+// movedChildren returns moved for what m holds. A new entry sets both of a folder's times; a rename sets only one.
+func (m match) movedChildren() time.Time {
+	if slices.Contains(m.wild, true) && !m.info.Changed.Equal(m.info.Modified) {
+		return later(m.moved, m.info.Changed)
+	}
+	return m.moved
 }
 
 // stat reports a path that is not there as not found, without an error.
@@ -79,7 +91,7 @@ func (s *Source) expand(ctx context.Context, parent match, segment string) ([]ma
 		if !found {
 			return nil, err
 		}
-		return []match{{path, info, append(parent.wild[:len(parent.wild):len(parent.wild)], wild)}}, nil
+		return []match{{path, info, append(parent.wild[:len(parent.wild):len(parent.wild)], wild), parent.movedChildren()}}, nil
 	}
 	matches, err := child(segment, false)
 	if err != nil || matches != nil || !parent.info.Dir || !strings.ContainsAny(segment, "*?[") {

@@ -60,23 +60,27 @@ func (s *Source) snapshot(ctx context.Context, m match) (source.Input, error) {
 	return in, nil
 }
 
-// Verify implements source.Source.
-func (s *Source) Verify(ctx context.Context, in source.Input) error {
-	info, found, err := s.stat(ctx, in.Path)
+// revisit takes another snapshot of an input that was ready.
+func (s *Source) revisit(ctx context.Context, name, path string) (source.Input, error) {
+	info, found, err := s.stat(ctx, path)
 	if err != nil {
-		return err
+		return source.Input{}, err
 	}
 	if !found {
-		return table.Changed(in.Name, "was removed")
+		return source.Input{}, table.Changed(name, "was removed")
 	}
-	now, err := s.snapshot(ctx, match{path: in.Path, info: info})
-	switch kind := fault.KindOf(err); {
-	case kind == fault.NotReady:
-		return table.Changed(in.Name, "lost its "+s.spec.Marker)
-	case err != nil:
+	in, err := s.snapshot(ctx, match{path: path, info: info})
+	if fault.KindOf(err) == fault.NotReady {
+		return source.Input{}, table.Changed(name, "lost its "+s.spec.Marker)
+	}
+	return in, err
+}
+
+// Verify implements source.Source.
+func (s *Source) Verify(ctx context.Context, in source.Input) error {
+	now, err := s.revisit(ctx, in.Name, in.Path)
+	if err != nil || now.Stamp == in.Stamp {
 		return err
-	case now.Stamp == in.Stamp:
-		return nil
 	}
 	stamps := make(map[string]string, len(now.Parts))
 	for _, part := range now.Parts {

@@ -28,6 +28,8 @@ type Info struct {
 	Regular  bool
 	Size     int64
 	Modified time.Time
+	// Changed is when the path was last written or renamed. Unlike Modified, a copy cannot carry it over.
+	Changed time.Time
 	// Stamp changes whenever the content may have.
 	Stamp string
 }

@@ -32,6 +32,7 @@ func (Local) Stat(_ context.Context, path string) (Info, error) {
 		Regular:  stat.Mode&unix.S_IFMT == unix.S_IFREG,
 		Size:     stat.Size,
 		Modified: time.Unix(stat.Mtim.Unix()).UTC(),
+		Changed:  time.Unix(stat.Ctim.Unix()).UTC(),
 		Stamp:    fmt.Sprintf("%d-%d-%d", stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()),
 	}, nil
 }

@@ -167,7 +167,8 @@ func (c *column) advance() error {
 }
 
 func (c *column) open(data encoding.Values) getter {
-	get := c.scalar.open(data, c.goal)
+	// A lone value that is wanted as a list is read as its element, so that it is spelt as in a list.
+	get := c.scalar.open(data, goal{typ: c.goal.typ.Elem(), zone: c.goal.zone})
 	if c.scalar.typ == c.goal.typ {
 		return get
 	}

@@ -3,6 +3,7 @@ package parquet
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -22,6 +23,11 @@ type Format struct {
 	Files table.Files
 	// Zone is that of dates, and of timestamps that are not adjusted to UTC.
 	Zone *time.Location
+}
+
+// detail is what a reader needs beyond the plan.
+type detail struct {
+	Keys int `json:"keys"`
 }
 
 // Plan reads only footers. A shard's Start is the index of its row group.
@@ -55,7 +61,9 @@ func (f *Format) Plan(ctx context.Context, in source.Input, want source.Want, pr
 	for i, c := range p.plan.Schema {
 		p.plan.Schema[i].Type = settle(want, c)
 	}
-	return p.plan, nil
+	var err error
+	p.plan.Detail, err = json.Marshal(detail{Keys: len(want.Key)})
+	return p.plan, err
 }
 
 // settle lets a held type win only where the file's is the other number type or says

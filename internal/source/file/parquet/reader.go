@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,12 +18,18 @@ const maxStep = 64
 
 // Open reads one shard of a plan that Plan made.
 func (f *Format) Open(ctx context.Context, plan source.Plan, index int) (source.Reader, error) {
+	var d detail
+	if len(plan.Detail) > 0 {
+		if err := json.Unmarshal(plan.Detail, &d); err != nil {
+			return nil, fmt.Errorf("decode the plan of %s: %w", plan.Input.Name, err)
+		}
+	}
 	shard := plan.Shards[index]
 	file, err := f.Files.Open(ctx, plan.Input.Parts[shard.Part], nil)
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{file: file, schema: plan.Schema, group: shard.Start, position: shard.Position, left: shard.Rows, step: 1}
+	r := &reader{file: file, schema: plan.Schema, keys: d.Keys, group: shard.Start, position: shard.Position, left: shard.Rows, step: 1}
 	if err := guard(func() error { return r.openColumns(f) }); err != nil {
 		defer r.Close()
 		return nil, file.Explain(ctx, err)
@@ -33,6 +40,7 @@ func (f *Format) Open(ctx context.Context, plan source.Plan, index int) (source.
 type reader struct {
 	file     *table.File
 	schema   record.Schema
+	keys     int
 	group    int64
 	columns  []*column
 	position int64
@@ -119,7 +127,7 @@ func (r *reader) add(batch *source.Batch, values []record.Value, v *verdict) {
 			reason = v.column + " " + v.err.Error()
 		}
 		batch.Rejects = append(batch.Rejects, source.Reject{
-			Position: r.position, Column: v.column, Reason: reason,
+			Position: r.position, Key: table.RejectKey(values[:r.keys]), Column: v.column, Reason: reason,
 			Record: table.Excerpt(string(r.schema.AppendJSON(nil, values))),
 		})
 	}

@@ -105,7 +105,7 @@ func unify(a, b record.Type) (record.Type, bool) {
 // convertible reports whether any value of one type can be a value of the other.
 func convertible(from, to record.Type) bool {
 	switch {
-	case from == record.Unknown || from == record.String:
+	case from == record.Unknown || from == record.String || to == record.ListOf(record.String):
 		return true
 	case from.IsList() || to.IsList():
 		return from.IsList() && to.IsList() && convertible(from.Elem(), to.Elem())

@@ -35,6 +35,18 @@ func Slot(batch *source.Batch, width, n int) []record.Value {
 	return batch.Cells[n*width : (n+1)*width : (n+1)*width]
 }
 
+// RejectKey returns a copy of a rejected record's key columns, or nil unless they make a whole key.
+func RejectKey(cells []record.Value) []string {
+	var key []string
+	for _, cell := range cells {
+		if cell.Text() == "" || cell.Size() > record.MaxKeyBytes {
+			return nil
+		}
+		key = append(key, strings.Clone(cell.Text()))
+	}
+	return key
+}
+
 // Excerpt returns a copy of as much of a record as a Reject holds.
 func Excerpt(text string) string {
 	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), source.MaxExcerpt)], ""))

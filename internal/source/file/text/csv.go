@@ -136,6 +136,8 @@ func (d *csvDecoder) next(values []record.Value, reject *source.Reject) (int64, 
 		return 0, "", err
 	}
 	if reject.Reason = d.layout.flaw(s); reject.Reason != "" {
+		// With a field too many or too few, any field may be a piece of another.
+		clear(values)
 		return s.line, s.raw, nil
 	}
 	grouping := d.layout.mayGroupByPoint()

@@ -121,23 +121,23 @@ func (d *jsonDecoder) next(values []record.Value, reject *source.Reject) (int64,
 		return 0, "", err
 	}
 	number := d.lines.number
+	clear(values)
 	if reject.Reason, _ = jsonFlaw(line); reject.Reason != "" {
 		return number, line, nil
 	}
-	clear(values)
 	i := -1
 	for key, value := range gjson.Parse(line).ForEach {
 		if i = d.names.find(key.Str, i+1); i < 0 {
 			continue
 		}
 		if d.seenOn[i] == number {
-			err = errors.New("is given twice")
+			values[i], err = record.Value{}, errors.New("is given twice")
 		} else {
 			values[i], err = d.value(i, value)
 		}
-		if err != nil {
+		// The line is read to its end even so, as the key may come last.
+		if err != nil && reject.Reason == "" {
 			d.columns[i].blame(reject, err)
-			break
 		}
 		d.seenOn[i] = number
 	}

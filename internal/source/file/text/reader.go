@@ -16,8 +16,9 @@ import (
 
 // decoder is a format's share of reading a shard.
 type decoder interface {
-	// next fills either values or the reject's column and reason. It returns the
-	// line on which the record starts and its text, or io.EOF.
+	// next fills either values or the reject's column and reason. For a reject, the key
+	// columns are still filled, with null unless they are certain. It returns the line
+	// on which the record starts and its text, or io.EOF.
 	next(values []record.Value, reject *source.Reject) (line int64, raw string, err error)
 }
 
@@ -56,7 +57,7 @@ func (f *Format) Open(ctx context.Context, plan source.Plan, index int) (source.
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{file: file, base: plan.Spans[shard.Part].Base, width: len(plan.Schema), left: shard.Rows}
+	r := &reader{file: file, base: plan.Spans[shard.Part].Base, width: len(plan.Schema), keys: d.Keys, left: shard.Rows}
 	before := shard.Position - r.base - 1
 	if d.Parts[shard.Part].Whole {
 		r.lines, err = f.openWhole(file)
@@ -100,6 +101,7 @@ type reader struct {
 	decoder decoder
 	base    int64
 	width   int
+	keys    int
 	// left is how many more records the plan counted.
 	left int64
 	err  error
@@ -147,7 +149,7 @@ func (r *reader) fill(batch *source.Batch, room int) error {
 			batch.Rows = append(batch.Rows, record.Row{Position: r.base + line, Values: values})
 			continue
 		}
-		reject.Position, reject.Record = r.base+line, table.Excerpt(raw)
+		reject.Position, reject.Key, reject.Record = r.base+line, table.RejectKey(values[:r.keys]), table.Excerpt(raw)
 		batch.Rejects, reject = append(batch.Rejects, reject), source.Reject{}
 	}
 	return nil

@@ -1,0 +1,53 @@
+package file
+
+import (
+	"context"
+	"iter"
+
+	"feeder/internal/source"
+	"feeder/internal/spec"
+)
+
+// Feed reads files for a pipeline that syncs changes. Files cannot be asked for a
+// window, so it yields all rows of the inputs that Head chose. It keeps no state between calls.
+type Feed struct {
+	source *Source
+}
+
+var _ source.Feed = (*Feed)(nil)
+
+// NewFeed checks the settings. It does not look at the files.
+func NewFeed(src spec.Source, covers spec.Covers) (*Feed, error) {
+	s, err := New(src, covers)
+	if err != nil {
+		return nil, err
+	}
+	return &Feed{source: s}, nil
+}
+
+// Head implements source.Feed. It chooses the newest ready input, or the change folders to read.
+//
+// A late folder behind one that is not ready is found only by its change time. A caller must
+// therefore not count a scan whose Head is Blocked as complete when it sets the next Since.
+func (f *Feed) Head(ctx context.Context, req source.HeadRequest) (source.Head, error) {
+	if f.source.spec.Incremental {
+		return f.source.changesHead(ctx, req)
+	}
+	in, err := f.source.Find(ctx, req.Due)
+	if err != nil {
+		return source.Head{}, err
+	}
+	detail, err := pack(in)
+	return source.Head{Name: in.Name, Covers: in.Covers, ReadyAt: in.ReadyAt, Detail: detail}, err
+}
+
+// Scan implements source.Feed. Positions start again with each change folder.
+// As with Open, clone the strings that are to be kept for long.
+func (f *Feed) Scan(ctx context.Context, q source.Query) iter.Seq2[*source.Page, error] {
+	return func(yield func(*source.Page, error) bool) {
+		s := scan{source: f.source, want: q.Want, yield: yield}
+		if err := s.run(ctx, q); err != nil && !s.stopped {
+			yield(nil, err)
+		}
+	}
+}
