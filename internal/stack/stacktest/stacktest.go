@@ -21,7 +21,7 @@ import (
 )
 
 // testOnly defines the services that tests can ask for but `feeder up` does not offer.
-func testOnly() []stack.Definition { return nil }
+func testOnly() []stack.Definition { return []stack.Definition{postgres(), mysqlServer()} }
 
 // joined is set by Main before any test runs.
 var joined *pool

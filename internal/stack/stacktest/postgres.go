@@ -1,0 +1,66 @@
+package stacktest
+
+import (
+	"context"
+	"database/sql"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"feeder/internal/stack"
+)
+
+// Postgres is a PostgreSQL server.
+const Postgres stack.Service = "postgres"
+
+func postgres() stack.Definition {
+	program := stack.CondaProgram("postgres", "postgresql", "18.6")
+	return stack.Definition{
+		Service:   Postgres,
+		Program:   program,
+		Ports:     stack.Ports{stack.MainPort: 0},
+		Listening: "database system is ready to accept connections",
+		Probe:     probeDatabase(Postgres),
+		// SIGTERM would wait for every client to leave.
+		StopSignal: syscall.SIGINT,
+		Command: func(ctx context.Context, in stack.Instance) (stack.Command, error) {
+			if in.Fresh {
+				if err := initPostgres(ctx, in, in.Path(program, "bin", "initdb")); err != nil {
+					return stack.Command{}, err
+				}
+			}
+			return stack.Unprivileged(ctx, stack.Command{Args: []string{
+				in.Path(program, "bin", "postgres"), "-D", in.Data,
+				"-h", stack.Host, "-p", in.Ports.Number(stack.MainPort), "--unix_socket_directories=",
+				"--shared_buffers=32MB", "--fsync=off", "--synchronous_commit=off", "--full_page_writes=off",
+				"--timezone=" + serverZone,
+			}})
+		},
+	}
+}
+
+func initPostgres(ctx context.Context, in stack.Instance, initdb string) error {
+	passwordFile := filepath.Join(in.Dir, "password")
+	if err := os.WriteFile(passwordFile, []byte(databasePassword), 0o600); err != nil {
+		return err
+	}
+	command, err := stack.Unprivileged(ctx, stack.Command{Args: []string{
+		initdb, "--pgdata", in.Data, "--username", databaseUser, "--pwfile", passwordFile,
+		"--auth", "scram-sha-256", "--encoding", "UTF8", "--no-locale", "--no-sync",
+	}})
+	if err != nil {
+		return err
+	}
+	return command.Run(ctx, in.Dir)
+}
+
+func openPostgres(address, name string) (*sql.DB, error) {
+	config, err := pgx.ParseConfig(databaseURL(Postgres, address, name) + "?sslmode=disable&timezone=UTC")
+	if err != nil {
+		return nil, err
+	}
+	return stdlib.OpenDB(*config), nil
+}
