@@ -69,20 +69,16 @@ func (f *Feed) turn(doc document, at place) (items []gjson.Result, next onward, 
 	if !array.IsArray() && (!array.Exists() || array.Type != gjson.Null) {
 		return nil, next, f.noItems(doc, array)
 	}
-	for _, item := range array.ForEach {
-		if array.Type == gjson.Null {
-			break
-		}
-		if items = append(items, item); len(items) > maxRecords {
-			return nil, next, errPageTooLarge
-		}
+	if array.Get("#").Int() > maxRecords {
+		return nil, next, errPageTooLarge
 	}
+	items = array.Array()
 	if f.spec.Paging.Offset != "" {
 		next.more = len(items) > 0
 	} else if next, err = f.follow(doc); err != nil {
 		return nil, next, err
 	}
-	signs := readSigns(doc, f.spec.Items)
+	signs := readSigns(doc, f.spec.Items, len(items))
 	switch {
 	case !next.more:
 		err = f.checkEnd(doc, signs, at)
@@ -155,7 +151,9 @@ func (f *Feed) checkEnd(doc document, s signs, at place) error {
 	path := f.pointerPath()
 	unproven := at.Pages == 0 && f.spec.Paging.Offset == "" && (path == "" || !lookup(doc.root, path).Exists())
 	if sign == "" && unproven && !s.last {
-		sign = s.pointer
+		if sign = s.pointer; sign == "" && path == "" {
+			sign = s.hint
+		}
 	}
 	sign = f.secrets.scrub(sign)
 	switch {
