@@ -62,8 +62,12 @@ func (s *session) fetch(ctx context.Context, opts FetchOptions) (Fetched, error)
 			continue
 		}
 		err := s.intact(ctx, v)
+		if err == nil && held != nil && held.Origin.Fingerprint != origin.Fingerprint {
+			warnings = append(warnings, "dropped held version "+held.ID+", as the source no longer has its data")
+			err = s.store.Discard(ctx, held.ID, s.run.Leased.Turn)
+		}
 		if fault.KindOf(err) != fault.Corrupt {
-			return Fetched{Summary: summarise(v), State: v.State, Failed: v.Review.Failed}, err
+			return Fetched{Summary: summarise(v), State: v.State, Failed: v.Review.Failed, Warnings: warnings}, err
 		}
 		warnings = append(warnings, err.Error()+", so it is loaded again")
 	}
@@ -83,12 +87,15 @@ func (s *session) fetch(ctx context.Context, opts FetchOptions) (Fetched, error)
 	return fetched, s.ledger.Load(v.ID).SavePlan(ctx, plan)
 }
 
-// find returns the newest input, unless it is older than what is live.
+// find returns the newest input, unless it is dated in the future or is older than what is live.
 func (s *session) find(ctx context.Context, opts FetchOptions) (src source.Source, in source.Input, c *catalog.Catalog, err error) {
 	if src, err = intake.Open(s.pipeline); err != nil {
 		return nil, in, nil, err
 	}
 	if in, err = src.Find(ctx, opts.Due); err != nil {
+		return nil, in, nil, err
+	}
+	if err := refuseFuture(in, time.Now()); err != nil {
 		return nil, in, nil, err
 	}
 	now, err := s.store.Catalog(ctx)

@@ -14,24 +14,19 @@ import (
 	"feeder/internal/spec"
 )
 
-// Purpose says how much of a pipeline a run needs.
-type Purpose struct {
-	// ReadsSource is false for an operator's action, which works without the source's settings.
-	ReadsSource bool `json:"reads_source"`
-}
-
 // prepare records the pipeline as the worker's config has it, for every later step to use.
-func (s *session) prepare(ctx context.Context, purpose Purpose) (spec.Pipeline, error) {
-	outline, err := s.env.Config.Outline(s.pipeline.Name)
-	if err != nil || !purpose.ReadsSource {
-		return outline, err
+func (s *session) prepare(ctx context.Context, action receipt.Action) (spec.Pipeline, error) {
+	if action.Undoes() {
+		return s.env.Config.Outline(s.pipeline.Name)
 	}
 	pipeline, err := s.env.Config.Pipeline(s.pipeline.Name)
-	if err != nil {
-		// A run that fails here never reaches finish, and must not fail unseen.
-		if s.pipeline = outline; s.open(ctx) == nil {
-			err = errors.Join(err, s.ledger.Raise(ctx, ledger.Alert{Name: ledger.AlertFailed, Message: err.Error(), Since: time.Now().UTC()}))
-		}
+	if err == nil {
+		return pipeline, nil
+	}
+	err = fmt.Errorf("%w; a worker reads its config once, so restart it after a change", err)
+	// A run that fails here never reaches finish, and must not fail unseen.
+	if l, unreachable := s.env.Stores.Ledger(ctx, s.pipeline.Name); unreachable == nil && action == receipt.Run {
+		err = errors.Join(err, l.Raise(ctx, ledger.Alert{Name: ledger.AlertFailed, Message: err.Error(), Since: time.Now().UTC()}))
 	}
 	return pipeline, err
 }

@@ -79,7 +79,7 @@ func (s *session) keepLease(ctx context.Context, stop context.CancelCauseFunc) e
 			case <-ctx.Done():
 				return
 			case <-ticker.C:
-				if err := s.ledger.Renew(ctx, s.run.ID, leaseTTL); fault.KindOf(err) == fault.Superseded {
+				if err := s.ledger.Renew(ctx, s.run.ID, leaseTTL); fault.KindOf(err) != "" {
 					stop(err)
 				}
 			}

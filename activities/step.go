@@ -13,6 +13,7 @@ import (
 	"feeder/internal/catalog"
 	"feeder/internal/config"
 	"feeder/internal/fault"
+	"feeder/internal/receipt"
 	"feeder/internal/spec"
 	"feeder/internal/stores"
 )
@@ -34,7 +35,7 @@ type None struct{}
 
 // The steps that every kind shares.
 var (
-	Prepare = Step[Purpose, spec.Pipeline]{Name: "prepare", Budget: spec.StepPrepare, do: (*session).prepare}
+	Prepare = Step[receipt.Action, spec.Pipeline]{Name: "prepare", Budget: spec.StepPrepare, do: (*session).prepare}
 	Wait    = Step[time.Time, None]{Name: "wait", Budget: spec.StepWait, do: (*session).wait}
 	Lease   = Step[None, Leased]{Name: "lease", Budget: spec.StepLease, do: (*session).lease}
 	Finish  = Step[Ending, None]{Name: "finish", Budget: spec.StepFinish, do: (*session).finish}

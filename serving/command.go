@@ -59,6 +59,9 @@ func run(ctx context.Context, path, listen string, stderr io.Writer) error {
 	if port := strings.TrimPrefix(listen, ":"); !strings.Contains(port, ":") {
 		listen = "127.0.0.1:" + port
 	}
+	if _, err := net.ResolveTCPAddr("tcp", listen); err != nil {
+		return fault.Config.Errorf("--listen takes HOST:PORT or a port: %w", err)
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", listen)
 	if err != nil {
 		return fmt.Errorf("%w (see: --listen)", err)

@@ -67,3 +67,14 @@ func TestPortAloneListensOnLoopbackUntilStopped(t *testing.T) {
 		})
 	}
 }
+
+func TestMalformedListenIsBadUsage(t *testing.T) {
+	path := writeConfig(t, stacktest.Address(t, stack.Redis), "users")
+	if code := serving.Main(t.Context(), []string{"-c", path, "--listen", "127.0.0.1"}, io.Discard); code != 2 {
+		t.Errorf("exit code %d", code)
+	}
+}
+
+func TestEveryRefusalIsJSON(t *testing.T) {
+	serve(t, "users").wantGet("/v1/features", `405 {"error"`)
+}

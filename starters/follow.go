@@ -1,6 +1,7 @@
 package starters
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,16 +21,19 @@ import (
 
 const (
 	progressEvery = time.Second
+	giveUpAfter   = time.Minute
 	// idleAfter is how long a workflow task may wait before a missing worker is the likely cause.
 	idleAfter = 10 * time.Second
 )
 
 func (s Starter) followOrCancel(ctx context.Context, run client.WorkflowRun) (receipt.Receipt, error) {
-	detached := context.WithoutCancel(ctx)
+	detached, leave := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer leave(nil)
+	id := run.GetID()
 	stop := context.AfterFunc(ctx, func() {
 		s.Progress("cancelling; interrupt again to leave without cleaning up")
-		if err := s.Client.CancelWorkflow(detached, run.GetID(), run.GetRunID()); err != nil {
-			s.Progress("could not cancel: " + err.Error())
+		if err := s.Client.CancelWorkflow(detached, id, ""); err != nil && !notFound(err) {
+			leave(fmt.Errorf("could not cancel workflow %s, which may go on: %w", id, err))
 		}
 	})
 	defer stop()
@@ -37,13 +41,17 @@ func (s Starter) followOrCancel(ctx context.Context, run client.WorkflowRun) (re
 }
 
 func (s Starter) follow(ctx context.Context, run client.WorkflowRun) (receipt.Receipt, error) {
-	watching, stop := context.WithCancel(ctx)
+	ctx, leave := context.WithCancelCause(ctx)
 	var watcher sync.WaitGroup
-	id, runID := run.GetID(), run.GetRunID()
-	watcher.Go(func() { s.watch(watching, id, runID) })
+	id := run.GetID()
+	watcher.Go(func() { leave(s.watch(ctx, id)) })
 	defer watcher.Wait()
-	defer stop()
-	return Receipt(ctx, run)
+	defer leave(nil)
+	r, err := Receipt(ctx, run)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return r, err
 }
 
 // Receipt waits for a run and returns its receipt, which a run that did not succeed carries in its failure.
@@ -59,22 +67,27 @@ func Receipt(ctx context.Context, run client.WorkflowRun) (receipt.Receipt, erro
 	return r, err
 }
 
-func (s Starter) watch(ctx context.Context, id, runID string) {
+// watch reports progress until ctx ends, or until Temporal has been out of reach for too long.
+func (s Starter) watch(ctx context.Context, id string) error {
 	ticker := time.NewTicker(progressEvery)
 	defer ticker.Stop()
-	var last string
+	last, answered := "", time.Now()
 	for {
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case <-ticker.C:
 		}
-		// Progress is a courtesy: an error that matters reaches the caller through the run's result.
-		if state, err := s.Client.DescribeWorkflow(ctx, id, runID); err == nil {
-			if line := describe(state.RawResponse); line != "" && line != last {
-				s.Progress(line)
-				last = line
-			}
+		line := "Temporal is not answering"
+		state, err := s.Client.DescribeWorkflow(ctx, id, "")
+		if err == nil {
+			line, answered = describe(state.RawResponse), time.Now()
+		} else if time.Since(answered) > giveUpAfter {
+			return fmt.Errorf("lost Temporal; workflow %s goes on when it is back: %w", id, err)
+		}
+		if line != "" && line != last && ctx.Err() == nil {
+			s.Progress(line)
+			last = line
 		}
 	}
 }
@@ -88,7 +101,9 @@ func describe(state *workflowservice.DescribeWorkflowExecutionResponse) string {
 		return ""
 	}
 	// An activity in trouble says most, then one that is under way.
-	telling := slices.MaxFunc(pending, func(a, b *workflow.PendingActivityInfo) int { return weight(a) - weight(b) })
+	telling := slices.MaxFunc(pending, func(a, b *workflow.PendingActivityInfo) int {
+		return cmp.Or(weight(a)-weight(b), strings.Compare(b.GetActivityId(), a.GetActivityId()))
+	})
 	name := telling.GetActivityType().GetName()
 	line := name[strings.LastIndexByte(name, '.')+1:]
 	if len(pending) > 1 {

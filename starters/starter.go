@@ -2,11 +2,13 @@
 package starters
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
@@ -29,27 +31,42 @@ type Starter struct {
 type Request struct {
 	Action   receipt.Action
 	Pipeline spec.Pipeline
-	// OwnWorker says that the caller runs a worker, and so knows the pipeline as a worker would.
-	OwnWorker bool
+	// Queue is set if the caller runs a worker on it, and so knows the pipeline as a worker would.
+	Queue string
 
 	// Republish and AllowOlder belong to a run, and Version to an operator's action.
 	Republish, AllowOlder bool
 	Version               string
 }
 
+// OwnQueue returns the queue for a command that brings its own worker. What publishes stays on the
+// site's queue, where another worker can see it through. A dry run, a rollback and a rejection get
+// one to themselves, so that their worker cannot pick up, and publish, some other run.
+func (s Starter) OwnQueue(action receipt.Action) string {
+	if action == receipt.DryRun || action.Undoes() {
+		return workflows.TaskQueue(s.Site) + "/" + unique()
+	}
+	return workflows.TaskQueue(s.Site)
+}
+
+func unique() string { return strings.ToLower(rand.Text()[:8]) }
+
 // Execute starts the request's workflow and follows it to its end. A run that fails or is held
 // still gives its receipt, and no error. If ctx ends, the run is cancelled and cleans up first.
 func (s Starter) Execute(ctx context.Context, req Request) (receipt.Receipt, error) {
 	options := client.StartWorkflowOptions{
 		ID:            s.id(req.Pipeline.Name, string(req.Action)),
-		TaskQueue:     workflows.TaskQueue(s.Site),
+		TaskQueue:     cmp.Or(req.Queue, workflows.TaskQueue(s.Site)),
 		StaticSummary: req.Pipeline.Name + ": " + string(req.Action),
 
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 	}
 	// Runs by hand share an id, so that one whose command was killed is seen through by the next.
 	if req.Action != receipt.Run {
-		options.ID += "/" + strings.ToLower(rand.Text()[:8])
+		options.ID += "/" + unique()
+	}
+	if options.TaskQueue != workflows.TaskQueue(s.Site) {
+		options.WorkflowExecutionTimeout = 24 * time.Hour // if the caller is killed, no other worker will end it
 	}
 	for {
 		run, err := s.start(context.WithoutCancel(ctx), options, req)
@@ -61,15 +78,19 @@ func (s Starter) Execute(ctx context.Context, req Request) (receipt.Receipt, err
 			return s.followOrCancel(ctx, run)
 		}
 		s.Progress("an earlier run is still going, and ends first")
-		if _, _ = s.follow(ctx, s.Client.GetWorkflow(ctx, options.ID, earlier.RunId)); ctx.Err() != nil {
+		r, err := s.follow(ctx, s.Client.GetWorkflow(ctx, options.ID, earlier.RunId))
+		if ctx.Err() != nil {
 			return receipt.Receipt{}, ctx.Err()
+		}
+		if err == nil {
+			s.Progress(strings.TrimSpace(fmt.Sprintf("the earlier run has ended: %s %s", r.Outcome, r.Version)))
 		}
 	}
 }
 
 func (s Starter) start(ctx context.Context, options client.StartWorkflowOptions, req Request) (client.WorkflowRun, error) {
 	subject := workflows.Subject{Pipeline: req.Pipeline.Name}
-	if req.OwnWorker {
+	if req.Queue != "" {
 		subject.Spec = &req.Pipeline
 	}
 	operator := map[receipt.Action]string{

@@ -30,7 +30,7 @@ func TestFailedCheckHoldsUntilApproved(t *testing.T) {
 		{"nulls", "null_rate: {age: 0%}", next + "201,,new\n", "null_rate.age: expected at most 0%, found 0.4975%"},
 		{"range", "range: {age: {min: 0, max: 120}}", next + "201,430,new\n", "range.age: expected at least 0 and at most 120, found 1 row outside, as in users.csv line 202: 430"},
 		{"drift", "drift: {age: 0.2}", header + shifted.String(), "drift.age: expected PSI at most 0.2, found PSI "},
-		{"rekeyed", "", header + rekeyed.String(), "max_lost: expected some live keys to remain, found 100%"},
+		{"rekeyed", "", header + rekeyed.String(), "max_lost: expected at most half replaced by other keys, found 100%"},
 		{"changed", "max_changed: 50%", next, "max_changed: expected at most 50%, found 100%"},
 	}
 	for _, c := range cases {
@@ -171,4 +171,15 @@ func TestLimitOnAMisspeltColumnIsAnError(t *testing.T) {
 	p := newProject(t, fromFile+"validate: {null_rate: {aeg: 1%}}")
 	p.write("users.csv", users(5, "a"))
 	contains(t, p.do(2, "run").Error, `validate.null_rate names "aeg"`, "age, edition")
+}
+
+func TestHeldVersionGoesWhenTheSourceTakesItBack(t *testing.T) {
+	p := newProject(t, fromFile)
+	p.publish(users(100, "good"))
+	p.write("users.csv", users(10, "bad"))
+	held := p.do(3, "run")
+	p.write("users.csv", users(100, "good"))
+	contains(t, strings.Join(p.do(0, "run").Warnings, ""), "dropped held version "+held.Version)
+	equal(t, "states", p.states(), "live")
+	equal(t, "alerts", p.alerts(), "")
 }

@@ -67,6 +67,7 @@ func TestReadersAndOperatorsNeedNoSourceSettings(t *testing.T) {
 	p.publish(users(5, "b"))
 	p.configure("source: {file: '${FEEDER_TEST_UNSET}'}\nkey: id")
 	contains(t, p.feeder(2, "run", "users", "--worker"), "FEEDER_TEST_UNSET")
+	contains(t, p.feeder(2, "approve", "users", "--worker"), "FEEDER_TEST_UNSET")
 	p.serve()
 	p.do(0, "rollback")
 	p.serves(first.Version, "a")

@@ -275,3 +275,22 @@ func TestInterruptedRunCleansUp(t *testing.T) {
 	d.open()
 	p.serves(p.do(0, "run").Version, "new")
 }
+
+func TestDryRunDoesNotPickUpAnotherRun(t *testing.T) {
+	p := newProject(t, fromFile)
+	p.write("users.csv", users(20, "a"))
+	waiting := p.fromUI(p.temporal(), "ui", "features", `{"pipeline":"users"}`)
+	p.do(0, "run", "--dry-run")
+	equal(t, "keys", p.keys(""), []string{})
+	p.worker()
+	p.serves(p.receiptOf(waiting).Version, "a")
+}
+
+func TestPipelineThatTheWorkerDoesNotKnowRaisesAnAlert(t *testing.T) {
+	p := newProject(t, fromFile)
+	p.worker()
+	contains(t, p.receiptOf(p.fromUI(p.temporal(), "ui", "features", `{"pipeline":"new"}`)).Error, "restart it")
+	alerts, err := ledger.New(p.redis(), p.site, "new").Alerts(t.Context())
+	must(t, err)
+	equal(t, "alert", alerts[0].Name, ledger.AlertFailed)
+}

@@ -230,3 +230,13 @@ func TestDamagedTargetIsNoticedAndLoadedAgain(t *testing.T) {
 	must(t, p.redis().Del(t.Context(), p.keys("")...).Err())
 	p.serves(p.do(0, "run").Version, "a")
 }
+
+func TestInputDatedInTheFutureIsRefused(t *testing.T) {
+	p := newProject(t, fromLake)
+	p.land("2026-03-01", users(5, "a"))
+	p.write("lake/dt=2026-03-01/_MANIFEST.json", `{"covers_until":"2099-01-01T00:00:00Z"}`)
+	contains(t, p.do(1, "run").Error, "2099-01-01T00:00:00Z, is in the future")
+	p.land("2099-01-01", users(5, "b"))
+	contains(t, p.do(1, "run").Error, "lake/dt=2099-01-01 is dated in the future")
+	equal(t, "states", p.states(), "")
+}

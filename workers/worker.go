@@ -25,11 +25,10 @@ type Worker struct {
 	light, heavy worker.Worker
 }
 
-// Start begins to take the site's tasks, loading at most loads shards at once.
-func Start(temporal client.Client, cfg *config.Config, s *stores.Stores, loads int) (*Worker, error) {
+// Start begins to take a queue's tasks, loading at most loads shards at once.
+func Start(temporal client.Client, queue string, cfg *config.Config, s *stores.Stores, loads int) (*Worker, error) {
 	// Frequent heartbeats let a cancelled step stop soon, and keep its position current.
 	options := worker.Options{MaxHeartbeatThrottleInterval: time.Second, WorkerStopTimeout: time.Second}
-	queue := workflows.TaskQueue(cfg.Site)
 	w := &Worker{light: worker.New(temporal, queue, options)}
 	options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize = true, loads
 	w.heavy = worker.New(temporal, workflows.HeavyQueue(queue), options)

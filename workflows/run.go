@@ -37,7 +37,7 @@ func execute(ctx workflow.Context, subject Subject, action receipt.Action, steps
 	if subject.Spec != nil {
 		r.Pipeline = *subject.Spec
 	} else {
-		r.Pipeline, err = call(r, activities.Prepare, activities.Purpose{ReadsSource: action == receipt.Run || action == receipt.DryRun})
+		r.Pipeline, err = call(r, activities.Prepare, action)
 	}
 	if err == nil {
 		err = steps(r)
@@ -67,6 +67,7 @@ func (r *run) cleanUp() {
 	case failed && r.abandon:
 		after, err := call(r, activities.Discard, r.receipt.Version)
 		r.warn(err)
+		keepPlace = err != nil // the store is out of reach, and sweeping would only put off the alert
 		if switched {
 			r.receipt.Error += "; " + liveAfter(after, r.receipt.Version, err)
 		}
@@ -87,9 +88,9 @@ func liveAfter(after activities.Discarded, version string, err error) string {
 	case err != nil || after.Live == version:
 		return "version " + version + " could not be switched back and may be live"
 	case after.Live == "":
-		return "version " + version + " was withdrawn, and nothing is live"
+		return "version " + version + " was dropped, and nothing is live"
 	}
-	return "version " + version + " was withdrawn, and " + after.Live + " is live"
+	return "version " + version + " was dropped, and " + after.Live + " is live"
 }
 
 func (r *run) warn(err error) {

@@ -146,7 +146,11 @@ func (c *Catalog) Commit(req Commit, now time.Time) error {
 	}
 	c.Pending = &Switch{Turn: req.Turn, WasPaused: c.Paused}
 	if live != nil {
-		c.Pending.From, live.State = live.ID, Standby
+		c.retire(func(old Version) bool { return old.State == Withdrawn && !old.Confirmed })
+		c.Pending.From, live.State = live.ID, Withdrawn
+		if live.Confirmed {
+			live.State = Standby
+		}
 	}
 	v.State, v.PublishedAt = Live, now
 	c.Turn, c.Paused = req.Turn, false
@@ -186,7 +190,7 @@ func (c *Catalog) Settle(id string, keep int) error {
 	if live == nil || live.ID != id {
 		return fault.Superseded.Errorf("version %s is no longer live: a rollback or another run replaced it", id)
 	}
-	if c.Pending == nil {
+	if live.Confirmed = true; c.Pending == nil {
 		return nil
 	}
 	c.Pending = nil
@@ -213,6 +217,9 @@ type Rollback struct {
 // Rollback switches to an earlier version, withdraws those after it, and pauses publishing.
 // It takes no turn, so it waits for no run.
 func (c *Catalog) Rollback(req Rollback) error {
+	if req.Request == "" {
+		return fault.Refused.Errorf("a rollback needs a request id")
+	}
 	if c.RolledBackBy == req.Request {
 		return nil
 	}

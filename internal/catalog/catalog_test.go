@@ -235,3 +235,17 @@ func TestNewIDIsUniqueAndInUTC(t *testing.T) {
 		t.Errorf("got %q and %q", a, b)
 	}
 }
+
+func TestUnconfirmedVersionNeverEvictsTheLastGoodOne(t *testing.T) {
+	c := given(t, all(published(1, "a"), unconfirmed("b", 2), unconfirmed("c", 3), settle("c", 1)))
+	if got := idOf(c.Previous()); got != "a" {
+		t.Errorf("a rollback goes to %q: %s", got, describe(c))
+	}
+}
+
+func TestRollbackWithoutARequestIsNoSilentSuccess(t *testing.T) {
+	c := given(t, published(1, "a", "b"))
+	if err := rollback("a", 2, "")(c); err == nil && !c.Paused {
+		t.Errorf("no error, and no rollback: %s", describe(c))
+	}
+}

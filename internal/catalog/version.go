@@ -25,7 +25,7 @@ const (
 	Live State = "live"
 	// Standby was live before, and a rollback can return to it.
 	Standby State = "standby"
-	// Withdrawn was rolled back from. It stays until the next publish.
+	// Withdrawn was rolled back from, or was replaced before any run confirmed it. It stays until the next publish.
 	Withdrawn State = "withdrawn"
 	// Retired is being deleted.
 	Retired State = "retired"
@@ -54,6 +54,8 @@ type Version struct {
 
 	Review      Review    `json:"review,omitzero"`
 	PublishedAt time.Time `json:"published_at,omitzero"`
+	// Confirmed says that a run has seen readers get it.
+	Confirmed bool `json:"confirmed,omitempty"`
 }
 
 // Origin says what a version was made from.

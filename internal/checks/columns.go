@@ -91,7 +91,7 @@ func (e *evaluation) column(i int) ColumnProfile {
 		nulls.Expected, nulls.Failed = fmt.Sprintf("some values (%s null live)", before.NullRate), true
 	}
 	if limit, ok := e.limits.NullRate[column.Name]; ok {
-		nulls = nulls.limit(now.NullRate, &limit)
+		nulls = nulls.Limit(now.NullRate, &limit)
 	}
 	e.add(nulls)
 

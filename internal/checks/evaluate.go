@@ -60,8 +60,8 @@ func Evaluate(limits spec.Validate, load Load, live *Baseline) (Profile, Finding
 	e := evaluation{limits: limits, load: load, live: live}
 	e.rowCount()
 	e.manifest()
-	e.badRows("invalid_rows", load.Tally.Invalid, limits.InvalidRows, load.FirstInvalid)
-	e.badRows("duplicate_keys", load.Duplicates, limits.DuplicateKeys, load.FirstDuplicate)
+	e.add(Part("invalid_rows", load.Tally.Invalid, load.Tally.Read(), &limits.InvalidRows, load.FirstInvalid))
+	e.add(Part("duplicate_keys", load.Duplicates, load.Tally.Read(), &limits.DuplicateKeys, load.FirstDuplicate))
 	if live != nil {
 		e.schema()
 		e.turnover()
@@ -82,8 +82,8 @@ type evaluation struct {
 
 func (e *evaluation) add(f Finding) { e.findings = append(e.findings, f) }
 
-// limit fails f if a limit is set and found is above it.
-func (f Finding) limit(found spec.Share, limit *spec.Share) Finding {
+// Limit fails f if a limit is set and found is above it.
+func (f Finding) Limit(found spec.Share, limit *spec.Share) Finding {
 	if limit != nil {
 		// The slack keeps 1 in 1,000 within 0.1%, however each was rounded.
 		f.Expected, f.Failed = "at most "+limit.String(), found > *limit*(1+1e-12)
@@ -93,36 +93,52 @@ func (f Finding) limit(found spec.Share, limit *spec.Share) Finding {
 
 func (e *evaluation) rowCount() {
 	now := e.load.Rows
-	e.add(Finding{Check: "row_count.min", Expected: "at least " + Rows(e.limits.MinRows), Found: Rows(now), Failed: now < e.limits.MinRows})
+	e.add(MinRows(now, e.limits.MinRows))
 	if e.live == nil {
 		return
 	}
 	before := e.live.Profile.Rows
-	change := func(check string, rows int64) (Finding, spec.Share) {
-		share := spec.ShareOf(max(rows, 0), before)
-		return Finding{Check: check, Found: fmt.Sprintf("%s (%s live, %s now)", share, Rows(before), humanize.Comma(now))}, share
+	e.add(Drop(before, now, e.limits.MaxDrop))
+	grown := spec.ShareOf(max(now-before, 0), before)
+	e.add(Finding{Check: "row_count.max_growth", Found: change(grown, before, now)}.Limit(grown, e.limits.MaxGrowth))
+}
+
+func change(share spec.Share, before, now int64) string {
+	return fmt.Sprintf("%s (%s live, %s now)", share, Rows(before), humanize.Comma(now))
+}
+
+// Drop checks, for every kind, that going from before rows to now is no mass deletion.
+// A limit replaces that rule, unless it only spells out the default.
+func Drop(before, now int64, limit *spec.Share) Finding {
+	share := spec.ShareOf(max(before-now, 0), before)
+	f := Finding{Check: "row_count.max_drop", Found: change(share, before, now)}
+	if limit != nil && *limit != massDeletionShare {
+		return f.Limit(share, limit)
 	}
-	drop, dropped := change("row_count.max_drop", before-now)
-	drop.Expected = fmt.Sprintf("at most %s or %s", massDeletionShare, Rows(massDeletionRows))
-	drop.Failed = dropped == 1 || dropped > massDeletionShare && before-now > massDeletionRows
-	e.add(drop.limit(dropped, e.limits.MaxDrop))
-	growth, grown := change("row_count.max_growth", now-before)
-	e.add(growth.limit(grown, e.limits.MaxGrowth))
+	f.Expected = fmt.Sprintf("at most %s or %s", massDeletionShare, Rows(massDeletionRows))
+	f.Failed = share == 1 || share > massDeletionShare && before-now > massDeletionRows
+	return f
+}
+
+// MinRows checks the size of a full load.
+func MinRows(rows, least int64) Finding {
+	return Finding{Check: "row_count.min", Expected: "at least " + Rows(least), Found: Rows(rows), Failed: rows < least}
+}
+
+// Part checks what share of all rows some rows are. The example, if any, describes one of them.
+func Part(check string, rows, all int64, limit *spec.Share, example string) Finding {
+	share := spec.ShareOf(rows, all)
+	f := Finding{Check: check, Found: fmt.Sprintf("%s (%s of %s)", share, humanize.Comma(rows), Rows(all))}
+	if example != "" {
+		f.Found += ", as in " + example
+	}
+	return f.Limit(share, limit)
 }
 
 func (e *evaluation) manifest() {
 	if stated := e.load.StatedRows; stated != nil {
 		e.add(Finding{Check: "manifest", Expected: Rows(*stated), Found: Rows(e.load.Tally.Read()), Failed: *stated != e.load.Tally.Read()})
 	}
-}
-
-func (e *evaluation) badRows(check string, rows int64, limit spec.Share, example string) {
-	share := spec.ShareOf(rows, e.load.Tally.Read())
-	f := Finding{Check: check, Found: fmt.Sprintf("%s (%s of %s)", share, humanize.Comma(rows), Rows(e.load.Tally.Read()))}
-	if example != "" {
-		f.Found += ", as in " + example
-	}
-	e.add(f.limit(share, &limit))
 }
 
 // turnover estimates, from the live version's probes, how many of its rows go or change.
@@ -144,12 +160,14 @@ func (e *evaluation) turnover() {
 		return Finding{Check: check, Found: fmt.Sprintf("%s (%d of %d sampled live keys)", share, rows, len(probes))}, share
 	}
 	gone, share := sampled("max_lost", lost)
-	if e.live.Profile.Rows > massDeletionRows {
-		gone.Expected, gone.Failed = "some live keys to remain", share == 1
-	}
-	e.add(gone.limit(share, e.limits.MaxLost))
+	// Keys that go without others in their place are for row_count.max_drop to judge.
+	before := e.live.Profile.Rows
+	replaced := share - spec.ShareOf(max(before-e.load.Rows, 0), before)
+	gone.Expected = "at most half replaced by other keys"
+	gone.Failed = replaced > 0.5 && int64(float64(replaced)*float64(before)) > massDeletionRows
+	e.add(gone.Limit(share, e.limits.MaxLost))
 	different, share := sampled("max_changed", changed)
-	e.add(different.limit(share, e.limits.MaxChanged))
+	e.add(different.Limit(share, e.limits.MaxChanged))
 }
 
 // Rows writes a count of rows for people.

@@ -198,3 +198,7 @@ func TestLimitsThatCannotBeMeasuredAreMistakes(t *testing.T) {
 		}
 	}
 }
+
+func TestLosingMostKeysIsAMassDeletion(t *testing.T) {
+	wantHeldBy(t, evaluate(defaults, ones(100), ones(100).from(99)), "max_lost")
+}

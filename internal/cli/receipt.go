@@ -12,6 +12,7 @@ import (
 	"feeder/internal/checks"
 	"feeder/internal/fault"
 	"feeder/internal/receipt"
+	"feeder/internal/spec"
 )
 
 // verdict returns the error, if any, with which a run's command ends.
@@ -47,6 +48,9 @@ func headline(r receipt.Receipt) string {
 	case receipt.RolledBack:
 		return "rolled back to version " + r.Version + "; new versions are held until one is approved"
 	default:
+		if r.Step == string(spec.StepPrepare) {
+			return "nothing was done"
+		}
 		return string(r.Outcome) + " in step " + r.Step
 	}
 }

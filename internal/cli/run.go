@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -69,12 +70,12 @@ func (a *app) rejectCommand() *cobra.Command {
 
 // workflowCommand makes command execute req on the pipeline that its first argument names.
 func (a *app) workflowCommand(req *starters.Request, command *cobra.Command) *cobra.Command {
-	command.Flags().BoolVar(&req.OwnWorker, "worker", false, "run a worker in this process (always so with a local Temporal)")
+	ownWorker := command.Flags().Bool("worker", false, "run a worker in this process (always so with a local Temporal)")
 	command.RunE = a.withPipeline(func(ctx context.Context, s site, p spec.Pipeline, rest []string) error {
 		if req.Pipeline = p; len(rest) > 0 {
 			req.Version = rest[0]
 		}
-		r, err := a.execute(ctx, s, *req)
+		r, err := a.execute(ctx, s, *req, *ownWorker)
 		if err != nil {
 			return err
 		}
@@ -89,13 +90,12 @@ func (a *app) workflowCommand(req *starters.Request, command *cobra.Command) *co
 	return command
 }
 
-func (a *app) execute(ctx context.Context, s site, req starters.Request) (r receipt.Receipt, err error) {
+func (a *app) execute(ctx context.Context, s site, req starters.Request, ownWorker bool) (r receipt.Receipt, err error) {
 	settings, err := s.Temporal()
 	if err != nil {
 		return r, err
 	}
-	req.OwnWorker = req.OwnWorker || settings.Local
-	if req.OwnWorker {
+	if ownWorker = ownWorker || settings.Local; ownWorker {
 		if req.Pipeline, err = s.forWorker(ctx, req); err != nil {
 			return r, err
 		}
@@ -106,21 +106,40 @@ func (a *app) execute(ctx context.Context, s site, req starters.Request) (r rece
 	}
 	defer temporal.Close()
 	starter := a.starter(temporal, s, req.Pipeline.Name)
-	if req.OwnWorker {
-		worker, err := workers.Start(temporal, s.Config, s.stores, workers.DefaultLoads())
-		if err != nil {
+	if !ownWorker {
+		if err := awaitWorker(ctx, starter); err != nil {
 			return r, err
 		}
-		defer worker.Stop()
-	} else if err := awaitWorker(ctx, starter); err != nil {
+		return starter.Execute(ctx, req)
+	}
+	req.Queue = starter.OwnQueue(req.Action)
+	worker, err := workers.Start(temporal, req.Queue, s.Config, s.stores, workers.DefaultLoads())
+	if err != nil {
 		return r, err
 	}
-	return starter.Execute(ctx, req)
+	defer worker.Stop()
+	if r, err = starter.Execute(ctx, req); err == nil && !r.Times.Confirmed.IsZero() && len(r.Warnings) == 0 {
+		err = s.recognise(ctx, r)
+	}
+	return r, err
+}
+
+// recognise fails if a green run is unknown to this config's ledger, as when a worker with other connections did it all.
+func (s site) recognise(ctx context.Context, r receipt.Receipt) error {
+	ledger, err := s.stores.Ledger(ctx, r.Pipeline)
+	if err != nil {
+		return err
+	}
+	receipts, err := ledger.Receipts(ctx, 10)
+	if err == nil && !slices.ContainsFunc(receipts, func(stored receipt.Receipt) bool { return stored.Run == r.Run }) {
+		err = fmt.Errorf("another worker of site %s did this run, on other connections than this config's; stop it, or change site", s.Site)
+	}
+	return err
 }
 
 // forWorker returns the request's pipeline as a worker needs it, with its local services running.
 func (s site) forWorker(ctx context.Context, req starters.Request) (p spec.Pipeline, err error) {
-	if p = req.Pipeline; req.Action == receipt.Run || req.Action == receipt.DryRun {
+	if p = req.Pipeline; !req.Action.Undoes() {
 		if p, err = s.Pipeline(p.Name); err != nil {
 			return p, err
 		}

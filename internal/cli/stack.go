@@ -57,11 +57,12 @@ func (a *app) onStack(ctx context.Context, act stackAction, names []string) erro
 	if err != nil && len(statuses) == 0 {
 		return err
 	}
-	rows := [][]string{{"SERVICE", "VERSION", "STATE", "ADDRESS", "UI"}}
+	heading := []string{"SERVICE", "VERSION", "STATE", "ADDRESS", "UI"}
+	rows := [][]string{heading[:3]}
 	for _, s := range statuses {
-		row := []string{string(s.Service), s.Version, serviceState(s), "", ""}
+		row := []string{string(s.Service), s.Version, serviceState(s)}
 		if s.Running {
-			row[3], row[4] = s.Address, s.UI
+			rows[0], row = heading, append(row, s.Address, s.UI)
 		}
 		rows = append(rows, row)
 	}

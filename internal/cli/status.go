@@ -106,7 +106,11 @@ func (a *app) versions(ctx context.Context, s site, p spec.Pipeline, _ []string)
 	for _, stored := range c.Versions {
 		if v := status.Describe(&stored); v.State != catalog.Retired {
 			versions = append(versions, v)
-			rows = append(rows, []string{v.ID, string(v.State), humanize.Comma(v.Rows), timestamp(v.Covers), timestamp(v.PublishedAt), v.Input})
+			count := humanize.Comma(v.Rows)
+			if v.State == catalog.Loading {
+				count = "-"
+			}
+			rows = append(rows, []string{v.ID, string(v.State), count, timestamp(v.Covers), timestamp(v.PublishedAt), v.Input})
 		}
 	}
 	return showAll(a, versions, rows, "no versions (see: feeder run "+p.Name+")")

@@ -49,7 +49,7 @@ func (a *app) work(ctx context.Context, s site, loads int) error {
 		return err
 	}
 	defer temporal.Close()
-	worker, err := workers.Start(temporal, s.Config, s.stores, loads)
+	worker, err := workers.Start(temporal, workflows.TaskQueue(s.Site), s.Config, s.stores, loads)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (a *app) applyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "apply",
 		Short: "Make Temporal's schedules match the config",
-		Long:  "Creates or updates a schedule for each pipeline that has one. Scheduled runs need a worker (see: feeder worker).",
+		Long:  "Creates or updates a schedule for each pipeline that has one. \nScheduled runs need a worker, and a worker knows only the pipelines that it was started with.",
 		Args:  cobra.NoArgs,
 		RunE:  a.withSite(func(ctx context.Context, s site, _ []string) error { return a.apply(ctx, s, opts) }),
 	}

@@ -31,9 +31,10 @@ extend()
 return {turn, ARGV[1]}`)
 
 	renewLease = redis.NewScript(leaseClock + `
-if holder ~= ARGV[1] then return 0 end
+if turn == 0 then return 'unknown' end
+if holder ~= ARGV[1] then return 'lost' end
 extend()
-return 1`)
+return 'held'`)
 
 	releaseLease = redis.NewScript(`
 if redis.call('HGET', KEYS[1], 'holder') == ARGV[1] then redis.call('HDEL', KEYS[1], 'holder', 'expires') end
@@ -55,8 +56,11 @@ func (l *Ledger) Acquire(ctx context.Context, holder string, after catalog.Turn,
 
 // Renew extends holder's lease, even an expired one if nobody has taken it since.
 func (l *Ledger) Renew(ctx context.Context, holder string, ttl time.Duration) error {
-	held, err := renewLease.Run(ctx, l.client, []string{l.key("lease")}, holder, ttl.Milliseconds()).Bool()
-	if err == nil && !held {
+	state, err := renewLease.Run(ctx, l.client, []string{l.key("lease")}, holder, ttl.Milliseconds()).Text()
+	switch state {
+	case "unknown":
+		return fault.Corrupt.Errorf("the ledger knows nothing of this run's lease: it was wiped, or this site's workers use different connections")
+	case "lost":
 		return fault.Superseded.Errorf("this run no longer holds the pipeline's lease; start a new run")
 	}
 	return failed("renew the lease", err)

@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
@@ -37,16 +36,10 @@ func (l Load) keys() []string {
 
 // SavePlan stores the plan, which lives here because it can outgrow a workflow's history.
 func (l Load) SavePlan(ctx context.Context, plan source.Plan) error {
-	document, err := json.Marshal(plan)
-	if err != nil {
-		return failed("encode the plan", err)
+	if err := l.ledger.client.SAdd(ctx, l.ledger.key("loads"), l.version).Err(); err != nil {
+		return failed("save the plan", err)
 	}
-	_, err = l.ledger.client.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
-		pipe.SAdd(ctx, l.ledger.key("loads"), l.version)
-		pipe.Set(ctx, l.key("plan"), document, 0)
-		return nil
-	})
-	return failed("save the plan", err)
+	return failed("save the plan", l.ledger.client.Set(ctx, l.key("plan"), document[source.Plan]{plan}, 0).Err())
 }
 
 // Plan returns what SavePlan stored, or ErrNoPlan.

@@ -8,9 +8,12 @@ import (
 	"time"
 
 	"feeder/internal/checks"
+	"feeder/internal/fault"
 	"feeder/internal/ledger"
 	"feeder/internal/record"
 	"feeder/internal/source"
+	"feeder/internal/stack"
+	"feeder/internal/stack/stacktest"
 )
 
 var plan = source.Plan{
@@ -109,4 +112,10 @@ func TestLoadSharesASlotAndLeavesNoKey(t *testing.T) {
 	f.must(load.Remove(ctx))
 	wantNoPlan()
 	expect(t, []string{})(f.keys())
+}
+
+func TestSavePlanOnAFullRedisIsRefused(t *testing.T) {
+	f := at(t, stacktest.Up(t, stacktest.Private(t), stack.Redis)[0].Address)
+	f.must(f.redis.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	f.wantKind(f.Load("v1").SavePlan(t.Context(), plan), fault.Refused)
 }

@@ -21,6 +21,10 @@ const (
 	Rollback Action = "rollback"
 )
 
+// Undoes reports whether the action only takes something back. Such an action must work in
+// an emergency, so it needs no lease and none of the source's settings.
+func (a Action) Undoes() bool { return a == Rollback || a == Reject }
+
 // Outcome is how a run ended.
 type Outcome string
 

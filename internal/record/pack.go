@@ -61,12 +61,22 @@ func Unpack(packed string, schema Schema) ([]Value, error) {
 	u := newUnpacker(packed, len(schema))
 	values := make([]Value, len(schema))
 	for i, column := range schema {
-		values[i] = u.value(i, column.Type)
+		if values[i] = u.value(i, column.Type); !u.damaged && values[i].typ.IsList() {
+			u.damaged = !values[i].wholeList()
+		}
 	}
 	if u.damaged || u.rest != "" {
 		return nil, ErrDamaged
 	}
 	return values, nil
+}
+
+func (v Value) wholeList() bool {
+	u := newUnpacker(v.text, v.Len())
+	for i := range v.Len() {
+		u.value(i, v.typ.Elem())
+	}
+	return !u.damaged && u.rest == ""
 }
 
 // An unpacker yields nulls once it is damaged, so callers check once, at the end.
@@ -86,7 +96,7 @@ func (u *unpacker) value(i int, t Type) Value {
 		return Value{}
 	}
 	tag := u.tags[i/4] >> (i % 4 * 2) & 3
-	if tag == tagNull {
+	if u.damaged = tag > tagOther; u.damaged || tag == tagNull {
 		return Value{}
 	}
 	switch t {
@@ -107,7 +117,8 @@ func (u *unpacker) value(i int, t Type) Value {
 	case Timestamp:
 		v := Value{typ: Timestamp, bits: uint64(u.varint())}
 		if tag == tagOther {
-			v.extra = uint32(u.uvarint())
+			nanos := u.uvarint()
+			v.extra, u.damaged = uint32(nanos), u.damaged || nanos >= 1e9
 		}
 		return v
 	default:

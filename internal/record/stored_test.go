@@ -209,3 +209,15 @@ func TestCompositeKeysNeverCollide(t *testing.T) {
 		}
 	}
 }
+
+func TestDamageWithinAValueIsAnError(t *testing.T) {
+	for packed, typ := range map[string]record.Type{
+		"\x01\x02\x02\x05\x02":         record.ListOf(record.Int64), // two elements, one payload
+		"\x03\x02":                     record.Int64,                // an unused tag
+		"\x02\x02\xff\xff\xff\xff\x0f": record.Timestamp,            // over a second of nanoseconds
+	} {
+		if row, err := record.Unpack(packed, record.Schema{{Type: typ}}); err == nil {
+			t.Errorf("%x reads as %v", packed, row)
+		}
+	}
+}

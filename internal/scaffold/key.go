@@ -17,7 +17,7 @@ const (
 var idLike = regexp.MustCompile(`(?i:(^|[_ .-])(id|key|uuid|sku))$|[a-z0-9](Id|ID)$`)
 
 // guessKey returns the fewest columns that tell the rows apart. It tries those named like
-// ids first, alone and then together, and after that the leading columns.
+// ids, or else the others: each alone, and then the leading ones together.
 func guessKey(schema record.Schema, rows [][]record.Value) (key []string, unique bool) {
 	var ids, others []int
 	for i, column := range schema {
@@ -29,18 +29,16 @@ func guessKey(schema record.Schema, rows [][]record.Value) (key []string, unique
 			others = append(others, i)
 		}
 	}
+	// One id column is the key even if it repeats: pairing it with a feature would hide the duplicates.
+	usable := ids
+	if len(ids) == 0 {
+		usable = others
+	}
 	var tries [][]int
-	for _, i := range ids {
+	for _, i := range usable {
 		tries = append(tries, []int{i})
 	}
-	usable := slices.Concat(ids, others)
-	// One id column is the key even if it repeats: pairing it with a feature would hide the duplicates.
-	if len(ids) > 1 {
-		usable = ids
-	} else if len(ids) == 1 {
-		usable = nil
-	}
-	for n := 1; n <= min(len(usable), maxKeyColumns); n++ {
+	for n := 2; n <= min(len(usable), maxKeyColumns); n++ {
 		tries = append(tries, usable[:n])
 	}
 	if len(tries) == 0 {

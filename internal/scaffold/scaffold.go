@@ -10,20 +10,22 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/zeebo/xxh3"
+
 	"feeder/internal/fault"
 	"feeder/internal/preview"
 	"feeder/internal/record"
 	"feeder/internal/spec"
 )
 
-// Header starts a config in dir. The site is named after dir, so that
-// two projects on one local stack do not publish over each other.
+// Header starts a config in dir. The site is named after dir and a hash of its
+// path, so that two projects on one local stack do not publish over each other.
 func Header(dir string) string {
 	return fmt.Sprintf(`site: %s
 connections: local # real servers on this machine, started when needed
 
 pipelines:
-`, scalar(nameFrom(filepath.Base(dir), "default")))
+`, scalar(fmt.Sprintf("%.50s-%04x", nameFrom(filepath.Base(dir), "site"), uint16(xxh3.HashString(dir)))))
 }
 
 // Example is the pipeline of a config that was given no data.

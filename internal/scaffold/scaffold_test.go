@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -69,7 +70,7 @@ func TestProposalPicksTheKey(t *testing.T) {
 		"two ids together":                  {"user_id,rating,movie_id\n1,1,1\n1,2,2\n2,3,1\n", "user_id movie_id", true},
 		"a lone id even if it repeats":      {"id,name\n1,a\n1,b\n", "id", false},
 		"an id with a rare repeat":          {"user_id,shop_id\n" + many.String(), "user_id", false},
-		"leading columns but no measures":   {"score,seen,city,day,n\n0.5,true,a,mon,1\n1.5,false,a,tue,2\n", "city day", true},
+		"leading columns but no measures":   {"score,seen,city,day,n\n0.5,true,a,mon,1\n1.5,false,a,tue,1\n2.5,false,b,tue,1\n", "city day", true},
 		"ids that differ in leading zeroes": {"id,n\n007,1\n7,2\n", "id", true},
 		"ids that differ beyond 2^53":       {"id,n\n9007199254740992,1\n9007199254740993,2\n", "id", true},
 	} {
@@ -129,9 +130,16 @@ func TestPipelineIsNamedAfterItsData(t *testing.T) {
 }
 
 func TestExampleIsAConfigInAnyDirectory(t *testing.T) {
-	for dir, want := range map[string]string{"shop": "shop", "My Shop!": "My-Shop", "2026": "2026", "商店": "default"} {
-		if cfg, _ := parse(t, filepath.Join(t.TempDir(), dir), scaffold.Example, "users"); cfg.Site != want {
+	for dir, want := range map[string]string{"shop": "shop", "My Shop!": "My-Shop", "2026": "2026", "商店": "site"} {
+		if cfg, _ := parse(t, filepath.Join(t.TempDir(), dir), scaffold.Example, "users"); !regexp.MustCompile("^" + want + "-[0-9a-f]{4}$").MatchString(cfg.Site) {
 			t.Errorf("in %s the site is %q, want %q", dir, cfg.Site, want)
 		}
+	}
+}
+
+func TestAUniqueColumnIsAKeyOnItsOwn(t *testing.T) {
+	dir := t.TempDir()
+	if got, _ := propose(t, dir, write(t, dir, "a.csv", "country,email\nfr,a\nfr,b\n")); !slices.Equal(got.Key, []string{"email"}) {
+		t.Errorf("got %q", got.Key)
 	}
 }

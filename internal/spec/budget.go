@@ -92,11 +92,11 @@ func (p Pipeline) BudgetFor(step Step) Budget {
 	if set.Total != 0 {
 		base.Attempts = 0
 	}
-	backoff := cmp.Or(set.Backoff, base.Backoff)
+	backoff := cmp.Or(set.Backoff, min(base.Backoff, cmp.Or(set.MaxBackoff, base.Backoff)))
 	return Budget{
 		Attempt:    cmp.Or(set.Attempt, max(base.Attempt, set.Stall)),
 		Stall:      cmp.Or(set.Stall, base.Stall),
-		Total:      cmp.Or(set.Total, max(base.Total, set.Attempt, set.Stall)),
+		Total:      cmp.Or(set.Total, max(base.Total, set.Attempt, set.Stall, 4*set.Backoff)),
 		Attempts:   cmp.Or(set.Attempts, base.Attempts),
 		Backoff:    backoff,
 		MaxBackoff: max(cmp.Or(set.MaxBackoff, base.MaxBackoff), backoff),

@@ -49,3 +49,15 @@ func TestSharesPrintAsShortPercentages(t *testing.T) {
 		}
 	}
 }
+
+func TestDefaultsDoNotOverrideBackoffs(t *testing.T) {
+	with := func(set spec.Budget) spec.Budget {
+		return spec.Pipeline{Budget: map[spec.Step]spec.Budget{spec.StepRollback: set}}.BudgetFor(spec.StepRollback)
+	}
+	if b := with(spec.Budget{MaxBackoff: 100 * time.Millisecond}); b.MaxBackoff != 100*time.Millisecond {
+		t.Errorf("max_backoff 100ms became %v", b.MaxBackoff)
+	}
+	if b := with(spec.Budget{Backoff: 5 * time.Minute}); b.Total <= b.Backoff {
+		t.Errorf("a backoff of %v within a total of %v allows no retry", b.Backoff, b.Total)
+	}
+}

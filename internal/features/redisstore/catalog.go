@@ -83,9 +83,9 @@ func (s *Store) update(ctx context.Context, change func(*catalog.Catalog) error)
 }
 
 // version looks id up in the catalog as last seen, and reads the catalog again if that will not do.
-func (s *Store) version(ctx context.Context, id string, mustHaveBeenLive bool) (*catalog.Version, error) {
+func (s *Store) version(ctx context.Context, id string, mustBeLive bool) (*catalog.Version, error) {
 	if seen := s.seen.Load(); seen != nil {
-		if v := seen.Find(id); v != nil && (!mustHaveBeenLive || !v.PublishedAt.IsZero()) {
+		if v := seen.Find(id); v != nil && (!mustBeLive || v.State == catalog.Live) {
 			return v, nil
 		}
 	}

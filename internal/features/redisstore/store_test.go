@@ -268,3 +268,27 @@ func TestRollbackAndCleanUpWorkOnAFullRedis(t *testing.T) {
 		t.Errorf("v3 is still in the catalog, or has left %q", keys)
 	}
 }
+
+func TestEmptyKeyIsRefusedForGood(t *testing.T) {
+	f := shared(t)
+	f.Begin("v1", 1)
+	if err := f.Write("v1", storetest.Row("a", 1), storetest.Row("", 2)); fault.KindOf(err) == "" {
+		t.Errorf("got %v, which is retried", err)
+	}
+}
+
+func TestLiveIsLiveAfterARollback(t *testing.T) {
+	f := shared(t)
+	f.Publish("v1", storetest.Rows(1, 1))
+	f.Publish("v2", storetest.Rows(1, 2))
+	f.WantLive("v2", storetest.Rows(1, 2))
+	f.RollBack("v1")
+	if v, err := f.Live(t.Context()); err != nil || v.State != catalog.Live {
+		t.Errorf("got the state %s, %v", v.State, err)
+	}
+}
+
+func TestSealingAGoneVersionIsFinal(t *testing.T) {
+	f := shared(t)
+	f.WantKind(f.Seal(t.Context(), "gone"), fault.Superseded)
+}

@@ -80,11 +80,14 @@ func (s *Store) BeginBatchUpdate(ctx context.Context, v catalog.Version) error {
 
 // BatchUpdate implements features.Store.
 func (s *Store) BatchUpdate(ctx context.Context, version string, batch *features.Batch) error {
-	v, err := s.version(ctx, version, false)
-	if errors.Is(err, features.ErrVersionGone) {
-		return closed(version)
-	} else if err != nil {
+	v, err := s.writable(ctx, version)
+	if err != nil {
 		return err
+	}
+	for i := range batch.Len() {
+		if key, _ := batch.At(i); key == stateField {
+			return fault.BadInput.Errorf("a row has an empty key")
+		}
 	}
 	replies, err := s.write(ctx, s.layout(v), batch)
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
@@ -101,6 +104,14 @@ func (s *Store) BatchUpdate(ctx context.Context, version string, batch *features
 		}
 	}
 	return nil
+}
+
+func (s *Store) writable(ctx context.Context, version string) (*catalog.Version, error) {
+	v, err := s.version(ctx, version, false)
+	if errors.Is(err, features.ErrVersionGone) {
+		return nil, closed(version)
+	}
+	return v, err
 }
 
 func (s *Store) write(ctx context.Context, l layout, batch *features.Batch) ([]*redis.Cmd, error) {
@@ -145,7 +156,7 @@ func closed(version string) error {
 
 // Seal implements features.Store.
 func (s *Store) Seal(ctx context.Context, version string) error {
-	v, err := s.version(ctx, version, false)
+	v, err := s.writable(ctx, version)
 	if err != nil {
 		return err
 	}
