@@ -64,16 +64,20 @@ func TestReferenceHasTheDefaultBudgets(t *testing.T) {
 	short := func(d time.Duration) string {
 		return strings.Replace(strings.Replace(d.String(), "m0s", "m", 1), "h0m", "h", 1)
 	}
-	for _, step := range spec.Features.Steps() {
-		b := spec.Default("").BudgetFor(step)
-		attempts := "no limit"
-		if b.Attempts > 0 {
-			attempts = fmt.Sprint(b.Attempts)
+	for _, kind := range []spec.Kind{spec.Features, spec.Tags} {
+		var table strings.Builder
+		fmt.Fprintf(&table, "| Step of `%s` | `attempt` | `stall` | `total` | `attempts` | `backoff` | `max_backoff` |\n%s|\n", kind, strings.Repeat("|---", 7))
+		for _, step := range kind.Steps() {
+			b := spec.Pipeline{Kind: kind}.BudgetFor(step)
+			attempts := "no limit"
+			if b.Attempts > 0 {
+				attempts = fmt.Sprint(b.Attempts)
+			}
+			fmt.Fprintf(&table, "| `%s` | %s | %s | %s | %s | %s | %s |\n",
+				step, short(b.Attempt), short(b.Stall), short(b.Total), attempts, short(b.Backoff), short(b.MaxBackoff))
 		}
-		row := fmt.Sprintf("| `%s` | %s | %s | %s | %s | %s | %s |",
-			step, short(b.Attempt), short(b.Stall), short(b.Total), attempts, short(b.Backoff), short(b.MaxBackoff))
-		if !strings.Contains(page, row) {
-			t.Errorf("docs/config.md lacks the row\n%s", row)
+		if !strings.Contains(page, table.String()) {
+			t.Errorf("docs/config.md lacks the table\n%s", &table)
 		}
 	}
 }
