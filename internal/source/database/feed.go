@@ -1,0 +1,158 @@
+// Package database reads a table or a query in PostgreSQL or MySQL as a source.Feed.
+package database
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"feeder/internal/fault"
+	"feeder/internal/source"
+	"feeder/internal/spec"
+)
+
+const (
+	defaultPageRows = 5000
+	// pageBytes ends a page early, at the row that reaches it.
+	pageBytes = 8 << 20
+)
+
+// Feed reads one table or query. It is safe for concurrent use: each call has its own connection.
+type Feed struct {
+	dialect dialect
+	name    string
+	// from is the table or subquery under the alias that column expressions use.
+	from     string
+	cursor   string
+	zone     *time.Location
+	pageRows int
+	secrets  []string
+}
+
+var _ source.Feed = (*Feed)(nil)
+
+// New returns the feed of src.Database, without connecting. The url is the whole postgres://,
+// postgresql:// or mysql:// address, with its secrets. An empty cursorColumn pages by key alone.
+func New(src spec.Source, url string, cursorColumn string) (*Feed, error) {
+	address, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	f := &Feed{cursor: cursorColumn, pageRows: cmp.Or(src.Database.PageSize, defaultPageRows), secrets: secretsOf(address)}
+	if f.pageRows < 0 {
+		return nil, fault.Config.Errorf("page_size must be positive")
+	}
+	if f.zone, err = time.LoadLocation(src.Zone); err != nil || f.zone == time.Local {
+		return nil, fault.Config.Errorf("zone %q is not an IANA zone such as America/Chicago", src.Zone)
+	}
+	if address.Scheme == "mysql" {
+		f.dialect, err = newMySQL(address)
+	} else {
+		f.dialect, err = newPostgres(address)
+	}
+	if err != nil {
+		return nil, err
+	}
+	switch table, query := src.Database.Table, src.Database.Query; {
+	case (table == "") == (query == ""):
+		return nil, fault.Config.Errorf("a database source needs one of table and query")
+	case table != "":
+		f.name, f.from = table, f.dialect.syntax().table(table)
+	default:
+		f.name = "query on " + address.Host + address.Path
+		if f.from, err = f.dialect.syntax().subquery(query); err != nil {
+			return nil, err
+		}
+	}
+	f.from += " AS " + alias
+	return f, nil
+}
+
+// Head implements source.Feed.
+func (f *Feed) Head(ctx context.Context, req source.HeadRequest) (source.Head, error) {
+	head := source.Head{Name: f.name, Bounded: true}
+	err := f.open(ctx, func(s session, columns []column) error {
+		if f.cursor == "" {
+			return nil
+		}
+		cursor, err := f.cursorColumn(columns)
+		if err == nil {
+			head.Upper, err = f.upper(ctx, s, cursor, req.Now)
+		}
+		return err
+	})
+	if err != nil {
+		return source.Head{}, f.explain(ctx, err)
+	}
+	return head, nil
+}
+
+// errStopped unwinds a scan whose caller has had enough.
+var errStopped = errors.New("scan stopped")
+
+// Scan implements source.Feed. A page holds the cursor column only if q.Want asks for it.
+func (f *Feed) Scan(ctx context.Context, q source.Query) iter.Seq2[*source.Page, error] {
+	return func(yield func(*source.Page, error) bool) {
+		emit := func(page *source.Page) error {
+			if !yield(page, nil) {
+				return errStopped
+			}
+			return nil
+		}
+		err := f.open(ctx, func(s session, columns []column) error {
+			l, err := f.layOut(columns, q.Want)
+			if err != nil {
+				return err
+			}
+			if q.Snapshot {
+				return f.snapshot(ctx, s, l, emit)
+			}
+			return f.scanWindow(ctx, s, l, q, emit)
+		})
+		if err != nil && !errors.Is(err, errStopped) {
+			yield(nil, f.explain(ctx, err))
+		}
+	}
+}
+
+// open calls use within a transaction on a new connection.
+func (f *Feed) open(ctx context.Context, use func(session, []column) error) error {
+	s, err := f.dialect.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.close(ctx)
+	if err := s.begin(ctx); err != nil {
+		return err
+	}
+	columns, err := s.describe(ctx, f.from)
+	if err != nil {
+		return err
+	}
+	return use(s, columns)
+}
+
+// snapshot streams one statement, so that every row is of the same moment.
+func (f *Feed) snapshot(ctx context.Context, s session, l *layout, emit func(*source.Page) error) error {
+	var page source.Page
+	var pending rawPage
+	at := place{Phase: finished}
+	flush := func() error {
+		l.fill(&page, pending.rows, at.Rows)
+		at.Rows += int64(len(pending.rows))
+		page.Resume, pending = at.encode(), rawPage{}
+		return emit(&page)
+	}
+	err := s.query(ctx, f.statement(selection{columns: expressions(l.read)}), func(r row) error {
+		if pending.add(r); pending.full(f.pageRows) {
+			return flush()
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return flush()
+}
