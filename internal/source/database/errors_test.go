@@ -141,13 +141,15 @@ func TestCancellingStopsAHungQuery(t *testing.T) {
 			_, err := f.Head(ctx, source.HeadRequest{Now: now})
 			ended <- err
 		}()
-		for len(s.others()) == 0 && len(ended) == 0 {
+		for started := false; !started; {
+			started = len(s.others()) > 0 || len(ended) > 0
 		}
 		cancel()
 		if err := <-ended; !errors.Is(err, context.Canceled) {
 			s.Fatalf("got %v", err)
 		}
-		for len(s.others()) > 0 {
+		for running := true; running; {
+			running = len(s.others()) > 0
 		}
 	})
 }

@@ -188,9 +188,16 @@ func (s server) failure(f *Feed, want source.Want) error {
 	if err != nil {
 		return err
 	}
-	for _, err = range f.Scan(s.Context(), source.Query{Head: head, Want: want}) {
+	return s.scanFailure(f, source.Query{Head: head, Want: want})
+}
+
+func (s server) scanFailure(f *Feed, q source.Query) error {
+	for _, err := range f.Scan(s.Context(), q) {
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 func equal[T any](tb testing.TB, got, want T) {

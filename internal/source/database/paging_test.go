@@ -105,7 +105,8 @@ func TestDeletingATiedRowSkipsNoOther(t *testing.T) {
 		s.exec("CREATE TABLE t (id int, n int); INSERT INTO t SELECT NULL, n FROM " + s.numbers(6))
 		f, r := s.feed(paged(2), ""), &result{}
 		q := s.everything(f, byID)
-		for len(r.rows) == 0 && s.step(f, q, r) {
+		for more := true; more && len(r.rows) == 0; {
+			more = s.step(f, q, r)
 		}
 		s.exec("DELETE FROM t WHERE n IN (" + strings.ReplaceAll(r.column(1), " ", ",") + ")")
 		equal(s, sortedWords(s.finish(f, q, r).column(1)), sortedWords("1 2 3 4 5 6"))

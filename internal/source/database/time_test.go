@@ -131,9 +131,7 @@ func TestAnImpossibleDateIsRejectedAndPassed(t *testing.T) {
 func TestAMarkOfAnotherTypeIsRefused(t *testing.T) {
 	onBoth(t, func(s server) {
 		s.exec("CREATE TABLE t (id int, at INSTANT)")
-		var err error
-		for _, err = range s.feed(table, "at").Scan(s.Context(), source.Query{Want: byID, Lower: source.NumberMark(7)}) {
-		}
+		err := s.scanFailure(s.feed(table, "at"), source.Query{Want: byID, Lower: source.NumberMark(7)})
 		wantFault(s, err, fault.Config, "feeder cursor reset")
 	})
 }
