@@ -56,6 +56,7 @@ linters:
             - feeder/internal/checks$
             - feeder/internal/fault$
             - feeder/internal/receipt$
+            - feeder/internal/source$
             - feeder/internal/spec$
         activities:
           files: ["**/activities/*.go", "!$test"]

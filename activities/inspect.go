@@ -80,9 +80,8 @@ func (in *inspector) inspect(batch *source.Batch, after int64, c *chunk) (reache
 
 func (in *inspector) key(row record.Row) (string, *source.Reject) {
 	reject := func(column int, problem string) *source.Reject {
-		name, text := in.plan.Schema[column].Name, in.plan.Schema.AppendJSON(nil, row.Values)
-		excerpt := strings.ToValidUTF8(string(text[:min(len(text), source.MaxExcerpt)]), "")
-		return &source.Reject{Position: row.Position, Column: name, Reason: "key " + name + " " + problem, Record: excerpt}
+		name := in.plan.Schema[column].Name
+		return &source.Reject{Position: row.Position, Column: name, Reason: "key " + name + " " + problem, Record: source.Excerpt(in.plan.Schema, row.Values)}
 	}
 	for i := range in.parts {
 		if in.parts[i] = row.Values[i].Text(); in.parts[i] == "" {

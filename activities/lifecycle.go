@@ -33,7 +33,7 @@ func (s *session) prepare(ctx context.Context, action receipt.Action) (spec.Pipe
 
 // wait fails, to be retried, until the input that a scheduled time implies is ready.
 func (s *session) wait(ctx context.Context, due time.Time) (None, error) {
-	src, err := intake.Open(s.pipeline)
+	src, err := intake.Reopen(s.pipeline, nil)
 	if err != nil {
 		return None{}, err
 	}
@@ -52,7 +52,7 @@ type Leased struct {
 
 // lease waits for its turn within one attempt, so that only errors use up attempts.
 func (s *session) lease(ctx context.Context, _ None) (Leased, error) {
-	c, err := s.store.Catalog(ctx)
+	c, err := s.catalog(ctx)
 	if err != nil {
 		return Leased{}, err
 	}
@@ -63,7 +63,7 @@ func (s *session) lease(ctx context.Context, _ None) (Leased, error) {
 		}
 		if turn != 0 {
 			// The last holder may have published since the first look.
-			c, err = s.store.Catalog(ctx)
+			c, err = s.catalog(ctx)
 			return Leased{Turn: turn, Generation: c.Generation}, err
 		}
 		s.report(receipt.Progress{Doing: "waiting for run " + heldBy + ", which holds the lease"})
@@ -75,43 +75,10 @@ func (s *session) lease(ctx context.Context, _ None) (Leased, error) {
 	}
 }
 
-// Ending is how a run ended.
-type Ending struct {
-	Receipt receipt.Receipt `json:"receipt"`
-	// Alert asks for a failure to be raised as an alert.
-	Alert bool `json:"alert,omitempty"`
-}
-
-// finish stores the receipt, brings the alerts up to date and releases the lease.
-func (s *session) finish(ctx context.Context, end Ending) (None, error) {
-	err := errors.Join(s.ledger.AddReceipt(ctx, end.Receipt), s.alertFailure(ctx, end), s.alertHeld(ctx, end.Receipt.Times.End))
-	return None{}, errors.Join(err, s.ledger.Release(ctx, s.run.ID))
-}
-
-func (s *session) alertFailure(ctx context.Context, end Ending) error {
-	r := end.Receipt
-	switch {
-	case end.Alert:
-		raise, replace := ledger.AlertFailed, ledger.AlertStuck
-		if r.ErrorKind == fault.Stuck {
-			raise, replace = replace, raise
-		}
-		return errors.Join(s.ledger.Raise(ctx, ledger.Alert{Name: raise, Message: r.Error, Since: r.Times.End}), s.ledger.Clear(ctx, replace))
-	case r.Action == receipt.Run && r.Outcome != receipt.Failed && r.Outcome != receipt.Cancelled:
-		return errors.Join(s.ledger.Clear(ctx, ledger.AlertFailed), s.ledger.Clear(ctx, ledger.AlertStuck))
+// catalog is empty for a kind that has no versions.
+func (s *session) catalog(ctx context.Context) (catalog.Catalog, error) {
+	if s.store == nil {
+		return catalog.Catalog{}, nil
 	}
-	return nil
-}
-
-func (s *session) alertHeld(ctx context.Context, now time.Time) error {
-	c, err := s.store.Catalog(ctx)
-	if err != nil {
-		return err
-	}
-	held := c.Newest(catalog.Held)
-	if held == nil {
-		return s.ledger.Clear(ctx, ledger.AlertHeld)
-	}
-	message := fmt.Sprintf("version %s is held: %s", held.ID, held.Review.Failed)
-	return s.ledger.Raise(ctx, ledger.Alert{Name: ledger.AlertHeld, Message: message, Since: now})
+	return s.store.Catalog(ctx)
 }

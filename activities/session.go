@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"feeder/internal/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
+	"feeder/internal/tagstore"
 )
 
 const (
@@ -29,33 +31,50 @@ type session struct {
 	run      Run
 	pipeline spec.Pipeline
 	ledger   *ledger.Ledger
-	store    features.Store
+	// Of store and index, only that of the pipeline's kind is set.
+	store features.Store
+	index *tagstore.Store
 
 	// report says that the attempt has got further. Only that sends a heartbeat, and
 	// only that holds off the watchdog, which stops an attempt that Temporal gives up on.
 	report   func(receipt.Progress)
 	watchdog *time.Timer
+	last     atomic.Pointer[receipt.Progress]
 }
 
 func newSession(ctx context.Context, env Env, run Run, stall time.Duration, stop context.CancelCauseFunc) *session {
-	var last atomic.Pointer[receipt.Progress]
-	last.Store(&receipt.Progress{Doing: "its start"})
 	s := &session{env: env, run: run, pipeline: run.Pipeline}
-	s.watchdog = time.AfterFunc(stall, func() { stop(fmt.Errorf("no progress for %s after %s", stall, last.Load().Doing)) })
+	s.last.Store(&receipt.Progress{Doing: "its start"})
+	s.watchdog = time.AfterFunc(stall, func() { stop(fmt.Errorf("no progress for %s after %s", stall, s.last.Load().Doing)) })
 	s.report = func(p receipt.Progress) {
-		last.Store(&p)
-		s.watchdog.Reset(stall)
-		activity.RecordHeartbeat(ctx, p)
+		if ctx.Err() == nil {
+			s.last.Store(&p)
+			s.watchdog.Reset(stall)
+			activity.RecordHeartbeat(ctx, p)
+		}
 	}
 	return s
 }
 
-func (s *session) open(ctx context.Context) (err error) {
-	if s.ledger, err = s.env.Stores.Ledger(ctx, s.pipeline.Name); err != nil {
-		return err
+// stopped says why ctx has ended.
+func (s *session) stopped(ctx context.Context) error {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("the attempt ran out of time after %s", s.last.Load().Doing)
 	}
-	s.store, err = s.env.Stores.Features(ctx, s.pipeline.Target)
+	return context.Cause(ctx)
+}
+
+func (s *session) open(ctx context.Context) error {
+	h, err := s.env.Stores.Of(ctx, s.pipeline)
+	s.ledger, s.store, s.index = h.Ledger, h.Features, h.Index
 	return err
+}
+
+// reportRows returns the progress function for a pass over rows.
+func (s *session) reportRows(doing string) func(done int) {
+	return func(done int) {
+		s.report(receipt.Progress{Doing: doing + ", " + humanize.Comma(int64(done)), Rows: int64(done)})
+	}
 }
 
 // reportBytes returns the progress function for one pass over an input.

@@ -4,16 +4,16 @@ package activities
 import (
 	"context"
 	"errors"
+	"fmt"
+	"runtime/debug"
 	"time"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
 
-	"feeder/internal/catalog"
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
 	"feeder/internal/spec"
 	"feeder/internal/stores"
 )
@@ -32,31 +32,6 @@ type Step[In, Out any] struct {
 
 // None is the input or result of a step that has none.
 type None struct{}
-
-// The steps that every kind shares.
-var (
-	Prepare = Step[receipt.Action, spec.Pipeline]{Name: "prepare", Budget: spec.StepPrepare, do: (*session).prepare}
-	Wait    = Step[time.Time, None]{Name: "wait", Budget: spec.StepWait, do: (*session).wait}
-	Lease   = Step[None, Leased]{Name: "lease", Budget: spec.StepLease, do: (*session).lease}
-	Finish  = Step[Ending, None]{Name: "finish", Budget: spec.StepFinish, do: (*session).finish}
-)
-
-// The steps of a features pipeline. Those that take a string take a version's id.
-var (
-	Fetch    = Step[FetchOptions, Fetched]{Name: "features.fetch", Budget: spec.StepFetch, leased: true, do: (*session).fetch}
-	Load     = Step[LoadTask, Loaded]{Name: "features.load", Budget: spec.StepLoad, Heavy: true, leased: true, do: (*session).load}
-	Validate = Step[Validation, Validated]{Name: "features.validate", Budget: spec.StepValidate, leased: true, do: (*session).validate}
-	Publish  = Step[catalog.Commit, None]{Name: "features.publish", Budget: spec.StepPublish, leased: true, do: (*session).publish}
-	Confirm  = Step[string, None]{Name: "features.confirm", Budget: spec.StepConfirm, leased: true, do: (*session).confirm}
-	Retire   = Step[None, None]{Name: "features.retire", Budget: spec.StepRetire, do: (*session).retire}
-	Discard  = Step[string, Discarded]{Name: "features.discard", Budget: spec.StepDiscard, do: (*session).discard}
-	Rehearse = Step[FetchOptions, Rehearsed]{Name: "features.rehearse", Budget: spec.StepLoad, Heavy: true, do: (*session).rehearse}
-
-	ChooseHeld    = Step[string, Chosen]{Name: "features.choose_held", Budget: spec.StepPrepare, do: (*session).chooseHeld}
-	ChooseEarlier = Step[string, Chosen]{Name: "features.choose_earlier", Budget: spec.StepPrepare, do: (*session).chooseEarlier}
-	Reject        = Step[Chosen, None]{Name: "features.reject", Budget: spec.StepDiscard, do: (*session).reject}
-	RollBack      = Step[Chosen, None]{Name: "features.rollback", Budget: spec.StepRollback, do: (*session).rollBack}
-)
 
 // Run is what every step is told about the run that it belongs to.
 type Run struct {
@@ -80,20 +55,6 @@ type Env struct {
 	Stores *stores.Stores
 }
 
-// Register adds every step to the worker of its task queue.
-func Register(env Env, light, heavy worker.ActivityRegistry) {
-	steps := []interface {
-		register(env Env, light, heavy worker.ActivityRegistry)
-	}{
-		Prepare, Wait, Lease, Finish,
-		Fetch, Load, Validate, Publish, Confirm, Retire, Discard, Rehearse,
-		ChooseHeld, ChooseEarlier, Reject, RollBack,
-	}
-	for _, step := range steps {
-		step.register(env, light, heavy)
-	}
-}
-
 func (s Step[In, Out]) register(env Env, registry, heavy worker.ActivityRegistry) {
 	if s.Heavy {
 		registry = heavy
@@ -104,27 +65,60 @@ func (s Step[In, Out]) register(env Env, registry, heavy worker.ActivityRegistry
 	}, activity.RegisterOptions{Name: s.Name})
 }
 
-func (s Step[In, Out]) attempt(ctx context.Context, env Env, call Call[In]) (out Out, err error) {
+// stopGrace lets a short step finish when its worker stops. A long one is handed back.
+const stopGrace = 500 * time.Millisecond
+
+// attempt returns as soon as it is stopped, even if the work is blocked in a read that cannot
+// be interrupted. The work that is left behind can do no harm: every write is fenced.
+func (s Step[In, Out]) attempt(ctx context.Context, env Env, call Call[In]) (Out, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	sess := newSession(ctx, env, call.Run, call.Run.Pipeline.BudgetFor(s.Budget).Stall, stop)
 	defer sess.watchdog.Stop()
 
-	if prepared := call.Run.Pipeline.Kind != ""; prepared {
+	type result struct {
+		out Out
+		err error
+	}
+	done := make(chan result, 1)
+	go func() {
+		var r result
+		defer func() {
+			if p := recover(); p != nil {
+				r.err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+			}
+			done <- r
+		}()
+		r.out, r.err = s.work(ctx, sess, call.Input, stop)
+	}()
+	var none Out
+	for leaving := activity.GetWorkerStopChannel(ctx); ; leaving = nil {
+		select {
+		case r := <-done:
+			if r.err == nil || ctx.Err() == nil {
+				return r.out, r.err
+			}
+			return none, sess.stopped(ctx)
+		case <-ctx.Done():
+			return none, sess.stopped(ctx)
+		case <-leaving:
+			time.AfterFunc(stopGrace, func() { stop(errors.New("the worker was stopped")) })
+		}
+	}
+}
+
+func (s Step[In, Out]) work(ctx context.Context, sess *session, in In, stop context.CancelCauseFunc) (out Out, err error) {
+	if prepared := sess.pipeline.Kind != ""; prepared {
 		if err := sess.open(ctx); err != nil {
 			return out, err
 		}
 	}
-	if s.leased && call.Run.Leased.Turn != 0 {
+	if s.leased && sess.run.Leased.Turn != 0 {
 		if err := sess.keepLease(ctx, stop); err != nil {
 			return out, err
 		}
 	}
-	out, err = s.do(sess, ctx, call.Input)
-	if cause := context.Cause(ctx); cause != nil && errors.Is(err, context.Canceled) {
-		return out, cause
-	}
-	return out, err
+	return s.do(sess, ctx, in)
 }
 
 // Transient is the type of a failure that Temporal retries.

@@ -1,8 +1,10 @@
 package starters
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -10,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
@@ -34,9 +37,10 @@ const (
 	Removed   Effect = "removed"
 )
 
-// Change reports on one pipeline's schedule.
+// Change reports on one schedule.
 type Change struct {
-	Pipeline string `json:"pipeline"`
+	// Schedule is a pipeline's name, with /reconcile after it for its comparison.
+	Schedule string `json:"schedule"`
 	Effect   Effect `json:"effect"`
 	Cron     string `json:"cron,omitempty"`
 	Zone     string `json:"zone,omitempty"`
@@ -54,22 +58,19 @@ type ApplyOptions struct {
 // On an error it returns the changes made before it.
 func (s Starter) Apply(ctx context.Context, pipelines []spec.Pipeline, opts ApplyOptions) ([]Change, error) {
 	changes := []Change{}
-	for _, p := range pipelines {
-		if p.Schedule.Cron == "" {
-			continue
-		}
-		effect, err := s.applySchedule(ctx, p, opts.DryRun)
+	for _, want := range wanted(pipelines) {
+		effect, err := s.applySchedule(ctx, want, opts.DryRun)
 		if err != nil {
-			return changes, fmt.Errorf("%s: apply the schedule: %w", p.Name, err)
+			return changes, fmt.Errorf("%s: apply the schedule: %w", want.name, err)
 		}
-		changes = append(changes, Change{Pipeline: p.Name, Effect: effect, Cron: p.Schedule.Cron, Zone: cmp.Or(p.Schedule.Zone, "UTC")})
+		changes = append(changes, Change{Schedule: want.name, Effect: effect, Cron: want.Cron, Zone: cmp.Or(want.Zone, "UTC")})
 	}
 	scheduled, err := s.scheduled(ctx)
 	if err != nil {
 		return changes, fmt.Errorf("list the schedules: %w", err)
 	}
 	for _, name := range scheduled {
-		if slices.ContainsFunc(changes, func(c Change) bool { return c.Pipeline == name }) {
+		if slices.ContainsFunc(changes, func(c Change) bool { return c.Schedule == name }) {
 			continue
 		}
 		effect, err := s.stray(ctx, name, opts)
@@ -78,24 +79,42 @@ func (s Starter) Apply(ctx context.Context, pipelines []spec.Pipeline, opts Appl
 		} else if err != nil {
 			return changes, fmt.Errorf("%s: remove the schedule: %w", name, err)
 		}
-		changes = append(changes, Change{Pipeline: name, Effect: effect})
+		changes = append(changes, Change{Schedule: name, Effect: effect})
 	}
 	return changes, nil
 }
 
-func (s Starter) applySchedule(ctx context.Context, p spec.Pipeline, dryRun bool) (Effect, error) {
-	when, err := scheduleSpec(p.Schedule)
+type schedule struct {
+	spec.Schedule
+	name, workflow string
+	input          any
+}
+
+func wanted(pipelines []spec.Pipeline) []schedule {
+	var all []schedule
+	for _, p := range pipelines {
+		subject, reconcile := workflows.Subject{Pipeline: p.Name}, p.Sync.Reconcile
+		all = append(all,
+			schedule{p.Schedule, p.Name, string(p.Kind), workflows.RunInput{Subject: subject}},
+			schedule{reconcile.Schedule, p.Name + "/reconcile", workflows.ReconcileType, workflows.ReconcileInput{Subject: subject, Repair: reconcile.Repair}},
+		)
+	}
+	return slices.DeleteFunc(all, func(s schedule) bool { return s.Cron == "" })
+}
+
+func (s Starter) applySchedule(ctx context.Context, want schedule, dryRun bool) (Effect, error) {
+	when, err := scheduleSpec(want.Schedule)
 	if err != nil {
 		return "", err
 	}
 	action := &client.ScheduleWorkflowAction{
-		ID:            s.id(p.Name, "scheduled"),
-		Workflow:      string(p.Kind),
-		Args:          []any{workflows.RunInput{Subject: workflows.Subject{Pipeline: p.Name}}},
+		ID:            s.id(want.name, "scheduled"),
+		Workflow:      want.workflow,
+		Args:          []any{want.input},
 		TaskQueue:     workflows.TaskQueue(s.Site),
-		StaticSummary: p.Name + ": scheduled run",
+		StaticSummary: want.name + ": scheduled",
 	}
-	handle := s.Client.ScheduleClient().GetHandle(ctx, s.id(p.Name))
+	handle := s.Client.ScheduleClient().GetHandle(ctx, s.id(want.name))
 	existing, err := handle.Describe(ctx)
 	switch {
 	case notFound(err) && dryRun:
@@ -150,7 +169,7 @@ func ranges(values []int) []client.ScheduleRange {
 
 func matches(existing client.Schedule, when client.ScheduleSpec, action *client.ScheduleWorkflowAction) bool {
 	starts, ok := existing.Action.(*client.ScheduleWorkflowAction)
-	return ok && starts.Workflow == action.Workflow && starts.TaskQueue == action.TaskQueue &&
+	return ok && starts.Workflow == action.Workflow && starts.TaskQueue == action.TaskQueue && sameInput(starts.Args, action.Args[0]) &&
 		existing.Spec.TimeZoneName == when.TimeZoneName && len(existing.Spec.Intervals) == 0 &&
 		slices.EqualFunc(existing.Spec.Calendars, when.Calendars, func(a, b client.ScheduleCalendarSpec) bool {
 			a.Year = nil
@@ -158,7 +177,17 @@ func matches(existing client.Schedule, when client.ScheduleSpec, action *client.
 		})
 }
 
-// scheduled returns the pipelines of this site that have a schedule.
+// sameInput compares the payload that Temporal has with the input that it should be.
+func sameInput(stored []any, input any) bool {
+	if len(stored) != 1 {
+		return false
+	}
+	payload, _ := stored[0].(*common.Payload)
+	want, err := json.Marshal(input)
+	return err == nil && bytes.Equal(payload.GetData(), want)
+}
+
+// scheduled returns the names of this site's schedules.
 func (s Starter) scheduled(ctx context.Context) ([]string, error) {
 	entries, err := s.Client.ScheduleClient().List(ctx, client.ScheduleListOptions{})
 	if err != nil {

@@ -34,16 +34,17 @@ type Request struct {
 	// Queue is set if the caller runs a worker on it, and so knows the pipeline as a worker would.
 	Queue string
 
-	// Republish and AllowOlder belong to a run, and Version to an operator's action.
-	Republish, AllowOlder bool
-	Version               string
+	// Run has the options of a run, Repair belongs to reconciling, and Version to an operator's action.
+	Run     workflows.RunInput
+	Repair  bool
+	Version string
 }
 
 // OwnQueue returns the queue for a command that brings its own worker. What publishes stays on the
-// site's queue, where another worker can see it through. A dry run, a rollback and a rejection get
-// one to themselves, so that their worker cannot pick up, and publish, some other run.
-func (s Starter) OwnQueue(action receipt.Action) string {
-	if action == receipt.DryRun || action.Undoes() {
+// site's queue, where another worker can see it through. What only looks, or undoes, gets
+// one to itself, so that its worker cannot pick up, and publish, some other run.
+func (s Starter) OwnQueue(req Request) string {
+	if req.Action == receipt.DryRun || req.Action == receipt.Reconcile && !req.Repair || req.Action.Undoes() {
 		return workflows.TaskQueue(s.Site) + "/" + unique()
 	}
 	return workflows.TaskQueue(s.Site)
@@ -101,7 +102,11 @@ func (s Starter) start(ctx context.Context, options client.StartWorkflowOptions,
 	if workflow, ok := operator[req.Action]; ok {
 		return s.Client.ExecuteWorkflow(ctx, options, workflow, workflows.VersionInput{Subject: subject, Version: req.Version})
 	}
-	input := workflows.RunInput{Subject: subject, Republish: req.Republish, AllowOlder: req.AllowOlder, DryRun: req.Action == receipt.DryRun}
+	if req.Action == receipt.Reconcile {
+		return s.Client.ExecuteWorkflow(ctx, options, workflows.ReconcileType, workflows.ReconcileInput{Subject: subject, Repair: req.Repair})
+	}
+	input := req.Run
+	input.Subject, input.DryRun = subject, req.Action == receipt.DryRun
 	return s.Client.ExecuteWorkflow(ctx, options, string(req.Pipeline.Kind), input)
 }
 

@@ -28,7 +28,7 @@ type Worker struct {
 // Start begins to take a queue's tasks, loading at most loads shards at once.
 func Start(temporal client.Client, queue string, cfg *config.Config, s *stores.Stores, loads int) (*Worker, error) {
 	// Frequent heartbeats let a cancelled step stop soon, and keep its position current.
-	options := worker.Options{MaxHeartbeatThrottleInterval: time.Second, WorkerStopTimeout: time.Second}
+	options := worker.Options{MaxHeartbeatThrottleInterval: time.Second, WorkerStopTimeout: 5 * time.Second}
 	w := &Worker{light: worker.New(temporal, queue, options)}
 	options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize = true, loads
 	w.heavy = worker.New(temporal, workflows.HeavyQueue(queue), options)
@@ -53,6 +53,8 @@ type Registry interface {
 // RegisterWorkflows adds every workflow under its public name.
 func RegisterWorkflows(registry Registry) {
 	registry.RegisterWorkflowWithOptions(workflows.Features, workflow.RegisterOptions{Name: workflows.FeaturesType})
+	registry.RegisterWorkflowWithOptions(workflows.Tags, workflow.RegisterOptions{Name: workflows.TagsType})
+	registry.RegisterWorkflowWithOptions(workflows.Reconcile, workflow.RegisterOptions{Name: workflows.ReconcileType})
 	registry.RegisterWorkflowWithOptions(workflows.Approve, workflow.RegisterOptions{Name: workflows.ApproveType})
 	registry.RegisterWorkflowWithOptions(workflows.Reject, workflow.RegisterOptions{Name: workflows.RejectType})
 	registry.RegisterWorkflowWithOptions(workflows.Rollback, workflow.RegisterOptions{Name: workflows.RollbackType})

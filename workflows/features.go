@@ -5,48 +5,60 @@ import (
 
 	"feeder/activities"
 	"feeder/internal/catalog"
+	"feeder/internal/fault"
 	"feeder/internal/receipt"
+	"feeder/internal/spec"
 )
 
 // Features publishes a pipeline's newest input as a new version.
 func Features(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
-	opts := activities.FetchOptions{Due: scheduledTime(ctx), Republish: in.Republish, AllowOlder: in.AllowOlder}
-	if in.DryRun {
-		return execute(ctx, in.Subject, receipt.DryRun, func(r *run) error { return r.rehearse(opts) })
-	}
-	return execute(ctx, in.Subject, receipt.Run, func(r *run) error {
+	opts := activities.FetchOptions{Due: scheduledTime(ctx), Republish: in.Republish || in.Full || in.Rebuild, AllowOlder: in.AllowOlder}
+	return execute(ctx, in.Subject, in.action(), func(r *run) error {
+		if err := r.mustBe(spec.Features); err != nil {
+			return err
+		}
+		if !in.From.IsZero() {
+			return failure(fault.Config, "a features pipeline has no cursor to reach back from: every run loads everything")
+		}
+		if in.DryRun {
+			return rehearse(r, activities.Rehearse, opts)
+		}
 		if err := r.waitForInput(opts.Due); err != nil {
 			return err
 		}
-		if err := r.takeLease(); err != nil {
-			return err
-		}
-		fetched, err := call(r, activities.Fetch, opts)
-		if err != nil {
-			return err
-		}
-		r.about(fetched.Summary, fetched.Warnings)
-		switch fetched.State {
-		case catalog.Live:
-			return r.confirm(receipt.Unchanged)
-		case catalog.Held:
-			return r.holdFor(fetched.Failed)
-		default:
-		}
-
-		r.abandon = true
-		if err := r.load(fetched.Tasks); err != nil {
-			return err
-		}
-		validated, err := call(r, activities.Validate, activities.Validation{Version: fetched.Version, AllowOlder: in.AllowOlder})
-		if err != nil {
-			return err
-		}
-		if err := r.checked(validated); err != nil {
-			return err
-		}
-		return r.publish(false)
+		return r.publishInput(opts)
 	})
+}
+
+func (r *run) publishInput(opts activities.FetchOptions) error {
+	if err := r.takeLease(); err != nil {
+		return err
+	}
+	fetched, err := call(r, activities.Fetch, opts)
+	if err != nil {
+		return err
+	}
+	r.about(fetched.Summary, fetched.Warnings)
+	switch fetched.State {
+	case catalog.Live:
+		return r.confirm(receipt.Unchanged)
+	case catalog.Held:
+		return r.holdFor(fetched.Failed)
+	default:
+	}
+
+	r.abandon = true
+	if err := r.load(fetched.Tasks); err != nil {
+		return err
+	}
+	validated, err := call(r, activities.Validate, activities.Validation{Version: fetched.Version, AllowOlder: opts.AllowOlder})
+	if err != nil {
+		return err
+	}
+	if err := r.checked(validated); err != nil {
+		return err
+	}
+	return r.publish(false)
 }
 
 // load runs the tasks side by side, on whichever workers take them, and stops at the first failure.
@@ -54,17 +66,17 @@ func (r *run) load(tasks []activities.LoadTask) error {
 	ctx, cancel := workflow.WithCancel(r.ctx)
 	defer cancel()
 	selector := workflow.NewSelector(ctx)
-	var failure error
+	var failed error
 	for _, task := range tasks {
 		selector.AddFuture(start(ctx, r, activities.Load, task), func(f workflow.Future) {
 			var loaded activities.Loaded
-			failure = f.Get(ctx, &loaded)
+			failed = f.Get(ctx, &loaded)
 			r.receipt.Resumed += loaded.Resumed
 		})
 	}
 	for range tasks {
-		if selector.Select(ctx); failure != nil {
-			return failure
+		if selector.Select(ctx); failed != nil {
+			return failed
 		}
 	}
 	r.receipt.Times.Written = now(ctx)
@@ -90,8 +102,8 @@ func (r *run) confirm(outcome receipt.Outcome) error {
 	return nil
 }
 
-func (r *run) rehearse(opts activities.FetchOptions) error {
-	rehearsed, err := call(r, activities.Rehearse, opts)
+func rehearse[In any](r *run, step activities.Step[In, activities.Rehearsed], opts In) error {
+	rehearsed, err := call(r, step, opts)
 	if err != nil {
 		return err
 	}

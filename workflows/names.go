@@ -2,14 +2,21 @@
 // Its code is deterministic and does no I/O.
 package workflows
 
-import "feeder/internal/spec"
+import (
+	"feeder/activities"
+	"feeder/internal/receipt"
+	"feeder/internal/source"
+	"feeder/internal/spec"
+)
 
 // The workflow types, as Temporal and its UI know them.
 const (
-	FeaturesType = "features"
-	ApproveType  = "approve"
-	RejectType   = "reject"
-	RollbackType = "rollback"
+	FeaturesType  = "features"
+	TagsType      = "tags"
+	ReconcileType = "reconcile"
+	ApproveType   = "approve"
+	RejectType    = "reject"
+	RollbackType  = "rollback"
 )
 
 // TaskQueue returns the queue of a site's workflows and light steps.
@@ -24,6 +31,14 @@ type Subject struct {
 	// Spec, if set, is used in place of the worker's config. A command that brings its own
 	// worker sets it, so that another worker on the queue cannot start from an older config.
 	Spec *spec.Pipeline `json:"spec,omitempty"`
+	// Continued is set only by a long run that hands over to a fresh history.
+	Continued *Continued `json:"continued,omitempty"`
+}
+
+// Continued is a run so far.
+type Continued struct {
+	Run     activities.Run  `json:"run"`
+	Receipt receipt.Receipt `json:"receipt"`
 }
 
 // RunInput starts a pipeline. {"pipeline":"users"} is complete.
@@ -35,6 +50,25 @@ type RunInput struct {
 	AllowOlder bool `json:"allow_older,omitempty"`
 	// DryRun reads and checks the input, and writes nothing.
 	DryRun bool `json:"dry_run,omitempty"`
+
+	// From backfills a tags pipeline from a time or an integer, given as a string. Full reads
+	// its whole source again, and Rebuild does so into a new index.
+	From    source.Mark `json:"from,omitzero"`
+	Full    bool        `json:"full,omitempty"`
+	Rebuild bool        `json:"rebuild,omitempty"`
+}
+
+func (in RunInput) action() receipt.Action {
+	if in.DryRun {
+		return receipt.DryRun
+	}
+	return receipt.Run
+}
+
+// ReconcileInput starts a comparison of a pipeline's source and target.
+type ReconcileInput struct {
+	Subject
+	Repair bool `json:"repair,omitempty"`
 }
 
 // VersionInput starts an operator's action.

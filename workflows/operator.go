@@ -5,12 +5,17 @@ import (
 
 	"feeder/activities"
 	"feeder/internal/catalog"
+	"feeder/internal/fault"
 	"feeder/internal/receipt"
+	"feeder/internal/spec"
 )
 
-// Approve publishes the held version.
+// Approve publishes what is held.
 func Approve(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 	return execute(ctx, in.Subject, receipt.Approve, func(r *run) error {
+		if r.Pipeline.Kind == spec.Tags {
+			return r.approveHold(in.Version)
+		}
 		// Choosing first means that a newer version, held while this waits, is not approved unseen.
 		if _, err := r.choose(activities.ChooseHeld, in.Version); err != nil {
 			return err
@@ -22,9 +27,12 @@ func Approve(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 	})
 }
 
-// Reject drops the held version.
+// Reject drops what is held.
 func Reject(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 	return execute(ctx, in.Subject, receipt.Reject, func(r *run) error {
+		if r.Pipeline.Kind == spec.Tags {
+			return r.rejectHold(in.Version)
+		}
 		held, err := r.choose(activities.ChooseHeld, in.Version)
 		if err != nil {
 			return err
@@ -38,6 +46,9 @@ func Reject(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 // Rollback returns to an earlier version. It takes no lease, and is never switched back.
 func Rollback(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 	return execute(ctx, in.Subject, receipt.Rollback, func(r *run) error {
+		if r.Pipeline.Kind == spec.Tags {
+			return failure(fault.Refused, "a tags pipeline keeps no versions: mend the source, then run it with --full")
+		}
 		to, err := r.choose(activities.ChooseEarlier, in.Version)
 		if err != nil {
 			return err

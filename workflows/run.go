@@ -34,13 +34,20 @@ func execute(ctx workflow.Context, subject Subject, action receipt.Action, steps
 	r.ID, r.Pipeline.Name = workflow.GetInfo(ctx).OriginalRunID, subject.Pipeline
 
 	var err error
-	if subject.Spec != nil {
+	switch {
+	case subject.Continued != nil:
+		r.Run, r.receipt = subject.Continued.Run, subject.Continued.Receipt
+		r.receipt.Run = execution.RunID
+	case subject.Spec != nil:
 		r.Pipeline = *subject.Spec
-	} else {
+	default:
 		r.Pipeline, err = call(r, activities.Prepare, action)
 	}
 	if err == nil {
 		err = steps(r)
+	}
+	if workflow.IsContinueAsNewError(err) {
+		return r.receipt, err
 	}
 	if err != nil {
 		r.fail(err)
@@ -57,10 +64,20 @@ func execute(ctx workflow.Context, subject Subject, action receipt.Action, steps
 // A failure here is a warning: the next run sweeps up, and the lease expires.
 func (r *run) cleanUp() {
 	failed := r.receipt.Outcome == receipt.Failed || r.receipt.Outcome == receipt.Cancelled
-	keepPlace := r.receipt.ErrorKind == fault.Stuck && (r.step == spec.StepLoad || r.step == spec.StepValidate)
-	switched := r.step == spec.StepPublish || r.step == spec.StepConfirm
-	alert := r.receipt.Outcome == receipt.Failed && r.receipt.ErrorKind != fault.Superseded && (r.receipt.Action == receipt.Run || switched)
+	// An operator's request that was refused has changed nothing, and the operator has been told.
+	refused := r.receipt.Action != receipt.Run && r.receipt.Action != receipt.Reconcile && (r.step == spec.StepPrepare || r.step == spec.StepLease || r.receipt.ErrorKind == fault.Refused)
+	alert := r.receipt.Error != "" && r.receipt.Outcome != receipt.Held && r.receipt.Outcome != receipt.Cancelled && r.receipt.ErrorKind != fault.Superseded && !refused
+	if r.Pipeline.Kind == spec.Features {
+		r.cleanUpVersions(failed)
+	}
+	r.receipt.Times.End = now(r.ctx)
+	_, err := call(r, activities.Finish, activities.Ending{Receipt: r.receipt, Alert: alert})
+	r.warn(err)
+}
 
+func (r *run) cleanUpVersions(failed bool) {
+	keepPlace := r.receipt.ErrorKind == fault.Stuck && (r.step == spec.StepLoad || r.step == spec.StepValidate) && r.Pipeline.Source.File != ""
+	switched := r.step == spec.StepPublish || r.step == spec.StepConfirm
 	switch {
 	case failed && keepPlace:
 		r.receipt.Error += "; the next run resumes from here"
@@ -78,9 +95,6 @@ func (r *run) cleanUp() {
 		_, err := call(r, activities.Retire, activities.None{})
 		r.warn(err)
 	}
-	r.receipt.Times.End = now(r.ctx)
-	_, err := call(r, activities.Finish, activities.Ending{Receipt: r.receipt, Alert: alert})
-	r.warn(err)
 }
 
 func liveAfter(after activities.Discarded, version string, err error) string {
@@ -108,6 +122,8 @@ func (r *run) fail(err error) {
 		r.receipt.Outcome, r.receipt.ErrorKind, r.receipt.Error = receipt.Cancelled, "", "cancelled during "+string(r.step)
 	case r.receipt.ErrorKind == fault.Held:
 		r.receipt.Outcome, r.receipt.Step = receipt.Held, string(spec.StepValidate)
+	case r.receipt.ErrorKind == fault.Differs:
+		r.receipt.Outcome = receipt.Differs
 	default:
 		r.receipt.Outcome = receipt.Failed
 	}
@@ -118,7 +134,7 @@ func (r *run) result() (receipt.Receipt, error) {
 	switch r.receipt.Outcome {
 	case receipt.Cancelled:
 		return r.receipt, temporal.NewCanceledError(r.receipt)
-	case receipt.Failed, receipt.Held:
+	case receipt.Failed, receipt.Held, receipt.Differs:
 		return r.receipt, temporal.NewNonRetryableApplicationError(r.receipt.Pipeline+": "+r.receipt.Error, string(r.receipt.ErrorKind), nil, r.receipt)
 	default:
 		return r.receipt, nil
@@ -127,21 +143,34 @@ func (r *run) result() (receipt.Receipt, error) {
 
 func (r *run) about(v activities.Summary, warnings []string) {
 	r.receipt.Version, r.receipt.Input, r.receipt.Covers = v.Version, v.Input, v.Covers
-	r.receipt.Times.UpstreamReady, r.receipt.Warnings = v.ReadyAt, warnings
+	r.receipt.Times.UpstreamReady, r.receipt.Warnings = v.ReadyAt, append(r.receipt.Warnings, warnings...)
 }
 
 // holdFor notes the findings, and ends the run as held if any of them failed.
 func (r *run) holdFor(findings checks.Findings) error {
 	r.receipt.Findings = findings
 	if failed := findings.Failed(); len(failed) > 0 {
-		return temporal.NewNonRetryableApplicationError("held: "+failed.String(), string(fault.Held), nil)
+		return failure(fault.Held, "held: "+failed.String())
+	}
+	return nil
+}
+
+func failure(kind fault.Kind, message string) error {
+	return temporal.NewNonRetryableApplicationError(message, string(kind), nil)
+}
+
+// mustBe refuses a workflow type that does not fit the pipeline, as can be chosen in the Temporal UI.
+func (r *run) mustBe(kind spec.Kind) error {
+	if r.Pipeline.Kind != kind {
+		return failure(fault.Config, "this is a "+string(r.Pipeline.Kind)+" pipeline, and that is for "+string(kind)+" pipelines")
 	}
 	return nil
 }
 
 // waitForInput comes before the lease, so that a run which waits for hours blocks no other.
+// Change folders are not waited for: those that are ready must not wait behind one that is late.
 func (r *run) waitForInput(due time.Time) error {
-	if due.IsZero() {
+	if source := r.Pipeline.Source; due.IsZero() || source.File == "" || source.Incremental {
 		return nil
 	}
 	_, err := call(r, activities.Wait, due)

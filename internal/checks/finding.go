@@ -37,6 +37,15 @@ func (fs Findings) Failed() Findings {
 	return slices.DeleteFunc(slices.Clone(fs), func(f Finding) bool { return !f.Failed })
 }
 
+// Names returns each finding's Name.
+func (fs Findings) Names() []string {
+	names := make([]string, len(fs))
+	for i, f := range fs {
+		names[i] = f.Name()
+	}
+	return names
+}
+
 // String gives the first few findings on one line.
 func (fs Findings) String() string {
 	const most = 5

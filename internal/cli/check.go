@@ -23,8 +23,8 @@ type checkReport struct {
 	Problems config.Problems `json:"problems,omitempty"`
 	Warnings config.Problems `json:"warnings,omitempty"`
 	// Sources and Failures come from --connect.
-	Sources  []preview.Preview `json:"sources,omitempty"`
-	Failures []string          `json:"failures,omitempty"`
+	Sources  []*preview.Preview `json:"sources,omitempty"`
+	Failures []string           `json:"failures,omitempty"`
 }
 
 func (a *app) checkCommand() *cobra.Command {
@@ -71,7 +71,7 @@ func (a *app) checkConnections(ctx context.Context, s site, report *checkReport)
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", name, err))
 		}
-		if sample, err := preview.Of(ctx, p, live, previewRows); err != nil {
+		if sample, err := preview.Of(ctx, s.Config, p, live, previewRows); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", name, err))
 		} else {
 			report.Sources = append(report.Sources, sample)
@@ -87,14 +87,18 @@ func (a *app) checkConnections(ctx context.Context, s site, report *checkReport)
 
 // live reaches a pipeline's ledger and target, and returns the live version if there is one.
 func (s site) live(ctx context.Context, p spec.Pipeline) (*catalog.Version, error) {
-	store, ledger, err := s.open(ctx, p)
+	h, err := s.stores.Of(ctx, p)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := ledger.Alerts(ctx); err != nil {
+	if _, err := h.Ledger.Alerts(ctx); err != nil {
 		return nil, err
 	}
-	c, err := store.Catalog(ctx)
+	if p.Kind == spec.Tags {
+		_, err := h.Index.Indices(ctx)
+		return nil, err
+	}
+	c, err := h.Features.Catalog(ctx)
 	return c.Newest(catalog.Live), err
 }
 
@@ -103,7 +107,11 @@ func (a *app) printCheck(out io.Writer, report checkReport) {
 		fmt.Fprintln(a.stderr, "warning:", warning)
 	}
 	for _, p := range report.Sources {
-		fmt.Fprintf(out, "%s: %s has %s\n", p.Pipeline, printable(p.Input), checks.Rows(p.Rows))
+		if p.Rows != nil {
+			fmt.Fprintf(out, "%s: %s has %s\n", p.Pipeline, printable(p.Input), checks.Rows(*p.Rows))
+		} else {
+			fmt.Fprintf(out, "%s: the first %s of %s\n", p.Pipeline, checks.Rows(int64(len(p.Values))), printable(p.Input))
+		}
 		rows := [][]string{p.Columns.Names(), nil}
 		for _, column := range p.Columns {
 			rows[1] = append(rows[1], column.Type.String())

@@ -12,8 +12,6 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/features"
-	"feeder/internal/ledger"
 	"feeder/internal/spec"
 	"feeder/internal/stores"
 )
@@ -82,7 +80,7 @@ Exit codes: 0 published or nothing to do; 1 failed; 2 bad usage or config;
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON")
 	root.AddCommand(
 		a.initCommand(), a.checkCommand(), a.runCommand(), a.getCommand(), a.statusCommand(), a.versionsCommand(),
-		a.rollbackCommand(), a.approveCommand(), a.rejectCommand(), a.dlqCommand(),
+		a.rollbackCommand(), a.approveCommand(), a.rejectCommand(), a.reconcileCommand(), a.cursorCommand(), a.dlqCommand(),
 		a.workerCommand(), a.applyCommand(), a.upCommand(), a.downCommand(), a.demoCommand(),
 	)
 	return root
@@ -122,14 +120,14 @@ func (a *app) withPipeline(run func(ctx context.Context, s site, p spec.Pipeline
 	})
 }
 
-// open returns a pipeline's store and ledger, and starts the local services that they are on.
-func (s site) open(ctx context.Context, p spec.Pipeline) (features.Store, *ledger.Ledger, error) {
-	store, err := s.stores.Features(ctx, p.Target)
-	if err != nil {
-		return nil, nil, err
+// group returns a command that only holds others.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{
+		Use: use, Short: short, Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return fault.Config.Errorf("usage: feeder %s", use) },
 	}
-	l, err := s.stores.Ledger(ctx, p.Name)
-	return store, l, err
+	command.AddCommand(commands...)
+	return command
 }
 
 // outlines returns the named pipelines, or all if none is named.

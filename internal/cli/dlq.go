@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"feeder/internal/catalog"
-	"feeder/internal/fault"
 	"feeder/internal/ledger"
 	"feeder/internal/receipt"
 	"feeder/internal/spec"
 	"feeder/internal/status"
 	"feeder/starters"
+	"feeder/workflows"
 )
 
 func (a *app) dlqCommand() *cobra.Command {
@@ -26,92 +27,131 @@ func (a *app) dlqCommand() *cobra.Command {
 		Short: "List dead letters, with their place and reason",
 		Args:  cobra.ExactArgs(1),
 	}
-	list.RunE = a.withLoad(&version, func(ctx context.Context, v *catalog.Version, load ledger.Load) error {
+	list.RunE = a.withLetters(&version, func(ctx context.Context, box letterBox) error {
 		if a.json && !list.Flags().Changed("limit") {
 			limit = 0
 		}
-		return a.listDeadLetters(ctx, v, load, int64(limit))
+		return a.listDeadLetters(ctx, box, int64(limit))
 	})
 	list.Flags().Uint32Var(&limit, "limit", 50, "show at most this many; 0, and the default with --json, is all")
 	drop := &cobra.Command{
 		Use:   "drop NAME",
 		Short: "Delete dead letters",
+		Long:  "For tags, a dropped row no longer blocks the cursor, and is not listed again unless it changes.",
 		Args:  cobra.ExactArgs(1),
-		RunE:  a.withLoad(&version, a.dropDeadLetters),
+		RunE:  a.withLetters(&version, a.dropDeadLetters),
 	}
 	for _, command := range []*cobra.Command{list, drop} {
-		command.Flags().StringVar(&version, "version", "", "the `version` whose load set them aside (default: the held one, or else the live one)")
+		command.Flags().StringVar(&version, "version", "", "features: the `version` whose load set them aside (default: the held one, or else the live one)")
 	}
-	replay := a.workflowCommand(&starters.Request{Action: receipt.Run, Republish: true}, &cobra.Command{
+	replay := a.workflowCommand(&starters.Request{Action: receipt.Run, Run: workflows.RunInput{Republish: true}}, &cobra.Command{
 		Use:   "replay NAME",
-		Short: "Read the source again, and publish it as a new version",
-		Long:  "A live version is never edited, so this republishes. Mend the source or the config first.",
+		Short: "Read the whole source again",
+		Long:  "Mend the source or the config first. For features this publishes a new version, as a live one is never edited.",
 		Args:  cobra.ExactArgs(1),
 	})
-	command := &cobra.Command{
-		Use:   "dlq list|replay|drop NAME",
-		Short: "Show, replay or drop the rows that a load set aside",
-		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return fault.Config.Errorf("usage: feeder dlq list|replay|drop NAME")
-		},
-	}
-	command.AddCommand(list, replay, drop)
-	return command
+	return group("dlq list|replay|drop NAME", "Show, replay or drop the rows that were set aside", list, replay, drop)
 }
 
-// withLoad adapts a command about one version's dead letters. Before the first load, the version is blank.
-func (a *app) withLoad(id *string, run func(context.Context, *catalog.Version, ledger.Load) error) func(*cobra.Command, []string) error {
-	return a.withPipeline(func(ctx context.Context, s site, p spec.Pipeline, _ []string) error {
-		store, l, err := s.open(ctx, p)
-		if err != nil {
-			return err
-		}
-		c, err := store.Catalog(ctx)
-		if err != nil {
-			return err
-		}
-		v := status.LatestLoad(&c)
-		if *id != "" {
-			if v = c.Find(*id); v == nil {
-				return fmt.Errorf("there is no version %s (see: feeder versions %s)", *id, p.Name)
-			}
-		} else if v == nil {
-			v = &catalog.Version{}
-		}
-		return run(ctx, v, l.Load(v.ID))
-	})
+// A letterBox is where a kind keeps its dead letters.
+type letterBox interface {
+	// list returns up to limit, or all if that is zero, and how many there are.
+	list(ctx context.Context, limit int64) ([]deadLetterLine, int64, error)
+	drop(ctx context.Context) (int64, error)
 }
 
 type deadLetterLine struct {
 	ledger.DeadLetter
-	Version string `json:"version"`
+	Version string `json:"version,omitempty"`
+	Key     string `json:"key,omitempty"`
 }
 
-func (a *app) listDeadLetters(ctx context.Context, v *catalog.Version, load ledger.Load, limit int64) error {
-	letters, err := load.DeadLetters(ctx, limit)
+type versionLetters struct {
+	ledger.Load
+	version *catalog.Version
+}
+
+func (b versionLetters) list(ctx context.Context, limit int64) ([]deadLetterLine, int64, error) {
+	letters, err := b.DeadLetters(ctx, limit)
+	lines := make([]deadLetterLine, len(letters))
+	for i, letter := range letters {
+		lines[i] = deadLetterLine{DeadLetter: letter, Version: b.version.ID}
+	}
+	return lines, b.version.Review.DeadLetters, err
+}
+
+func (b versionLetters) drop(ctx context.Context) (int64, error) { return b.DropDeadLetters(ctx) }
+
+type syncLetters struct{ *ledger.Ledger }
+
+func (b syncLetters) list(ctx context.Context, limit int64) ([]deadLetterLine, int64, error) {
+	letters, err := b.Letters(ctx)
+	var lines []deadLetterLine
+	listed := letters.Listed()
+	for _, letter := range listed {
+		if limit == 0 || int64(len(lines)) < limit {
+			lines = append(lines, deadLetterLine{DeadLetter: letter.DeadLetter, Key: letter.Key})
+		}
+	}
+	return lines, int64(len(listed)), err
+}
+
+func (b syncLetters) drop(ctx context.Context) (int64, error) {
+	letters, err := b.Letters(ctx)
+	if err != nil {
+		return 0, err
+	}
+	listed := letters.Listed()
+	for i := range listed {
+		listed[i].Dropped, listed[i].Held = true, false
+	}
+	return int64(len(listed)), b.UpdateLetters(ctx, listed, nil)
+}
+
+// withLetters adapts a command about a pipeline's dead letters.
+func (a *app) withLetters(id *string, run func(context.Context, letterBox) error) func(*cobra.Command, []string) error {
+	return a.withPipeline(func(ctx context.Context, s site, p spec.Pipeline, _ []string) error {
+		h, err := s.stores.Of(ctx, p)
+		if err != nil {
+			return err
+		}
+		if p.Kind == spec.Tags {
+			return run(ctx, syncLetters{h.Ledger})
+		}
+		c, err := h.Features.Catalog(ctx)
+		if err != nil {
+			return err
+		}
+		v := cmp.Or(status.LatestLoad(&c), &catalog.Version{})
+		if *id != "" {
+			if v = c.Find(*id); v == nil {
+				return fmt.Errorf("there is no version %s (see: feeder versions %s)", *id, p.Name)
+			}
+		}
+		return run(ctx, versionLetters{h.Ledger.Load(v.ID), v})
+	})
+}
+
+func (a *app) listDeadLetters(ctx context.Context, box letterBox, limit int64) error {
+	lines, total, err := box.list(ctx, limit)
 	if err != nil {
 		return err
 	}
-	lines, rows := make([]deadLetterLine, len(letters)), [][]string{{"PLACE", "REASON", "RECORD"}}
-	for i, letter := range letters {
-		lines[i] = deadLetterLine{DeadLetter: letter, Version: v.ID}
-		rows = append(rows, []string{letter.Place, letter.Reason, fmt.Sprintf("%.80s", letter.Record)})
+	rows := [][]string{{"PLACE", "REASON", "RECORD"}}
+	for _, line := range lines {
+		rows = append(rows, []string{line.Place, line.Reason, fmt.Sprintf("%.80s", line.Record)})
 	}
-	if shown := int64(len(letters)); shown > 0 && shown < v.Review.DeadLetters {
-		defer fmt.Fprintf(a.stderr, "these are the first %d of the %d rows that version %s set aside (see: --limit, and keep.dead_letters)\n", shown, v.Review.DeadLetters, v.ID)
+	if shown := int64(len(lines)); shown > 0 && shown < total {
+		defer fmt.Fprintf(a.stderr, "these are the first %d of %d (see: --limit, and keep.dead_letters)\n", shown, total)
 	}
 	return showAll(a, lines, rows, "no dead letters")
 }
 
-func (a *app) dropDeadLetters(ctx context.Context, _ *catalog.Version, load ledger.Load) error {
-	var (
-		result struct {
-			Dropped int64 `json:"dropped"`
-		}
-		err error
-	)
-	if result.Dropped, err = load.DropDeadLetters(ctx); err != nil {
+func (a *app) dropDeadLetters(ctx context.Context, box letterBox) (err error) {
+	var result struct {
+		Dropped int64 `json:"dropped"`
+	}
+	if result.Dropped, err = box.drop(ctx); err != nil {
 		return err
 	}
 	return show(a, result, func(out io.Writer) { fmt.Fprintln(out, "dead letters dropped:", result.Dropped) })

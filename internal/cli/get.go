@@ -1,17 +1,21 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 
 	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
 
 	"feeder/internal/featureapi"
 	"feeder/internal/features"
 	"feeder/internal/spec"
+	"feeder/internal/tagstore"
 )
 
 type entityLine struct {
@@ -34,33 +38,62 @@ Join the parts of a composite key with colons. Put -- before a key that starts w
 }
 
 func (a *app) get(ctx context.Context, s site, p spec.Pipeline, keys []string) error {
+	read := s.getFeatures
+	if p.Kind == spec.Tags {
+		read = s.getDocuments
+	}
+	lines, err := read(ctx, p, keys)
+	if errors.Is(err, features.ErrNothingLive) || errors.Is(err, features.ErrVersionGone) || errors.Is(err, tagstore.ErrNothingLive) {
+		return fmt.Errorf("%w (see: feeder run %s)", err, p.Name)
+	}
+	for _, line := range lines {
+		err = cmp.Or(err, show(a, line, line.print))
+	}
+	return err
+}
+
+func (s site) getFeatures(ctx context.Context, p spec.Pipeline, keys []string) ([]entityLine, error) {
 	store, err := s.stores.Features(ctx, p.Target)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	read, err := features.Get(ctx, store, keys)
-	if errors.Is(err, features.ErrNothingLive) || errors.Is(err, features.ErrVersionGone) {
-		return fmt.Errorf("%w (see: feeder run %s)", err, p.Name)
-	} else if err != nil {
-		return err
+	if err != nil {
+		return nil, err
 	}
-	for i, result := range featureapi.NewResponse(p.Name, keys, read).Results {
-		line := entityLine{Key: result.Key, Found: result.Found, Version: read.Version.ID, Value: result.Value}
-		err := show(a, line, func(out io.Writer) {
-			if !line.Found {
-				fmt.Fprintf(out, "%s: not found in version %s\n", printable(line.Key), line.Version)
-				return
-			}
-			fmt.Fprintf(out, "%s (version %s)\n", printable(line.Key), line.Version)
-			rows := make([][]string, len(read.Version.Schema))
-			for n, column := range read.Version.Schema {
-				rows[n] = []string{column.Name, read.Entities[i].Values[n].String()}
-			}
-			table(out, "  ", rows)
-		})
-		if err != nil {
-			return err
+	var lines []entityLine
+	for _, result := range featureapi.NewResponse(p.Name, keys, read).Results {
+		lines = append(lines, entityLine{Key: result.Key, Found: result.Found, Version: read.Version.ID, Value: result.Value})
+	}
+	return lines, nil
+}
+
+func (s site) getDocuments(ctx context.Context, p spec.Pipeline, keys []string) ([]entityLine, error) {
+	store, err := s.stores.Index(ctx, p.Target)
+	if err != nil {
+		return nil, err
+	}
+	index, entities, err := store.Get(ctx, keys)
+	var lines []entityLine
+	for i, entity := range entities {
+		lines = append(lines, entityLine{Key: keys[i], Found: entity.Found, Version: index, Value: entity.Value})
+	}
+	return lines, err
+}
+
+func (line entityLine) print(out io.Writer) {
+	if !line.Found {
+		fmt.Fprintf(out, "%s: not found in version %s\n", printable(line.Key), line.Version)
+		return
+	}
+	fmt.Fprintf(out, "%s (version %s)\n", printable(line.Key), line.Version)
+	var rows [][]string
+	for name, value := range gjson.ParseBytes(line.Value).ForEach {
+		text := value.Raw
+		if value.Type == gjson.String {
+			text = strconv.Quote(value.Str)
 		}
+		rows = append(rows, []string{name.Str, text})
 	}
-	return nil
+	table(out, "  ", rows)
 }

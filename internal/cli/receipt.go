@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,9 +21,11 @@ func verdict(r receipt.Receipt) error {
 	switch {
 	case r.Outcome == receipt.Held && r.Action == receipt.DryRun:
 		return fault.Held.Errorf("a run would be held")
+	case r.Outcome == receipt.Held && r.Window != nil && r.Counts.Written > 0:
+		return fault.Held.Errorf("held part-way, and what passed is written (see: feeder approve %[1]s %[2]s, or feeder reject %[1]s %[2]s)", r.Pipeline, r.Version)
 	case r.Outcome == receipt.Held:
 		return fault.Held.Errorf("held, and live data is untouched (see: feeder approve %[1]s %[2]s, or feeder reject %[1]s %[2]s)", r.Pipeline, r.Version)
-	case r.Outcome == receipt.Failed:
+	case r.Outcome == receipt.Failed, r.Outcome == receipt.Differs:
 		return r.ErrorKind.Errorf("%s", printable(r.Error))
 	case r.Outcome == receipt.Cancelled:
 		return errors.New(r.Error)
@@ -30,8 +33,26 @@ func verdict(r receipt.Receipt) error {
 	return nil
 }
 
+func syncHeadline(r receipt.Receipt) string {
+	switch {
+	case r.Outcome == receipt.Published && r.Window.Rebuilt:
+		return "published a new index, " + r.Version
+	case r.Outcome == receipt.Published:
+		return "synced " + checks.Rows(r.Counts.Written)
+	case r.Outcome == receipt.Unchanged:
+		return "nothing has changed"
+	}
+	return strings.Replace(headline(r), " version ", " ", 1)
+}
+
 func headline(r receipt.Receipt) string {
 	switch r.Outcome {
+	case receipt.Matches:
+		return "the target matches the source"
+	case receipt.Differs:
+		return "the target differs from the source"
+	case receipt.Repaired:
+		return "repaired"
 	case receipt.Published:
 		return "published version " + r.Version
 	case receipt.Unchanged:
@@ -55,8 +76,12 @@ func headline(r receipt.Receipt) string {
 	}
 }
 
-func printReceipt(out io.Writer, r receipt.Receipt) {
-	fmt.Fprintf(out, "%s: %s\n", r.Pipeline, headline(r))
+func printReceipt(out io.Writer, kind spec.Kind, r receipt.Receipt) {
+	title := headline
+	if kind == spec.Tags {
+		title = syncHeadline
+	}
+	fmt.Fprintf(out, "%s: %s\n", r.Pipeline, title(r))
 	var rows [][]string
 	if r.Input != "" {
 		rows = append(rows, []string{"input", r.Input})
@@ -64,8 +89,24 @@ func printReceipt(out io.Writer, r receipt.Receipt) {
 	if !r.Covers.IsZero() {
 		rows = append(rows, []string{"covers", "until " + timestamp(r.Covers)})
 	}
+	if w := r.Window; w != nil && r.Action == receipt.Run {
+		rows = append(rows, []string{"read from", cmp.Or(w.From.String(), "the start")})
+	}
+	if w := r.Window; w != nil && !w.Cursor.IsZero() {
+		rows = append(rows, []string{"cursor", w.Cursor.String()})
+	}
 	if r.Counts.Read > 0 {
 		rows = append(rows, []string{"rows", describeCounts(r)})
+	}
+	if w := r.Window; w != nil && w.Late.Rows > 0 {
+		rows = append(rows, []string{"late", describeLate(w.Late)})
+	}
+	if d := r.Differences; d != nil && d.Total() > 0 {
+		found := d.String()
+		if kind == spec.Tags {
+			found += fmt.Sprintf("; %d came later than the overlap, and %d after the cursor", d.Late, d.Pending)
+		}
+		rows = append(rows, []string{"found", found}, []string{"such as", strings.Join(d.Examples, ", ")})
 	}
 	if passed := len(r.Findings) - len(r.Findings.Failed()); passed > 0 {
 		rows = append(rows, []string{"checks", fmt.Sprintf("%d of %d passed (--json lists them)", passed, len(r.Findings))})
@@ -89,6 +130,14 @@ func describeCounts(r receipt.Receipt) string {
 	if r.Action == receipt.DryRun {
 		parts[1] = humanize.Comma(c.Written) + " to write"
 	}
+	if c.Unchanged > 0 {
+		parts = append(parts, humanize.Comma(c.Unchanged)+" unchanged")
+	}
+	if c.Filtered > 0 && r.Differences != nil {
+		parts = append(parts, humanize.Comma(c.Filtered)+" found to differ")
+	} else if c.Filtered > 0 {
+		parts = append(parts, humanize.Comma(c.Filtered)+" before the window")
+	}
 	if c.Superseded > 0 {
 		parts = append(parts, humanize.Comma(c.Superseded)+" superseded")
 	}
@@ -101,6 +150,10 @@ func describeCounts(r receipt.Receipt) string {
 		parts = append(parts, "resumed after "+humanize.Comma(r.Resumed))
 	}
 	return strings.Join(parts, ", ")
+}
+
+func describeLate(late receipt.Late) string {
+	return fmt.Sprintf("%s, up to %s behind the cursor (%s of the overlap)", checks.Rows(late.Rows), late.Behind, late.Share)
 }
 
 func printFindings(out io.Writer, findings checks.Findings) {

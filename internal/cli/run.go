@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"feeder/internal/receipt"
+	"feeder/internal/source"
 	"feeder/internal/spec"
 	"feeder/starters"
 	"feeder/workers"
@@ -23,7 +24,8 @@ func (a *app) runCommand() *cobra.Command {
 	command := a.workflowCommand(&req, &cobra.Command{
 		Use:   "run NAME",
 		Short: "Run a pipeline to its end",
-		Long: `Takes the newest ready input, loads it as a new version, checks it and makes it live.
+		Long: `For features, loads the newest ready input as a new version, checks it and makes it live.
+For tags, checks and writes what has changed since the cursor.
 It starts the local services that it needs. Interrupting it cancels the run.`,
 		Args: cobra.ExactArgs(1),
 		PreRun: func(*cobra.Command, []string) {
@@ -33,8 +35,23 @@ It starts the local services that it needs. Interrupting it cancels the run.`,
 		},
 	})
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "read and check the input, and write nothing")
-	command.Flags().BoolVar(&req.Republish, "republish", false, "load the input even if it has not changed")
-	command.Flags().BoolVar(&req.AllowOlder, "allow-older", false, "let the input replace a version that covers a later time")
+	command.Flags().BoolVar(&req.Run.Republish, "republish", false, "load the input even if it has not changed")
+	command.Flags().BoolVar(&req.Run.AllowOlder, "allow-older", false, "features: let the input replace a version that covers a later time")
+	command.Flags().TextVar(&req.Run.From, "from", source.Mark{}, "tags: also read what changed since this `time` or integer; the cursor does not go back")
+	command.Flags().BoolVar(&req.Run.Full, "full", false, "tags: read the whole source again")
+	command.Flags().BoolVar(&req.Run.Rebuild, "rebuild", false, "tags: fill a new index, then move the alias to it")
+	return command
+}
+
+func (a *app) reconcileCommand() *cobra.Command {
+	req := starters.Request{Action: receipt.Reconcile}
+	command := a.workflowCommand(&req, &cobra.Command{
+		Use:   "reconcile NAME",
+		Short: "Compare source and target, row by row",
+		Long:  "Reports missing, stale and extra rows. It exits 1 if there are any that the next run would not take.",
+		Args:  cobra.ExactArgs(1),
+	})
+	command.Flags().BoolVar(&req.Repair, "repair", false, "mend the difference, under the same checks as a run")
 	return command
 }
 
@@ -54,8 +71,8 @@ Later versions are then held until one is approved.`,
 func (a *app) approveCommand() *cobra.Command {
 	return a.workflowCommand(&starters.Request{Action: receipt.Approve}, &cobra.Command{
 		Use:   "approve NAME [VERSION]",
-		Short: "Publish the held version",
-		Long:  "Publishes the held version. Naming it guards against approving a newer one that has taken its place.",
+		Short: "Publish what is held",
+		Long:  "Publishes the held version, chunk or repair. Naming it guards against approving a newer one that has taken its place.",
 		Args:  cobra.RangeArgs(1, 2),
 	})
 }
@@ -63,7 +80,7 @@ func (a *app) approveCommand() *cobra.Command {
 func (a *app) rejectCommand() *cobra.Command {
 	return a.workflowCommand(&starters.Request{Action: receipt.Reject}, &cobra.Command{
 		Use:   "reject NAME [VERSION]",
-		Short: "Drop the held version",
+		Short: "Drop what is held",
 		Args:  cobra.RangeArgs(1, 2),
 	})
 }
@@ -79,7 +96,7 @@ func (a *app) workflowCommand(req *starters.Request, command *cobra.Command) *co
 		if err != nil {
 			return err
 		}
-		if err := show(a, r, func(out io.Writer) { printReceipt(out, r) }); err != nil {
+		if err := show(a, r, func(out io.Writer) { printReceipt(out, p.Kind, r) }); err != nil {
 			return err
 		}
 		for _, warning := range r.Warnings {
@@ -112,7 +129,7 @@ func (a *app) execute(ctx context.Context, s site, req starters.Request, ownWork
 		}
 		return starter.Execute(ctx, req)
 	}
-	req.Queue = starter.OwnQueue(req.Action)
+	req.Queue = starter.OwnQueue(req)
 	worker, err := workers.Start(temporal, req.Queue, s.Config, s.stores, workers.DefaultLoads())
 	if err != nil {
 		return r, err
@@ -144,6 +161,6 @@ func (s site) forWorker(ctx context.Context, req starters.Request) (p spec.Pipel
 			return p, err
 		}
 	}
-	_, _, err = s.open(ctx, p)
+	_, err = s.stores.Of(ctx, p)
 	return p, err
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"feeder/internal/catalog"
 	"feeder/internal/checks"
+	"feeder/internal/fault"
 	"feeder/internal/spec"
 	"feeder/internal/status"
 )
@@ -29,28 +31,36 @@ func (a *app) status(ctx context.Context, s site, names []string) error {
 	if err != nil {
 		return err
 	}
+	// A store that is down hides neither its pipeline's alerts nor the other pipelines.
+	var failures []error
 	for _, p := range pipelines {
-		store, ledger, err := s.open(ctx, p)
+		h, err := s.stores.Of(ctx, p)
 		if err != nil {
 			return err
 		}
-		state, err := status.Of(ctx, p, store, ledger, time.Now().UTC())
+		state, err := status.Of(ctx, p, h, time.Now().UTC())
 		if err != nil {
-			return fmt.Errorf("%s: %w", p.Name, err)
+			state.Error = err.Error()
+			failures = append(failures, fmt.Errorf("%s: %w", p.Name, err))
 		}
-		if err := show(a, state, func(out io.Writer) { printStatus(out, state) }); err != nil {
-			return err
-		}
+		failures = append(failures, show(a, state, func(out io.Writer) { printStatus(out, state) }))
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 func printStatus(out io.Writer, s status.Pipeline) {
 	fmt.Fprintf(out, "%s (%s)\n", s.Name, s.Kind)
 	var rows [][]string
 	add := func(label, text string) { rows = append(rows, []string{label, text}) }
-	describe := func(v *status.Version) string { return v.ID + ", " + checks.Rows(v.Rows) + " from " + v.Input }
+	describe := func(v *status.Version) string {
+		if v.Alias != "" {
+			return v.ID + ", " + checks.Rows(v.Rows) + " under the alias " + v.Alias
+		}
+		return v.ID + ", " + checks.Rows(v.Rows) + " from " + v.Input
+	}
 	switch {
+	case s.Error != "":
+		add("live", "unknown")
 	case s.Live == nil:
 		add("live", "nothing (see: feeder run "+s.Name+")")
 	case s.FreshnessSeconds == nil:
@@ -61,11 +71,14 @@ func printStatus(out io.Writer, s status.Pipeline) {
 		add("covers", "until "+timestamp(s.Live.Covers))
 		add("freshness", (time.Duration(*s.FreshnessSeconds) * time.Second).String())
 	}
+	if s.Cursor != nil {
+		rows = append(rows, cursorRows(*s.Cursor)...)
+	}
 	if s.Loading != nil {
 		add("loading", s.Loading.ID+" from "+s.Loading.Input)
 	}
 	if s.Held != nil {
-		add("held", describe(s.Held)+" (see: feeder approve "+s.Name+")")
+		add("held", s.Held.ID+" (see: feeder approve "+s.Name+")")
 	}
 	if s.Paused {
 		add("paused", "rolled back; new versions are held until one is approved")
@@ -74,7 +87,7 @@ func printStatus(out io.Writer, s status.Pipeline) {
 		add("last run", timestamp(r.Times.End)+", "+string(r.Action)+": "+string(r.Outcome))
 	}
 	add("dead letters", humanize.Comma(s.DeadLetters))
-	if len(s.Alerts) == 0 {
+	if len(s.Alerts) == 0 && s.Error == "" {
 		add("alerts", "none")
 	}
 	for _, alert := range s.Alerts {
@@ -93,6 +106,9 @@ func (a *app) versionsCommand() *cobra.Command {
 }
 
 func (a *app) versions(ctx context.Context, s site, p spec.Pipeline, _ []string) error {
+	if p.Kind == spec.Tags {
+		return fault.Config.Errorf("a tags pipeline keeps no versions (see: feeder status %s)", p.Name)
+	}
 	store, err := s.stores.Features(ctx, p.Target)
 	if err != nil {
 		return err

@@ -37,7 +37,7 @@ func (a *app) work(ctx context.Context, s site, loads int) error {
 	}
 	pipelines, err := s.outlines(nil)
 	for _, p := range pipelines {
-		_, _, failure := s.open(ctx, p)
+		_, failure := s.stores.Of(ctx, p)
 		err = errors.Join(err, failure)
 	}
 	if err != nil {
@@ -72,7 +72,7 @@ func (a *app) applyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "apply",
 		Short: "Make Temporal's schedules match the config",
-		Long:  "Creates or updates a schedule for each pipeline that has one. \nScheduled runs need a worker, and a worker knows only the pipelines that it was started with.",
+		Long:  "Creates or updates a schedule for each pipeline that has one, and a daily reconcile for each tags pipeline. \nScheduled runs need a worker, and a worker knows only the pipelines that it was started with.",
 		Args:  cobra.NoArgs,
 		RunE:  a.withSite(func(ctx context.Context, s site, _ []string) error { return a.apply(ctx, s, opts) }),
 	}
@@ -93,7 +93,7 @@ func (a *app) apply(ctx context.Context, s site, opts starters.ApplyOptions) err
 	defer temporal.Close()
 	starter := a.starter(temporal, s, "apply")
 	changes, err := starter.Apply(ctx, pipelines, opts)
-	rows := [][]string{{"PIPELINE", "SCHEDULE", "CRON", "ZONE"}}
+	rows := [][]string{{"SCHEDULE", "EFFECT", "CRON", "ZONE"}}
 	for _, change := range changes {
 		effect := string(change.Effect)
 		if change.Effect == starters.Stray {
@@ -101,7 +101,7 @@ func (a *app) apply(ctx context.Context, s site, opts starters.ApplyOptions) err
 		} else if opts.DryRun && change.Effect != starters.Unchanged {
 			effect = "would be " + effect
 		}
-		rows = append(rows, []string{change.Pipeline, effect, change.Cron, change.Zone})
+		rows = append(rows, []string{change.Schedule, effect, change.Cron, change.Zone})
 	}
 	if err != nil && len(changes) == 0 {
 		return err

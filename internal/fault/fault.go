@@ -25,6 +25,8 @@ const (
 	Corrupt Kind = "Corrupt"
 	// Held means that a candidate failed a check and waits for an operator.
 	Held Kind = "Held"
+	// Differs means that reconciling found a difference and was not asked to repair it.
+	Differs Kind = "Differs"
 	// Stuck means that a step spent its budget on transient errors.
 	Stuck Kind = "Stuck"
 )

@@ -42,12 +42,23 @@ const (
 	AlertFailed AlertName = "failed"
 	// AlertStuck takes its place where a step spent its budget.
 	AlertStuck AlertName = "stuck"
-	// AlertHeld fires while a version waits for approval.
+	// AlertReconcile fires from a failed reconcile, or one that found differences, until one that leaves none.
+	AlertReconcile AlertName = "reconcile"
+	// AlertHeld fires while something waits for approval.
 	AlertHeld AlertName = "held"
 	// AlertStale is never stored. Readers work it out, so it shows when every worker is dead.
 	AlertStale AlertName = "stale"
 	// AlertDamaged is worked out likewise: the live version no longer has all its rows.
 	AlertDamaged AlertName = "damaged"
+
+	// The rest follow from a sync's stored state.
+
+	// AlertSilent fires when nothing has changed for too long.
+	AlertSilent AlertName = "silent"
+	// AlertBreaker fires when scheduled runs have stopped, as one window fails again and again.
+	AlertBreaker AlertName = "breaker"
+	// AlertLate fires when rows arrive nearly too late for the overlap.
+	AlertLate AlertName = "late"
 )
 
 // Alert is a firing alert.

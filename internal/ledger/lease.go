@@ -61,7 +61,7 @@ func (l *Ledger) Renew(ctx context.Context, holder string, ttl time.Duration) er
 	case "unknown":
 		return fault.Corrupt.Errorf("the ledger knows nothing of this run's lease: it was wiped, or this site's workers use different connections")
 	case "lost":
-		return fault.Superseded.Errorf("this run no longer holds the pipeline's lease; start a new run")
+		return errLeaseLost
 	}
 	return failed("renew the lease", err)
 }

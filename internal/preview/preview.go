@@ -8,18 +8,21 @@ import (
 	"time"
 
 	"feeder/internal/catalog"
+	"feeder/internal/config"
 	"feeder/internal/intake"
 	"feeder/internal/record"
 	"feeder/internal/source"
 	"feeder/internal/spec"
+	"feeder/internal/tags"
 )
 
 // Preview is the start of a pipeline's newest input.
 type Preview struct {
-	Pipeline string        `json:"pipeline"`
-	Input    string        `json:"input"`
-	Rows     int64         `json:"rows"`
-	Columns  record.Schema `json:"columns"`
+	Pipeline string `json:"pipeline"`
+	Input    string `json:"input"`
+	// Rows is known only for files that are published whole.
+	Rows    *int64        `json:"rows,omitempty"`
+	Columns record.Schema `json:"columns"`
 	// Values and Sample are the same rows, typed and as JSON.
 	Values [][]record.Value  `json:"-"`
 	Sample []json.RawMessage `json:"sample"`
@@ -27,35 +30,71 @@ type Preview struct {
 	Invalid []string `json:"invalid,omitempty"`
 }
 
-// Of reads up to limit rows as a run would. The live version may be nil.
-func Of(ctx context.Context, p spec.Pipeline, live *catalog.Version, limit int) (Preview, error) {
-	src, err := intake.Open(p)
+// Of reads up to limit rows as a run would. The live version may be nil, and so may the config for a file.
+func Of(ctx context.Context, cfg *config.Config, p spec.Pipeline, live *catalog.Version, limit int) (*Preview, error) {
+	preview := &Preview{Pipeline: p.Name}
+	switch {
+	case p.Kind == spec.Tags:
+		return preview, preview.ask(ctx, cfg, p, tags.Want(p, nil), limit)
+	case p.Source.File == "":
+		return preview, preview.ask(ctx, cfg, p, intake.Want(p, live), limit)
+	}
+	return preview, preview.plan(ctx, p, live, limit)
+}
+
+func (v *Preview) plan(ctx context.Context, p spec.Pipeline, live *catalog.Version, limit int) error {
+	src, err := intake.Reopen(p, nil)
 	if err != nil {
-		return Preview{}, err
+		return err
 	}
 	in, err := src.Find(ctx, time.Time{})
 	if err != nil {
-		return Preview{}, err
+		return err
 	}
 	plan, err := intake.Plan(ctx, src, in, p, live, func(int64) {})
 	if err != nil {
-		return Preview{}, err
+		return err
 	}
-	preview := Preview{Pipeline: p.Name, Input: in.Name, Rows: plan.Rows(), Columns: plan.Schema}
+	v.Input, v.Rows, v.Columns = in.Name, new(plan.Rows()), plan.Schema
 	for batch, err := range source.Batches(ctx, src, plan, 0, len(plan.Shards)) {
+		if err != nil || v.add(batch, plan.Locate, limit) {
+			return err
+		}
+	}
+	return nil
+}
+
+// ask takes a feed's first page that has records.
+func (v *Preview) ask(ctx context.Context, cfg *config.Config, p spec.Pipeline, want source.Want, limit int) error {
+	feed, err := intake.Feed(cfg, p)
+	if err != nil {
+		return err
+	}
+	head, err := feed.Head(ctx, source.HeadRequest{Now: time.Now()})
+	if err != nil {
+		return err
+	}
+	v.Input = head.Name
+	for page, err := range feed.Scan(ctx, source.Query{Head: head, Want: want, Snapshot: true}) {
 		if err != nil {
-			return Preview{}, err
+			return err
 		}
-		for _, row := range batch.Rows[:min(len(batch.Rows), limit-len(preview.Values))] {
-			preview.Values = append(preview.Values, slices.Clone(row.Values))
-			preview.Sample = append(preview.Sample, plan.Schema.AppendJSON(nil, row.Values))
-		}
-		for _, reject := range batch.Rejects[:min(len(batch.Rejects), limit-len(preview.Invalid))] {
-			preview.Invalid = append(preview.Invalid, plan.Locate(reject.Position)+": "+reject.Reason)
-		}
-		if len(preview.Values) == limit || len(preview.Invalid) == limit {
+		if len(page.Rows)+len(page.Rejects) > 0 {
+			v.Columns = page.Schema
+			v.add(&page.Batch, page.Locate, limit)
 			break
 		}
 	}
-	return preview, nil
+	return nil
+}
+
+func (v *Preview) add(batch *source.Batch, locate func(int64) string, limit int) (full bool) {
+	for _, row := range batch.Rows[:min(len(batch.Rows), limit-len(v.Values))] {
+		v.Values = append(v.Values, slices.Clone(row.Values))
+		v.Sample = append(v.Sample, v.Columns.AppendJSON(nil, row.Values))
+	}
+	for _, reject := range batch.Rejects[:min(len(batch.Rejects), limit-len(v.Invalid))] {
+		v.Invalid = append(v.Invalid, locate(reject.Position)+": "+reject.Reason)
+	}
+	return len(v.Values) == limit || len(v.Invalid) == limit
 }

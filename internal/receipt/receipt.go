@@ -3,10 +3,13 @@
 package receipt
 
 import (
+	"fmt"
 	"time"
 
 	"feeder/internal/checks"
 	"feeder/internal/fault"
+	"feeder/internal/source"
+	"feeder/internal/spec"
 )
 
 // Action is what a run set out to do.
@@ -14,21 +17,22 @@ type Action string
 
 // The actions.
 const (
-	Run      Action = "run"
-	DryRun   Action = "dry_run"
-	Approve  Action = "approve"
-	Reject   Action = "reject"
-	Rollback Action = "rollback"
+	Run       Action = "run"
+	DryRun    Action = "dry_run"
+	Approve   Action = "approve"
+	Reject    Action = "reject"
+	Rollback  Action = "rollback"
+	Reconcile Action = "reconcile"
 )
 
 // Undoes reports whether the action only takes something back. Such an action must work in
-// an emergency, so it needs no lease and none of the source's settings.
+// an emergency, so it needs none of the source's settings.
 func (a Action) Undoes() bool { return a == Rollback || a == Reject }
 
 // Outcome is how a run ended.
 type Outcome string
 
-// The outcomes. A dry run is Passed, Unchanged, Held or Failed.
+// The outcomes. A dry run ends in Passed, and reconciling in Matches, Differs or Repaired.
 const (
 	Published  Outcome = "published"
 	Unchanged  Outcome = "unchanged"
@@ -38,6 +42,9 @@ const (
 	Cancelled  Outcome = "cancelled"
 	Rejected   Outcome = "rejected"
 	RolledBack Outcome = "rolled_back"
+	Matches    Outcome = "matches"
+	Differs    Outcome = "differs"
+	Repaired   Outcome = "repaired"
 )
 
 // Receipt records one run.
@@ -58,6 +65,10 @@ type Receipt struct {
 	Times    Times           `json:"times"`
 	Findings checks.Findings `json:"checks,omitempty"`
 
+	// Window is set by a sync, and Differences by reconciling.
+	Window      *Window      `json:"window,omitempty"`
+	Differences *Differences `json:"differences,omitempty"`
+
 	// Step, ErrorKind and Error say where and why a run stopped short.
 	Step      string     `json:"step,omitempty"`
 	ErrorKind fault.Kind `json:"error_kind,omitempty"`
@@ -65,8 +76,8 @@ type Receipt struct {
 	Warnings  []string   `json:"warnings,omitempty"`
 }
 
-// Counts accounts for every row: Read is the sum of the others. They are
-// filled in once a load is complete and has been counted in the target.
+// Counts accounts for every row: Read is the sum of the others. They cover
+// what has been counted in the target: a whole load, or a sync's chunks so far.
 type Counts struct {
 	Read    int64 `json:"read"`
 	Written int64 `json:"written"`
@@ -78,6 +89,72 @@ type Counts struct {
 	DeadLettered int64 `json:"dead_lettered"`
 }
 
+// Add folds in other's counts.
+func (c *Counts) Add(other Counts) {
+	c.Read += other.Read
+	c.Written += other.Written
+	c.Unchanged += other.Unchanged
+	c.Superseded += other.Superseded
+	c.Filtered += other.Filtered
+	c.DeadLettered += other.DeadLettered
+}
+
+// Window is what a sync read.
+type Window struct {
+	// From is the inclusive lower bound, or none for a full scan.
+	From source.Mark `json:"from"`
+	// Cursor is where the cursor stands after the run.
+	Cursor source.Mark `json:"cursor"`
+	// Rebuilt says that the run put a new index in place.
+	Rebuilt bool `json:"rebuilt,omitempty"`
+	Late    Late `json:"late,omitzero"`
+	// WriteSeconds is the time spent in the write step.
+	WriteSeconds float64 `json:"write_seconds,omitempty"`
+}
+
+// Late describes the changes that arrived with a cursor value that the cursor had already passed.
+type Late struct {
+	Rows int64 `json:"rows"`
+	// Behind is how far the latest of them lay behind the cursor, and Share is that as part of the overlap.
+	Behind string     `json:"behind"`
+	Share  spec.Share `json:"share_of_overlap"`
+}
+
+// Add folds in other's rows.
+func (l *Late) Add(other Late) {
+	if l.Rows += other.Rows; other.Rows > 0 && other.Share >= l.Share {
+		l.Behind, l.Share = other.Behind, other.Share
+	}
+}
+
+// Differences is how a target differs from its source.
+type Differences struct {
+	// Missing rows are not in the target, Stale ones are there with other values, and Extra ones should not be there.
+	Missing int64 `json:"missing"`
+	Stale   int64 `json:"stale"`
+	Extra   int64 `json:"extra"`
+	// Of all those, Late came later than the overlap, so no run would take them.
+	// Pending changed after the cursor, so the next run will.
+	Late    int64 `json:"late"`
+	Pending int64 `json:"pending"`
+	// Examples names the first few, such as: missing "7".
+	Examples []string `json:"examples,omitempty"`
+}
+
+// Total returns the number of rows that differ.
+func (d *Differences) Total() int64 { return d.Missing + d.Stale + d.Extra }
+
+// Note keeps a row as an example, if there is room for it.
+func (d *Differences) Note(how, key string) {
+	if len(d.Examples) < 10 {
+		d.Examples = append(d.Examples, fmt.Sprintf("%s %.100q", how, key))
+	}
+}
+
+func (d *Differences) String() string {
+	return fmt.Sprintf("%d missing, %d stale, %d extra", d.Missing, d.Stale, d.Extra)
+}
+
 // Times marks a run's way from upstream to its readers. A time not reached is left out.
 type Times struct {
 	// UpstreamReady is when the input was complete.
@@ -87,6 +164,8 @@ type Times struct {
 	Written time.Time `json:"written,omitzero"`
 	// Loaded is when the version was live in the target.
 	Loaded time.Time `json:"loaded,omitzero"`
+	// Searchable is when a search found what a sync had written.
+	Searchable time.Time `json:"searchable,omitzero"`
 	// Confirmed is when a reader had seen it.
 	Confirmed time.Time `json:"confirmed,omitzero"`
 	End       time.Time `json:"end"`

@@ -50,9 +50,9 @@ type Proposal struct {
 func Propose(ctx context.Context, dir, path string) (Proposal, error) {
 	p := spec.Default(nameOf(path))
 	p.Source.File, p.Source.Root = path, dir
-	sample, err := preview.Of(ctx, p, nil, 1)
+	sample, err := preview.Of(ctx, nil, p, nil, 1)
 	if err == nil && len(sample.Columns) > 0 {
-		sample, err = preview.Of(ctx, p, nil, maxSampleCells/len(sample.Columns))
+		sample, err = preview.Of(ctx, nil, p, nil, maxSampleCells/len(sample.Columns))
 	}
 	if err != nil {
 		return Proposal{}, err

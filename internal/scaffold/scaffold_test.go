@@ -48,7 +48,7 @@ func propose(t *testing.T, dir, path string) (scaffold.Proposal, spec.Pipeline) 
 	proposal, err := scaffold.Propose(t.Context(), dir, path)
 	must(t, err)
 	_, p := parse(t, dir, proposal.YAML, proposal.Name)
-	read, err := preview.Of(t.Context(), p, nil, 1000)
+	read, err := preview.Of(t.Context(), nil, p, nil, 1000)
 	if err != nil || len(read.Invalid) > 0 || len(read.Values) == 0 || !slices.Equal(p.Key, proposal.Key) {
 		t.Fatalf("got %v, the key %q and the invalid rows %q from\n%s", err, p.Key, read.Invalid, proposal.YAML)
 	}

@@ -24,6 +24,9 @@ func NumberMark(n int64) Mark { return Mark{record.IntValue(n)} }
 
 // MarkOf reads a cursor column's value. Null gives none, and text is read as an integer or else as a time in zone.
 func MarkOf(v record.Value, zone *time.Location) (Mark, error) {
+	if v.Type() == record.Timestamp && (v.Time().Year() < 1 || v.Time().Year() > 9999) {
+		return Mark{}, fmt.Errorf("%s is not in the years 1 to 9999", v)
+	}
 	if v.IsNull() || v.Type() == record.Timestamp {
 		return Mark{v}, nil
 	}
@@ -36,6 +39,14 @@ func MarkOf(v record.Value, zone *time.Location) (Mark, error) {
 		}
 	}
 	return Mark{}, fmt.Errorf("%s is neither a time nor an integer", v)
+}
+
+// Like reads an integer as an epoch time, if other is a time.
+func (m Mark) Like(other Mark) Mark {
+	if v, err := record.Convert(m.value, record.Timestamp, time.UTC); err == nil && other.value.Type() == record.Timestamp {
+		return Mark{v}
+	}
+	return m
 }
 
 // IsZero reports whether m is none.
@@ -98,3 +109,9 @@ func (m *Mark) UnmarshalText(text []byte) (err error) {
 	}
 	return err
 }
+
+// MarshalBinary is for encoding/gob.
+func (m Mark) MarshalBinary() ([]byte, error) { return m.MarshalText() }
+
+// UnmarshalBinary is for encoding/gob.
+func (m *Mark) UnmarshalBinary(data []byte) error { return m.UnmarshalText(data) }

@@ -3,6 +3,7 @@ package source
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"feeder/internal/record"
@@ -64,6 +65,12 @@ type Reject struct {
 
 // MaxExcerpt bounds Reject.Record.
 const MaxExcerpt = 2048
+
+// Excerpt returns a row that was read, and then found wanting, as a Reject's Record.
+func Excerpt(schema record.Schema, values []record.Value) string {
+	text := schema.AppendJSON(nil, values)
+	return strings.ToValidUTF8(string(text[:min(len(text), MaxExcerpt)]), "")
+}
 
 // Input is one complete, ready set of data.
 type Input struct {

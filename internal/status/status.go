@@ -15,6 +15,7 @@ import (
 	"feeder/internal/receipt"
 	"feeder/internal/record"
 	"feeder/internal/spec"
+	"feeder/internal/stores"
 )
 
 // Pipeline is one pipeline's state.
@@ -25,6 +26,8 @@ type Pipeline struct {
 	Held *Version  `json:"held,omitempty"`
 	// Loading is a version that a run is loading, or left for the next to resume.
 	Loading *Version `json:"loading,omitempty"`
+	// Cursor is set for a tags pipeline.
+	Cursor *Cursor `json:"cursor,omitempty"`
 	// Paused says that, since a rollback, new versions are held.
 	Paused bool `json:"paused"`
 	// FreshnessSeconds is now less the time that the live version covers, if that is known.
@@ -33,14 +36,17 @@ type Pipeline struct {
 	// DeadLetters counts those stored for the latest load.
 	DeadLetters int64          `json:"dead_letters"`
 	Alerts      []ledger.Alert `json:"alerts"`
+	// Error says why the rest is incomplete.
+	Error string `json:"error,omitempty"`
 }
 
-// Version is what people need to know of a version.
+// Version is what people need to know of a version, an index, or something that a sync holds.
 type Version struct {
 	ID          string          `json:"version"`
 	State       catalog.State   `json:"state"`
 	Rows        int64           `json:"rows"`
-	Input       string          `json:"input"`
+	Input       string          `json:"input,omitempty"`
+	Alias       string          `json:"alias,omitempty"`
 	Covers      time.Time       `json:"covers_until,omitzero"`
 	PublishedAt time.Time       `json:"published_at,omitzero"`
 	Key         []string        `json:"key"`
@@ -65,40 +71,51 @@ func LatestLoad(c *catalog.Catalog) *catalog.Version {
 }
 
 // Of returns p's state as of now.
-func Of(ctx context.Context, p spec.Pipeline, store features.Store, l *ledger.Ledger, now time.Time) (Pipeline, error) {
-	c, err := store.Catalog(ctx)
-	if err != nil {
-		return Pipeline{}, err
-	}
-	s := Pipeline{
-		Name: p.Name, Kind: p.Kind, Paused: c.Paused,
-		Live: Describe(c.Newest(catalog.Live)), Held: Describe(c.Newest(catalog.Held)), Loading: Describe(c.Newest(catalog.Loading)),
-	}
-	if s.Alerts, err = l.Alerts(ctx); err != nil {
+func Of(ctx context.Context, p spec.Pipeline, h stores.Pipeline, now time.Time) (s Pipeline, err error) {
+	s = Pipeline{Name: p.Name, Kind: p.Kind}
+	if s.Alerts, err = h.Ledger.Alerts(ctx); err != nil {
 		return s, err
 	}
-	receipts, err := l.Receipts(ctx, 1)
+	receipts, err := h.Ledger.Receipts(ctx, 1)
 	if err != nil {
 		return s, err
 	}
 	if len(receipts) > 0 {
 		s.LastRun = &receipts[0]
 	}
-	if v := LatestLoad(&c); v != nil {
-		if s.DeadLetters, err = l.Load(v.ID).CountDeadLetters(ctx); err != nil {
-			return s, err
-		}
+	if p.Kind == spec.Tags {
+		err = s.addSync(ctx, p, h, now)
+	} else {
+		err = s.addVersions(ctx, h, now)
 	}
-	if s.Live == nil {
-		return s, nil
-	}
-	s.judgeFreshness(p.Freshness, now)
-	count, err := store.Count(ctx, s.Live.ID)
-	if errors.Is(err, features.ErrVersionGone) || err == nil && count.Rows != s.Live.Rows {
-		message := fmt.Sprintf("the target has lost rows of the live version (see: feeder run %s)", p.Name)
-		s.Alerts, err = append(s.Alerts, ledger.Alert{Name: ledger.AlertDamaged, Message: message, Since: now}), nil
+	if s.Live != nil {
+		s.judgeFreshness(p.Freshness, now)
 	}
 	return s, err
+}
+
+func (s *Pipeline) addVersions(ctx context.Context, h stores.Pipeline, now time.Time) error {
+	c, err := h.Features.Catalog(ctx)
+	if err != nil {
+		return err
+	}
+	s.Paused, s.Live, s.Held, s.Loading = c.Paused, Describe(c.Newest(catalog.Live)), Describe(c.Newest(catalog.Held)), Describe(c.Newest(catalog.Loading))
+	if v := LatestLoad(&c); v != nil {
+		s.DeadLetters, err = h.Ledger.Load(v.ID).CountDeadLetters(ctx)
+	}
+	if err != nil || s.Live == nil {
+		return err
+	}
+	count, err := h.Features.Count(ctx, s.Live.ID)
+	if errors.Is(err, features.ErrVersionGone) || err == nil && count.Rows != s.Live.Rows {
+		s.damaged("the target has lost rows of the live version", now)
+		return nil
+	}
+	return err
+}
+
+func (s *Pipeline) damaged(how string, now time.Time) {
+	s.Alerts = append(s.Alerts, ledger.Alert{Name: ledger.AlertDamaged, Message: fmt.Sprintf("%s (see: feeder run %s)", how, s.Name), Since: now})
 }
 
 func (s *Pipeline) judgeFreshness(limit time.Duration, now time.Time) {

@@ -13,6 +13,7 @@ import (
 	"feeder/internal/ledger"
 	"feeder/internal/spec"
 	"feeder/internal/stack"
+	"feeder/internal/tagstore"
 )
 
 // Stores hands out stores that share their connections. It is safe for concurrent use.
@@ -53,6 +54,35 @@ func (s *Stores) Ledger(ctx context.Context, pipeline string) (*ledger.Ledger, e
 		return nil, err
 	}
 	return ledger.New(client, s.cfg.Site, pipeline), nil
+}
+
+// Index returns the tag store of a target.
+func (s *Stores) Index(ctx context.Context, target spec.Target) (*tagstore.Store, error) {
+	transport, err := s.pool.Elasticsearch(ctx, target.Connection)
+	if err != nil {
+		return nil, err
+	}
+	return tagstore.New(transport, s.cfg.Site, target.Name), nil
+}
+
+// Pipeline is a pipeline's ledger, and the one store that its kind writes to.
+type Pipeline struct {
+	Ledger   *ledger.Ledger
+	Features features.Store
+	Index    *tagstore.Store
+}
+
+// Of opens all that p writes to.
+func (s *Stores) Of(ctx context.Context, p spec.Pipeline) (h Pipeline, err error) {
+	if h.Ledger, err = s.Ledger(ctx, p.Name); err != nil {
+		return h, err
+	}
+	if p.Kind == spec.Tags {
+		h.Index, err = s.Index(ctx, p.Target)
+	} else {
+		h.Features, err = s.Features(ctx, p.Target)
+	}
+	return h, err
 }
 
 // Close closes every connection.

@@ -12,6 +12,7 @@ import (
 	"feeder/internal/intake"
 	"feeder/internal/ledger"
 	"feeder/internal/source"
+	"feeder/internal/source/snapshot"
 )
 
 // FetchOptions say which input a run may take.
@@ -47,7 +48,7 @@ type Fetched struct {
 
 // fetch finds the input and, unless a version of it exists, plans its load and opens a candidate.
 func (s *session) fetch(ctx context.Context, opts FetchOptions) (Fetched, error) {
-	src, in, c, err := s.find(ctx, opts)
+	src, in, c, err := s.find(ctx, opts, s.ledger.Spool())
 	if err != nil {
 		return Fetched{}, err
 	}
@@ -88,19 +89,20 @@ func (s *session) fetch(ctx context.Context, opts FetchOptions) (Fetched, error)
 }
 
 // find returns the newest input, unless it is dated in the future or is older than what is live.
-func (s *session) find(ctx context.Context, opts FetchOptions) (src source.Source, in source.Input, c *catalog.Catalog, err error) {
-	if src, err = intake.Open(s.pipeline); err != nil {
+func (s *session) find(ctx context.Context, opts FetchOptions, spool snapshot.Spool) (src source.Source, in source.Input, c *catalog.Catalog, err error) {
+	now, err := s.store.Catalog(ctx)
+	if err != nil {
+		return nil, in, nil, err
+	}
+	live := now.Newest(catalog.Live)
+	if src, err = intake.Open(s.env.Config, s.pipeline, live, spool); err != nil {
 		return nil, in, nil, err
 	}
 	if in, err = src.Find(ctx, opts.Due); err != nil {
 		return nil, in, nil, err
 	}
-	if err := refuseFuture(in, time.Now()); err != nil {
-		return nil, in, nil, err
-	}
-	now, err := s.store.Catalog(ctx)
-	if err == nil && !opts.AllowOlder {
-		err = refuseOlder(in, in.Covers, now.Newest(catalog.Live))
+	if err = refuseFuture(in, time.Now()); err == nil && !opts.AllowOlder {
+		err = refuseOlder(in, in.Covers, live)
 	}
 	return src, in, &now, err
 }

@@ -55,7 +55,7 @@ func (s *session) identify(ctx context.Context, src source.Source, in source.Inp
 	}
 	if origin.Content == "" {
 		how.Source.File, how.Source.Root, how.Source.Marker = "", "", ""
-		if how.Data, err = src.Digest(ctx, in, s.reportBytes("hashing "+in.Name)); err != nil {
+		if how.Data, err = src.Digest(ctx, in, s.reportBytes("reading "+in.Name)); err != nil {
 			return origin, err
 		}
 		if origin.Content, err = hashOf(how); err != nil {

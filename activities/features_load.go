@@ -69,7 +69,7 @@ func (s *session) load(ctx context.Context, task LoadTask) (Loaded, error) {
 		},
 		report: s.report,
 	}
-	if loop.source, err = intake.Open(s.pipeline); err != nil {
+	if loop.source, err = intake.Reopen(s.pipeline, s.ledger.Spool()); err != nil {
 		return loaded, err
 	}
 	if loop.inspector, err = newInspector(s.pipeline, plan, v); err != nil {

@@ -61,7 +61,7 @@ func (s *session) validate(ctx context.Context, in Validation) (Validated, error
 		return Validated{}, s.explainGone(ctx, v.ID, err)
 	}
 	// Verifying after the seal shows that nothing in the version came from a changed file.
-	src, err := intake.Open(s.pipeline)
+	src, err := intake.Reopen(s.pipeline, s.ledger.Spool())
 	if err != nil {
 		return Validated{}, err
 	}

@@ -10,6 +10,7 @@ import (
 	"feeder/internal/checks"
 	"feeder/internal/ledger"
 	"feeder/internal/record"
+	"feeder/internal/source/snapshot"
 )
 
 // maxRehearsedKeys bounds the memory of a dry run, which has no target to find duplicates for it.
@@ -24,7 +25,12 @@ type Rehearsed struct {
 
 // rehearse reads and checks the whole input, and writes nothing.
 func (s *session) rehearse(ctx context.Context, opts FetchOptions) (Rehearsed, error) {
-	src, in, c, err := s.find(ctx, opts)
+	spool, remove, err := snapshot.TempSpool()
+	if err != nil {
+		return Rehearsed{}, err
+	}
+	defer remove() //nolint:errcheck // it is a temporary folder
+	src, in, c, err := s.find(ctx, opts, spool)
 	if err != nil {
 		return Rehearsed{}, err
 	}

@@ -1,0 +1,69 @@
+package activities
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/worker"
+
+	"feeder/internal/catalog"
+	"feeder/internal/receipt"
+	"feeder/internal/spec"
+)
+
+// The steps that every kind shares.
+var (
+	Prepare = Step[receipt.Action, spec.Pipeline]{Name: "prepare", Budget: spec.StepPrepare, do: (*session).prepare}
+	Wait    = Step[time.Time, None]{Name: "wait", Budget: spec.StepWait, do: (*session).wait}
+	Lease   = Step[None, Leased]{Name: "lease", Budget: spec.StepLease, do: (*session).lease}
+	Finish  = Step[Ending, None]{Name: "finish", Budget: spec.StepFinish, do: (*session).finish}
+)
+
+// The steps of a features pipeline. Those that take a string take a version's id.
+var (
+	Fetch    = Step[FetchOptions, Fetched]{Name: "features.fetch", Budget: spec.StepFetch, leased: true, do: (*session).fetch}
+	Load     = Step[LoadTask, Loaded]{Name: "features.load", Budget: spec.StepLoad, Heavy: true, leased: true, do: (*session).load}
+	Validate = Step[Validation, Validated]{Name: "features.validate", Budget: spec.StepValidate, leased: true, do: (*session).validate}
+	Publish  = Step[catalog.Commit, None]{Name: "features.publish", Budget: spec.StepPublish, leased: true, do: (*session).publish}
+	Confirm  = Step[string, None]{Name: "features.confirm", Budget: spec.StepConfirm, leased: true, do: (*session).confirm}
+	Retire   = Step[None, None]{Name: "features.retire", Budget: spec.StepRetire, do: (*session).retire}
+	Discard  = Step[string, Discarded]{Name: "features.discard", Budget: spec.StepDiscard, do: (*session).discard}
+	Rehearse = Step[FetchOptions, Rehearsed]{Name: "features.rehearse", Budget: spec.StepLoad, Heavy: true, do: (*session).rehearse}
+
+	ChooseHeld    = Step[string, Chosen]{Name: "features.choose_held", Budget: spec.StepPrepare, do: (*session).chooseHeld}
+	ChooseEarlier = Step[string, Chosen]{Name: "features.choose_earlier", Budget: spec.StepPrepare, do: (*session).chooseEarlier}
+	Reject        = Step[Chosen, None]{Name: "features.reject", Budget: spec.StepDiscard, do: (*session).reject}
+	RollBack      = Step[Chosen, None]{Name: "features.rollback", Budget: spec.StepRollback, do: (*session).rollBack}
+	Compare       = Step[None, Reconciled]{Name: "features.reconcile", Budget: spec.StepReconcile, Heavy: true, do: (*session).compareFeatures}
+)
+
+// The steps of a tags pipeline. Those that take a string take a chunk's id, or that of what is held.
+var (
+	OpenScan      = Step[ScanOptions, Opened]{Name: "tags.open", Budget: spec.StepAdvance, leased: true, do: (*session).openScan}
+	FetchChunk    = Step[None, FetchedChunk]{Name: "tags.fetch", Budget: spec.StepFetch, Heavy: true, leased: true, do: (*session).fetchChunk}
+	ValidateChunk = Step[string, CheckedChunk]{Name: "tags.validate", Budget: spec.StepValidate, Heavy: true, leased: true, do: (*session).validateChunk}
+	WriteChunk    = Step[string, receipt.Counts]{Name: "tags.write", Budget: spec.StepWrite, Heavy: true, leased: true, do: (*session).writeChunk}
+	ConfirmChunk  = Step[string, None]{Name: "tags.confirm", Budget: spec.StepConfirm, leased: true, do: (*session).confirmChunk}
+	Advance       = Step[string, Advanced]{Name: "tags.advance", Budget: spec.StepAdvance, leased: true, do: (*session).advance}
+	RehearseScan  = Step[ScanOptions, Rehearsed]{Name: "tags.rehearse", Budget: spec.StepReconcile, Heavy: true, do: (*session).rehearseScan}
+	ReconcileTags = Step[Reconciling, Reconciled]{Name: "tags.reconcile", Budget: spec.StepReconcile, Heavy: true, leased: true, do: (*session).reconcileTags}
+
+	ChooseHold  = Step[string, ChosenHold]{Name: "tags.choose_held", Budget: spec.StepPrepare, do: (*session).chooseHold}
+	ReleaseHold = Step[string, string]{Name: "tags.approve", Budget: spec.StepAdvance, leased: true, do: (*session).releaseHold}
+	DropHold    = Step[string, None]{Name: "tags.reject", Budget: spec.StepDiscard, leased: true, do: (*session).dropHold}
+)
+
+// Register adds every step to the worker of its task queue.
+func Register(env Env, light, heavy worker.ActivityRegistry) {
+	steps := []interface {
+		register(env Env, light, heavy worker.ActivityRegistry)
+	}{
+		Prepare, Wait, Lease, Finish,
+		Fetch, Load, Validate, Publish, Confirm, Retire, Discard, Rehearse,
+		ChooseHeld, ChooseEarlier, Reject, RollBack, Compare,
+		OpenScan, FetchChunk, ValidateChunk, WriteChunk, ConfirmChunk, Advance, RehearseScan, ReconcileTags,
+		ChooseHold, ReleaseHold, DropHold,
+	}
+	for _, step := range steps {
+		step.register(env, light, heavy)
+	}
+}

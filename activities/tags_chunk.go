@@ -1,0 +1,283 @@
+package activities
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"feeder/internal/catalog"
+	"feeder/internal/checks"
+	"feeder/internal/fault"
+	"feeder/internal/intake"
+	"feeder/internal/receipt"
+	"feeder/internal/source"
+	"feeder/internal/tags"
+	"feeder/internal/tagstore"
+)
+
+// FetchedChunk names a spooled chunk.
+type FetchedChunk struct {
+	ID      string    `json:"id"`
+	Input   string    `json:"input"`
+	ReadyAt time.Time `json:"ready_at,omitzero"`
+}
+
+// fetchChunk reads the scan's next chunk into the spool. It never calls the target.
+func (s *session) fetchChunk(ctx context.Context, _ None) (FetchedChunk, error) {
+	state, err := tags.Load(ctx, s.ledger)
+	if err != nil {
+		return FetchedChunk{}, err
+	}
+	if state.Scan == nil {
+		return FetchedChunk{}, fault.Superseded.Errorf("the scan was given up; start a new run")
+	}
+	feed, err := intake.Feed(s.env.Config, s.pipeline)
+	if err != nil {
+		return FetchedChunk{}, err
+	}
+	seq, err := s.ledger.Sequence(ctx, state.Scan.Target.Highest)
+	if err != nil {
+		return FetchedChunk{}, err
+	}
+	chunk, err := s.readChunk(ctx, feed, &state, *state.Scan)
+	if inherited := state.Scan.By != s.run.ID; inherited && fault.KindOf(err) == fault.BadInput {
+		// Since the scan was left, its file may have been replaced or its page token may have expired.
+		again := *state.Scan
+		again.By, again.Waived, again.Progress = s.run.ID, nil, tags.Progress{}
+		chunk, err = s.readChunk(ctx, feed, &state, again)
+	}
+	if err != nil {
+		return FetchedChunk{}, err
+	}
+	chunk.Seq = seq
+	head := chunk.Scan.Progress.Head
+	return FetchedChunk{ID: chunk.ID, Input: head.Name, ReadyAt: head.ReadyAt}, chunk.Save(ctx, s.ledger.Spool(), tags.Fetched)
+}
+
+func (s *session) readChunk(ctx context.Context, feed source.Feed, state *tags.State, scan tags.Scan) (*tags.Chunk, error) {
+	if err := s.takeHead(ctx, feed, state, &scan); err != nil {
+		return nil, err
+	}
+	chunk := &tags.Chunk{ID: catalog.NewID(time.Now()), Follows: state.Advanced, Scan: scan}
+	return chunk, chunk.Fill(ctx, s.pipeline, feed, s.reportPlace)
+}
+
+func (s *session) reportPlace(place string, rows int64) {
+	s.report(receipt.Progress{Doing: place, Rows: rows})
+}
+
+// takeHead fixes a scan's upper bound, unless it has one.
+func (s *session) takeHead(ctx context.Context, feed source.Feed, state *tags.State, scan *tags.Scan) (err error) {
+	at := &scan.Progress
+	if !at.Started.IsZero() {
+		return nil
+	}
+	s.report(receipt.Progress{Doing: "asking the source how far it reaches"})
+	at.Started = time.Now().UTC()
+	if at.Head, err = feed.Head(ctx, source.HeadRequest{Now: at.Started, Lower: scan.Lower, Since: state.Scanned}); err != nil {
+		return err
+	}
+	s.report(receipt.Progress{Doing: "starting to read " + at.Head.Name})
+	if s.pipeline.Source.Incremental || at.Head.Covers.IsZero() {
+		return nil
+	}
+	// A whole snapshot without a cursor has only its partition to tell old from new.
+	if at.Head.Covers.Before(state.Covers) && !scan.Target.Building {
+		return fault.Refused.Errorf("%s is older than the index, which covers until %s (see: feeder run %s --rebuild)",
+			at.Head.Name, state.Covers.Format(time.RFC3339), s.pipeline.Name)
+	}
+	if at.Head.Covers.After(at.Started.AddDate(0, 1, 2)) {
+		return fault.Refused.Errorf("%s is dated in the future, and hides every real partition; remove it", at.Head.Name)
+	}
+	return nil
+}
+
+// CheckedChunk is what the checks found. If any failed, Hold names what is held.
+type CheckedChunk struct {
+	Findings checks.Findings `json:"findings"`
+	Hold     string          `json:"hold,omitempty"`
+	Warnings []string        `json:"warnings,omitempty"`
+}
+
+// validateChunk compares a chunk with the index, checks it, and spools what is to be written.
+func (s *session) validateChunk(ctx context.Context, id string) (CheckedChunk, error) {
+	chunk, err := tags.LoadChunk(ctx, s.ledger.Spool(), id, tags.Fetched)
+	if err != nil {
+		return CheckedChunk{}, err
+	}
+	state, err := tags.Load(ctx, s.ledger)
+	if err != nil {
+		return CheckedChunk{}, err
+	}
+	around, err := s.checkChunk(ctx, &state, chunk)
+	if err != nil {
+		return CheckedChunk{}, err
+	}
+	if err := chunk.Save(ctx, s.ledger.Spool(), tags.Checked); err != nil {
+		return CheckedChunk{}, err
+	}
+	checked := CheckedChunk{Findings: chunk.Findings}
+	if first := state.Scan.Progress.Started.IsZero(); first && chunk.Scan.Target.Building {
+		checked.Warnings = chunk.Hollow(s.pipeline)
+	}
+	var hold *tags.Hold
+	if failed := chunk.Findings.Failed(); len(failed) > 0 {
+		hold = &tags.Hold{ID: chunk.Fingerprint(), Failed: failed, Since: time.Now().UTC(), Chunk: id}
+		checked.Hold = hold.ID
+		if err := s.ledger.UpdateLetters(ctx, chunk.FileLetters(around.Known, s.pipeline.Keep.DeadLetters, true), nil); err != nil {
+			return checked, err
+		}
+	}
+	_, err = tags.Update(ctx, s.ledger, s.run.ID, func(state *tags.State) error {
+		state.Held, state.Writing = hold, hold == nil && len(chunk.Entries) > 0
+		return state.Follows(chunk)
+	})
+	return checked, err
+}
+
+// checkChunk only reads. A target with no index stands for one that a dry run would have created.
+func (s *session) checkChunk(ctx context.Context, state *tags.State, chunk *tags.Chunk) (around tags.Surroundings, err error) {
+	target, keys := chunk.Scan.Target, chunk.Keys()
+	stamps := make([]tagstore.Stamp, len(keys))
+	if target.Index != "" {
+		if stamps, err = s.index.Stamps(ctx, target.Index, keys, s.reportRows("comparing")); err != nil {
+			return around, err
+		}
+	}
+	chunk.Compare(s.pipeline, state, stamps)
+	if around.Known, err = s.ledger.Letters(ctx); err != nil {
+		return around, err
+	}
+	live := target.Index
+	if target.Building {
+		live = target.Replaces
+	}
+	if around.Blanked, err = s.blanked(ctx, live, chunk.WhollyNull(), keys); err != nil {
+		return around, err
+	}
+	if target.Building && chunk.Last && target.Index != "" {
+		stats, err := s.index.Stats(ctx, target.Index)
+		if err != nil {
+			return around, err
+		}
+		around.Built = stats.Documents
+	} else {
+		around.Built = state.Scan.Progress.Created
+	}
+	chunk.Check(s.pipeline, around)
+	return around, nil
+}
+
+// blanked returns those of the columns that the index has values in, for some of the keys.
+func (s *session) blanked(ctx context.Context, index string, columns, keys []string) ([]string, error) {
+	const most = 1000
+	if index == "" || len(keys) == 0 {
+		return nil, nil
+	}
+	spread := make([]string, min(len(keys), most))
+	for i := range spread {
+		spread[i] = keys[i*len(keys)/len(spread)]
+	}
+	var blanked []string
+	for _, column := range columns {
+		filled, err := s.index.AnyFilled(ctx, index, column, spread)
+		if err != nil {
+			return nil, err
+		}
+		if filled {
+			blanked = append(blanked, column)
+		}
+	}
+	return blanked, nil
+}
+
+// writeChunk writes what was checked, and files the chunk's dead letters.
+func (s *session) writeChunk(ctx context.Context, id string) (receipt.Counts, error) {
+	chunk, err := tags.LoadChunk(ctx, s.ledger.Spool(), id, tags.Checked)
+	if err != nil {
+		return receipt.Counts{}, err
+	}
+	if err := s.writeEntries(ctx, chunk); err != nil {
+		return receipt.Counts{}, err
+	}
+	return chunk.Counts, chunk.Save(ctx, s.ledger.Spool(), tags.Written)
+}
+
+func (s *session) writeEntries(ctx context.Context, chunk *tags.Chunk) error {
+	target := chunk.Scan.Target
+	if added := slices.DeleteFunc(slices.Clone(chunk.Columns), target.Has); len(added) > 0 {
+		if err := s.index.AddColumns(ctx, target.Index, added); err != nil {
+			return err
+		}
+	}
+	written, err := s.index.Write(ctx, target.Index, chunk.Seq, chunk.Documents(), s.reportRows("writing"))
+	if err != nil {
+		return err
+	}
+	chunk.NoteWritten(written)
+	known, err := s.ledger.Letters(ctx)
+	if err != nil {
+		return err
+	}
+	return s.ledger.UpdateLetters(ctx, chunk.FileLetters(known, s.pipeline.Keep.DeadLetters, false), chunk.Resolved)
+}
+
+// confirmChunk proves by searching that the chunk is there. After a new index's last, it moves the alias.
+func (s *session) confirmChunk(ctx context.Context, id string) (None, error) {
+	chunk, err := tags.LoadChunk(ctx, s.ledger.Spool(), id, tags.Written)
+	if err != nil {
+		return None{}, err
+	}
+	target := chunk.Scan.Target
+	if err := s.index.Confirm(ctx, target.Index, chunk.Seq, chunk.Applied, chunk.Sample); err != nil || !target.Building || !chunk.Last {
+		return None{}, err
+	}
+	s.report(receipt.Progress{Doing: "moving the alias"})
+	if err := s.index.Switch(ctx, target.Replaces, target.Index); err != nil {
+		return None{}, err
+	}
+	return None{}, s.index.Confirm(ctx, target.Index, chunk.Seq, chunk.Applied, chunk.Sample)
+}
+
+// Advanced is where a sync stands after a chunk.
+type Advanced struct {
+	// Last says that the scan is complete. The rest is set only then.
+	Last    bool         `json:"last,omitempty"`
+	Cursor  source.Mark  `json:"cursor,omitzero"`
+	Covers  time.Time    `json:"covers,omitzero"`
+	Rebuilt bool         `json:"rebuilt,omitempty"`
+	Late    receipt.Late `json:"late,omitzero"`
+	Warning string       `json:"warning,omitempty"`
+	// Shortfall says why the run must fail, though all that it could read is written.
+	Shortfall     string     `json:"shortfall,omitempty"`
+	ShortfallKind fault.Kind `json:"shortfall_kind,omitempty"`
+}
+
+// advance keeps the scan's place, and after its last chunk moves the cursor.
+func (s *session) advance(ctx context.Context, id string) (Advanced, error) {
+	chunk, err := tags.LoadChunk(ctx, s.ledger.Spool(), id, tags.Written)
+	if err != nil {
+		return Advanced{}, err
+	}
+	state, err := tags.Update(ctx, s.ledger, s.run.ID, func(state *tags.State) error { return state.Advance(s.pipeline, chunk, time.Now().UTC()) })
+	if err != nil {
+		return Advanced{}, err
+	}
+	if err := s.ledger.Spool().Sweep(ctx, s.run.ID, id); err != nil || !chunk.Last {
+		return Advanced{}, err
+	}
+	known, err := s.ledger.Letters(ctx)
+	if err != nil {
+		return Advanced{}, err
+	}
+	scan := &chunk.Scan
+	done := Advanced{Last: true, Cursor: state.Cursor, Covers: state.Covers, Rebuilt: scan.Target.Building, Late: scan.Progress.Late}
+	done.Warning = tags.LateWarning(done.Late)
+	if blocked := scan.Blocked(s.pipeline); blocked != nil {
+		done.Shortfall, done.ShortfallKind = blocked.Error(), fault.BadInput
+	} else if waiting := scan.Progress.Head.Blocked; waiting != "" {
+		done.Shortfall, done.ShortfallKind = fmt.Sprintf("what was ready is written, but %s", waiting), fault.NotReady
+	}
+	return done, s.ledger.UpdateLetters(ctx, nil, scan.Gone(known))
+}

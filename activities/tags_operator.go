@@ -1,0 +1,68 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+
+	"feeder/internal/fault"
+	"feeder/internal/tags"
+)
+
+// ChosenHold is what an operator's request means, fixed before anything is done to it.
+type ChosenHold struct {
+	ID string `json:"id"`
+	// Repair says that it is a repair, and not a chunk of a sync.
+	Repair bool `json:"repair,omitempty"`
+}
+
+// findHold returns the hold with the given id or, if that is empty, a held chunk before a held repair.
+func (s *session) findHold(state *tags.State, id string) (*tags.Hold, error) {
+	for _, hold := range []*tags.Hold{state.Held, state.HeldRepair} {
+		if hold != nil && (id == "" || id == hold.ID) {
+			return hold, nil
+		}
+	}
+	if other := cmp.Or(state.Held, state.HeldRepair); other != nil {
+		return nil, fault.Refused.Errorf("what is held is %s, not %s (see: feeder status %s)", other.ID, id, s.pipeline.Name)
+	}
+	return nil, fault.Refused.Errorf("nothing is held (see: feeder status %s)", s.pipeline.Name)
+}
+
+func (s *session) chooseHold(ctx context.Context, id string) (ChosenHold, error) {
+	state, err := tags.Load(ctx, s.ledger)
+	if err != nil {
+		return ChosenHold{}, err
+	}
+	hold, err := s.findHold(&state, id)
+	if err != nil {
+		return ChosenHold{}, err
+	}
+	return ChosenHold{ID: hold.ID, Repair: hold == state.HeldRepair}, nil
+}
+
+// releaseHold waives a held chunk's failed checks for the rest of its scan, and returns the chunk's id.
+func (s *session) releaseHold(ctx context.Context, id string) (chunk string, err error) {
+	_, err = tags.Update(ctx, s.ledger, s.run.ID, func(state *tags.State) error {
+		hold, err := s.findHold(state, id)
+		if err != nil {
+			return err
+		}
+		state.Scan.Waived = append(state.Scan.Waived, hold.Failed.Names()...)
+		chunk, state.Writing = hold.Chunk, true
+		return nil
+	})
+	return chunk, err
+}
+
+// dropHold leaves the cursor alone, so the next run reads the same rows and judges them anew.
+func (s *session) dropHold(ctx context.Context, id string) (None, error) {
+	_, err := tags.Update(ctx, s.ledger, s.run.ID, func(state *tags.State) error {
+		for _, hold := range []**tags.Hold{&state.Held, &state.HeldRepair} {
+			if *hold != nil && (*hold).ID == id {
+				*hold = nil
+			}
+		}
+		return nil
+	})
+	return None{}, err
+}

@@ -1,0 +1,115 @@
+package activities
+
+import (
+	"context"
+	"time"
+
+	"feeder/internal/catalog"
+	"feeder/internal/fault"
+	"feeder/internal/intake"
+	"feeder/internal/tags"
+)
+
+// Reconciling says what to do about differences.
+type Reconciling struct {
+	Repair bool `json:"repair,omitempty"`
+	// Approved names a held repair. Its checks are waived, unless more is at stake than it was held for.
+	Approved string `json:"approved,omitempty"`
+}
+
+// reconcileTags compares the whole source with the index, and mends the index if asked to.
+// An approval compares again, so that it never deletes a row that has come back meanwhile.
+func (s *session) reconcileTags(ctx context.Context, req Reconciling) (Reconciled, error) {
+	state, err := tags.Load(ctx, s.ledger)
+	if err != nil {
+		return Reconciled{}, err
+	}
+	diff, err := s.diff(ctx, &state, 1)
+	// Paging through an API that changes can skip a row, so it must be missing twice before it is deleted.
+	if err == nil && req.Repair && diff.Found.Extra > 0 && s.pipeline.Source.HTTP.URL != "" {
+		diff.Close()
+		diff, err = s.diff(ctx, &state, 2)
+	}
+	defer diff.Close()
+	if err != nil {
+		return Reconciled{}, err
+	}
+	scan := &diff.Chunk.Scan
+	result := Reconciled{Summary: Summary{Version: scan.Target.Index, Input: scan.Progress.Head.Name}, Counts: diff.Chunk.Counts, Differences: diff.Found}
+	var hold *tags.Hold
+	if req.Repair {
+		blanked, err := s.blanked(ctx, scan.Target.Index, diff.WhollyNull(), diff.Changed)
+		if err != nil {
+			return result, err
+		}
+		result.Findings, hold = diff.Judge(blanked, req.Approved, time.Now().UTC())
+	}
+	if !req.Repair || hold != nil {
+		result.Counts.Written, result.Counts.Filtered = 0, result.Counts.Written
+	} else if err := s.repair(ctx, diff, &result); err != nil {
+		return result, err
+	}
+	if hold != nil {
+		result.Version = hold.ID
+	}
+	_, err = tags.Update(ctx, s.ledger, s.run.ID, func(state *tags.State) error {
+		if req.Repair || diff.Found.Total() == 0 {
+			state.HeldRepair = hold
+		}
+		return nil
+	})
+	return result, err
+}
+
+// diff never returns a nil Diff.
+func (s *session) diff(ctx context.Context, state *tags.State, pulls int) (*tags.Diff, error) {
+	d := &tags.Diff{Pipeline: s.pipeline, State: state, Progress: s.reportPlace}
+	feed, err := intake.Feed(s.env.Config, s.pipeline)
+	if err != nil {
+		return d, err
+	}
+	_, live, err := s.indices(ctx)
+	if err != nil {
+		return d, err
+	}
+	if tags.NeedsIndex(s.pipeline, tags.Request{}, live) {
+		return d, fault.Refused.Errorf("no index is live for these settings (see: feeder run %s)", s.pipeline.Name)
+	}
+	if d.Known, err = s.ledger.Letters(ctx); err != nil {
+		return d, err
+	}
+	if d.Chunk.Seq, err = s.ledger.Sequence(ctx, live.Stats.HighestSeq); err != nil {
+		return d, err
+	}
+	scan := &d.Chunk.Scan
+	scan.ID = catalog.NewID(time.Now())
+	scan.Aim(live.Index, live)
+	if err := s.takeHead(ctx, feed, state, scan); err != nil {
+		return d, err
+	}
+	return d, d.Run(ctx, feed, s.index.Scan(ctx, live.ID), pulls)
+}
+
+// repair writes under the sequence number that was taken before the comparison, so it loses to any later write.
+func (s *session) repair(ctx context.Context, diff *tags.Diff, result *Reconciled) error {
+	total := diff.Chunk
+	if err := s.writeEntries(ctx, &total); err != nil {
+		return err
+	}
+	for entries, err := range diff.Repairs() {
+		if err != nil {
+			return err
+		}
+		part := tags.Chunk{Scan: total.Scan, Seq: total.Seq, Columns: total.Columns, Entries: entries}
+		part.Resolve(diff.Known)
+		if err := s.writeEntries(ctx, &part); err != nil {
+			return err
+		}
+		// A part starts from no counts, so it holds only the corrections for what the index did not take.
+		result.Counts.Add(part.Counts)
+		if total.Applied += part.Applied; len(part.Sample) > 0 {
+			total.Sample = part.Sample
+		}
+	}
+	return s.index.Confirm(ctx, total.Scan.Target.Index, total.Seq, total.Applied, total.Sample)
+}

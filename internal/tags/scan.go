@@ -1,0 +1,237 @@
+package tags
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"feeder/internal/fault"
+	"feeder/internal/receipt"
+	"feeder/internal/record"
+	"feeder/internal/source"
+	"feeder/internal/spec"
+	"feeder/internal/tagstore"
+)
+
+// Scan is one pass over a window, and how far it has come.
+type Scan struct {
+	ID string `json:"id"`
+	// By is the run that began it.
+	By       string `json:"by"`
+	Settings string `json:"settings"`
+	Target   Target `json:"target"`
+	// Lower is the inclusive lower bound, or none for a full scan.
+	Lower source.Mark `json:"lower,omitzero"`
+	// Before is how many documents readers saw when it began.
+	Before int64 `json:"before"`
+	// Waived are the checks that an operator has approved for the rest of the scan.
+	Waived []string `json:"waived,omitempty"`
+
+	Progress Progress `json:"progress,omitzero"`
+}
+
+// Target is the index that a scan writes to.
+type Target struct {
+	Index   string        `json:"index"`
+	UUID    string        `json:"uuid"`
+	Columns record.Schema `json:"columns,omitempty"`
+	// Highest is the index's highest sequence number when the scan was last opened.
+	Highest int64 `json:"highest,omitempty"`
+	// Building says that readers do not see it yet. Replaces is then the index that they do see, if any.
+	Building bool   `json:"building,omitempty"`
+	Replaces string `json:"replaces,omitempty"`
+}
+
+// Progress is the part of a scan that starts over if the source cannot go on from its place.
+type Progress struct {
+	// Started is when Head was taken.
+	Started time.Time   `json:"started,omitzero"`
+	Head    source.Head `json:"head,omitzero"`
+	After   []byte      `json:"after,omitempty"`
+	// Newest is the newest cursor value seen that is not later than Started.
+	Newest source.Mark `json:"newest,omitzero"`
+
+	// Valid counts good rows in the window. Created, Changed and Deleted count documents.
+	Valid   int64 `json:"valid,omitempty"`
+	Created int64 `json:"created,omitempty"`
+	Changed int64 `json:"changed,omitempty"`
+	Deleted int64 `json:"deleted,omitempty"`
+	// Blocking counts dead letters that on_invalid may stop the cursor for, and Blocker describes one.
+	Blocking int64        `json:"blocking,omitempty"`
+	Blocker  string       `json:"blocker,omitempty"`
+	Late     receipt.Late `json:"late,omitzero"`
+}
+
+// Request is what a run asks for beyond the ordinary window.
+type Request struct {
+	// From reaches back to an earlier value, and Full to the start.
+	From source.Mark `json:"from,omitzero"`
+	Full bool        `json:"full,omitempty"`
+	// Rebuild fills a new index, and then puts it in the live one's place.
+	Rebuild bool `json:"rebuild,omitempty"`
+}
+
+// Live is the index that readers see. It is zero if there is none.
+type Live struct {
+	tagstore.Index
+	Stats tagstore.Stats
+}
+
+// Resumable returns the index of the scan under way, if this run can go on with that scan.
+func (s *State) Resumable(p spec.Pipeline, req Request, indices []tagstore.Index, live Live) (tagstore.Index, bool) {
+	scan := s.Scan
+	if scan == nil || scan.Settings != Settings(p) || !scan.Target.Building && (req.Rebuild || scan.Progress.Started.IsZero()) {
+		return tagstore.Index{}, false
+	}
+	i := slices.IndexFunc(indices, func(index tagstore.Index) bool { return index.UUID == scan.Target.UUID && index.Shape == Shape(p) })
+	if i < 0 || !scan.Target.Building && (!indices[i].Live || s.wiped(live)) {
+		return tagstore.Index{}, false
+	}
+	return indices[i], true
+}
+
+// wiped reports whether the live index has lost writes that were confirmed in it.
+func (s *State) wiped(live Live) bool { return live.Stats.ProbeSeq < s.Seq }
+
+// NeedsIndex reports whether a run has to build a new index.
+func NeedsIndex(p spec.Pipeline, req Request, live Live) bool {
+	return req.Rebuild || !live.Live || live.Shape != Shape(p)
+}
+
+// NewScan returns the scan that a run is to make of target. If the cursor is not
+// true of that index, it is forgotten, and the warning says why.
+func (s *State) NewScan(p spec.Pipeline, req Request, target tagstore.Index, live Live) (scan Scan, warning string, err error) {
+	scan = Scan{Settings: Settings(p), Before: live.Stats.Documents}
+	scan.Aim(target, live)
+	if !target.Live {
+		if s.Index != "" && !live.Live {
+			warning = "the index is gone or was replaced, so a new one is built"
+		}
+		return scan, warning, nil
+	}
+	for name, declared := range p.Columns {
+		if i := target.Columns.Index(name); i >= 0 && target.Columns[i].Type != declared {
+			return scan, "", fault.Config.Errorf("%s is declared %s, and the index has it as %s (see: feeder run %s --rebuild)", name, declared, target.Columns[i].Type, p.Name)
+		}
+	}
+	switch {
+	case s.Index == "":
+		warning = "the cursor was lost"
+	case s.Index != target.UUID || s.wiped(live):
+		warning = "the index was replaced, restored or wiped"
+	case s.Settings != scan.Settings:
+		warning = "the pipeline's source or columns have changed"
+	}
+	if warning != "" {
+		s.ResetCursor()
+		s.Index, s.Settings, s.Seq, s.Covers = target.UUID, scan.Settings, 0, time.Time{}
+		warning += ", so everything is read again"
+	}
+	if req.Full {
+		return scan, warning, nil
+	}
+	if scan.Lower, err = s.Lower(p.Sync.Cursor); err != nil || req.From.IsZero() || scan.Lower.IsZero() {
+		return scan, warning, err
+	}
+	if !req.From.Comparable(scan.Lower) {
+		return scan, "", fault.Config.Errorf("the cursor is %s, and --from %s is not of its type", s.Cursor, req.From)
+	}
+	if req.From.Before(scan.Lower) {
+		scan.Lower = req.From
+	}
+	return scan, warning, nil
+}
+
+// Aim points the scan at its index, as the indices are now.
+func (scan *Scan) Aim(target tagstore.Index, live Live) {
+	t := &scan.Target
+	t.Index, t.UUID, t.Columns, t.Highest = target.ID, target.UUID, target.Columns, live.Stats.HighestSeq
+	if !target.Live {
+		t.Building, t.Replaces = true, live.ID
+	}
+}
+
+// Follows fails unless chunk is the next of the scan under way. Anything else is from an attempt that was given up.
+func (s *State) Follows(chunk *Chunk) error {
+	if s.Scan == nil || s.Scan.ID != chunk.Scan.ID || s.Advanced != chunk.Follows {
+		return fault.Superseded.Errorf("the scan has moved on since this chunk was read; start a new run")
+	}
+	return nil
+}
+
+// Advance notes that a chunk is written and confirmed. After the last, it moves the cursor.
+func (s *State) Advance(p spec.Pipeline, chunk *Chunk, now time.Time) error {
+	if s.Advanced == chunk.ID {
+		return nil
+	}
+	if err := s.Follows(chunk); err != nil {
+		return err
+	}
+	scan := chunk.Scan
+	scan.Waived = s.Scan.Waived
+	s.Scan, s.Advanced, s.Writing, s.Held = &scan, chunk.ID, false, nil
+	if !scan.Target.Building || chunk.Last {
+		s.Seq = chunk.Seq
+	}
+	if !chunk.Last {
+		return nil
+	}
+
+	done := scan.Progress
+	if scan.Target.Building {
+		s.ResetCursor()
+		s.Covers = time.Time{}
+	}
+	s.Scan, s.Dirty, s.Index, s.Settings = nil, false, scan.Target.UUID, scan.Settings
+	s.noteChanges(done, now)
+	if scan.Blocked(p) != nil {
+		return nil
+	}
+	// The cursor follows the data: it passes neither what the source has shown nor what it vouches for.
+	reached := done.Newest
+	if done.Head.Bounded {
+		reached = done.Head.Upper
+	}
+	watermark := done.Head.Watermark.Like(reached.Later(s.Cursor))
+	if watermark.Before(reached) {
+		reached = watermark
+	}
+	s.Cursor, s.Failures = s.Cursor.Later(reached), Failures{}
+	if done.Head.Blocked == "" {
+		s.Scanned = done.Started
+	}
+
+	vouched, _ := watermark.Time()
+	shown, _ := s.Cursor.Time()
+	if vouched.After(done.Started) {
+		vouched = done.Started
+	}
+	if covers := cmp.Or(vouched, done.Head.Covers, shown); covers.After(s.Covers) {
+		s.Covers = covers.UTC()
+	}
+	return nil
+}
+
+func (s *State) noteChanges(done Progress, now time.Time) {
+	if s.QuietRuns++; done.Created+done.Changed+done.Deleted > 0 {
+		s.LastChange, s.QuietRuns = now, 0
+	}
+	s.LastChange = cmp.Or(s.LastChange, now)
+	if done.Late.Rows > 0 {
+		s.Late, s.LateAt = done.Late, now
+	}
+}
+
+// Blocked returns why the cursor may not pass a finished scan, or nil.
+func (scan *Scan) Blocked(p spec.Pipeline) error {
+	if !p.Sync.BlockOnInvalid || scan.Progress.Blocking == 0 {
+		return nil
+	}
+	return fault.BadInput.Errorf("the good rows are written, but on_invalid: block keeps the cursor for %d bad ones, as in %s; mend them, or let them go with: feeder dlq drop %s",
+		scan.Progress.Blocking, scan.Progress.Blocker, p.Name)
+}
+
+// Has reports whether the index's mapping needs nothing for a column.
+func (t Target) Has(column record.Column) bool {
+	return unknown(column) || t.Columns.Index(column.Name) >= 0
+}

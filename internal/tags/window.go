@@ -1,0 +1,135 @@
+package tags
+
+import (
+	"encoding/json"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"feeder/internal/fault"
+	"feeder/internal/receipt"
+	"feeder/internal/record"
+	"feeder/internal/source"
+	"feeder/internal/spec"
+)
+
+// clockSkew is how far a source's clock may be ahead before its rows count as dated in the future.
+const clockSkew = 5 * time.Minute
+
+// overlapped returns the lower bound of the window after cursor.
+func overlapped(cursor source.Mark, c spec.Cursor) (source.Mark, error) {
+	if t, isTime := cursor.Time(); isTime {
+		switch {
+		case c.Overlap != nil:
+			return source.TimeMark(t.Add(-*c.Overlap)), nil
+		case c.OverlapRows != nil:
+			return source.Mark{}, fault.Config.Errorf("the cursor is a time, so cursor.overlap needs a unit, as in 48h")
+		}
+		return source.TimeMark(t.Add(-spec.DefaultOverlap)), nil
+	}
+	n, isNumber := cursor.Number()
+	rows := spec.DefaultOverlapRows
+	switch {
+	case !isNumber:
+		return source.Mark{}, nil
+	case c.OverlapRows != nil:
+		rows = *c.OverlapRows
+	case c.Overlap != nil:
+		return source.Mark{}, fault.Config.Errorf("the cursor is an integer, so cursor.overlap is a plain number; for epoch times, declare the column a timestamp")
+	}
+	return source.NumberMark(max(n, math.MinInt64+rows) - rows), nil
+}
+
+// Lower returns the inclusive lower bound of the next ordinary run, or none if that is a full scan.
+func (s *State) Lower(c spec.Cursor) (source.Mark, error) {
+	lower, err := overlapped(s.Cursor, c)
+	if lower.Before(s.Floor) {
+		lower = s.Floor
+	}
+	return lower, err
+}
+
+// lateness describes a change that is dated at, and was first seen when the cursor stood at cursor.
+func lateness(at, cursor source.Mark, c spec.Cursor) receipt.Late {
+	lower, _ := overlapped(cursor, c)
+	if !at.Before(cursor) || at.Before(lower) {
+		return receipt.Late{}
+	}
+	if t, isTime := at.Time(); isTime {
+		end, _ := cursor.Time()
+		start, _ := lower.Time()
+		return receipt.Late{Rows: 1, Behind: end.Sub(t).String(), Share: spec.ShareOf(int64(end.Sub(t)), int64(end.Sub(start)))}
+	}
+	n, _ := at.Number()
+	end, _ := cursor.Number()
+	start, _ := lower.Number()
+	return receipt.Late{Rows: 1, Behind: strconv.FormatInt(end-n, 10), Share: spec.ShareOf(end-n, end-start)}
+}
+
+// shape is what an index's documents cannot be changed away from one by one.
+type shape struct {
+	Key         []string `json:"key"`
+	Version     string   `json:"version,omitempty"`
+	Cursor      string   `json:"cursor,omitempty"`
+	Incremental bool     `json:"incremental,omitempty"`
+}
+
+// settings is what, once changed, makes rows behind the cursor worth reading again.
+type settings struct {
+	From    [6]string              `json:"from"`
+	Tags    []string               `json:"tags"`
+	Fields  []string               `json:"fields,omitempty"`
+	Deleted string                 `json:"deleted,omitempty"`
+	Columns map[string]record.Type `json:"columns,omitempty"`
+}
+
+func hashOf[T shape | settings](value T) string {
+	document, _ := json.Marshal(value) // both hold only text
+	return strconv.FormatUint(xxh3.Hash(document), 36)
+}
+
+// Shape differs between pipelines that need different indices.
+func Shape(p spec.Pipeline) string {
+	return hashOf(shape{Key: p.Key, Version: p.Source.Version, Cursor: p.Sync.Cursor.Column, Incremental: p.Source.Incremental})
+}
+
+// Settings differs between pipelines that cannot share a cursor.
+func Settings(p spec.Pipeline) string {
+	s := p.Source
+	return hashOf(settings{
+		From: [6]string{strings.TrimPrefix(s.File, s.Root), s.Database.URL, s.Database.Table, s.Database.Query, s.HTTP.URL, s.Zone},
+		Tags: p.Sync.Tags, Fields: p.Sync.Fields, Deleted: p.Sync.Deleted, Columns: p.Columns,
+	})
+}
+
+// SetCursor moves the cursor by an operator's order, and gives up any scan under way. With skip, the overlap does not reach behind it.
+func (s *State) SetCursor(p spec.Pipeline, indexUUID string, to source.Mark, skip bool, now time.Time) error {
+	switch {
+	case p.Sync.Cursor.Column == "" && !p.Source.Incremental:
+		return fault.Config.Errorf("the pipeline has no cursor, and every run reads everything")
+	case !s.Cursor.IsZero() && !s.Cursor.Comparable(to):
+		return fault.Config.Errorf("the cursor is %s, and %s is not of its type", s.Cursor, to)
+	case source.TimeMark(now).Before(to):
+		return fault.Config.Errorf("%s is in the future, and every row up to then would be passed over", to)
+	}
+	if _, err := overlapped(to, p.Sync.Cursor); err != nil {
+		return err
+	}
+	s.ResetCursor()
+	if s.Index != indexUUID {
+		s.Seq = 0
+	}
+	s.Index, s.Settings, s.Cursor, s.Scanned = indexUUID, Settings(p), to, now
+	if skip {
+		s.Floor = to
+	}
+	return nil
+}
+
+// ResetCursor makes the next run a full scan.
+func (s *State) ResetCursor() {
+	s.Cursor, s.Floor, s.Scanned, s.Scan, s.Held, s.Failures = source.Mark{}, source.Mark{}, time.Time{}, nil, nil, Failures{}
+}

@@ -1,0 +1,98 @@
+package tags
+
+import (
+	"fmt"
+	"slices"
+
+	"feeder/internal/ledger"
+	"feeder/internal/record"
+	"feeder/internal/source"
+	"feeder/internal/tagstore"
+)
+
+const sampleSize = 32
+
+// Documents returns what a checked chunk is to write.
+func (c *Chunk) Documents() []tagstore.Document {
+	docs := make([]tagstore.Document, len(c.Entries))
+	for i, entry := range c.Entries {
+		docs[i] = entry.Document
+	}
+	return docs
+}
+
+// NoteWritten corrects the chunk by what the index made of its Documents, and keeps a sample in their place.
+func (c *Chunk) NoteWritten(result tagstore.Written) {
+	refused := map[int]bool{}
+	takeBack := func(i int) {
+		refused[i] = true
+		at := &c.Scan.Progress
+		tally := map[Effect]*int64{Create: &at.Created, Change: &at.Changed, Delete: &at.Deleted}
+		if counter, real := tally[c.Entries[i].Effect]; real {
+			*counter--
+			c.Counts.Written--
+		} else {
+			c.Counts.Unchanged--
+		}
+	}
+	for _, i := range result.Superseded {
+		takeBack(i)
+		c.Counts.Superseded++
+	}
+	for _, rejection := range result.Rejected {
+		takeBack(rejection.Index)
+		c.Counts.DeadLettered++
+		c.Letters = append(c.Letters, rejected(c.Entries[rejection.Index].Document, rejection.Reason, c.Scan))
+	}
+	c.Applied = result.Applied
+	for i, step := 0, len(c.Entries)/sampleSize+1; i < len(c.Entries); i += step {
+		if !refused[i] {
+			c.Sample = append(c.Sample, c.Entries[i].Document)
+		}
+	}
+	c.Entries = nil
+	c.Scan.Target.Columns = slices.DeleteFunc(slices.Clone(c.Columns), unknown)
+}
+
+func rejected(doc tagstore.Document, reason string, scan Scan) ledger.Letter {
+	return ledger.Letter{ID: letterID(doc.Key), Key: doc.Key, At: doc.At, Scan: scan.ID, DeadLetter: ledger.DeadLetter{
+		Place:  fmt.Sprintf("%s key %q", scan.Progress.Head.Name, doc.Key),
+		Reason: "the index refused it: " + reason,
+		Record: fmt.Sprintf("%.*s", source.MaxExcerpt, doc.Body),
+	}}
+}
+
+// FileLetters returns the chunk's letters to store, as many as fit within limit, and counts those that
+// could block the cursor. A letter that was dropped stays so. With held, new ones do not count as known.
+func (c *Chunk) FileLetters(known ledger.Letters, limit int64, held bool) []ledger.Letter {
+	var put []ledger.Letter
+	room := limit - int64(len(known))
+	for _, letter := range c.Letters {
+		old, same := recognise(letter, known)
+		letter.Dropped, letter.Held = same && old.Dropped, held && (!same || old.Held)
+		if at := &c.Scan.Progress; !letter.Dropped && !letter.Future {
+			at.Blocking, at.Blocker = at.Blocking+1, letter.String()
+		}
+		if old.ID == "" {
+			room--
+		}
+		if old.ID != "" || room >= 0 {
+			put = append(put, letter)
+		}
+	}
+	return put
+}
+
+// Gone returns the IDs of the letters whose rows a finished scan would have met, and did not.
+func (scan *Scan) Gone(known ledger.Letters) []string {
+	var gone []string
+	for id, letter := range known {
+		inWindow := scan.Lower.IsZero() || letter.Held || letter.At.Comparable(scan.Lower) && !letter.At.Before(scan.Lower)
+		if inWindow && letter.Scan != scan.ID {
+			gone = append(gone, id)
+		}
+	}
+	return gone
+}
+
+func unknown(column record.Column) bool { return column.Type.Elem() == record.Unknown }

@@ -1,0 +1,165 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"feeder/activities"
+	"feeder/internal/receipt"
+	"feeder/internal/spec"
+)
+
+// Tags brings a pipeline's index up to date with what has changed in its source since the cursor.
+func Tags(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
+	due := scheduledTime(ctx)
+	opts := activities.ScanOptions{Scheduled: !due.IsZero()}
+	opts.From, opts.Full, opts.Rebuild = in.From, in.Full || in.Republish, in.Rebuild
+	return execute(ctx, in.Subject, in.action(), func(r *run) error {
+		if err := r.mustBe(spec.Tags); err != nil {
+			return err
+		}
+		if in.DryRun {
+			return rehearse(r, activities.RehearseScan, opts)
+		}
+		if in.Continued == nil {
+			if err := r.waitForInput(due); err != nil {
+				return err
+			}
+			if err := r.takeLease(); err != nil {
+				return err
+			}
+		}
+		return r.sync(opts)
+	})
+}
+
+// sync finishes the scan that an earlier run left, if there is one, and then makes its own.
+func (r *run) sync(opts activities.ScanOptions) error {
+	for {
+		opened, err := call(r, activities.OpenScan, opts)
+		if err != nil {
+			return err
+		}
+		r.opened(opened)
+		if opened.Building {
+			opts.Full, opts.Rebuild = false, false
+		}
+		for last := false; !last; {
+			if workflow.GetInfo(r.ctx).GetContinueAsNewSuggested() {
+				return r.handOver(opts)
+			}
+			if last, err = r.syncChunk(); err != nil {
+				return err
+			}
+		}
+		if !opened.Inherited {
+			return nil
+		}
+	}
+}
+
+func (r *run) syncChunk() (last bool, err error) {
+	fetched, err := call(r, activities.FetchChunk, activities.None{})
+	if err != nil {
+		return false, err
+	}
+	r.receipt.Input, r.receipt.Times.UpstreamReady = fetched.Input, fetched.ReadyAt
+	checked, err := call(r, activities.ValidateChunk, fetched.ID)
+	if err != nil {
+		return false, err
+	}
+	r.receipt.Warnings = append(r.receipt.Warnings, checked.Warnings...)
+	if err := r.holdFor(checked.Findings); err != nil {
+		r.receipt.Version = checked.Hold
+		return false, err
+	}
+	return r.writeChunk(fetched.ID)
+}
+
+func (r *run) writeChunk(id string) (last bool, err error) {
+	window, times, began := r.receipt.Window, &r.receipt.Times, now(r.ctx)
+	counts, err := call(r, activities.WriteChunk, id)
+	if err != nil {
+		return false, err
+	}
+	times.Written = now(r.ctx)
+	window.WriteSeconds += times.Written.Sub(began).Seconds()
+	if _, err := call(r, activities.ConfirmChunk, id); err != nil {
+		return false, err
+	}
+	times.Searchable = now(r.ctx)
+	r.receipt.Counts.Add(counts)
+	advanced, err := call(r, activities.Advance, id)
+	if err != nil || !advanced.Last {
+		return false, err
+	}
+	return true, r.advanced(advanced)
+}
+
+func (r *run) opened(scan activities.Opened) {
+	if r.receipt.Window == nil {
+		r.receipt.Window = &receipt.Window{From: scan.Lower, Cursor: scan.Cursor}
+	}
+	r.receipt.Version, r.receipt.Warnings = scan.Index, append(r.receipt.Warnings, scan.Warnings...)
+}
+
+func (r *run) advanced(end activities.Advanced) error {
+	window := r.receipt.Window
+	window.Cursor, window.Rebuilt, r.receipt.Covers = end.Cursor, window.Rebuilt || end.Rebuilt, end.Covers
+	window.Late.Add(end.Late)
+	if end.Warning != "" {
+		r.receipt.Warnings = append(r.receipt.Warnings, end.Warning)
+	}
+	if end.Shortfall != "" {
+		return failure(end.ShortfallKind, end.Shortfall)
+	}
+	r.receipt.Outcome, r.receipt.Times.Confirmed = receipt.Unchanged, r.receipt.Times.Searchable
+	if r.receipt.Counts.Written > 0 || window.Rebuilt {
+		r.receipt.Outcome = receipt.Published
+	}
+	return nil
+}
+
+// handOver goes on with a fresh history. The scan's place is in the ledger, so only the receipt travels.
+func (r *run) handOver(opts activities.ScanOptions) error {
+	subject := Subject{Pipeline: r.Pipeline.Name, Continued: &Continued{Run: r.Run, Receipt: r.receipt}}
+	return workflow.NewContinueAsNewError(r.ctx, TagsType, RunInput{Subject: subject, From: opts.From, Full: opts.Full, Rebuild: opts.Rebuild})
+}
+
+// approveHold writes the very chunk that was held and goes on with its scan, or makes the held repair.
+func (r *run) approveHold(id string) error {
+	hold, err := r.takeHold(id)
+	if err != nil {
+		return err
+	}
+	if hold.Repair {
+		return r.reconcileTags(activities.Reconciling{Repair: true, Approved: hold.ID})
+	}
+	chunk, err := call(r, activities.ReleaseHold, hold.ID)
+	if err != nil {
+		return err
+	}
+	r.receipt.Window = &receipt.Window{}
+	if last, err := r.writeChunk(chunk); err != nil || last {
+		return err
+	}
+	return r.sync(activities.ScanOptions{})
+}
+
+func (r *run) rejectHold(id string) error {
+	hold, err := r.takeHold(id)
+	if err != nil {
+		return err
+	}
+	r.receipt.Outcome = receipt.Rejected
+	_, err = call(r, activities.DropHold, hold.ID)
+	return err
+}
+
+func (r *run) takeHold(id string) (activities.ChosenHold, error) {
+	hold, err := call(r, activities.ChooseHold, id)
+	if err != nil {
+		return hold, err
+	}
+	r.receipt.Version = hold.ID
+	return hold, r.takeLease()
+}
