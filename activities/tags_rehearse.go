@@ -44,7 +44,7 @@ func (s *session) rehearseScan(ctx context.Context, opts ScanOptions) (Rehearsed
 		}
 		scan, result.Input = chunk.Scan, chunk.Scan.Progress.Head.Name
 		result.Validated.Counts.Add(chunk.Counts)
-		if result.Validated.Findings = chunk.Findings; chunk.Last || len(chunk.Findings.Failed()) > 0 {
+		if result.Validated.Findings = result.Validated.Findings.With(chunk.Findings); chunk.Last || len(chunk.Findings.Failed()) > 0 {
 			return result, nil
 		}
 	}

@@ -18,6 +18,7 @@ import (
 
 	"feeder/internal/cli"
 	"feeder/internal/receipt"
+	"feeder/internal/spec"
 	"feeder/internal/stack"
 	"feeder/internal/stack/stacktest"
 	"feeder/internal/status"
@@ -28,9 +29,10 @@ import (
 type project struct {
 	t         *testing.T
 	dir, site string
-	// target is the address of the features' Redis. The ledger always goes straight to the shared one.
+	// target is the address of the pipeline's Redis or Elasticsearch. The ledger always goes straight to the shared Redis.
 	target string
-	// pipeline is the config's entry, less its kind.
+	// kind and pipeline are the config's entry.
+	kind     spec.Kind
 	pipeline string
 	// hasWorker says that commands need not bring their own.
 	hasWorker bool
@@ -40,8 +42,13 @@ const fromFile, fromLake = "source: {file: users.csv}\nkey: id\n", "source: {fil
 
 func newProject(t *testing.T, pipeline string) *project {
 	t.Helper()
+	return newProjectOf(t, spec.Features, stack.Redis, pipeline)
+}
+
+func newProjectOf(t *testing.T, kind spec.Kind, target stack.Service, pipeline string) *project {
+	t.Helper()
 	t.Parallel()
-	p := &project{t: t, dir: t.TempDir(), site: stacktest.Site(t), target: stacktest.Address(t, stack.Redis)}
+	p := &project{t: t, kind: kind, dir: t.TempDir(), site: stacktest.Site(t), target: stacktest.Address(t, target)}
 	p.configure(pipeline)
 	return p
 }
@@ -49,18 +56,22 @@ func newProject(t *testing.T, pipeline string) *project {
 func (p *project) configure(pipeline string) {
 	p.t.Helper()
 	p.pipeline = pipeline
+	online := "redis://" + p.target
+	if p.kind == spec.Tags {
+		online = "{kind: elasticsearch, url: 'http://" + p.target + "'}"
+	}
 	p.write("feeder.yaml", fmt.Sprintf(`site: %s
 ledger: redis
 connections:
   temporal: %s
   redis: %s
-  online: redis://%s
+  online: %s
 pipelines:
   users:
-    kind: features
+    kind: %s
     target: {connection: online}
     %s
-`, p.site, stacktest.Address(p.t, stack.Temporal), stacktest.Address(p.t, stack.Redis), p.target, strings.ReplaceAll(pipeline, "\n", "\n    ")))
+`, p.site, stacktest.Address(p.t, stack.Temporal), stacktest.Address(p.t, stack.Redis), online, p.kind, strings.ReplaceAll(pipeline, "\n", "\n    ")))
 }
 
 func (p *project) write(name, content string) {

@@ -68,7 +68,7 @@ func (r *run) syncChunk() (last bool, err error) {
 		return false, err
 	}
 	r.receipt.Warnings = append(r.receipt.Warnings, checked.Warnings...)
-	if err := r.holdFor(checked.Findings); err != nil {
+	if err := r.holdFor(r.receipt.Findings.With(checked.Findings)); err != nil {
 		r.receipt.Version = checked.Hold
 		return false, err
 	}

@@ -37,6 +37,19 @@ func (fs Findings) Failed() Findings {
 	return slices.DeleteFunc(slices.Clone(fs), func(f Finding) bool { return !f.Failed })
 }
 
+// With returns fs with each of later in the place of the finding of its name, or else at the end.
+func (fs Findings) With(later Findings) Findings {
+	merged, names := slices.Clone(fs), fs.Names()
+	for _, f := range later {
+		if i := slices.Index(names, f.Name()); i >= 0 {
+			merged[i] = f
+		} else {
+			merged = append(merged, f)
+		}
+	}
+	return merged
+}
+
 // Names returns each finding's Name.
 func (fs Findings) Names() []string {
 	names := make([]string, len(fs))

@@ -69,7 +69,7 @@ func headline(r receipt.Receipt) string {
 	case receipt.RolledBack:
 		return "rolled back to version " + r.Version + "; new versions are held until one is approved"
 	default:
-		if r.Step == string(spec.StepPrepare) {
+		if r.Step == "" || r.Step == string(spec.StepPrepare) {
 			return "nothing was done"
 		}
 		return string(r.Outcome) + " in step " + r.Step

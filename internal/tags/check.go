@@ -166,11 +166,10 @@ func (c *Chunk) Check(p spec.Pipeline, around Surroundings) {
 	c.Entries = slices.DeleteFunc(c.Entries, func(e Entry) bool { return e.Effect == None || e.Effect == Older })
 
 	limits, scan, inWindow := p.Validate, &c.Scan, c.Counts.Read-c.Counts.Filtered
-	c.Findings = checks.Findings{
-		c.checkLetters(limits, around.Known, inWindow),
-		checks.Part("duplicate_keys", c.Duplicates, inWindow, &limits.DuplicateKeys, c.DuplicateExample),
+	if inWindow > 0 {
+		duplicates := checks.Part("duplicate_keys", c.Duplicates, inWindow, &limits.DuplicateKeys, c.DuplicateExample)
+		c.Findings = append(checks.Findings{c.checkLetters(limits, around.Known, inWindow), duplicates}, changed.Check(limits, c.Columns, around.Blanked)...)
 	}
-	c.Findings = append(c.Findings, changed.Check(limits, c.Columns, around.Blanked)...)
 	if c.Last && scan.Lower.IsZero() {
 		c.Findings = append(c.Findings, checks.MinRows(scan.Progress.Valid, limits.MinRows))
 	}
