@@ -1,122 +1,37 @@
 package main
 
 import (
-	"context"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
-	"strconv"
+	"slices"
 	"syscall"
+	"text/tabwriter"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
+	"github.com/dustin/go-humanize"
 )
 
-const (
-	dataFile     = "users.parquet"
-	commandsFile = "users.resp"
-	configText   = `connections: {temporal: %q, redis: %q}
-pipelines:
-  users: {kind: features, source: {file: ` + dataFile + `}, key: ID}
-`
-)
+const maxPeakBytes = 300e6
 
 type measurement struct {
-	took time.Duration
-	// peak is the process's, and stored is what Redis grew by.
+	name string
+	rows int
+	// whole is the command's time, where took is that of one step.
+	took, whole time.Duration
+	// peak is the process's memory, and stored is what Redis grew by. Either is zero if it was not measured.
 	peak, stored uint64
 }
 
-// A bench has servers of its own, since it empties Redis before each measurement.
-type bench struct {
-	dir, feeder string
-	stack       *stack.Stack
-	redis       *redis.Client
+func (m measurement) named(name string) measurement {
+	m.name = name
+	return m
 }
 
-func setUp(ctx context.Context, feeder string) (*bench, error) {
-	usual, err := stack.Default(nil)
-	if err != nil {
-		return nil, err
-	}
-	b := &bench{feeder: feeder}
-	if b.dir, err = os.MkdirTemp("", "feeder-bench-"); err != nil {
-		return nil, err
-	}
-	b.stack = &stack.Stack{Home: b.dir, Programs: filepath.Join(usual.Home, "programs"), Log: os.Stderr}
-	if err := os.WriteFile(filepath.Join(b.dir, stack.FreePortsFile), nil, 0o600); err != nil {
-		return nil, errors.Join(err, b.tearDown())
-	}
-	up, err := b.stack.Up(ctx, stack.Temporal, stack.Redis)
-	if err == nil {
-		b.redis = redis.NewClient(&redis.Options{Addr: up[1].Address, ReadTimeout: 5 * time.Minute})
-		// Persistence would slow Redis for both contenders, and so flatter the ratio.
-		err = b.redis.ConfigSet(ctx, "appendonly", "no").Err()
-	}
-	if err == nil {
-		err = os.WriteFile(filepath.Join(b.dir, "feeder.yaml"), fmt.Appendf(nil, configText, up[0].Address, up[1].Address), 0o600)
-	}
-	if err != nil {
-		return nil, errors.Join(err, b.tearDown())
-	}
-	return b, nil
-}
-
-func (b *bench) tearDown() error {
-	_, err := b.stack.Down(context.Background())
-	return errors.Join(err, os.RemoveAll(b.dir))
-}
-
-func (b *bench) pipe(ctx context.Context, rows int) (measurement, error) {
-	programs, _ := filepath.Glob(filepath.Join(b.stack.Programs, "redis-*", "bin", "redis-cli"))
-	if len(programs) == 0 {
-		return measurement{}, fmt.Errorf("no redis-cli under %s", b.stack.Programs)
-	}
-	commands, err := os.Open(filepath.Join(b.dir, commandsFile))
-	if err != nil {
-		return measurement{}, err
-	}
-	defer commands.Close()
-	command := exec.CommandContext(ctx, programs[0], "-u", "redis://"+b.redis.Options().Addr, "--pipe")
-	command.Stdin = commands
-	m, _, err := b.measure(ctx, command)
-	if keys := b.redis.DBSize(ctx).Val(); err == nil && keys != int64(rows) {
-		err = fmt.Errorf("redis-cli wrote %d keys, not %d", keys, rows)
-	}
-	return m, err
-}
-
-// publish times the whole command, from its start to its exit, with every check on.
-func (b *bench) publish(ctx context.Context, rows int) (measurement, error) {
-	m, output, err := b.measure(ctx, exec.CommandContext(ctx, b.feeder, "run", "users", "--worker", "--json", "-c", filepath.Join(b.dir, "feeder.yaml")))
-	if err != nil {
-		return m, err
-	}
-	var r receipt.Receipt
-	if err := json.Unmarshal(output, &r); err != nil {
-		return m, err
-	}
-	if r.Outcome != receipt.Published || r.Counts.Written != int64(rows) {
-		return m, fmt.Errorf("the run was %s with %d of %d rows", r.Outcome, r.Counts.Written, rows)
-	}
-	return m, nil
-}
-
-func (b *bench) measure(ctx context.Context, command *exec.Cmd) (m measurement, output []byte, err error) {
-	if err := b.redis.FlushAll(ctx).Err(); err != nil {
-		return m, nil, err
-	}
-	before, err := b.dataMemory(ctx)
-	if err != nil {
-		return m, nil, err
-	}
+func measure(command *exec.Cmd) (m measurement, output []byte, err error) {
 	start := time.Now()
 	output, err = command.Output()
 	m.took = time.Since(start)
@@ -130,17 +45,60 @@ func (b *bench) measure(ctx context.Context, command *exec.Cmd) (m measurement, 
 			m.peak *= 1024
 		}
 	}
-	after, err := b.dataMemory(ctx)
-	m.stored = after - min(before, after)
-	return m, output, err
+	return m, output, nil
 }
 
-// dataMemory is what Redis uses, less its buffers.
-func (b *bench) dataMemory(ctx context.Context) (uint64, error) {
-	info := b.redis.InfoMap(ctx, "memory")
-	var bytes [3]uint64
-	for i, name := range []string{"used_memory", "mem_not_counted_for_evict", "mem_clients_normal"} {
-		bytes[i], _ = strconv.ParseUint(info.Item("Memory", name), 10, 64)
+// alternate lets the two take turns, so that both meet the same noise.
+func alternate(rounds int, bare, feeder func() (measurement, error)) (measurement, measurement, error) {
+	var bares, feeders []measurement
+	for round := range rounds {
+		a, err := bare()
+		if err != nil {
+			return a, a, err
+		}
+		b, err := feeder()
+		if err != nil {
+			return a, b, err
+		}
+		fmt.Fprintf(os.Stderr, "round %d: bare %.2f s, feeder %.2f s\n", round+1, a.took.Seconds(), b.took.Seconds())
+		bares, feeders = append(bares, a), append(feeders, b)
 	}
-	return bytes[0] - bytes[1] - bytes[2], info.Err()
+	return summarise(bares), summarise(feeders), nil
+}
+
+// summarise takes the median time and the highest peak.
+func summarise(all []measurement) measurement {
+	slices.SortFunc(all, func(a, b measurement) int { return cmp.Compare(a.took, b.took) })
+	median := all[len(all)/2]
+	for _, m := range all {
+		median.peak = max(median.peak, m.peak)
+	}
+	return median
+}
+
+// report prints the measurements, and fails if Feeder misses a target.
+func report(title string, minRatio float64, bare, feeder measurement, others ...measurement) error {
+	fmt.Printf("\n%s, on %d cores\n\n", title, runtime.NumCPU())
+	size := func(bytes uint64) string {
+		if bytes == 0 {
+			return "-"
+		}
+		return humanize.Bytes(bytes)
+	}
+	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(w, "\ttime\trows/s\tpeak memory\tRedis memory")
+	for _, m := range append([]measurement{bare, feeder}, others...) {
+		rate := int64(float64(m.rows) / m.took.Seconds())
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", m.name, m.took.Round(10*time.Millisecond), humanize.Comma(rate), size(m.peak), size(m.stored))
+	}
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	ratio := bare.took.Seconds() / feeder.took.Seconds()
+	fmt.Printf("\nrate against %s: %.2f (target: at least %.2f)\n", bare.name, ratio, minRatio)
+	fmt.Printf("peak memory: %s (target: under %s)\n", size(feeder.peak), size(maxPeakBytes))
+	if ratio < minRatio || feeder.peak >= maxPeakBytes {
+		return errors.New(title + ": a target was missed")
+	}
+	return nil
 }

@@ -36,7 +36,7 @@ func TestAFileIsEnoughToStart(t *testing.T) {
 }
 
 func TestDemo(t *testing.T) {
-	contains(t, newProject(t, fromFile).alone("demo"), "published version", "row_count.max_drop", `"found":true`, "rolled back to version")
+	contains(t, newProject(t, fromFile).alone("demo"), "published version", "row_count.max_drop", `"found":true`, "rolled back to version", "up to 5m0s behind the cursor")
 }
 
 func TestMistakesExitWithTwoAndSayWhatToDo(t *testing.T) {

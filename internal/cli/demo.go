@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -13,7 +14,7 @@ import (
 func (a *app) demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
-		Short: "Take the tour: publish, hold, republish and roll back generated data",
+		Short: "Take the tour: publish, hold and roll back features, and sync a late row of tags",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			local, err := stack.Default(a.stderr)
@@ -27,8 +28,8 @@ func (a *app) demoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			tour := demo.Tour{Dir: dir, Out: a.stdout, Feeder: func(ctx context.Context, args []string) int {
-				return Main(ctx, args, a.stdout, a.stderr)
+			tour := demo.Tour{Dir: dir, Out: a.stdout, Feeder: func(ctx context.Context, args []string, out io.Writer) int {
+				return Main(ctx, args, out, a.stderr)
 			}}
 			return tour.Run(command.Context())
 		},

@@ -21,6 +21,13 @@ pipelines:
     covers: {partition: dt, through: end_of_day, zone: UTC}
     freshness: 4d
     confirm: {url: %q}
+
+  movie-tags:
+    kind: tags
+    source: {file: movies.csv} # or a database, or an HTTP API
+    key: movie_id
+    tags: [genres]
+    cursor: {column: updated_at, overlap: 48h}
 `
 
 var (
@@ -47,4 +54,13 @@ func writeDay(dir string, day time.Time, users int) error {
 		return err
 	}
 	return os.WriteFile(filepath.Join(partition, "_SUCCESS"), nil, 0o666)
+}
+
+// writeMovies writes a copy of a content table. With late, it also has a row that was changed before the newest of the others.
+func writeMovies(dir string, day time.Time, late bool) error {
+	text := "movie_id,genres,updated_at\n1,Comedy|Romance,%[1]s 08:30:00\n2,Horror,%[1]s 10:05:00\n"
+	if late {
+		text += "3,Documentary,%[1]s 10:00:00\n"
+	}
+	return os.WriteFile(filepath.Join(dir, "movies.csv"), fmt.Appendf(nil, text, day.Format(time.DateOnly)), 0o666)
 }

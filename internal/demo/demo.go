@@ -2,6 +2,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,14 +27,14 @@ type Tour struct {
 	Dir string
 	Out io.Writer
 	// Feeder runs the feeder command, and returns its exit code.
-	Feeder func(ctx context.Context, args []string) int
+	Feeder func(ctx context.Context, args []string, out io.Writer) int
 
 	config, url string
 	// err is the first failure. Once it is set, the steps do nothing.
 	err error
 }
 
-// Run publishes a day, shows a truncated one being held, publishes a good one, and rolls it back.
+// Run takes the tour.
 func (t *Tour) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -41,8 +42,16 @@ func (t *Tour) Run(ctx context.Context) error {
 		return err
 	}
 	today := time.Now().UTC().Truncate(24 * time.Hour)
-	first, second := today.AddDate(0, 0, -2), today.AddDate(0, 0, -1)
+	t.features(ctx, today.AddDate(0, 0, -2), today.AddDate(0, 0, -1))
+	t.tags(ctx, today.AddDate(0, 0, -1))
+	t.feeder(ctx, 0, "status")
+	t.say("The config and data are in " + t.Dir + ". The servers keep running until: feeder down")
+	t.feeder(ctx, 0, "up", "--status", "temporal", "redis", "elasticsearch")
+	return t.err
+}
 
+// features publishes a day, shows a truncated one being held, publishes a good one, and rolls it back.
+func (t *Tour) features(ctx context.Context, first, second time.Time) {
 	t.land("A nightly job has written 20,000 users. Publish them.", first, 20_000)
 	t.feeder(ctx, 0, "run", "users")
 	t.say("Read one back over HTTP.")
@@ -61,11 +70,19 @@ func (t *Tour) Run(ctx context.Context) error {
 	t.feeder(ctx, 0, "rollback", "users")
 	t.expect(t.read(ctx) == original, "readers do not see the first version again")
 	t.feeder(ctx, 0, "versions", "users")
-	t.feeder(ctx, 0, "status")
+}
 
-	t.say("The config and data are in " + t.Dir + ". The servers keep running until: feeder down")
-	t.feeder(ctx, 0, "up", "--status", "temporal", "redis")
-	return t.err
+// tags shows a row arriving that a cursor on the wall clock would have passed for good.
+func (t *Tour) tags(ctx context.Context, day time.Time) {
+	t.say("Now tags, into Elasticsearch. A copy of the content table has changes up to 10:05 yesterday.")
+	t.err = cmp.Or(t.err, writeMovies(t.Dir, day, false))
+	t.feeder(ctx, 0, "run", "movie-tags")
+	t.say("A run that finds nothing new leaves the cursor at 10:05, whatever the clock says.")
+	t.feeder(ctx, 0, "run", "movie-tags")
+	t.say("Film 3 was changed at 10:00, and reaches the copy only now.")
+	t.err = cmp.Or(t.err, writeMovies(t.Dir, day, true))
+	t.feeder(ctx, 0, "run", "movie-tags")
+	t.expect(strings.Contains(t.feeder(ctx, 0, "get", "movie-tags", "3"), "Documentary"), "the late row did not arrive")
 }
 
 // start writes the config, and serves it until ctx ends.
@@ -116,14 +133,16 @@ func (t *Tour) land(story string, day time.Time, users int) {
 	}
 }
 
-func (t *Tour) feeder(ctx context.Context, want int, args ...string) {
+func (t *Tour) feeder(ctx context.Context, want int, args ...string) (output string) {
 	if t.err != nil {
-		return
+		return ""
 	}
 	command := "feeder " + strings.Join(args, " ")
 	fmt.Fprintln(t.Out, "$", command)
-	code := t.Feeder(ctx, append(args, "-c", t.config))
+	var shown strings.Builder
+	code := t.Feeder(ctx, append(args, "-c", t.config), io.MultiWriter(t.Out, &shown))
 	t.expect(code == want, fmt.Sprintf("%s ended with code %d, not %d", command, code, want))
+	return shown.String()
 }
 
 // read shows one user, and returns the whole answer.

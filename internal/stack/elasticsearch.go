@@ -72,7 +72,7 @@ func elasticsearch() Definition {
 
 func installElasticsearch(ctx context.Context, in *Installer) error {
 	artifact := "org.elasticsearch.distribution.integ-test-zip:elasticsearch:" + elasticsearchVersion + ":zip"
-	if err := in.maven(ctx, "", "unpack", "-Dartifact="+artifact, "-DoutputDirectory="+in.Dir); err != nil {
+	if err := in.maven(ctx, "", "unpack", "-Dartifact="+artifact, "-DoutputDirectory="+in.Dir, "-DmarkersDirectory="+in.Dir); err != nil {
 		return err
 	}
 	// The launcher expects these folders, which are empty and so may not be unpacked.
