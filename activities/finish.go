@@ -25,14 +25,14 @@ type Ending struct {
 func (s *session) finish(ctx context.Context, end Ending) (None, error) {
 	r := end.Receipt
 	errs := []error{s.ledger.AddReceipt(ctx, r), s.alertFailure(ctx, end), s.countFailure(ctx, r)}
-	held, chunk, err := s.held(ctx)
-	switch {
-	case err != nil:
-	case held == "":
-		err = errors.Join(s.ledger.Clear(ctx, ledger.AlertHeld), s.ledger.Spool().Sweep(ctx, s.run.ID, ""))
-	default:
-		alert := ledger.Alert{Name: ledger.AlertHeld, Message: held, Since: r.Times.End}
-		err = errors.Join(s.ledger.Raise(ctx, alert), s.ledger.Spool().Sweep(ctx, s.run.ID, chunk))
+	held, spooled, err := s.held(ctx)
+	if err == nil {
+		errs = append(errs, s.ledger.Spool().Sweep(ctx, s.run.ID, spooled...))
+		if held == "" {
+			err = s.ledger.Clear(ctx, ledger.AlertHeld)
+		} else {
+			err = s.ledger.Raise(ctx, ledger.Alert{Name: ledger.AlertHeld, Message: held, Since: r.Times.End})
+		}
 	}
 	return None{}, errors.Join(append(errs, err, s.ledger.Release(ctx, s.run.ID))...)
 }
@@ -42,38 +42,43 @@ func (s *session) alertFailure(ctx context.Context, end Ending) error {
 	raise := func(name ledger.AlertName) error {
 		return s.ledger.Raise(ctx, ledger.Alert{Name: name, Message: r.Error, Since: r.Times.End})
 	}
-	switch wentWell := r.Error == "" || r.Outcome == receipt.Held; {
-	case r.Action == receipt.Reconcile && end.Alert:
+	var ended []ledger.AlertName
+	switch {
+	case end.Alert && r.Action == receipt.Reconcile:
 		return raise(ledger.AlertReconcile)
-	case wentWell && (r.Differences != nil || r.Outcome == receipt.Published && r.Window == nil):
-		if err := s.ledger.Clear(ctx, ledger.AlertReconcile); err != nil || r.Action != receipt.Run {
-			return err
-		}
-		fallthrough
-	case wentWell && r.Action == receipt.Run:
-		return errors.Join(s.ledger.Clear(ctx, ledger.AlertFailed), s.ledger.Clear(ctx, ledger.AlertStuck))
 	case end.Alert && r.ErrorKind == fault.Stuck:
 		return errors.Join(raise(ledger.AlertStuck), s.ledger.Clear(ctx, ledger.AlertFailed))
 	case end.Alert:
 		return errors.Join(raise(ledger.AlertFailed), s.ledger.Clear(ctx, ledger.AlertStuck))
+	case r.Error != "" && r.Outcome != receipt.Held:
+		return nil
+	case r.Action == receipt.Run:
+		ended = append(ended, ledger.AlertFailed, ledger.AlertStuck)
 	}
-	return nil
+	if wholeLoad := r.Outcome == receipt.Published && (r.Window == nil || r.Window.Rebuilt); wholeLoad || r.Differences != nil {
+		ended = append(ended, ledger.AlertReconcile)
+	}
+	var errs []error
+	for _, name := range ended {
+		errs = append(errs, s.ledger.Clear(ctx, name))
+	}
+	return errors.Join(errs...)
 }
 
-// held describes what waits for approval, if anything does, and names the chunk that is spooled for it.
-func (s *session) held(ctx context.Context) (description, chunk string, err error) {
+// held describes what waits for approval, if anything does, and names what is spooled for it.
+func (s *session) held(ctx context.Context) (description string, spooled []string, err error) {
 	if s.pipeline.Kind == spec.Tags {
 		state, err := tags.Load(ctx, s.ledger)
 		if hold := cmp.Or(state.Held, state.HeldRepair); hold != nil {
 			description = fmt.Sprintf("%s is held: %s", hold.ID, hold.Failed)
 		}
-		return description, state.HeldChunk(), err
+		return description, state.Spooled(), err
 	}
 	c, err := s.store.Catalog(ctx)
 	if v := c.Newest(catalog.Held); v != nil {
 		description = fmt.Sprintf("version %s is held: %s", v.ID, v.Review.Failed)
 	}
-	return description, "", err
+	return description, nil, err
 }
 
 // countFailure moves a sync's breaker on, but only for a failure that the source or its rows caused.

@@ -123,7 +123,7 @@ func (s *session) validateChunk(ctx context.Context, id string) (CheckedChunk, e
 	}
 	var hold *tags.Hold
 	if failed := chunk.Findings.Failed(); len(failed) > 0 {
-		hold = &tags.Hold{ID: chunk.Fingerprint(), Failed: failed, Since: time.Now().UTC(), Chunk: id}
+		hold = &tags.Hold{ID: chunk.Fingerprint(), Failed: failed, Since: time.Now().UTC(), Spool: id}
 		checked.Hold = hold.ID
 		if err := s.ledger.UpdateLetters(ctx, chunk.FileLetters(around.Known, s.pipeline.Keep.DeadLetters, true), nil); err != nil {
 			return checked, err
@@ -260,11 +260,22 @@ func (s *session) advance(ctx context.Context, id string) (Advanced, error) {
 	if err != nil {
 		return Advanced{}, err
 	}
-	state, err := tags.Update(ctx, s.ledger, s.run.ID, func(state *tags.State) error { return state.Advance(s.pipeline, chunk, time.Now().UTC()) })
+	var stats tagstore.Stats
+	if chunk.Last {
+		if stats, err = s.index.Stats(ctx, chunk.Scan.Target.Index); err != nil {
+			return Advanced{}, err
+		}
+	}
+	state, err := tags.Update(ctx, s.ledger, s.run.ID, func(state *tags.State) error {
+		if chunk.Last {
+			state.Documents = stats.Documents
+		}
+		return state.Advance(s.pipeline, chunk, time.Now().UTC())
+	})
 	if err != nil {
 		return Advanced{}, err
 	}
-	if err := s.ledger.Spool().Sweep(ctx, s.run.ID, id); err != nil || !chunk.Last {
+	if err := s.ledger.Spool().Sweep(ctx, s.run.ID, append(state.Spooled(), id)...); err != nil || !chunk.Last {
 		return Advanced{}, err
 	}
 	known, err := s.ledger.Letters(ctx)

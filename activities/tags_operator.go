@@ -48,7 +48,7 @@ func (s *session) releaseHold(ctx context.Context, id string) (chunk string, err
 			return err
 		}
 		state.Scan.Waived = append(state.Scan.Waived, hold.Failed.Names()...)
-		chunk, state.Writing = hold.Chunk, true
+		chunk, state.Writing = hold.Spool, true
 		return nil
 	})
 	return chunk, err

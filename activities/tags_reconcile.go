@@ -42,7 +42,9 @@ func (s *session) reconcileTags(ctx context.Context, req Reconciling) (Reconcile
 		if err != nil {
 			return result, err
 		}
-		result.Findings, hold = diff.Judge(blanked, req.Approved, time.Now().UTC())
+		if result.Findings, hold, err = diff.Judge(ctx, s.ledger.Spool(), blanked, req.Approved); err != nil {
+			return result, err
+		}
 	}
 	if !req.Repair || hold != nil {
 		result.Counts.Written, result.Counts.Filtered = 0, result.Counts.Written
@@ -92,8 +94,16 @@ func (s *session) diff(ctx context.Context, state *tags.State, pulls int) (*tags
 
 // repair writes under the sequence number that was taken before the comparison, so it loses to any later write.
 func (s *session) repair(ctx context.Context, diff *tags.Diff, result *Reconciled) error {
-	total := diff.Chunk
-	if err := s.writeEntries(ctx, &total); err != nil {
+	total, wasWriting := diff.Chunk, diff.State.Writing
+	_, err := tags.Update(ctx, s.ledger, s.run.ID, func(state *tags.State) error {
+		// A held chunk was compared with the index as it was before this. The next run holds it anew.
+		state.Held, state.Writing, state.Repairing = nil, true, true
+		return nil
+	})
+	if err == nil {
+		err = s.writeEntries(ctx, &total)
+	}
+	if err != nil {
 		return err
 	}
 	for entries, err := range diff.Repairs() {
@@ -111,5 +121,17 @@ func (s *session) repair(ctx context.Context, diff *tags.Diff, result *Reconcile
 			total.Sample = part.Sample
 		}
 	}
-	return s.index.Confirm(ctx, total.Scan.Target.Index, total.Seq, total.Applied, total.Sample)
+	index := total.Scan.Target.Index
+	if err := s.index.Confirm(ctx, index, total.Seq, total.Applied, total.Sample); err != nil {
+		return err
+	}
+	stats, err := s.index.Stats(ctx, index)
+	if err != nil {
+		return err
+	}
+	_, err = tags.Update(ctx, s.ledger, s.run.ID, func(state *tags.State) error {
+		state.Writing, state.Repairing, state.Documents = wasWriting, false, stats.Documents
+		return nil
+	})
+	return err
 }

@@ -60,7 +60,7 @@ func (p *project) indices() []string {
 func (p *project) searchable(column string) map[string]string {
 	p.t.Helper()
 	found := map[string]string{}
-	for _, hit := range p.elastic(http.MethodPost, "/"+p.alias()+"/_search?ignore_unavailable", `{"size":10000}`).Get("hits.hits").Array() {
+	for _, hit := range p.elastic(http.MethodPost, "/"+p.alias()+"/_search?ignore_unavailable=true", `{"size":10000}`).Get("hits.hits").Array() {
 		var tags []string
 		if list := hit.Get("_source." + column); list.Exists() {
 			must(p.t, json.Unmarshal([]byte(list.Raw), &tags))

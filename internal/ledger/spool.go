@@ -50,9 +50,9 @@ redis.call('SREM', KEYS[2], ARGV[2])
 return 0`)
 
 // Sweep removes all but keep, provided that holder has the lease.
-func (s Spool) Sweep(ctx context.Context, holder, keep string) error {
+func (s Spool) Sweep(ctx context.Context, holder string, keep ...string) error {
 	ids, err := s.ledger.client.SMembers(ctx, s.ledger.key("spools")).Result()
-	for _, id := range slices.DeleteFunc(ids, func(id string) bool { return id == keep }) {
+	for _, id := range slices.DeleteFunc(ids, func(id string) bool { return slices.Contains(keep, id) }) {
 		keys := []string{s.ledger.key("lease"), s.ledger.key("spools"), s.key(id)}
 		if err = sweepSpool.Run(ctx, s.ledger.client, keys, holder, id).Err(); err != nil {
 			break

@@ -71,7 +71,7 @@ func (s *Pipeline) addSync(ctx context.Context, p spec.Pipeline, h stores.Pipeli
 		ID: indices[i].ID, State: catalog.Live, Rows: stats.Documents, Alias: h.Index.Alias(),
 		Covers: state.Covers, PublishedAt: state.Scanned, Key: p.Key, Columns: indices[i].Columns,
 	}
-	if state.Index == indices[i].UUID && stats.ProbeSeq < state.Seq {
+	if state.Index == indices[i].UUID && state.Wiped(stats) {
 		s.damaged("the index has lost writes that were confirmed", now)
 	}
 	return nil

@@ -5,16 +5,11 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/gob"
-	"errors"
-	"io"
 	"iter"
 	"os"
-	"strconv"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
-	"feeder/internal/checks"
 	"feeder/internal/disksort"
 	"feeder/internal/ledger"
 	"feeder/internal/receipt"
@@ -42,8 +37,8 @@ type Diff struct {
 	// documents counts those that readers see, and keyless the records whose key could not be read.
 	documents, keyless int64
 	changed, all       Tally
-	// deletions is a hash of the keys to delete.
-	deletions uint64
+	// deletions has the hash of each key to delete.
+	deletions []uint64
 	lower     source.Mark
 	repairs   *os.File
 	out       *gob.Encoder
@@ -131,7 +126,7 @@ func (d *Diff) read(ctx context.Context, feed source.Feed, add func(disksort.Ent
 			}
 			if row.Letter.Key != "" {
 				add(disksort.Entry{Key: row.Letter.Key})
-			} else if old, same := recognise(*row.Letter, d.Known); row.Letter.Column == "" && (!same || !old.Dropped) {
+			} else if old, same := recognise(*row.Letter, d.Known); !same || !old.Dropped {
 				d.keyless++
 			}
 		})
@@ -213,11 +208,13 @@ func (d *Diff) settle() error {
 	if !d.Pipeline.Source.Incremental {
 		stamp.At = doc.At
 	}
-	entry.Effect = effect(doc, stamp, false)
+	entry.Effect = effect(doc, stamp, d.State.Repairing)
 	old, same := recognise(rejected(doc, "", d.Chunk.Scan), d.Known)
 	switch {
 	case entry.Effect < Create || stamp.Seq > d.Chunk.Seq:
-		d.Chunk.Counts.Unchanged++
+		if d.Chunk.Counts.Unchanged++; d.State.Repairing && entry.Effect == Touch {
+			return d.out.Encode(entry)
+		}
 		return nil
 	case same && !old.Held:
 		d.Chunk.Counts.DeadLettered++
@@ -241,7 +238,7 @@ func (d *Diff) differ(entry Entry) error {
 		}
 	default:
 		d.Found.Extra++
-		d.deletions += xxh3.HashString(doc.Key)
+		d.deletions = append(d.deletions, xxh3.HashString(doc.Key))
 		d.Found.Note("extra", doc.Key)
 	}
 	if !doc.Deleted {
@@ -253,52 +250,6 @@ func (d *Diff) differ(entry Entry) error {
 		d.Found.Pending++
 	}
 	return d.out.Encode(entry)
-}
-
-// WhollyNull returns the columns that no row of the source fills.
-func (d *Diff) WhollyNull() []string { return d.all.whollyNull(d.Chunk.Columns) }
-
-// Judge holds a repair to the same limits as a run, and returns the hold if one is broken. Blanked is as
-// in Surroundings. An approval covers the checks that its hold failed, if no more rows are to be deleted.
-func (d *Diff) Judge(blanked []string, approved string, now time.Time) (checks.Findings, *Hold) {
-	limits := d.Pipeline.Validate
-	findings := append(d.changed.Check(limits, d.Chunk.Columns, blanked), Turnover(limits, d.documents, d.Found.Stale, d.Found.Extra)...)
-	if d.keyless > 0 && d.Found.Extra > 0 {
-		findings = append(findings, checks.Finding{
-			Check: "unreadable_rows", Expected: "none, as any might be one of the rows to delete", Found: checks.Rows(d.keyless), Failed: true,
-		})
-	}
-	if held := d.State.HeldRepair; held != nil && held.ID == approved && d.Found.Extra <= held.Differences.Extra {
-		waive(findings, held.Failed.Names())
-	}
-	if failed := findings.Failed(); len(failed) > 0 {
-		return findings, &Hold{ID: "repair-" + strconv.FormatUint(d.deletions>>24, 36), Failed: failed, Since: now, Differences: d.Found}
-	}
-	return findings, nil
-}
-
-// Repairs yields what would mend the index, in batches.
-func (d *Diff) Repairs() iter.Seq2[[]Entry, error] {
-	return func(yield func([]Entry, error) bool) {
-		in := gob.NewDecoder(bufio.NewReader(io.NewSectionReader(d.repairs, 0, 1<<62)))
-		for more := true; more; {
-			var batch []Entry
-			for size := 0; more && len(batch) < 10_000 && size < maxChunkBytes; {
-				var entry Entry
-				if err := in.Decode(&entry); errors.Is(err, io.EOF) {
-					more = false
-				} else if err != nil {
-					yield(nil, err)
-					return
-				} else {
-					batch, size = append(batch, entry), size+len(entry.Document.Body)
-				}
-			}
-			if len(batch) > 0 && !yield(batch, nil) {
-				return
-			}
-		}
-	}
 }
 
 var sortedSchema = record.Schema{{Type: record.String}, {Type: record.String}, {Type: record.Bool}, {Type: record.String}, {Type: record.String}}

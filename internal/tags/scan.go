@@ -84,14 +84,18 @@ func (s *State) Resumable(p spec.Pipeline, req Request, indices []tagstore.Index
 		return tagstore.Index{}, false
 	}
 	i := slices.IndexFunc(indices, func(index tagstore.Index) bool { return index.UUID == scan.Target.UUID && index.Shape == Shape(p) })
-	if i < 0 || !scan.Target.Building && (!indices[i].Live || s.wiped(live)) {
+	if i < 0 || !scan.Target.Building && (!indices[i].Live || s.Wiped(live.Stats)) {
 		return tagstore.Index{}, false
 	}
 	return indices[i], true
 }
 
-// wiped reports whether the live index has lost writes that were confirmed in it.
-func (s *State) wiped(live Live) bool { return live.Stats.ProbeSeq < s.Seq }
+// Wiped reports whether the live index has lost writes that were confirmed in it. While
+// Feeder's own deletions may be part-way, the number of documents tells only if it is zero.
+func (s *State) Wiped(stats tagstore.Stats) bool {
+	settled := !s.Writing && !s.Dirty && !s.Repairing && (s.Scan == nil || s.Scan.Progress.Deleted == 0)
+	return stats.ProbeSeq < s.Seq || stats.Documents < s.Documents && (settled || stats.Documents == 0)
+}
 
 // NeedsIndex reports whether a run has to build a new index.
 func NeedsIndex(p spec.Pipeline, req Request, live Live) bool {
@@ -117,14 +121,14 @@ func (s *State) NewScan(p spec.Pipeline, req Request, target tagstore.Index, liv
 	switch {
 	case s.Index == "":
 		warning = "the cursor was lost"
-	case s.Index != target.UUID || s.wiped(live):
+	case s.Index != target.UUID || s.Wiped(live.Stats):
 		warning = "the index was replaced, restored or wiped"
 	case s.Settings != scan.Settings:
 		warning = "the pipeline's source or columns have changed"
 	}
 	if warning != "" {
 		s.ResetCursor()
-		s.Index, s.Settings, s.Seq, s.Covers = target.UUID, scan.Settings, 0, time.Time{}
+		s.Index, s.Settings, s.Seq, s.Documents, s.Covers = target.UUID, scan.Settings, 0, 0, time.Time{}
 		warning += ", so everything is read again"
 	}
 	if req.Full {
@@ -217,7 +221,7 @@ func (s *State) noteChanges(done Progress, now time.Time) {
 		s.LastChange, s.QuietRuns = now, 0
 	}
 	s.LastChange = cmp.Or(s.LastChange, now)
-	if done.Late.Rows > 0 {
+	if done.Late.Rows > 0 && (done.Late.Share >= s.Late.Share || now.Sub(s.LateAt) >= lateAlertFor) {
 		s.Late, s.LateAt = done.Late, now
 	}
 }

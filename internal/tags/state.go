@@ -33,6 +33,8 @@ type State struct {
 	Scanned time.Time `json:"scanned,omitzero"`
 	// Seq is the last write that was confirmed in the live index. An index that lacks it has been restored or wiped.
 	Seq int64 `json:"seq,omitempty"`
+	// Documents is how many the live index had after the last complete scan or repair.
+	Documents int64 `json:"documents,omitempty"`
 
 	// Scan is the one under way, or the one that a failed run left.
 	Scan *Scan `json:"scan,omitempty"`
@@ -42,6 +44,8 @@ type State struct {
 	// Dirty for the length of a scan: that write was never confirmed, and might yet land.
 	Writing bool `json:"writing,omitempty"`
 	Dirty   bool `json:"dirty,omitempty"`
+	// Repairing is to a repair what Writing is to a chunk. A repair that finds it set writes every row.
+	Repairing bool `json:"repairing,omitempty"`
 
 	// Held is a chunk that waits for approval, and HeldRepair a repair that does.
 	Held       *Hold `json:"held,omitempty"`
@@ -50,7 +54,7 @@ type State struct {
 	// LastChange is when a run last changed the index, and QuietRuns counts those since.
 	LastChange time.Time `json:"last_change,omitzero"`
 	QuietRuns  int       `json:"quiet_runs,omitempty"`
-	// Late is from the last run that met late rows, at LateAt.
+	// Late is from a recent run that met late rows, at LateAt. It is replaced only by worse, or after a day.
 	Late     receipt.Late `json:"late,omitzero"`
 	LateAt   time.Time    `json:"late_at,omitzero"`
 	Failures Failures     `json:"failures,omitzero"`
@@ -62,9 +66,8 @@ type Hold struct {
 	ID     string          `json:"id"`
 	Failed checks.Findings `json:"failed"`
 	Since  time.Time       `json:"since"`
-	// Chunk is the spooled chunk. For a repair it is empty, and Differences is what was found.
-	Chunk       string              `json:"chunk,omitempty"`
-	Differences receipt.Differences `json:"differences,omitzero"`
+	// Spool has the chunk or, for a repair, the hashes of the keys to delete.
+	Spool string `json:"spool"`
 }
 
 // Failures counts the runs in a row that the source, and not the target, has made fail.
@@ -110,12 +113,15 @@ func Update(ctx context.Context, l *ledger.Ledger, holder string, change func(*S
 	return state, l.SaveState(ctx, holder, before, string(after))
 }
 
-// HeldChunk returns the id of the spooled chunk that waits for approval, or "".
-func (s *State) HeldChunk() string {
-	if s.Held == nil {
-		return ""
+// Spooled returns what the spool must keep for an approval.
+func (s *State) Spooled() []string {
+	var ids []string
+	for _, hold := range []*Hold{s.Held, s.HeldRepair} {
+		if hold != nil {
+			ids = append(ids, hold.Spool)
+		}
 	}
-	return s.Held.Chunk
+	return ids
 }
 
 // Tripped returns why scheduled runs have stopped, or nil.
@@ -128,8 +134,11 @@ func (s *State) Tripped(p spec.Pipeline) error {
 		s.Failures.Count, s.Failures.Error, p.Name)
 }
 
-// nearOverlap is the share of the overlap from which lateness is worth a warning.
-const nearOverlap = 0.75
+const (
+	// nearOverlap is the share of the overlap from which lateness is worth a warning.
+	nearOverlap  = 0.75
+	lateAlertFor = 24 * time.Hour
+)
 
 // LateWarning returns a warning if rows have arrived nearly too late, or "".
 func LateWarning(late receipt.Late) string {
@@ -151,7 +160,7 @@ func (s *State) Alerts(p spec.Pipeline, now time.Time) []ledger.Alert {
 	if err := s.Tripped(p); err != nil {
 		alerts = append(alerts, ledger.Alert{Name: ledger.AlertBreaker, Message: err.Error(), Since: s.Failures.At})
 	}
-	if warning := LateWarning(s.Late); warning != "" && now.Sub(s.LateAt) < 24*time.Hour {
+	if warning := LateWarning(s.Late); warning != "" && now.Sub(s.LateAt) < lateAlertFor {
 		alerts = append(alerts, ledger.Alert{Name: ledger.AlertLate, Message: warning, Since: s.LateAt})
 	}
 	return alerts

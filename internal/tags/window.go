@@ -120,7 +120,7 @@ func (s *State) SetCursor(p spec.Pipeline, indexUUID string, to source.Mark, ski
 	}
 	s.ResetCursor()
 	if s.Index != indexUUID {
-		s.Seq = 0
+		s.Seq, s.Documents = 0, 0
 	}
 	s.Index, s.Settings, s.Cursor, s.Scanned = indexUUID, Settings(p), to, now
 	if skip {

@@ -28,7 +28,7 @@ type node struct {
 }
 
 // checkRoom refuses a version that would not fit, and a server that may evict keys. Feeder
-// sets no expiry on any key, so the volatile policies are as safe as noeviction.
+// sets no expiry on live data, so the volatile policies are as safe as noeviction.
 func (s *Store) checkRoom(ctx context.Context, c *catalog.Catalog, v *catalog.Version) error {
 	nodes, err := s.nodes(ctx)
 	if err != nil {
