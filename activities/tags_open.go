@@ -84,6 +84,7 @@ func (s *session) openScan(ctx context.Context, opts ScanOptions) (Opened, error
 }
 
 func (s *session) beginScan(ctx context.Context, state *tags.State, req tags.Request, live tags.Live) (warning string, err error) {
+	req.Rebuild = req.Rebuild || state.ShortBuild()
 	id, target := catalog.NewID(time.Now()), live.Index
 	if tags.NeedsIndex(s.pipeline, req, live) {
 		if target, err = s.index.Create(ctx, id, tags.Shape(s.pipeline)); err != nil {

@@ -111,7 +111,6 @@ func (s *session) repair(ctx context.Context, diff *tags.Diff, result *Reconcile
 			return err
 		}
 		part := tags.Chunk{Scan: total.Scan, Seq: total.Seq, Columns: total.Columns, Entries: entries}
-		part.Resolve(diff.Known)
 		if err := s.writeEntries(ctx, &part); err != nil {
 			return err
 		}

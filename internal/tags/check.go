@@ -10,6 +10,7 @@ import (
 	"feeder/internal/checks"
 	"feeder/internal/ledger"
 	"feeder/internal/record"
+	"feeder/internal/source"
 	"feeder/internal/spec"
 	"feeder/internal/tagstore"
 )
@@ -22,8 +23,11 @@ const fewInvalid = 10
 func (c *Chunk) Compare(p spec.Pipeline, state *State, stamps []tagstore.Stamp) {
 	at := &c.Scan.Progress
 	for i := range c.Entries {
-		entry := &c.Entries[i]
-		switch entry.Effect = effect(entry.Document, stamps[i], state.Dirty); entry.Effect {
+		entry, stamp := &c.Entries[i], stamps[i]
+		if stamp.Seq <= state.Outdated && entry.Document.At.Before(stamp.At) {
+			stamp.At = source.Mark{}
+		}
+		switch entry.Effect = effect(entry.Document, stamp, state.Dirty); entry.Effect {
 		case None, Touch:
 			c.Counts.Unchanged++
 			continue
@@ -150,7 +154,7 @@ func (c *Chunk) Check(p spec.Pipeline, around Surroundings) {
 		changed Tally
 		growth  int64
 	)
-	c.Resolve(around.Known)
+	c.resolve(around.Known)
 	for _, entry := range c.Entries {
 		switch entry.Effect {
 		case Create:
@@ -189,8 +193,8 @@ func waive(findings checks.Findings, approved []string) {
 	}
 }
 
-// Resolve notes the known dead letters whose key now has a good row.
-func (c *Chunk) Resolve(known ledger.Letters) {
+// resolve notes the known dead letters whose key now has a good row.
+func (c *Chunk) resolve(known ledger.Letters) {
 	if len(known) == 0 {
 		return
 	}

@@ -37,6 +37,8 @@ type Diff struct {
 	// documents counts those that readers see, and keyless the records whose key could not be read.
 	documents, keyless int64
 	changed, all       Tally
+	// standing has the IDs of the known dead letters whose rows are still bad.
+	standing map[string]bool
 	// deletions has the hash of each key to delete.
 	deletions []uint64
 	lower     source.Mark
@@ -72,7 +74,7 @@ func (d *Diff) Run(ctx context.Context, feed source.Feed, index iter.Seq2[tagsto
 	d.out = gob.NewEncoder(buffered)
 	next, stop := iter.Pull2(index)
 	defer stop()
-	d.next = next
+	d.next, d.standing = next, map[string]bool{}
 
 	read := func(ctx context.Context, add func(disksort.Entry)) error {
 		for range pulls {
@@ -90,6 +92,11 @@ func (d *Diff) Run(ctx context.Context, feed source.Feed, index iter.Seq2[tagsto
 	}
 	if _, err := d.seek(func(string) bool { return true }); err != nil {
 		return err
+	}
+	for id := range d.Known {
+		if !d.standing[id] {
+			d.Chunk.Resolved = append(d.Chunk.Resolved, id)
+		}
 	}
 	counts := &d.Chunk.Counts
 	counts.Superseded = counts.Read - counts.Written - counts.Unchanged - counts.DeadLettered
@@ -123,6 +130,9 @@ func (d *Diff) read(ctx context.Context, feed source.Feed, add func(disksort.Ent
 			}
 			if c.Counts.DeadLettered++; len(c.Letters) < maxDiffLetters {
 				c.Letters = append(c.Letters, *row.Letter)
+			}
+			if _, known := d.Known[row.Letter.ID]; known {
+				d.standing[row.Letter.ID] = true
 			}
 			if row.Letter.Key != "" {
 				add(disksort.Entry{Key: row.Letter.Key})
@@ -217,6 +227,7 @@ func (d *Diff) settle() error {
 		}
 		return nil
 	case same && !old.Held:
+		d.standing[old.ID] = true
 		d.Chunk.Counts.DeadLettered++
 		return nil
 	}

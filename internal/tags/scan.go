@@ -3,6 +3,7 @@ package tags
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"feeder/internal/fault"
@@ -80,7 +81,7 @@ type Live struct {
 // Resumable returns the index of the scan under way, if this run can go on with that scan.
 func (s *State) Resumable(p spec.Pipeline, req Request, indices []tagstore.Index, live Live) (tagstore.Index, bool) {
 	scan := s.Scan
-	if scan == nil || scan.Settings != Settings(p) || !scan.Target.Building && (req.Rebuild || scan.Progress.Started.IsZero()) {
+	if scan == nil || s.ShortBuild() || scan.Settings != Settings(p) || !scan.Target.Building && (req.Rebuild || scan.Progress.Started.IsZero()) {
 		return tagstore.Index{}, false
 	}
 	i := slices.IndexFunc(indices, func(index tagstore.Index) bool { return index.UUID == scan.Target.UUID && index.Shape == Shape(p) })
@@ -88,6 +89,13 @@ func (s *State) Resumable(p spec.Pipeline, req Request, indices []tagstore.Index
 		return tagstore.Index{}, false
 	}
 	return indices[i], true
+}
+
+// ShortBuild reports whether a new index is held for having too few rows. What it lacks
+// may lie in any of its chunks, so only building it again can show that the source is mended.
+func (s *State) ShortBuild() bool {
+	short := func(name string) bool { return strings.HasPrefix(name, "row_count.") }
+	return s.Held != nil && s.Scan != nil && s.Scan.Target.Building && slices.ContainsFunc(s.Held.Failed.Names(), short)
 }
 
 // Wiped reports whether the live index has lost writes that were confirmed in it. While
@@ -124,7 +132,7 @@ func (s *State) NewScan(p spec.Pipeline, req Request, target tagstore.Index, liv
 	case s.Index != target.UUID || s.Wiped(live.Stats):
 		warning = "the index was replaced, restored or wiped"
 	case s.Settings != scan.Settings:
-		warning = "the pipeline's source or columns have changed"
+		warning, s.Outdated = "the pipeline's source or columns have changed", live.Stats.HighestSeq
 	}
 	if warning != "" {
 		s.ResetCursor()

@@ -33,6 +33,8 @@ type State struct {
 	Scanned time.Time `json:"scanned,omitzero"`
 	// Seq is the last write that was confirmed in the live index. An index that lacks it has been restored or wiped.
 	Seq int64 `json:"seq,omitempty"`
+	// Outdated is the last write made under other settings. The times of documents up to it may be from another clock.
+	Outdated int64 `json:"outdated,omitempty"`
 	// Documents is how many the live index had after the last complete scan or repair.
 	Documents int64 `json:"documents,omitempty"`
 
