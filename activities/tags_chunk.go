@@ -285,8 +285,8 @@ func (s *session) advance(ctx context.Context, id string) (Advanced, error) {
 	scan := &chunk.Scan
 	done := Advanced{Last: true, Cursor: state.Cursor, Covers: state.Covers, Rebuilt: scan.Target.Building, Late: scan.Progress.Late}
 	done.Warning = tags.LateWarning(done.Late)
-	if blocked := scan.Blocked(s.pipeline); blocked != nil {
-		done.Shortfall, done.ShortfallKind = blocked.Error(), fault.BadInput
+	if blocked := scan.Blocked(s.pipeline); blocked != "" {
+		done.Shortfall, done.ShortfallKind = blocked, fault.BadInput
 	} else if waiting := scan.Progress.Head.Blocked; waiting != "" {
 		done.Shortfall, done.ShortfallKind = fmt.Sprintf("what was ready is written, but %s", waiting), fault.NotReady
 	}

@@ -140,7 +140,7 @@ func (r *Reader) row(page *source.Page, row record.Row) (Row, error) {
 	at, err := r.mark(page, row)
 	switch {
 	case err != nil:
-		return invalid(column, column+" "+err.Error()), nil
+		return invalid(column, fmt.Sprint(column, " ", err)), nil
 	case column == "":
 	case at.IsZero() && r.p.Sync.Cursor.Nulls == spec.FailOnNulls:
 		return Row{}, fault.BadInput.Errorf("%s: %s is null (see: cursor.nulls)", page.Locate(row.Position), column)
@@ -164,14 +164,14 @@ func (r *Reader) row(page *source.Page, row record.Row) (Row, error) {
 		return invalid(r.p.Key[0], err.Error()), nil
 	}
 	if deleted, err := r.isDeleted(row); err != nil {
-		return invalid(r.p.Sync.Deleted, r.p.Sync.Deleted+" "+err.Error()), nil
+		return invalid(r.p.Sync.Deleted, fmt.Sprint(r.p.Sync.Deleted, " ", err)), nil
 	} else if deleted {
 		return Row{Document: tagstore.Tombstone(strings.Clone(key), at)}, nil
 	}
 	var nulls []uint16
 	for i, column := range r.Columns {
 		if r.values[i], err = r.value(row, i); err != nil {
-			return invalid(column.Name, column.Name+" "+err.Error()), nil
+			return invalid(column.Name, fmt.Sprint(column.Name, " ", err)), nil
 		}
 		if v := r.values[i]; v.IsNull() || v.IsNaN() || v.Type().IsList() && v.Len() == 0 {
 			nulls = append(nulls, uint16(i))

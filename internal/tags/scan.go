@@ -2,6 +2,7 @@ package tags
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -196,7 +197,7 @@ func (s *State) Advance(p spec.Pipeline, chunk *Chunk, now time.Time) error {
 	}
 	s.Scan, s.Dirty, s.Index, s.Settings = nil, false, scan.Target.UUID, scan.Settings
 	s.noteChanges(done, now)
-	if scan.Blocked(p) != nil {
+	if scan.Blocked(p) != "" {
 		return nil
 	}
 	// The cursor follows the data: it passes neither what the source has shown nor what it vouches for.
@@ -234,12 +235,12 @@ func (s *State) noteChanges(done Progress, now time.Time) {
 	}
 }
 
-// Blocked returns why the cursor may not pass a finished scan, or nil.
-func (scan *Scan) Blocked(p spec.Pipeline) error {
+// Blocked returns why the cursor may not pass a finished scan, or "".
+func (scan *Scan) Blocked(p spec.Pipeline) string {
 	if !p.Sync.BlockOnInvalid || scan.Progress.Blocking == 0 {
-		return nil
+		return ""
 	}
-	return fault.BadInput.Errorf("the good rows are written, but on_invalid: block keeps the cursor for %d bad ones, as in %s; mend them, or let them go with: feeder dlq drop %s",
+	return fmt.Sprintf("the good rows are written, but on_invalid: block keeps the cursor for %d bad ones, as in %s; mend them, or let them go with: feeder dlq drop %s",
 		scan.Progress.Blocking, scan.Progress.Blocker, p.Name)
 }
 

@@ -28,7 +28,7 @@ func (c *Chunk) NoteWritten(result tagstore.Written) {
 		refused[i] = true
 		at := &c.Scan.Progress
 		tally := map[Effect]*int64{Create: &at.Created, Change: &at.Changed, Delete: &at.Deleted}
-		if counter, real := tally[c.Entries[i].Effect]; real {
+		if counter, changes := tally[c.Entries[i].Effect]; changes {
 			*counter--
 			c.Counts.Written--
 		} else {
