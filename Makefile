@@ -15,7 +15,7 @@ demo: build
 	bin/feeder demo
 
 test:
-	go test -race -count=1 -timeout 30m ./...
+	go test -race -count=1 -parallel 4 -timeout 30m ./...
 
 lint:
 	test -x "$(LINT)/golangci-lint" || GOBIN="$(LINT)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)

@@ -54,7 +54,7 @@ func (s *session) identify(ctx context.Context, src source.Source, in source.Inp
 		}
 	}
 	if origin.Content == "" {
-		how.Source.File, how.Source.Root, how.Source.Marker = "", "", ""
+		how.Source.File, how.Source.Root, how.Source.Marker, how.Source.Options = "", "", "", ""
 		if how.Data, err = src.Digest(ctx, in, s.reportBytes("reading "+in.Name)); err != nil {
 			return origin, err
 		}

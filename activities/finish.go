@@ -90,7 +90,7 @@ func (s *session) countFailure(ctx context.Context, r receipt.Receipt) error {
 	}
 	_, err := tags.Update(ctx, s.ledger, s.run.ID, func(state *tags.State) error {
 		if state.Failures.Run != s.run.ID {
-			state.Failures = tags.Failures{Count: state.Failures.Count + 1, Run: s.run.ID, Error: r.Error, At: r.Times.End}
+			state.Failures = tags.Failures{Count: state.Failures.Count + 1, Run: s.run.ID, Error: r.Error, At: r.Times.End, Outage: r.ErrorKind == fault.Stuck}
 		}
 		return nil
 	})

@@ -2,7 +2,6 @@ package activities
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -21,6 +20,8 @@ type FetchedChunk struct {
 	ID      string    `json:"id"`
 	Input   string    `json:"input"`
 	ReadyAt time.Time `json:"ready_at,omitzero"`
+	// Restart says that there is no chunk: since an earlier run left the scan, its file was replaced or its page token expired.
+	Restart bool `json:"restart,omitempty"`
 }
 
 // fetchChunk reads the scan's next chunk into the spool. It never calls the target.
@@ -42,10 +43,7 @@ func (s *session) fetchChunk(ctx context.Context, _ None) (FetchedChunk, error) 
 	}
 	chunk, err := s.readChunk(ctx, feed, &state, *state.Scan)
 	if inherited := state.Scan.By != s.run.ID; inherited && fault.KindOf(err) == fault.BadInput {
-		// Since the scan was left, its file may have been replaced or its page token may have expired.
-		again := *state.Scan
-		again.By, again.Waived, again.Progress = s.run.ID, nil, tags.Progress{}
-		chunk, err = s.readChunk(ctx, feed, &state, again)
+		return FetchedChunk{Restart: true}, nil
 	}
 	if err != nil {
 		return FetchedChunk{}, err
@@ -238,57 +236,4 @@ func (s *session) confirmChunk(ctx context.Context, id string) (None, error) {
 		return None{}, err
 	}
 	return None{}, s.index.Confirm(ctx, target.Index, chunk.Seq, chunk.Applied, chunk.Sample)
-}
-
-// Advanced is where a sync stands after a chunk.
-type Advanced struct {
-	// Last says that the scan is complete. The rest is set only then.
-	Last    bool         `json:"last,omitempty"`
-	Cursor  source.Mark  `json:"cursor,omitzero"`
-	Covers  time.Time    `json:"covers,omitzero"`
-	Rebuilt bool         `json:"rebuilt,omitempty"`
-	Late    receipt.Late `json:"late,omitzero"`
-	Warning string       `json:"warning,omitempty"`
-	// Shortfall says why the run must fail, though all that it could read is written.
-	Shortfall     string     `json:"shortfall,omitempty"`
-	ShortfallKind fault.Kind `json:"shortfall_kind,omitempty"`
-}
-
-// advance keeps the scan's place, and after its last chunk moves the cursor.
-func (s *session) advance(ctx context.Context, id string) (Advanced, error) {
-	chunk, err := tags.LoadChunk(ctx, s.ledger.Spool(), id, tags.Written)
-	if err != nil {
-		return Advanced{}, err
-	}
-	var stats tagstore.Stats
-	if chunk.Last {
-		if stats, err = s.index.Stats(ctx, chunk.Scan.Target.Index); err != nil {
-			return Advanced{}, err
-		}
-	}
-	state, err := tags.Update(ctx, s.ledger, s.run.ID, func(state *tags.State) error {
-		if chunk.Last {
-			state.Documents = stats.Documents
-		}
-		return state.Advance(s.pipeline, chunk, time.Now().UTC())
-	})
-	if err != nil {
-		return Advanced{}, err
-	}
-	if err := s.ledger.Spool().Sweep(ctx, s.run.ID, append(state.Spooled(), id)...); err != nil || !chunk.Last {
-		return Advanced{}, err
-	}
-	known, err := s.ledger.Letters(ctx)
-	if err != nil {
-		return Advanced{}, err
-	}
-	scan := &chunk.Scan
-	done := Advanced{Last: true, Cursor: state.Cursor, Covers: state.Covers, Rebuilt: scan.Target.Building, Late: scan.Progress.Late}
-	done.Warning = tags.LateWarning(done.Late)
-	if blocked := scan.Blocked(s.pipeline); blocked != "" {
-		done.Shortfall, done.ShortfallKind = blocked, fault.BadInput
-	} else if waiting := scan.Progress.Head.Blocked; waiting != "" {
-		done.Shortfall, done.ShortfallKind = fmt.Sprintf("what was ready is written, but %s", waiting), fault.NotReady
-	}
-	return done, s.ledger.UpdateLetters(ctx, nil, scan.Gone(known))
 }

@@ -16,6 +16,8 @@ type ScanOptions struct {
 	tags.Request
 	// Scheduled runs stop at a tripped breaker. A run by hand is how an operator tries again.
 	Scheduled bool `json:"scheduled,omitempty"`
+	// Restart begins the scan under way again, as its source cannot go on from its place.
+	Restart bool `json:"restart,omitempty"`
 }
 
 // Opened is the scan that a run is to work on.
@@ -49,11 +51,11 @@ func (s *session) openScan(ctx context.Context, opts ScanOptions) (Opened, error
 	}
 	var warnings []string
 	state, err := tags.Update(ctx, s.ledger, s.run.ID, func(state *tags.State) error {
-		if err := state.Tripped(s.pipeline); err != nil && opts.Scheduled {
+		if err := state.Tripped(s.pipeline); err != nil && opts.Scheduled && !state.Failures.TrialDue(time.Now()) {
 			return err
 		}
 		state.Dirty, state.Writing = state.Dirty || state.Writing, false
-		if index, ok := state.Resumable(s.pipeline, opts.Request, all, live); ok {
+		if index, ok := state.Resumable(s.pipeline, opts.Request, all, live); ok && !opts.Restart {
 			if state.Scan.Aim(index, live); state.Scan.Progress.Started.IsZero() {
 				state.Scan.By = s.run.ID
 			}
@@ -84,7 +86,7 @@ func (s *session) openScan(ctx context.Context, opts ScanOptions) (Opened, error
 }
 
 func (s *session) beginScan(ctx context.Context, state *tags.State, req tags.Request, live tags.Live) (warning string, err error) {
-	req.Rebuild = req.Rebuild || state.ShortBuild()
+	req = state.Widen(req)
 	id, target := catalog.NewID(time.Now()), live.Index
 	if tags.NeedsIndex(s.pipeline, req, live) {
 		if target, err = s.index.Create(ctx, id, tags.Shape(s.pipeline)); err != nil {

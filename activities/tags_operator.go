@@ -55,16 +55,14 @@ func (s *session) releaseHold(ctx context.Context, id string) (chunk string, err
 }
 
 // dropHold leaves the cursor alone, so the next run reads the same rows and judges them anew.
-// It gives up a rebuild, so that the live index goes on getting changes.
+// It gives up the scan, so that a held rebuild or backfill no longer keeps changes from the live index.
 func (s *session) dropHold(ctx context.Context, id string) (None, error) {
 	_, err := tags.Update(ctx, s.ledger, s.run.ID, func(state *tags.State) error {
 		if state.HeldRepair != nil && state.HeldRepair.ID == id {
 			state.HeldRepair = nil
 		}
 		if state.Held != nil && state.Held.ID == id {
-			if state.Held = nil; state.Scan.Target.Building {
-				state.Scan = nil
-			}
+			state.Held, state.Scan = nil, nil
 		}
 		return nil
 	})

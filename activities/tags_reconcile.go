@@ -89,6 +89,9 @@ func (s *session) diff(ctx context.Context, state *tags.State, pulls int) (*tags
 	if err := s.takeHead(ctx, feed, state, scan); err != nil {
 		return d, err
 	}
+	if waiting := scan.Progress.Head.Blocked; waiting != "" {
+		return d, fault.NotReady.Errorf("%s", waiting)
+	}
 	return d, d.Run(ctx, feed, s.index.Scan(ctx, live.ID), pulls)
 }
 

@@ -4,6 +4,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"feeder/activities"
+	"feeder/internal/checks"
 	"feeder/internal/fault"
 	"feeder/internal/receipt"
 	"feeder/internal/spec"
@@ -46,6 +47,9 @@ func (r *run) compared(result activities.Reconciled, repaired bool) error {
 	found := &result.Differences
 	r.about(result.Summary, nil)
 	r.receipt.Counts, r.receipt.Differences, r.receipt.Outcome = result.Counts, found, receipt.Matches
+	if n := result.Counts.DeadLettered; n > 0 {
+		r.receipt.Warnings = append(r.receipt.Warnings, checks.Rows(n)+" could not be compared (see: feeder dlq list "+r.Pipeline.Name+")")
+	}
 	switch {
 	case repaired && found.Total() > 0:
 		r.receipt.Outcome = receipt.Repaired

@@ -40,14 +40,21 @@ func (r *run) sync(opts activities.ScanOptions) error {
 			return err
 		}
 		r.opened(opened)
-		if opened.Building {
+		if opts.Restart = false; opened.Building {
 			opts.Full, opts.Rebuild = false, false
 		}
 		for last := false; !last; {
 			if workflow.GetInfo(r.ctx).GetContinueAsNewSuggested() {
 				return r.handOver(opts)
 			}
-			if last, err = r.syncChunk(); err != nil {
+			fetched, err := call(r, activities.FetchChunk, activities.None{})
+			if err != nil {
+				return err
+			}
+			if opts.Restart = fetched.Restart; opts.Restart {
+				break
+			}
+			if last, err = r.syncChunk(fetched); err != nil {
 				return err
 			}
 		}
@@ -57,11 +64,7 @@ func (r *run) sync(opts activities.ScanOptions) error {
 	}
 }
 
-func (r *run) syncChunk() (last bool, err error) {
-	fetched, err := call(r, activities.FetchChunk, activities.None{})
-	if err != nil {
-		return false, err
-	}
+func (r *run) syncChunk(fetched activities.FetchedChunk) (last bool, err error) {
 	r.receipt.Input, r.receipt.Times.UpstreamReady = fetched.Input, fetched.ReadyAt
 	checked, err := call(r, activities.ValidateChunk, fetched.ID)
 	if err != nil {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"maps"
 	"net"
 	"net/url"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/zeebo/xxh3"
 )
 
 // No message quotes an address: a wrong one may hold a password anywhere.
@@ -80,4 +83,12 @@ func (v value) endpoint(example string, readAddress func(value), known keys) fou
 		f.require(v, "address", example)
 	}
 	return f
+}
+
+// queryHash has 16 bits: enough to notice a change, and too few to confirm a guess at a secret.
+func queryHash(u *url.URL) string {
+	if u.RawQuery == "" {
+		return ""
+	}
+	return fmt.Sprintf("%04x", uint16(xxh3.HashString(u.RawQuery)))
 }

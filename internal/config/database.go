@@ -43,6 +43,7 @@ func (d *draft) readDatabaseURL(v value) {
 		return
 	}
 	d.spec.Source.Database.URL, d.credentials.URL = withoutSecrets(u), NewSecret(text)
+	d.spec.Source.Options = queryHash(u)
 }
 
 // parseSocketURL reads PostgreSQL's form for a Unix socket, postgres:///db?host=/run/postgresql.

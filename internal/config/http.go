@@ -45,6 +45,7 @@ func (d *draft) readHTTPURL(v value) {
 		return
 	}
 	d.spec.Source.HTTP.URL, d.credentials.URL = withoutSecrets(u), NewSecret(text)
+	d.spec.Source.Options = queryHash(u)
 }
 
 var validHeader = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$").MatchString

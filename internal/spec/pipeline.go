@@ -50,6 +50,8 @@ type Pipeline struct {
 type Source struct {
 	Database Database `json:"database,omitzero"`
 	HTTP     HTTP     `json:"http,omitzero"`
+	// Options is a short hash of the URL's query, which may hold secrets. It tells that the query has changed.
+	Options string `json:"options,omitempty"`
 	// Version names the meaning of the data, such as a tag taxonomy. A new one rebuilds the target.
 	Version string `json:"version,omitempty"`
 	// Incremental says that each partition holds only its period's changes.

@@ -24,6 +24,9 @@ func (c *Chunk) Compare(p spec.Pipeline, state *State, stamps []tagstore.Stamp) 
 	at := &c.Scan.Progress
 	for i := range c.Entries {
 		entry, stamp := &c.Entries[i], stamps[i]
+		if doc := entry.Document; stamp.Seq > c.Scan.Target.Highest && !state.Dirty && conflict(p, doc, stamp) {
+			c.duplicate(doc.Key)
+		}
 		if stamp.Seq <= state.Outdated && entry.Document.At.Before(stamp.At) {
 			stamp.At = source.Mark{}
 		}

@@ -95,10 +95,10 @@ func (c *Chunk) Fill(ctx context.Context, p spec.Pipeline, feed source.Feed, pro
 	}
 	c.Columns, at.Newest = reader.Columns, reader.Newest
 	f.dropMended()
-	if !p.Source.Incremental {
-		_, err = overlapped(at.Newest, p.Sync.Cursor) // so that the first run reports a mismatch, and not the second
+	if c.Scan.Lower.IsZero() && !p.Source.Incremental {
+		return suits(at.Newest, p)
 	}
-	return err
+	return nil
 }
 
 type filler struct {
@@ -144,9 +144,8 @@ func (f *filler) addEntry(entry Entry) {
 	}
 	f.Counts.Superseded++
 	other := f.Entries[i].Document
-	if doc.At == other.At && !sameContent(doc, other.Hash, other.Deleted) && !f.p.Source.Incremental {
-		f.Duplicates++
-		f.DuplicateExample = fmt.Sprintf("key %q", doc.Key)
+	if conflict(f.p, doc, tagstore.Stamp{At: other.At, Hash: other.Hash, Deleted: other.Deleted}) {
+		f.duplicate(doc.Key)
 	}
 	if !doc.At.Before(other.At) {
 		f.Entries[i] = entry
@@ -160,6 +159,16 @@ func (f *filler) dropMended() {
 	mended := int64(before - len(f.Letters))
 	f.Counts.DeadLettered -= mended
 	f.Counts.Superseded += mended
+}
+
+// conflict reports whether nothing tells which of two different rows of a key is right. Change folders go by their order.
+func conflict(p spec.Pipeline, doc tagstore.Document, other tagstore.Stamp) bool {
+	return doc.At == other.At && !sameContent(doc, other.Hash, other.Deleted) && !p.Source.Incremental
+}
+
+func (c *Chunk) duplicate(key string) {
+	c.Duplicates++
+	c.DuplicateExample = fmt.Sprintf("key %q", key)
 }
 
 func sameContent(doc tagstore.Document, hash string, deleted bool) bool {

@@ -36,7 +36,9 @@ type Diff struct {
 	Changed []string
 	// documents counts those that readers see, and keyless the records whose key could not be read.
 	documents, keyless int64
-	changed, all       Tally
+	// rewound counts the rows that differ from a document with a later time.
+	rewound      int64
+	changed, all Tally
 	// standing has the IDs of the known dead letters whose rows are still bad.
 	standing map[string]bool
 	// deletions has the hash of each key to delete.
@@ -94,7 +96,7 @@ func (d *Diff) Run(ctx context.Context, feed source.Feed, index iter.Seq2[tagsto
 		return err
 	}
 	for id := range d.Known {
-		if !d.standing[id] {
+		if !d.standing[id] && !d.Pipeline.Source.Incremental {
 			d.Chunk.Resolved = append(d.Chunk.Resolved, id)
 		}
 	}
@@ -145,7 +147,7 @@ func (d *Diff) read(ctx context.Context, feed source.Feed, add func(disksort.Ent
 		}
 		d.Progress("reading "+c.Scan.Progress.Head.Name, c.Counts.Read)
 	}
-	c.Columns = reader.Columns
+	c.Columns, c.Scan.Progress.Newest = reader.Columns, reader.Newest
 	return nil
 }
 
@@ -216,6 +218,9 @@ func (d *Diff) settle() error {
 	}
 	// A whole source is the truth even if a row's time has gone back, as when a joined child row is deleted.
 	if !d.Pipeline.Source.Incremental {
+		if doc.At.Before(stamp.At) && !sameContent(doc, stamp.Hash, stamp.Deleted) {
+			d.rewound++
+		}
 		stamp.At = doc.At
 	}
 	entry.Effect = effect(doc, stamp, d.State.Repairing)

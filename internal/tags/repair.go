@@ -34,6 +34,14 @@ func (d *Diff) Judge(ctx context.Context, spool ledger.Spool, blanked []string, 
 			Check: "unreadable_rows", Expected: "none, as any might be a row to delete (see: feeder dlq)", Found: checks.Rows(d.keyless), Failed: true,
 		})
 	}
+	// A restored or lagging copy must not undo what the index has seen. One row proves nothing:
+	// deleting the newest child row of a join takes the source's newest value back with it.
+	if newest := d.Chunk.Scan.Progress.Newest; newest.Before(d.lower) && d.rewound > 1 {
+		findings = append(findings, checks.Finding{
+			Check: "older_source", Expected: "a source that reaches " + d.State.Cursor.String(), Failed: true,
+			Found: "one that ends at " + newest.String() + ", with " + checks.Rows(d.rewound) + " older than their documents",
+		})
+	}
 	slices.Sort(d.deletions)
 	if held := d.State.HeldRepair; held != nil && held.ID == approved {
 		unseen, err := d.unseenDeletions(ctx, spool, held)

@@ -91,7 +91,22 @@ func Want(p spec.Pipeline, mapped record.Schema) source.Want {
 // Query returns what to ask the feed for, from where the scan stands.
 func (r *Reader) Query() source.Query {
 	at := r.scan.Progress
-	return source.Query{Head: at.Head, Want: Want(r.p, r.scan.Target.Columns), Lower: r.scan.Lower, Future: at.Started.Add(clockSkew), After: at.After}
+	want := Want(r.p, r.scan.Target.Columns)
+	// Fields are converted here and not by the source, so that a bad one cannot hide that its row is deleted.
+	for _, column := range r.Columns {
+		plain := column.Name != r.p.Sync.Cursor.Column && column.Name != r.p.Sync.Deleted && slices.Contains(want.Select, column.Name)
+		if !plain || r.p.Sync.Deleted == "" || r.p.Source.Database.URL != "" {
+			continue
+		}
+		switch column.Type {
+		case record.Int64, record.Bool, record.Timestamp:
+			want.Declared[column.Name] = record.String
+		case record.Float:
+			delete(want.Held, column.Name)
+		default:
+		}
+	}
+	return source.Query{Head: at.Head, Want: want, Lower: r.scan.Lower, Future: at.Started.Add(clockSkew), After: at.After}
 }
 
 // Read calls visit for each record of a page, in source order.

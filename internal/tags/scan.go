@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"feeder/internal/fault"
@@ -44,7 +43,7 @@ type Target struct {
 	Replaces string `json:"replaces,omitempty"`
 }
 
-// Progress is the part of a scan that starts over if the source cannot go on from its place.
+// Progress is how far a scan has come.
 type Progress struct {
 	// Started is when Head was taken.
 	Started time.Time   `json:"started,omitzero"`
@@ -59,6 +58,7 @@ type Progress struct {
 	Changed int64 `json:"changed,omitempty"`
 	Deleted int64 `json:"deleted,omitempty"`
 	// Blocking counts dead letters that on_invalid may stop the cursor for, and Blocker describes one.
+	// Until the scan's end, it has only those that there was no room to store.
 	Blocking int64        `json:"blocking,omitempty"`
 	Blocker  string       `json:"blocker,omitempty"`
 	Late     receipt.Late `json:"late,omitzero"`
@@ -79,30 +79,39 @@ type Live struct {
 	Stats tagstore.Stats
 }
 
-// Resumable returns the index of the scan under way, if this run can go on with that scan.
+// Resumable returns the index of the scan under way, if this run can go on from that scan's place.
+// A held scan starts over instead, as that is the only way to see whether the source is mended.
 func (s *State) Resumable(p spec.Pipeline, req Request, indices []tagstore.Index, live Live) (tagstore.Index, bool) {
 	scan := s.Scan
-	if scan == nil || s.ShortBuild() || scan.Settings != Settings(p) || !scan.Target.Building && (req.Rebuild || scan.Progress.Started.IsZero()) {
+	if scan == nil || s.Held != nil || scan.Settings != Settings(p) {
 		return tagstore.Index{}, false
 	}
 	i := slices.IndexFunc(indices, func(index tagstore.Index) bool { return index.UUID == scan.Target.UUID && index.Shape == Shape(p) })
-	if i < 0 || !scan.Target.Building && (!indices[i].Live || s.Wiped(live.Stats)) {
+	if i < 0 {
 		return tagstore.Index{}, false
 	}
-	return indices[i], true
+	begun := !scan.Progress.Started.IsZero()
+	if scan.Target.Building {
+		return indices[i], begun || indices[i].Live
+	}
+	return indices[i], begun && indices[i].Live && !req.Rebuild && !s.Wiped(live.Stats)
 }
 
-// ShortBuild reports whether a new index is held for having too few rows. What it lacks
-// may lie in any of its chunks, so only building it again can show that the source is mended.
-func (s *State) ShortBuild() bool {
-	short := func(name string) bool { return strings.HasPrefix(name, "row_count.") }
-	return s.Held != nil && s.Scan != nil && s.Scan.Target.Building && slices.ContainsFunc(s.Held.Failed.Names(), short)
+// Widen returns req with what the unfinished scan was to do, for a scan that takes its place.
+func (s *State) Widen(req Request) Request {
+	if old := s.Scan; old != nil {
+		req.Rebuild, req.Full = req.Rebuild || old.Target.Building, req.Full || old.Lower.IsZero()
+		if req.From.IsZero() || old.Lower.Before(req.From) {
+			req.From = old.Lower
+		}
+	}
+	return req
 }
 
 // Wiped reports whether the live index has lost writes that were confirmed in it. While
 // Feeder's own deletions may be part-way, the number of documents tells only if it is zero.
 func (s *State) Wiped(stats tagstore.Stats) bool {
-	settled := !s.Writing && !s.Dirty && !s.Repairing && (s.Scan == nil || s.Scan.Progress.Deleted == 0)
+	settled := !s.Writing && !s.Dirty && !s.Repairing && s.Spent.Deleted == 0
 	return stats.ProbeSeq < s.Seq || stats.Documents < s.Documents && (settled || stats.Documents == 0)
 }
 
@@ -139,6 +148,9 @@ func (s *State) NewScan(p spec.Pipeline, req Request, target tagstore.Index, liv
 		s.ResetCursor()
 		s.Index, s.Settings, s.Seq, s.Documents, s.Covers = target.UUID, scan.Settings, 0, 0, time.Time{}
 		warning += ", so everything is read again"
+	}
+	if s.Spent != (Spent{}) && !s.Spent.Approved {
+		scan.Before, scan.Progress.Changed, scan.Progress.Deleted = s.Spent.Before, s.Spent.Changed, s.Spent.Deleted
 	}
 	if req.Full {
 		return scan, warning, nil
@@ -186,7 +198,10 @@ func (s *State) Advance(p spec.Pipeline, chunk *Chunk, now time.Time) error {
 	if !scan.Target.Building || chunk.Last {
 		s.Seq = chunk.Seq
 	}
-	if !chunk.Last {
+	if s.Spent = (Spent{}); !chunk.Last {
+		if !scan.Target.Building {
+			s.Spent = Spent{Before: scan.Before, Changed: scan.Progress.Changed, Deleted: scan.Progress.Deleted, Approved: len(scan.Waived) > 0}
+		}
 		return nil
 	}
 
@@ -210,6 +225,7 @@ func (s *State) Advance(p spec.Pipeline, chunk *Chunk, now time.Time) error {
 		reached = watermark
 	}
 	s.Cursor, s.Failures = s.Cursor.Later(reached), Failures{}
+	s.Typed = s.Cursor
 	if done.Head.Blocked == "" {
 		s.Scanned = done.Started
 	}

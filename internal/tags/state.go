@@ -25,6 +25,8 @@ type State struct {
 	Index    string      `json:"index,omitempty"`
 	Settings string      `json:"settings,omitempty"`
 	Cursor   source.Mark `json:"cursor,omitzero"`
+	// Typed is the last cursor that the source gave. It outlasts a reset, to tell a time from an integer.
+	Typed source.Mark `json:"typed,omitzero"`
 	// Floor is a value that an operator has told the overlap not to reach behind.
 	Floor source.Mark `json:"floor,omitzero"`
 	// Covers is the time that the index's data reaches to, by the source's clock.
@@ -39,7 +41,8 @@ type State struct {
 	Documents int64 `json:"documents,omitempty"`
 
 	// Scan is the one under way, or the one that a failed run left.
-	Scan *Scan `json:"scan,omitempty"`
+	Scan  *Scan `json:"scan,omitempty"`
+	Spent Spent `json:"spent,omitzero"`
 	// Advanced is the last chunk to be completed.
 	Advanced string `json:"advanced,omitempty"`
 	// Writing is set while a chunk is being written. A run that finds it set makes the state
@@ -62,6 +65,15 @@ type State struct {
 	Failures Failures     `json:"failures,omitzero"`
 }
 
+// Spent is what an unfinished scan has done to the live index. A scan that takes its place
+// counts on from there, or starting over would let any mass deletion through in pieces.
+type Spent struct {
+	Before   int64 `json:"before"`
+	Changed  int64 `json:"changed"`
+	Deleted  int64 `json:"deleted"`
+	Approved bool  `json:"approved,omitempty"`
+}
+
 // Hold is something that failed a check.
 type Hold struct {
 	// ID is the same for the same content, so that a repeat does not defeat a guarded approval.
@@ -78,7 +90,12 @@ type Failures struct {
 	Run   string    `json:"run"`
 	Error string    `json:"error"`
 	At    time.Time `json:"at"`
+	// Outage says that the last of them could not reach the source, which may mend itself.
+	Outage bool `json:"outage,omitempty"`
 }
+
+// TrialDue reports whether a scheduled run may pass a tripped breaker, as it may once an hour during an outage.
+func (f Failures) TrialDue(now time.Time) bool { return f.Outage && now.Sub(f.At) >= time.Hour }
 
 // Load returns the stored state, or an empty one.
 func Load(ctx context.Context, l *ledger.Ledger) (State, error) {

@@ -43,6 +43,20 @@ func overlapped(cursor source.Mark, c spec.Cursor) (source.Mark, error) {
 	return source.NumberMark(max(n, math.MinInt64+rows) - rows), nil
 }
 
+// suits fails if a pipeline's settings do not fit the first cursor value that its source shows. An epoch
+// time read as an integer would lose the overlap, and one row in the future would drag the cursor along.
+func suits(first source.Mark, p spec.Pipeline) error {
+	c := p.Sync.Cursor
+	_, isNumber := first.Number()
+	_, declared := p.Columns[c.Column]
+	if t, _ := first.Like(source.TimeMark(time.Unix(0, 0))).Time(); isNumber && !declared && c.OverlapRows == nil && c.Overlap == nil && t.Year() >= 2000 && t.Year() <= 2100 {
+		return fault.Config.Errorf("cursor %s has the value %s, which may be an epoch time. If it is, declare it a timestamp under columns, "+
+			"or convert it in the query. If not, declare it int64", c.Column, first)
+	}
+	_, err := overlapped(first, c)
+	return err
+}
+
 // Lower returns the inclusive lower bound of the next ordinary run, or none if that is a full scan.
 func (s *State) Lower(c spec.Cursor) (source.Mark, error) {
 	lower, err := overlapped(s.Cursor, c)
@@ -79,7 +93,7 @@ type shape struct {
 
 // settings is what, once changed, makes rows behind the cursor worth reading again.
 type settings struct {
-	From    [6]string              `json:"from"`
+	From    []string               `json:"from"`
 	Tags    []string               `json:"tags"`
 	Fields  []string               `json:"fields,omitempty"`
 	Deleted string                 `json:"deleted,omitempty"`
@@ -100,7 +114,7 @@ func Shape(p spec.Pipeline) string {
 func Settings(p spec.Pipeline) string {
 	s := p.Source
 	return hashOf(settings{
-		From: [6]string{strings.TrimPrefix(s.File, s.Root), s.Database.URL, s.Database.Table, s.Database.Query, s.HTTP.URL, s.Zone},
+		From: []string{strings.TrimPrefix(s.File, s.Root), s.Database.URL, s.Database.Table, s.Database.Query, s.HTTP.URL, s.HTTP.Items, s.Options, s.Zone},
 		Tags: p.Sync.Tags, Fields: p.Sync.Fields, Deleted: p.Sync.Deleted, Columns: p.Columns,
 	})
 }
@@ -110,8 +124,10 @@ func (s *State) SetCursor(p spec.Pipeline, indexUUID string, to source.Mark, ski
 	switch {
 	case p.Sync.Cursor.Column == "" && !p.Source.Incremental:
 		return fault.Config.Errorf("the pipeline has no cursor, and every run reads everything")
-	case !s.Cursor.IsZero() && !s.Cursor.Comparable(to):
-		return fault.Config.Errorf("the cursor is %s, and %s is not of its type", s.Cursor, to)
+	case !s.Typed.IsZero() && !s.Typed.Comparable(to):
+		return fault.Config.Errorf("the cursor has values such as %s, and %s is not of its type", s.Typed, to)
+	case s.Settings != "" && s.Settings != Settings(p):
+		return fault.Refused.Errorf("the source or the columns have changed, so everything must be read first (see: feeder run %s)", p.Name)
 	case source.TimeMark(now).Before(to):
 		return fault.Config.Errorf("%s is in the future, and every row up to then would be passed over", to)
 	}
@@ -132,4 +148,5 @@ func (s *State) SetCursor(p spec.Pipeline, indexUUID string, to source.Mark, ski
 // ResetCursor makes the next run a full scan.
 func (s *State) ResetCursor() {
 	s.Cursor, s.Floor, s.Scanned, s.Scan, s.Held, s.Failures = source.Mark{}, source.Mark{}, time.Time{}, nil, nil, Failures{}
+	s.Spent = Spent{}
 }

@@ -1,12 +1,14 @@
 package tags
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"feeder/internal/ledger"
 	"feeder/internal/record"
 	"feeder/internal/source"
+	"feeder/internal/spec"
 	"feeder/internal/tagstore"
 )
 
@@ -62,33 +64,48 @@ func rejected(doc tagstore.Document, reason string, scan Scan) ledger.Letter {
 	}}
 }
 
-// FileLetters returns the chunk's letters to store, as many as fit within limit, and counts those that
-// could block the cursor. A letter that was dropped stays so. With held, new ones do not count as known.
+// FileLetters returns the chunk's letters to store, as many as fit within limit.
+// A letter that was dropped stays so. With held, new ones do not count as known.
 func (c *Chunk) FileLetters(known ledger.Letters, limit int64, held bool) []ledger.Letter {
 	var put []ledger.Letter
 	room := limit - int64(len(known))
 	for _, letter := range c.Letters {
 		old, same := recognise(letter, known)
 		letter.Dropped, letter.Held = same && old.Dropped, held && (!same || old.Held)
-		if at := &c.Scan.Progress; !letter.Dropped && !letter.Future {
-			at.Blocking, at.Blocker = at.Blocking+1, letter.String()
-		}
 		if old.ID == "" {
 			room--
 		}
 		if old.ID != "" || room >= 0 {
 			put = append(put, letter)
+		} else {
+			c.Scan.block(letter, " (raise keep.dead_letters to list them all)")
 		}
 	}
 	return put
 }
 
+func (scan *Scan) block(letter ledger.Letter, hint string) {
+	if at := &scan.Progress; !letter.Future {
+		at.Blocking, at.Blocker = at.Blocking+1, cmp.Or(at.Blocker, letter.String()+hint)
+	}
+}
+
+// CountBlocking adds the letters that a finished scan met, and that no later row of it has mended.
+func (scan *Scan) CountBlocking(known ledger.Letters) {
+	for _, letter := range known.Listed() {
+		if letter.Scan == scan.ID {
+			scan.block(letter, "")
+		}
+	}
+}
+
 // Gone returns the IDs of the letters whose rows a finished scan would have met, and did not.
-func (scan *Scan) Gone(known ledger.Letters) []string {
+// Absence from change folders says nothing, as old ones are deleted.
+func (scan *Scan) Gone(p spec.Pipeline, known ledger.Letters) []string {
 	var gone []string
 	for id, letter := range known {
 		inWindow := scan.Lower.IsZero() || letter.Held || letter.At.Comparable(scan.Lower) && !letter.At.Before(scan.Lower)
-		if inWindow && letter.Scan != scan.ID {
+		if inWindow && letter.Scan != scan.ID && (letter.Held || !p.Source.Incremental) {
 			gone = append(gone, id)
 		}
 	}
