@@ -25,7 +25,7 @@ const (
 	alias         = "feeder.default.movies"
 	bareIndex     = "bare"
 	// The bare loop sends as many documents at a time, and as many requests at once, as Feeder does.
-	bulkDocuments, bulksInFlight = 2000, 2
+	bulkDocuments, bulksInFlight = 2000, 3
 )
 
 // tags measures the write step of a first load beside a bare bulk loop with the same documents and mapping.

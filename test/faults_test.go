@@ -79,7 +79,8 @@ func TestStoppedWorkerHandsItsLoadBack(t *testing.T) {
 }
 
 func TestTimedOutAttemptThatWakesDoesNoHarm(t *testing.T) {
-	p := newProject(t, fromFile+quickToNotice)
+	// The frozen worker's open polls swallow a few tasks, each of which then has to time out.
+	p := newProject(t, fromFile+"columns: {age: int64}\nbudget: {load: &quick {stall: 5s}, validate: *quick, publish: *quick, confirm: *quick, retire: *quick, finish: *quick}")
 	x := p.throughProxy()
 	zombie, output := p.worker()
 	p.write("users.csv", withBadRows(users(manyRows, "new")))

@@ -33,7 +33,7 @@ func TestEveryTagsKey(t *testing.T) {
 	want.Kind, want.Key, want.Target = spec.Tags, []string{"movie_id"}, spec.Target{Name: "movies", Connection: "elasticsearch"}
 	want.Source = spec.Source{
 		Database: spec.Database{URL: "postgres://db.internal:5432/content", Table: "public.movies", PageSize: 2000},
-		Version:  "2", Zone: "Europe/Berlin",
+		Options:  "424a", Version: "2", Zone: "Europe/Berlin",
 	}
 	want.Columns = map[string]record.Type{"year": record.Int64, "genres": record.ListOf(record.String), "updated_at": record.Timestamp}
 	want.Sync = spec.Sync{
@@ -48,7 +48,7 @@ func TestEveryTagsKey(t *testing.T) {
 	equal(t, got, want)
 
 	api, _ := c.Pipeline("shows")
-	equal(t, api.Source, spec.Source{HTTP: spec.HTTP{
+	equal(t, api.Source, spec.Source{Options: "19fe", HTTP: spec.HTTP{
 		URL: "https://cms.example/v1/shows", Items: "data.items", Since: "after", SinceFormat: spec.EpochMillis, Watermark: "meta.as_of",
 		Paging:   spec.Paging{Token: "meta.next", Param: "page", Limit: "n", Size: 500},
 		Interval: 100 * time.Millisecond, Timeout: 20 * time.Second,

@@ -20,7 +20,8 @@ import (
 const (
 	bulkDocuments = 2000
 	bulkBytes     = 4 << 20
-	bulksInFlight = 2
+	// One more than a small server indexes at once, so that it has work while a request is encoded or its answer read.
+	bulksInFlight = 3
 	// overloadRetries makes about six seconds of pauses. A longer wait belongs to the caller's budget.
 	overloadRetries = 6
 	seqLimit        = 1 << 53
