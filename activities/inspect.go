@@ -7,7 +7,6 @@ import (
 
 	"feeder/internal/catalog"
 	"feeder/internal/checks"
-	"feeder/internal/fault"
 	"feeder/internal/ledger"
 	"feeder/internal/record"
 	"feeder/internal/source"
@@ -29,9 +28,9 @@ type inspector struct {
 }
 
 func newInspector(p spec.Pipeline, plan source.Plan, v *catalog.Version) (*inspector, error) {
-	zone, err := time.LoadLocation(p.Source.Zone)
+	zone, err := p.Source.Location()
 	if err != nil {
-		return nil, fault.Config.Errorf("source.zone: %w", err)
+		return nil, err
 	}
 	in := &inspector{
 		plan: plan, keys: len(v.Key), schema: v.Schema, covers: -1, zone: zone, now: time.Now(),

@@ -2,7 +2,6 @@ package activities
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"feeder/internal/catalog"
@@ -36,8 +35,7 @@ func (s *session) indices(ctx context.Context) (all []tagstore.Index, live tags.
 	if all, err = s.index.Indices(ctx); err != nil {
 		return nil, live, err
 	}
-	if i := slices.IndexFunc(all, func(index tagstore.Index) bool { return index.Live }); i >= 0 {
-		live.Index = all[i]
+	if live.Index = tagstore.LiveIn(all); live.Live {
 		live.Stats, err = s.index.Stats(ctx, live.ID)
 	}
 	return all, live, err

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -91,11 +90,11 @@ func (s site) setCursor(ctx context.Context, name string, l *ledger.Ledger, valu
 		if err != nil {
 			return err
 		}
-		i := slices.IndexFunc(indices, func(index tagstore.Index) bool { return index.Live })
-		if i < 0 {
+		index := tagstore.LiveIn(indices)
+		if !index.Live {
 			return fmt.Errorf("%w, and a first run reads everything (see: feeder run %s)", tagstore.ErrNothingLive, name)
 		}
-		return state.SetCursor(p, indices[i].UUID, to, skip, time.Now().UTC())
+		return state.SetCursor(p, index.UUID, to, skip, time.Now().UTC())
 	})
 }
 

@@ -3,7 +3,6 @@ package intake
 
 import (
 	"context"
-	"time"
 
 	"feeder/internal/catalog"
 	"feeder/internal/checks"
@@ -47,9 +46,9 @@ func Open(cfg *config.Config, p spec.Pipeline, live *catalog.Version, spool snap
 	if err != nil {
 		return nil, err
 	}
-	zone, err := time.LoadLocation(p.Source.Zone)
+	zone, err := p.Source.Location()
 	if err != nil {
-		return nil, fault.Config.Errorf("source.zone: %w", err)
+		return nil, err
 	}
 	return snapshot.New(feed, Want(p, live), zone, spool), nil
 }
@@ -59,9 +58,9 @@ func Reopen(p spec.Pipeline, spool snapshot.Spool) (source.Source, error) {
 	if p.Source.File != "" {
 		return file.New(p.Source, p.Covers)
 	}
-	zone, err := time.LoadLocation(p.Source.Zone)
+	zone, err := p.Source.Location()
 	if err != nil {
-		return nil, fault.Config.Errorf("source.zone: %w", err)
+		return nil, err
 	}
 	return snapshot.New(nil, Want(p, nil), zone, spool), nil
 }

@@ -5,6 +5,7 @@ package spec
 import (
 	"time"
 
+	"feeder/internal/fault"
 	"feeder/internal/record"
 )
 
@@ -72,6 +73,15 @@ type Source struct {
 	Encoding string `json:"encoding,omitempty"`
 	// Zone is the IANA zone of times that state none. Empty is UTC.
 	Zone string `json:"zone,omitempty"`
+}
+
+// Location returns the zone of times that state none.
+func (s Source) Location() (*time.Location, error) {
+	zone, err := time.LoadLocation(s.Zone)
+	if err != nil {
+		return nil, fault.Config.Errorf("source.zone: %w", err)
+	}
+	return zone, nil
 }
 
 // Format is a file format.

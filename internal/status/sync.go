@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"feeder/internal/catalog"
@@ -56,22 +55,22 @@ func (s *Pipeline) addSync(ctx context.Context, p spec.Pipeline, h stores.Pipeli
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(indices, func(index tagstore.Index) bool { return index.Live })
-	if i < 0 {
+	index := tagstore.LiveIn(indices)
+	if !index.Live {
 		if state.Index != "" {
 			s.damaged("the index is gone", now)
 		}
 		return nil
 	}
-	stats, err := h.Index.Stats(ctx, indices[i].ID)
+	stats, err := h.Index.Stats(ctx, index.ID)
 	if err != nil {
 		return err
 	}
 	s.Live = &Version{
-		ID: indices[i].ID, State: catalog.Live, Rows: stats.Documents, Alias: h.Index.Alias(),
-		Covers: state.Covers, PublishedAt: state.Scanned, Key: p.Key, Columns: indices[i].Columns,
+		ID: index.ID, State: catalog.Live, Rows: stats.Documents, Alias: h.Index.Alias(),
+		Covers: state.Covers, PublishedAt: state.Scanned, Key: p.Key, Columns: index.Columns,
 	}
-	if state.Index == indices[i].UUID && state.Wiped(stats) {
+	if state.Index == index.UUID && state.Wiped(stats) {
 		s.damaged("the index has lost writes that were confirmed", now)
 	}
 	return nil

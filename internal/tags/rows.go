@@ -50,9 +50,9 @@ type Reader struct {
 
 // NewReader returns a reader for a scan that has its Head.
 func NewReader(p spec.Pipeline, scan *Scan) (*Reader, error) {
-	zone, err := time.LoadLocation(p.Source.Zone)
+	zone, err := p.Source.Location()
 	if err != nil {
-		return nil, fault.Config.Errorf("source.zone: %w", err)
+		return nil, err
 	}
 	r := &Reader{p: p, scan: scan, zone: zone, Newest: scan.Progress.Newest, parts: make([]string, len(p.Key))}
 	for _, name := range p.Sync.Tags {

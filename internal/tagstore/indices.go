@@ -149,3 +149,11 @@ func (s *Store) drop(ctx context.Context, id string) error {
 }
 
 func gone(name string) error { return fmt.Errorf("%s: %w", name, ErrIndexGone) }
+
+// LiveIn returns the one of indices that readers see, or the zero Index.
+func LiveIn(indices []Index) Index {
+	if i := slices.IndexFunc(indices, func(index Index) bool { return index.Live }); i >= 0 {
+		return indices[i]
+	}
+	return Index{}
+}
