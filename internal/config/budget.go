@@ -16,15 +16,13 @@ func (d *draft) readBudget(v value) {
 			d.spec.Budget[step] = v.budget()
 		}
 	}
-	refused := refusals{}
-	for other := range kinds() {
-		for _, step := range other.Steps() {
-			if steps[string(step)] == nil {
-				refused.add(d.onlyFor(other), string(step))
-			}
+	o := owners{}
+	for _, kind := range kindNames {
+		for _, step := range kind.Steps() {
+			o[string(step)] = append(o[string(step)], kind)
 		}
 	}
-	v.fieldsBut(steps, refused)
+	v.fieldsBut(steps, d.refuse(o))
 }
 
 func (v value) budget() spec.Budget {

@@ -84,6 +84,7 @@ func (c *Config) read(root value) {
 		root.warn("there are no pipelines (`feeder init FILE` writes one for a data file)")
 	}
 	c.checkLedger(found)
+	c.chooseCatalogs()
 	c.checkTargets(root.r)
 }
 

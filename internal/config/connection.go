@@ -32,6 +32,7 @@ type connection struct {
 	redis         Redis
 	temporal      Temporal
 	elasticsearch Elasticsearch
+	milvus        Milvus
 }
 
 // Temporal says how to reach a Temporal cluster.
@@ -63,14 +64,19 @@ func (c *Config) noTemporal() Problem {
 
 // Redis returns the Redis connection of that name.
 func (c *Config) Redis(name string) (Redis, error) {
+	conn, err := c.connection(name, redisService)
+	return conn.redis, err
+}
+
+func (c *Config) connection(name string, want service) (connection, error) {
 	conn, ok := c.connections[name]
 	if err := conn.unset.err(); err != nil {
-		return Redis{}, err
+		return connection{}, err
 	}
-	if !ok || conn.service != redisService {
-		return Redis{}, fault.Config.Errorf("%s: %s", c.Path, c.unusable(name, redisService))
+	if !ok || conn.service != want {
+		return connection{}, fault.Config.Errorf("%s: %s", c.Path, c.unusable(name, want))
 	}
-	return conn.redis, nil
+	return conn, nil
 }
 
 // mismatch says why name is not a connection to want. It is empty if it is one, or if that cannot be told.
@@ -127,7 +133,7 @@ func (c *Config) readAllLocal(v value) {
 	for _, name := range services {
 		c.connections[name] = connection{
 			service: service(name), sound: true, unset: unset,
-			redis: Redis{Local: true}, elasticsearch: Elasticsearch{Local: true},
+			redis: Redis{Local: true}, elasticsearch: Elasticsearch{Local: true}, milvus: Milvus{Local: true},
 			temporal: Temporal{Local: true, Namespace: "default"},
 		}
 	}
@@ -142,9 +148,9 @@ func (conn *connection) read(v value) {
 	case elasticsearchService:
 		conn.elasticsearch = v.elasticsearch()
 	case milvusService:
-		v.server("host:19530", "http", "https")
+		conn.milvus = v.milvus()
 	case kafkaService:
-		v.server("host:9092")
+		v.kafka()
 	}
 }
 
@@ -206,8 +212,9 @@ func (v value) temporal() Temporal {
 	return t
 }
 
-// server checks a connection that no pipeline of this version uses. An address is host:port, or a URL of one of schemes.
-func (v value) server(example string, schemes ...string) {
+// kafka checks a connection that no pipeline of this version uses.
+func (v value) kafka() {
+	const example = "host:9092"
 	address := func(v value) {
 		for _, item := range v.items() {
 			text, ok := item.text()
@@ -215,8 +222,7 @@ func (v value) server(example string, schemes ...string) {
 				continue
 			}
 			for part := range strings.SplitSeq(text, ",") {
-				part = strings.TrimSpace(part)
-				if _, isURL := parseURL(part, schemes...); !isURL && !validHostPort(part) {
+				if !validHostPort(strings.TrimSpace(part)) {
 					item.badAddress(text, "local or an address such as "+example)
 				}
 			}

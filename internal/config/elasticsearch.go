@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"feeder/internal/fault"
 )
 
 // Elasticsearch says how to reach an Elasticsearch or OpenSearch cluster.
@@ -23,14 +21,8 @@ type Elasticsearch struct {
 
 // Elasticsearch returns the Elasticsearch connection of that name.
 func (c *Config) Elasticsearch(name string) (Elasticsearch, error) {
-	conn, ok := c.connections[name]
-	if err := conn.unset.err(); err != nil {
-		return Elasticsearch{}, err
-	}
-	if !ok || conn.service != elasticsearchService {
-		return Elasticsearch{}, fault.Config.Errorf("%s: %s", c.Path, c.unusable(name, elasticsearchService))
-	}
-	return conn.elasticsearch, nil
+	conn, err := c.connection(name, elasticsearchService)
+	return conn.elasticsearch, err
 }
 
 func (v value) elasticsearch() Elasticsearch {

@@ -19,6 +19,7 @@ func featuresKeys(d *draft) (keys, func(value, found)) {
 		"key":      set(&d.spec.Key, value.columnNames),
 		"select":   set(&d.spec.Select, value.columnNames),
 		"columns":  func(v value) { d.spec.Columns = perColumn(d, v, "{age: int64}", value.columnType) },
+		"vector":   d.readVector,
 		"covers":   d.readCovers,
 		"validate": d.readValidate,
 		"confirm":  d.readConfirm,
@@ -29,18 +30,23 @@ func featuresKeys(d *draft) (keys, func(value, found)) {
 func (d *draft) checkFeatures(v value, f found) {
 	f.require(v, "key", "user_id")
 	p := &d.spec
+	if vector := p.Vector.Column; vector != "" && slices.Contains(p.Key, vector) {
+		f["vector"].fail("column %s is in key too", quote(vector))
+	} else if vector != "" {
+		d.mentions = append(d.mentions, mention{vector, f["vector"]})
+	}
+	if d.validate.has("norm_drift") && !f.has("vector") && !f.misspelt("vector") {
+		d.validate["norm_drift"].fail("needs a vector column, as in `vector: embedding`")
+	}
+	read := slices.Concat(p.Key, p.Select)
 	for _, m := range d.mentions {
-		declared := p.Columns[m.column]
-		isKey := slices.Contains(p.Key, m.column)
-		switch {
-		case p.Key != nil && p.Select != nil && !isKey && !slices.Contains(p.Select, m.column):
-			m.at.fail("column %s is not in select (%s)", quote(m.column), addOrMend(m.column, slices.Concat(p.Key, p.Select)))
-		case m.at.parentKey == "columns" && isKey:
-			m.checkKeyType(declared)
-		case m.at.parentKey == "range" && declared != record.Unknown && !declared.Elem().IsNumber():
-			m.at.fail("a range needs numbers, but the column is declared %s", declared)
+		if p.Key != nil && p.Select != nil && !slices.Contains(read, m.column) {
+			m.at.fail("column %s is not in select (%s)", quote(m.column), addOrMend(m.column, read))
+		} else {
+			d.checkType(m)
 		}
 	}
+	d.declare(p.Vector.Column, record.ListOf(record.Float))
 	d.dropKeyTypes()
 }
 
@@ -90,23 +96,27 @@ func perColumn[T any](d *draft, v value, example string, read func(value) (T, bo
 	return settings
 }
 
-// columnNames reads one name or a list of them.
-func (v value) columnNames() ([]string, bool) {
-	if v.n.shape == scalar && !v.n.quoted && strings.Contains(v.n.text, ",") {
-		v.fail("write several columns as a list, as in [a, b], and a name that holds a comma in quotes")
-		return nil, false
-	}
-	var names []string
-	sound := v.r.sound(func() {
-		for _, item := range v.items() {
-			name, ok := item.text()
-			if ok && slices.Contains(names, name) {
-				item.fail("column %s is listed twice", item.shown())
-			}
-			names = append(names, name)
+func (v value) columnNames() ([]string, bool) { return namesOf("column")(v) }
+
+// namesOf reads the name of one thing, or a list of them.
+func namesOf(thing string) func(value) ([]string, bool) {
+	return func(v value) ([]string, bool) {
+		if v.n.shape == scalar && !v.n.quoted && strings.Contains(v.n.text, ",") {
+			v.fail("write several %ss as a list, as in [a, b], and a name that holds a comma in quotes", thing)
+			return nil, false
 		}
-	})
-	return names, sound
+		var names []string
+		sound := v.r.sound(func() {
+			for _, item := range v.items() {
+				name, ok := item.text()
+				if ok && slices.Contains(names, name) {
+					item.fail("%s %s is listed twice", thing, item.shown())
+				}
+				names = append(names, name)
+			}
+		})
+		return names, sound
+	}
 }
 
 var (

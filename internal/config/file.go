@@ -115,7 +115,7 @@ func (d *draft) readCovers(v value) {
 		"period":    set(&c.Period, lasting(time.Second)),
 		"lag":       set(&c.Lag, value.duration),
 		"zone":      set(&c.Zone, value.zone),
-	}, d.onlyForFeatures("column"))
+	}, d.onlyForVersioned("column"))
 	d.covers = f
 	if f.has("column") && (f.has("partition") || f.has("through")) {
 		v.fail("the covered time comes from a column or from a partition's name, not both")

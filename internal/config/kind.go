@@ -2,8 +2,8 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 
 	"feeder/internal/spec"
 )
@@ -19,10 +19,35 @@ func kinds() map[spec.Kind]kind {
 	return map[spec.Kind]kind{
 		spec.Features: {target: redisService, keys: featuresKeys},
 		spec.Tags:     {target: elasticsearchService, keys: tagsKeys},
+		spec.Vectors:  {target: milvusService, keys: vectorsKeys},
+		spec.Lists:    {target: redisService, keys: listsKeys},
 	}
 }
 
-var unsupportedKinds = []spec.Kind{"vectors", "lists", "rules"}
+var (
+	// kindNames has the order that messages use.
+	kindNames        = []spec.Kind{spec.Features, spec.Tags, spec.Vectors, spec.Lists}
+	unsupportedKinds = []spec.Kind{"rules"}
+)
+
+// likeliestKind stands in for a kind that is missing or wrong, so that the other mistakes are reported too.
+func likeliestKind(v value) spec.Kind {
+	if kind, ok := v.lookup("kind"); ok {
+		if meant := closest(kind.n.text, words(kindNames)); meant != "" {
+			return spec.Kind(meant)
+		}
+	}
+	fitting := func(name spec.Kind) (n int) {
+		own, _ := kinds()[name].keys(new(draft))
+		for _, e := range v.n.entries {
+			if own[e.key] != nil {
+				n++
+			}
+		}
+		return n
+	}
+	return slices.MaxFunc(kindNames, func(a, b spec.Kind) int { return fitting(a) - fitting(b) })
+}
 
 // readKind returns false for a kind whose keys this version does not know.
 func (d *draft) readKind(v value) bool {
@@ -32,34 +57,65 @@ func (d *draft) readKind(v value) bool {
 		return false
 	}
 	if ok {
-		set(&d.spec.Kind, oneOf(slices.Sorted(maps.Keys(kinds()))...))(v)
+		set(&d.spec.Kind, oneOf(kindNames...))(v)
 	}
 	return true
 }
 
+// setDefaults fills in what depends on the kind.
+func (d *draft) setDefaults() {
+	p := &d.spec
+	p.Target.Connection = string(kinds()[p.Kind].target)
+	switch p.Kind {
+	case spec.Tags:
+		p.Sync = spec.DefaultSync()
+	case spec.Vectors:
+		p.Vector, p.Keep.Retention = spec.DefaultVector(), spec.DefaultRetention
+	case spec.Lists:
+		p.List.Top = spec.DefaultTop
+	case spec.Features:
+	}
+}
+
 func (d *draft) isTags() bool { return d.spec.Kind == spec.Tags }
 
-func (d *draft) onlyFor(owner spec.Kind) string {
-	return fmt.Sprintf("applies only to kind %s, not to %s", owner, d.spec.Kind)
-}
-
-func (d *draft) onlyForFeatures(keys ...string) refusals {
-	if d.spec.Kind == spec.Features {
-		return nil
+func (d *draft) onlyFor(owners ...spec.Kind) string {
+	last := len(owners) - 1
+	if last == 0 {
+		return fmt.Sprintf("applies only to kind %s, not to %s", owners[0], d.spec.Kind)
 	}
-	return refusals{}.add(d.onlyFor(spec.Features), keys...)
+	return fmt.Sprintf("applies only to kinds %s and %s, not to %s", strings.Join(words(owners[:last]), ", "), owners[last], d.spec.Kind)
 }
 
-// otherKindsKeys refuses the keys that other kinds of pipeline have and own lacks.
-func (d *draft) otherKindsKeys(own keys) refusals {
+// owners maps a key to the kinds of pipeline that have it.
+type owners map[string][]spec.Kind
+
+// refuse refuses the keys that the draft's kind does not own.
+func (d *draft) refuse(o owners) refusals {
 	refused := refusals{}
-	for name, k := range kinds() {
-		theirs, _ := k.keys(new(draft))
-		for key := range theirs {
-			if _, shared := own[key]; !shared {
-				refused.add(d.onlyFor(name), key)
-			}
+	for key, kinds := range o {
+		if !slices.Contains(kinds, d.spec.Kind) {
+			refused[key] = d.onlyFor(kinds...)
 		}
 	}
 	return refused
+}
+
+func (d *draft) onlyForVersioned(keys ...string) refusals {
+	if d.spec.Kind.Versioned() {
+		return refusals{}
+	}
+	return refusals{}.add(d.onlyFor(spec.VersionedKinds()...), keys...)
+}
+
+// otherKindsKeys refuses the keys that only other kinds of pipeline have.
+func (d *draft) otherKindsKeys() refusals {
+	o := owners{}
+	for _, name := range kindNames {
+		theirs, _ := kinds()[name].keys(new(draft))
+		for key := range theirs {
+			o[key] = append(o[key], name)
+		}
+	}
+	return d.refuse(o)
 }

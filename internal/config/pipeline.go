@@ -38,9 +38,9 @@ func (c *Config) Pipeline(name string) (spec.Pipeline, error) {
 }
 
 // Outline returns a pipeline for those who do not read its source. Only Name, Kind, Target, Key,
-// Schedule, Freshness, Keep, Budget, and Sync's Tags, Fields, Cursor, SilentAfter, SilentRuns, Breaker
-// and Reconcile are sure to be right. Confirm is right too, unless an unset variable hides its host
-// or path: it is then empty.
+// Vector, List, Schedule, Freshness, Keep, Budget, and Sync's Tags, Fields, Cursor, SilentAfter,
+// SilentRuns, Breaker and Reconcile are sure to be right. Confirm is right too, unless an unset
+// variable hides its host or path: it is then empty.
 func (c *Config) Outline(name string) (spec.Pipeline, error) {
 	return c.pipeline(name, func(p pipeline) Problems { return p.outlineUnset })
 }
@@ -49,6 +49,7 @@ func (c *Config) Outline(name string) (spec.Pipeline, error) {
 var outlineKeys = []string{
 	"target", "key", "schedule", "freshness", "keep", "budget",
 	"tags", "fields", "cursor", "silent_after", "breaker", "reconcile",
+	"vector", "index", "emergency", "item", "score", "group_by", "top",
 }
 
 func (c *Config) pipeline(name string, needed func(pipeline) Problems) (spec.Pipeline, error) {
@@ -76,11 +77,15 @@ type draft struct {
 	mentions []mention
 	// origin is file, database or http, or empty if the source does not name exactly one.
 	origin string
-	// source, covers and cursor hold the keys of those mappings, and mode is where the mode is set.
-	source, covers, cursor found
-	mode                   *value
+	// These hold the keys of the mappings that they are named for.
+	source, covers, cursor, emergency, validate found
+	// mode is where the mode is set.
+	mode *value
 	// A setting is hidden by a mistake or an unset variable. Checks that depend on it are left out.
 	modeHidden, cursorHidden bool
+	// The settings that vectors and lists derive their Key and Select from.
+	fields, groupBy []string
+	item            string
 }
 
 func (c *Config) readPipelines(v value) {
@@ -128,25 +133,17 @@ func (d *draft) keys(k kind) (keys, func(value, found)) {
 }
 
 func (d *draft) read(v value) {
-	// Without a usable kind the rest is read as the likelier one, so that its mistakes are reported too.
-	d.spec.Kind = spec.Features
-	if v.n.index("tags") >= 0 {
-		d.spec.Kind = spec.Tags
-	}
+	d.spec.Kind = likeliestKind(v)
 	if kind, ok := v.lookup("kind"); ok {
 		d.outlineUnset = v.r.unsetIn(func() { ok = d.readKind(kind) })
 		if !ok {
 			return
 		}
 	}
-	if d.isTags() {
-		d.spec.Sync = spec.DefaultSync()
-	}
-	k := kinds()[d.spec.Kind]
-	d.spec.Target.Connection = string(k.target)
+	d.setDefaults()
 	d.targetAt = v.problem(v.at, "")
 
-	known, check := d.keys(k)
+	known, check := d.keys(kinds()[d.spec.Kind])
 	for _, key := range outlineKeys {
 		if read := known[key]; read != nil {
 			known[key] = func(v value) {
@@ -154,7 +151,7 @@ func (d *draft) read(v value) {
 			}
 		}
 	}
-	found := v.fieldsBut(known, d.otherKindsKeys(known))
+	found := v.fieldsBut(known, d.otherKindsKeys())
 	if found == nil {
 		d.targetAt = Problem{}
 		return
@@ -172,7 +169,8 @@ func (d *draft) readKeep(v value) {
 	v.fieldsBut(keys{
 		"versions":     set(&d.spec.Keep.Versions, atLeast(1)),
 		"dead_letters": set(&d.spec.Keep.DeadLetters, atLeast[int64](0)),
-	}, d.onlyForFeatures("versions"))
+		"retention":    set(&d.spec.Keep.Retention, value.duration),
+	}, d.refuse(owners{"versions": spec.VersionedKinds(), "retention": {spec.Vectors}}))
 }
 
 func readSchedule(s *spec.Schedule) func(value) {

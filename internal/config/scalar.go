@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"math"
 	"os"
 	"path/filepath"
@@ -50,15 +51,37 @@ func oneOf[T ~string](options ...T) func(value) (T, bool) {
 	return func(v value) (T, bool) {
 		text, ok := v.text()
 		if ok && !slices.Contains(options, T(text)) {
-			words := make([]string, len(options))
-			for i, option := range options {
-				words[i] = string(option)
-			}
-			v.fail("unknown value %s (%s)", v.shown(), suggest(text, words))
+			v.fail("unknown value %s (%s)", v.shown(), suggest(text, words(options)))
 			return "", false
 		}
 		return T(text), ok
 	}
+}
+
+// anyCaseOf is oneOf in any case. It suggests the option that foreign has for another tool's word.
+func anyCaseOf[T ~string](foreign map[string]T, options ...T) func(value) (T, bool) {
+	return func(v value) (T, bool) {
+		text, ok := v.text()
+		if !ok {
+			return "", false
+		}
+		for _, option := range options {
+			if strings.EqualFold(text, string(option)) {
+				return option, true
+			}
+		}
+		word := strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(text))
+		v.fail("unknown value %s (%s)", v.shown(), suggest(cmp.Or(string(foreign[word]), word), words(options)))
+		return "", false
+	}
+}
+
+func words[T ~string](options []T) []string {
+	texts := make([]string, len(options))
+	for i, option := range options {
+		texts[i] = string(option)
+	}
+	return texts
 }
 
 func (v value) boolean() (yes, ok bool) {
@@ -90,6 +113,17 @@ func atLeast[T int | int32 | int64](least T) func(value) (T, bool) {
 			return T(n), true
 		}
 		return 0, false
+	}
+}
+
+func between(least, most int) func(value) (int, bool) {
+	return func(v value) (int, bool) {
+		n, ok := atLeast(least)(v)
+		if n > most {
+			v.fail("must be at most %d", most)
+			return 0, false
+		}
+		return n, ok
 	}
 }
 

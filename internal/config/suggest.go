@@ -48,6 +48,9 @@ var synonyms = map[string]string{
 	"timeout": "attempt", "retries": "attempts", "sink": "target", "destination": "target",
 	"host": "address", "port": "address", "user": "username", "database": "db", "ssl": "tls",
 	"db": "database", "dsn": "database", "sql": "query", "url": "http", "pagination": "paging", "lookback": "overlap",
+	"token": "api_key", "uri": "address", "db_name": "database", "embedding": "vector", "dim": "dimension", "dims": "dimension",
+	"metric_type": "metric", "distance": "metric", "similarity": "metric", "index_type": "type", "ef_search": "ef", "efSearch": "ef",
+	"recall": "min_recall", "group": "group_by", "top_n": "top", "top_k": "top", "limit": "top",
 }
 
 // nested lists the keys that people write one level too far out, by the key that they belong under.
@@ -57,11 +60,15 @@ var nested = map[string][]string{
 	"paging":      {"token", "param", "next", "offset", "limit", "size"},
 	"cursor":      {"overlap", "nulls"},
 	"reconcile":   {"repair"},
-	"target":      {"name", "connection"},
+	"target":      {"name", "connection", "catalog"},
 	"covers":      {"partition", "through", "period", "lag"},
-	"keep":        {"versions", "dead_letters"},
+	"keep":        {"versions", "dead_letters", "retention"},
 	"confirm":     {"url"},
-	"validate":    {"row_count", "invalid_rows", "duplicate_keys", "max_lost", "max_changed", "null_rate", "range", "drift"},
+	"validate":    {"row_count", "invalid_rows", "duplicate_keys", "max_lost", "max_changed", "null_rate", "range", "drift", "norm_drift", "min_recall"},
+	"vector":      {"metric", "dimension", "space"},
+	"space":       {"model", "preprocessing", "compatible"},
+	"index":       {"m", "M", "ef_construction", "efConstruction", "ef", "nlist", "nprobe"},
+	"emergency":   {"priority"},
 	"row_count":   {"min", "max_drop", "max_growth"},
 	"budget":      {"fetch", "load", "publish", "retire"},
 	"tls":         {"ca", "cert", "server_name"},

@@ -20,7 +20,7 @@ func tagsKeys(d *draft) (keys, func(value, found)) {
 		"on_invalid":   d.readOnInvalid,
 		"silent_after": d.readSilence,
 		"breaker":      d.readBreaker,
-		"chunk_rows":   set(&s.ChunkRows, value.chunkRows),
+		"chunk_rows":   set(&s.ChunkRows, between(1, maxChunkRows)),
 		"reconcile":    d.readReconcile,
 		"covers":       d.readCovers,
 		"validate":     d.readValidate,
@@ -35,9 +35,8 @@ func (d *draft) checkTags(v value, f found) {
 
 	p, s := &d.spec, &d.spec.Sync
 	// A role that a mistake or an unset variable hides could be that of any column.
-	hidden := func(key string, known bool) bool { return !known && (f.has(key) || f.misspelt(key)) }
-	carriedKnown := s.Tags != nil && !hidden("fields", s.Fields != nil)
-	allKnown := carriedKnown && p.Key != nil && !hidden("deleted", s.Deleted != "") && !d.cursorHidden && !f.misspelt("cursor")
+	carriedKnown := s.Tags != nil && !f.hides("fields", s.Fields != nil)
+	allKnown := carriedKnown && p.Key != nil && !f.hides("deleted", s.Deleted != "") && !d.cursorHidden && !f.misspelt("cursor")
 	carried := slices.Concat(s.Tags, s.Fields)
 	read := slices.Concat(carried, p.Key, []string{s.Cursor.Column, s.Deleted})
 	for _, m := range d.mentions {
@@ -90,15 +89,6 @@ func (d *draft) checkDeclared(m mention) {
 	case m.column == s.Deleted && declared != declared.Elem():
 		m.at.fail("a deleted column holds one value, not a %s", declared)
 	}
-}
-
-func (v value) chunkRows() (int, bool) {
-	rows, ok := atLeast(1)(v)
-	if rows > maxChunkRows {
-		v.fail("must be at most %d", maxChunkRows)
-		return 0, false
-	}
-	return rows, ok
 }
 
 func (d *draft) readOnInvalid(v value) {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,35 +12,62 @@ import (
 func (d *draft) readTarget(v value) {
 	d.targetAt = v.problem(v.at, "")
 	sound := v.r.sound(func() {
-		v.fields(keys{
+		v.fieldsBut(keys{
 			"name":       set(&d.spec.Target.Name, value.text),
 			"connection": set(&d.spec.Target.Connection, value.text),
-		})
+			"catalog":    set(&d.spec.Target.Catalog, value.text),
+		}, d.refuse(owners{"catalog": {spec.Vectors}}))
 	})
 	if !sound {
 		d.targetAt = Problem{}
 	}
 }
 
+// chooseCatalogs fills in the default, which depends on settings that may follow the pipelines.
+func (c *Config) chooseCatalogs() {
+	fallback := c.Ledger
+	if _, ok := c.connections[string(redisService)]; ok {
+		fallback = string(redisService)
+	}
+	for i := range c.pipelines {
+		if p := &c.pipelines[i].spec; p.Kind == spec.Vectors {
+			p.Target.Catalog = cmp.Or(p.Target.Catalog, fallback)
+		}
+	}
+}
+
+// claim is a name in a database. Each kind has names of its own there.
+type claim struct {
+	kind        spec.Kind
+	place, name string
+}
+
 // checkTargets reports targets without a connection, and those that two pipelines would overwrite in turn.
 func (c *Config) checkTargets(r *reader) {
-	owners := map[spec.Target]string{}
+	claims := map[claim]string{}
 	for _, p := range c.pipelines {
 		if p.targetAt == (Problem{}) {
 			continue
 		}
-		target := p.spec.Target
-		mistake := c.mismatch(target.Connection, kinds()[p.spec.Kind].target)
-		if mistake == "" {
-			target.Connection = c.place(target.Connection)
-			if owner, taken := owners[target]; taken {
-				mistake = fmt.Sprintf("pipeline %s publishes to %s too: give one of them another `target: {name: ...}`", owner, quote(target.Name))
-			} else {
-				owners[target] = p.spec.Name
+		var rival string
+		use := func(connection string, want service, clash string) {
+			if mistake := c.mismatch(connection, want); mistake != "" {
+				r.problems = append(r.problems, p.targetAt.saying(mistake))
+				return
+			}
+			wanted := claim{p.spec.Kind, c.place(connection), p.spec.Target.Name}
+			if owner, taken := claims[wanted]; !taken {
+				claims[wanted] = p.spec.Name
+			} else if owner != rival {
+				rival = owner
+				mistake := fmt.Sprintf("pipeline %s %s %s too: give one of them another `target: {name: ...}`", owner, clash, quote(wanted.name))
+				r.problems = append(r.problems, p.targetAt.saying(mistake))
 			}
 		}
-		if mistake != "" {
-			r.problems = append(r.problems, p.targetAt.saying(mistake))
+		use(p.spec.Target.Connection, kinds()[p.spec.Kind].target, "publishes to")
+		// checkLedger reports a ledger that is no Redis.
+		if catalog := p.spec.Target.Catalog; catalog != "" && (catalog != c.Ledger || c.mismatch(catalog, redisService) == "") {
+			use(catalog, redisService, "has the same catalog, and is named")
 		}
 	}
 }
@@ -53,6 +81,8 @@ func (c *Config) place(name string) string {
 		return fmt.Sprintf("redis %s/%s/%d", sorted(conn.redis.Addresses), conn.redis.Sentinel.Master, conn.redis.DB)
 	case conn.sound && conn.service == elasticsearchService:
 		return "elasticsearch " + sorted(conn.elasticsearch.Addresses)
+	case conn.sound && conn.service == milvusService:
+		return fmt.Sprintf("milvus %s/%s", conn.milvus.Address, cmp.Or(conn.milvus.Database, "default"))
 	}
 	return name
 }

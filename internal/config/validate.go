@@ -1,16 +1,23 @@
 package config
 
-import "feeder/internal/spec"
+import (
+	"maps"
+	"strconv"
+
+	"feeder/internal/spec"
+)
 
 func (d *draft) readValidate(v value) {
 	limits := &d.spec.Validate
-	v.fieldsBut(keys{
+	refused := d.onlyForVersioned("max_lost", "range", "drift")
+	maps.Copy(refused, d.refuse(owners{"norm_drift": {spec.Features, spec.Vectors}, "min_recall": {spec.Vectors}}))
+	d.validate = v.fieldsBut(keys{
 		"row_count": func(v value) {
 			v.fieldsBut(keys{
 				"min":        set(&limits.MinRows, atLeast[int64](0)),
 				"max_drop":   setOptional(&limits.MaxDrop, value.share),
 				"max_growth": setOptional(&limits.MaxGrowth, value.growth),
-			}, d.onlyForFeatures("max_growth"))
+			}, d.onlyForVersioned("max_growth"))
 		},
 		"invalid_rows":   set(&limits.InvalidRows, value.share),
 		"duplicate_keys": set(&limits.DuplicateKeys, value.share),
@@ -19,7 +26,21 @@ func (d *draft) readValidate(v value) {
 		"null_rate":      func(v value) { limits.NullRate = perColumn(d, v, "{country: 1%}", value.share) },
 		"range":          func(v value) { limits.Range = perColumn(d, v, "{age: {min: 0, max: 120}}", value.bounds) },
 		"drift":          func(v value) { limits.Drift = perColumn(d, v, "{age: 0.2}", value.drift) },
-	}, d.onlyForFeatures("max_lost", "range", "drift"))
+		"norm_drift":     setOptional(&limits.NormDrift, value.drift),
+		"min_recall":     setOptional(&limits.MinRecall, value.recall),
+	}, refused)
+}
+
+// recall reads a share, or the fraction that recall is usually given as. Nobody means 0.95% by 0.95.
+func (v value) recall() (spec.Share, bool) {
+	text, ok := v.text()
+	if !ok {
+		return 0, false
+	}
+	if fraction, err := strconv.ParseFloat(text, 64); err == nil && isDecimal(text) && fraction <= 1 {
+		return spec.Share(fraction), true
+	}
+	return v.share()
 }
 
 func (v value) bounds() (spec.Range, bool) {

@@ -174,6 +174,9 @@ func (f found) has(key string) bool {
 
 func (f found) misspelt(key string) bool { return f.has("?" + key) }
 
+// hides reports whether key is there, or misspelt, and yet its value is not known.
+func (f found) hides(key string, known bool) bool { return !known && (f.has(key) || f.misspelt(key)) }
+
 // require reports a key that is missing, unless its misspelling has been reported.
 func (f found) require(in value, key, example string) {
 	if f != nil && !f.has(key) && !f.misspelt(key) {

@@ -15,5 +15,5 @@ pipelines:
       null_rate: {country: 0.01}
     wait: 5h
   movies:
-    kind: vectors
+    kind: rules
 serving: {}
