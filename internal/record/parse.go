@@ -92,25 +92,6 @@ func parseBool(text string) (Value, error) {
 	return Value{}, misfit(text, "is not true or false")
 }
 
-// parseList refuses the bracketed forms that are not JSON, which would otherwise pass as one element.
-func parseList(text string, to Type, zone *time.Location) (Value, error) {
-	if text[0] == '[' || text[0] == '{' {
-		if text[0] == '{' || !gjson.Valid(text) {
-			return Value{}, misfit(text, `is not a list; write ["a","b"] or a|b`)
-		}
-		return ParseJSON(gjson.Parse(text), to, zone)
-	}
-	elems := make([]Value, 0, 16)
-	for item := range strings.SplitSeq(text, "|") {
-		elem, err := Parse(item, to.Elem(), zone)
-		if err != nil {
-			return Value{}, elementError(len(elems), err)
-		}
-		elems = append(elems, elem)
-	}
-	return ListValue(to.Elem(), elems), nil
-}
-
 // ParseJSON reads valid JSON as a value of the given type, keeping every digit of a
 // number. As a String, anything but a JSON string is its text as written. As a list of
 // strings, a lone number or boolean is the only element.
@@ -136,18 +117,6 @@ func ParseJSON(json gjson.Result, to Type, zone *time.Location) (Value, error) {
 	default:
 		return Parse(json.Raw, to, zone)
 	}
-}
-
-func parseArray(array gjson.Result, elem Type, zone *time.Location) (Value, error) {
-	elems := make([]Value, 0, 16)
-	for _, item := range array.ForEach {
-		v, err := ParseJSON(item, elem, zone)
-		if err != nil {
-			return Value{}, elementError(len(elems), err)
-		}
-		elems = append(elems, v)
-	}
-	return ListValue(elem, elems), nil
 }
 
 // hasLoneSurrogate reports whether unescaping made up a replacement character.

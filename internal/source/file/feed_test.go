@@ -228,7 +228,7 @@ func TestRejectsHaveTheirKeyOnlyWhereItIsCertain(t *testing.T) {
 			{"n":"x","id":"c","at":7,"id":"d"}
 			{"n":1,"n":2,"id":"e","at":7}
 			{"n":"x","id":"f"}
-			{"id":["g"],"at":7}`, "[[a 7] [] [] [e 7] [] []]"},
+			{"id":["g"],"at":7}`, "[[a 7] [b 7] [] [e 7] [] []]"},
 		"u.parquet": {parquetOf(t, []row{{"x", "a", 7}, {"1", "\xff", 7}, {"x", "\xff", 7}}), "[[a 7] [] []]"},
 	} {
 		got, err := load(t, sourceOf(t, tree{name: c.content}, spec.Source{}, spec.Covers{}), want)

@@ -86,20 +86,11 @@ func (d *decoder) value(i int, value gjson.Result) (record.Value, error) {
 		return record.Convert(record.FloatValue(value.Num), record.String, nil)
 	case c.stated && c.Type.IsList() && (value.Type == gjson.Number || value.IsBool()):
 		value = gjson.Parse("[" + value.Raw + "]")
-	case !c.stated && c.Type.Elem().IsNumber() && value.Type != gjson.Number && spelledAsID(value.String()):
+	case !c.stated && c.Type.Elem().IsNumber() && value.Type != gjson.Number && record.ListSpelledAsID(value.String()):
 		// 007 must not turn into 7 only because the live version had no such id.
 		return record.Value{}, fmt.Errorf("%.80q would lose its spelling as %s; declare the type under `columns:`", value.String(), c.Type)
 	}
 	return record.ParseJSON(value, c.Type, d.zone)
-}
-
-func spelledAsID(text string) bool {
-	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '|' || r == '"' }) {
-		if record.SpelledAsID(item) {
-			return true
-		}
-	}
-	return false
 }
 
 func keyOf(values []record.Value) []string {

@@ -34,6 +34,8 @@ type column struct {
 	dictionary getter
 
 	elements []record.Value
+	// floats is set while the page holds floats that lists take as they are.
+	floats floatLists
 }
 
 // verdict is what the columns have found out about one row.
@@ -111,6 +113,11 @@ func (c *column) readList(row *verdict) (record.Value, error) {
 		}
 		return record.Value{}, nil
 	}
+	if n := c.plainLength(); n > 0 {
+		list := c.floats(c.value, n)
+		c.entry, c.value, row.size = c.entry+n, c.value+n, row.size+list.Size()
+		return list, nil
+	}
 	c.elements = c.elements[:0]
 	for size := 0; ; {
 		var v record.Value
@@ -155,6 +162,7 @@ func (c *column) advance() error {
 		if c.indexed = dictionary != nil; !c.indexed {
 			// Writers do not go back to a dictionary that they have outgrown.
 			c.get, c.dictionary = c.open(page.Data()), nil
+			c.floats = c.openFloats(page.Data(), nil)
 			continue
 		}
 		if c.dictionary == nil {
@@ -162,6 +170,7 @@ func (c *column) advance() error {
 		}
 		data := page.Data()
 		c.get, c.indexes = c.dictionary, data.Int32()
+		c.floats = c.openFloats(dictionary.Page().Data(), c.indexes)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -52,6 +53,12 @@ func (s *jsonSurvey) next() error {
 	s.records++
 	s.cutLine = 0
 	if flaw, cut := jsonFlaw(line); flaw != "" {
+		if mended, word, _ := mendNonFinite(line); word != "" {
+			if flaw, cut = jsonFlaw(mended); flaw == "" {
+				s.objects++ // It will be rejected, but shows that the file is JSON Lines.
+				return nil
+			}
+		}
 		if cut {
 			s.cutLine = s.lines.number
 		}
@@ -122,11 +129,20 @@ func (d *jsonDecoder) next(values []record.Value, reject *source.Reject) (int64,
 	}
 	number := d.lines.number
 	clear(values)
+	object, word, at := line, "", -1
 	if reject.Reason, _ = jsonFlaw(line); reject.Reason != "" {
-		return number, line, nil
+		if object, word, at = mendNonFinite(line); word == "" {
+			return number, line, nil
+		}
+		if reject.Reason, _ = jsonFlaw(object); reject.Reason != "" {
+			return number, line, nil
+		}
 	}
 	i := -1
-	for key, value := range gjson.Parse(line).ForEach {
+	for key, value := range gjson.Parse(object).ForEach {
+		if value.Index <= at && at < value.Index+len(value.Raw) {
+			reject.Column, reject.Reason = strings.Clone(key.Str), key.Str+" has "+word+", which JSON does not allow"
+		}
 		if i = d.names.find(key.Str, i+1); i < 0 {
 			continue
 		}
@@ -191,6 +207,30 @@ func jsonFlaw(line string) (flaw string, cut bool) {
 		return "text follows the JSON object", false
 	}
 	return "not a JSON object", false
+}
+
+// stringOrNonFinite matches strings too, so that the words within them are passed over.
+var stringOrNonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity`)
+
+// mendNonFinite puts null for each NaN and Infinity, which Python writes into JSON, so that the
+// record's key can be read. It returns the first of them, if there is one, and its offset.
+func mendNonFinite(line string) (mended, word string, at int) {
+	if !strings.Contains(line, "NaN") && !strings.Contains(line, "Infinity") {
+		return line, "", -1
+	}
+	var out strings.Builder
+	done := 0
+	for _, match := range stringOrNonFinite.FindAllStringIndex(line, -1) {
+		if line[match[0]] == '"' {
+			continue
+		}
+		if word == "" {
+			word, at = line[match[0]:match[1]], match[0]
+		}
+		out.WriteString(line[done:match[0]] + "null")
+		done = match[1]
+	}
+	return out.String() + line[done:], word, at
 }
 
 // names finds columns by name.

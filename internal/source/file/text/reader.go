@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"feeder/internal/record"
 	"feeder/internal/source"
@@ -34,13 +33,7 @@ func (t *target) blame(reject *source.Reject, err error) {
 
 // keepsSpelling stops 007 from turning into 7 only because the first input had no such id.
 func (t *target) keepsSpelling(text string) error {
-	spelled := record.SpelledAsID(text)
-	if t.Type.IsList() {
-		for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '|' || r == '"' }) {
-			spelled = spelled || record.SpelledAsID(item)
-		}
-	}
-	if !spelled {
+	if !record.SpelledAsID(text) && (!t.Type.IsList() || !record.ListSpelledAsID(text)) {
 		return nil
 	}
 	return fmt.Errorf("%.80q would lose its spelling as %s; declare the type under `columns:`", text, t.Type)
