@@ -7,9 +7,9 @@ import (
 
 	"feeder/internal/catalog"
 	"feeder/internal/checks"
+	"feeder/internal/dataset"
 	"feeder/internal/fault"
 	"feeder/internal/featureapi"
-	"feeder/internal/features"
 	"feeder/internal/receipt"
 )
 
@@ -20,11 +20,11 @@ func (s *session) intact(ctx context.Context, v *catalog.Version) error {
 	if err == nil && count.Rows != profile.Rows {
 		return fault.Corrupt.Errorf("version %s has %s in the target, and had %d", v.ID, checks.Rows(count.Rows), profile.Rows)
 	}
-	var entities []features.Entity
+	var entities []dataset.Entity
 	if err == nil {
 		entities, err = s.store.Read(ctx, v.ID, checks.Keys(profile.Probes))
 	}
-	if errors.Is(err, features.ErrVersionGone) {
+	if errors.Is(err, dataset.ErrVersionGone) {
 		return fault.Corrupt.Errorf("the target has lost part of version %s", v.ID)
 	} else if err != nil {
 		return err
@@ -32,7 +32,7 @@ func (s *session) intact(ctx context.Context, v *catalog.Version) error {
 	return matchProbes(v, entities)
 }
 
-func matchProbes(v *catalog.Version, entities []features.Entity) error {
+func matchProbes(v *catalog.Version, entities []dataset.Entity) error {
 	for i, probe := range v.Review.Profile.Probes {
 		if !entities[i].Found || checks.Digest(v.Schema, entities[i].Values) != probe.Digest {
 			return fault.Corrupt.Errorf("key %q of version %s is no longer as it was written", probe.Key, v.ID)
@@ -58,7 +58,7 @@ func (s *session) publish(ctx context.Context, req catalog.Commit) (None, error)
 // confirm fails, to be retried, until readers see the version. Then it can no longer be switched back.
 func (s *session) confirm(ctx context.Context, id string) (None, error) {
 	live, err := s.store.Live(ctx)
-	if err != nil && !errors.Is(err, features.ErrNothingLive) {
+	if err != nil && !errors.Is(err, dataset.ErrNothingLive) {
 		return None{}, err
 	}
 	replaced := fault.Superseded.Errorf("version %s is no longer live: a rollback or another run replaced it", id)
@@ -66,7 +66,7 @@ func (s *session) confirm(ctx context.Context, id string) (None, error) {
 		return None{}, replaced
 	}
 	keys := checks.Keys(live.Review.Profile.Probes)
-	read, err := features.Get(ctx, s.store, keys)
+	read, err := dataset.Get(ctx, s.store, keys)
 	if err != nil {
 		return None{}, err
 	}
@@ -120,7 +120,7 @@ func (s *session) discardAs(ctx context.Context, id string, turn catalog.Turn) (
 		return Discarded{}, err
 	}
 	live, err := s.store.Live(ctx)
-	if errors.Is(err, features.ErrNothingLive) {
+	if errors.Is(err, dataset.ErrNothingLive) {
 		return Discarded{}, nil
 	} else if err != nil {
 		return Discarded{}, err

@@ -6,9 +6,9 @@ import (
 
 	"feeder/internal/catalog"
 	"feeder/internal/checks"
+	"feeder/internal/dataset"
 	"feeder/internal/disksort"
 	"feeder/internal/fault"
-	"feeder/internal/features"
 	"feeder/internal/ledger"
 	"feeder/internal/receipt"
 	"feeder/internal/record"
@@ -39,7 +39,7 @@ func (s *session) compareFeatures(ctx context.Context, _ None) (Reconciled, erro
 	}
 	live := c.Newest(catalog.Live)
 	if live == nil {
-		return Reconciled{}, fault.Refused.Errorf("%w (see: feeder run %s)", features.ErrNothingLive, s.pipeline.Name)
+		return Reconciled{}, fault.Refused.Errorf("%w (see: feeder run %s)", dataset.ErrNothingLive, s.pipeline.Name)
 	}
 	v, plan, err := s.newCandidate(ctx, src, in, catalog.Origin{}, live)
 	if err != nil {
@@ -131,7 +131,7 @@ func (d *featureDiff) compare(ctx context.Context) error {
 
 // noteDamage lets a read of a damaged version pass. One of a version that has been replaced is retried.
 func (d *featureDiff) noteDamage(ctx context.Context, err error) error {
-	if !errors.Is(err, features.ErrVersionGone) && fault.KindOf(err) != fault.Corrupt {
+	if !errors.Is(err, dataset.ErrVersionGone) && fault.KindOf(err) != fault.Corrupt {
 		return err
 	}
 	if live, liveErr := d.store.Live(ctx); liveErr != nil || live.ID != d.live.ID {

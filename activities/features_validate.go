@@ -9,8 +9,8 @@ import (
 
 	"feeder/internal/catalog"
 	"feeder/internal/checks"
+	"feeder/internal/dataset"
 	"feeder/internal/fault"
-	"feeder/internal/features"
 	"feeder/internal/intake"
 	"feeder/internal/ledger"
 	"feeder/internal/receipt"
@@ -147,7 +147,7 @@ func excerpt(schema record.Schema, values []record.Value) string {
 	return fmt.Sprintf("%.400s", schema.AppendJSON(nil, values))
 }
 
-func (s *session) addExamples(ctx context.Context, entry ledger.Load, v *catalog.Version, plan source.Plan, duplicate features.Duplicate, load *checks.Load) error {
+func (s *session) addExamples(ctx context.Context, entry ledger.Load, v *catalog.Version, plan source.Plan, duplicate dataset.Duplicate, load *checks.Load) error {
 	if load.Duplicates > 0 {
 		winner, err := s.store.Read(ctx, v.ID, []string{duplicate.Key})
 		if err != nil {
@@ -176,7 +176,7 @@ func (s *session) digests(ctx context.Context, v *catalog.Version, probes []chec
 
 // explainGone tells a candidate that was retired under this run from one that the target has lost.
 func (s *session) explainGone(ctx context.Context, id string, err error) error {
-	if !errors.Is(err, features.ErrVersionGone) {
+	if !errors.Is(err, dataset.ErrVersionGone) {
 		return err
 	}
 	if _, _, _, err := s.candidate(ctx, id); err != nil {

@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"strings"
 
+	"feeder/internal/dataset"
 	"feeder/internal/featureapi"
-	"feeder/internal/features"
 )
 
 const (
@@ -42,8 +42,8 @@ func (s *Server) features(w http.ResponseWriter, r *http.Request) {
 
 	ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
 	defer cancel()
-	switch read, err := features.Get(ctx, view, keys); {
-	case errors.Is(err, features.ErrNothingLive):
+	switch read, err := dataset.Get(ctx, view, keys); {
+	case errors.Is(err, dataset.ErrNothingLive):
 		refuse(w, http.StatusServiceUnavailable, name+": "+err.Error())
 	case err != nil:
 		s.unavailable(w, name, err)

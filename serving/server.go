@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"feeder/internal/config"
+	"feeder/internal/dataset"
 	"feeder/internal/featureapi"
-	"feeder/internal/features"
 	"feeder/internal/spec"
 	"feeder/internal/stores"
 )
@@ -28,12 +28,12 @@ type Server struct {
 	log *slog.Logger
 	// names lists the features pipelines in the config's order.
 	names []string
-	views map[string]features.View
+	views map[string]dataset.View
 }
 
 // New opens the stores that cfg publishes to. They need not be up, nor hold anything yet.
 func New(ctx context.Context, cfg *config.Config, s *stores.Stores, log *slog.Logger) (*Server, error) {
-	server := &Server{log: log, views: map[string]features.View{}}
+	server := &Server{log: log, views: map[string]dataset.View{}}
 	for _, name := range cfg.Names() {
 		p, err := cfg.Outline(name)
 		if err != nil {
@@ -83,7 +83,7 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
 	defer cancel()
 	for _, name := range s.names {
-		if _, err := s.views[name].Live(ctx); err != nil && !errors.Is(err, features.ErrNothingLive) {
+		if _, err := s.views[name].Live(ctx); err != nil && !errors.Is(err, dataset.ErrNothingLive) {
 			s.unavailable(w, name, err)
 			return
 		}

@@ -9,6 +9,7 @@ import (
 
 	"feeder/internal/checks"
 	"feeder/internal/record"
+	"feeder/internal/spec"
 )
 
 // State is where a version is in its life.
@@ -48,14 +49,28 @@ type Version struct {
 
 	Key    []string      `json:"key"`
 	Schema record.Schema `json:"schema"`
-	Origin Origin        `json:"origin"`
+	// Stored is the schema of the rows in the target, where those are not the source's rows.
+	Stored record.Schema `json:"stored,omitempty"`
+	// Vector describes the version's embeddings, if it has any or its manifest names a space.
+	Vector spec.Vector `json:"vector,omitzero"`
+	Origin Origin      `json:"origin"`
 	// Size is fixed before the first write, and a store may derive its layout from it.
 	Size Size `json:"size"`
 
 	Review      Review    `json:"review,omitzero"`
 	PublishedAt time.Time `json:"published_at,omitzero"`
+	// LeftAt is when it last ceased to be live.
+	LeftAt time.Time `json:"left_at,omitzero"`
 	// Confirmed says that a run has seen readers get it.
 	Confirmed bool `json:"confirmed,omitempty"`
+}
+
+// StoredSchema returns the schema of what a read of the version gives.
+func (v *Version) StoredSchema() record.Schema {
+	if v.Stored != nil {
+		return v.Stored
+	}
+	return v.Schema
 }
 
 // Origin says what a version was made from.
@@ -81,9 +96,11 @@ type Size struct {
 // Review is what checking a loaded version found.
 type Review struct {
 	// Covers is the exclusive end of the time that the data covers, or zero if nothing says.
-	Covers      time.Time      `json:"covers,omitzero"`
-	Profile     checks.Profile `json:"profile"`
-	DeadLetters int64          `json:"dead_letters,omitempty"`
+	Covers  time.Time      `json:"covers,omitzero"`
+	Profile checks.Profile `json:"profile"`
+	// Keys is how many keys the target held. Only for lists is that not the profile's rows.
+	Keys        int64 `json:"keys"`
+	DeadLetters int64 `json:"dead_letters,omitempty"`
 	// Failed are the findings that hold, or held, the version.
 	Failed checks.Findings `json:"failed,omitempty"`
 }

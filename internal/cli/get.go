@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
+	"feeder/internal/dataset"
 	"feeder/internal/featureapi"
-	"feeder/internal/features"
 	"feeder/internal/spec"
 	"feeder/internal/tagstore"
 )
@@ -43,7 +43,7 @@ func (a *app) get(ctx context.Context, s site, p spec.Pipeline, keys []string) e
 		read = s.getDocuments
 	}
 	lines, err := read(ctx, p, keys)
-	if errors.Is(err, features.ErrNothingLive) || errors.Is(err, features.ErrVersionGone) || errors.Is(err, tagstore.ErrNothingLive) {
+	if errors.Is(err, dataset.ErrNothingLive) || errors.Is(err, dataset.ErrVersionGone) || errors.Is(err, tagstore.ErrNothingLive) {
 		return fmt.Errorf("%w (see: feeder run %s)", err, p.Name)
 	}
 	for _, line := range lines {
@@ -57,7 +57,7 @@ func (s site) getFeatures(ctx context.Context, p spec.Pipeline, keys []string) (
 	if err != nil {
 		return nil, err
 	}
-	read, err := features.Get(ctx, store, keys)
+	read, err := dataset.Get(ctx, store, keys)
 	if err != nil {
 		return nil, err
 	}

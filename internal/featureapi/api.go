@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/features"
+	"feeder/internal/dataset"
 	"feeder/internal/record"
 )
 
@@ -78,7 +78,7 @@ type Failure struct {
 }
 
 // NewResponse presents what was read for keys.
-func NewResponse(pipeline string, keys []string, read features.Result) Response {
+func NewResponse(pipeline string, keys []string, read dataset.Result) Response {
 	response := Response{Pipeline: pipeline, Version: read.Version.ID, Results: make([]Result, len(keys))}
 	if covers := read.Version.Review.Covers; !covers.IsZero() {
 		response.CoversUntil = new(covers.UTC())

@@ -3,6 +3,7 @@ package features
 import (
 	"strings"
 
+	"feeder/internal/dataset"
 	"feeder/internal/record"
 )
 
@@ -53,11 +54,11 @@ func (b *Batch) Reset() {
 }
 
 // Unpack reads an entity that a Batch packed.
-func Unpack(packed string, schema record.Schema) (Entity, error) {
+func Unpack(packed string, schema record.Schema) (dataset.Entity, error) {
 	if len(packed) < headerBytes || packed[0] != entityFormat {
-		return Entity{}, record.ErrDamaged
+		return dataset.Entity{}, record.ErrDamaged
 	}
-	entity := Entity{Found: true}
+	entity := dataset.Entity{Found: true}
 	for i := 1; i < headerBytes; i++ {
 		entity.Position = entity.Position<<8 | int64(packed[i])
 	}

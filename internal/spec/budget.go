@@ -15,6 +15,9 @@ const (
 	StepLease     Step = "lease"
 	StepFetch     Step = "fetch"
 	StepLoad      Step = "load"
+	StepSift      Step = "sift"
+	StepIndex     Step = "index"
+	StepWarm      Step = "warm"
 	StepValidate  Step = "validate"
 	StepPublish   Step = "publish"
 	StepConfirm   Step = "confirm"
@@ -46,6 +49,7 @@ var (
 	quick    = Budget{Attempt: time.Minute, Stall: 30 * time.Second, Total: 3 * time.Minute, Attempts: 6, Backoff: time.Second, MaxBackoff: 15 * time.Second}
 	medium   = Budget{Attempt: 15 * time.Minute, Stall: 30 * time.Second, Total: 30 * time.Minute, Attempts: 8, Backoff: time.Second, MaxBackoff: 30 * time.Second}
 	long     = Budget{Attempt: 2 * time.Hour, Stall: 30 * time.Second, Total: 4 * time.Hour, Attempts: 10, Backoff: time.Second, MaxBackoff: time.Minute}
+	building = Budget{Attempt: 4 * time.Hour, Stall: 20 * time.Minute, Total: 4 * time.Hour, Attempts: 6, Backoff: time.Second, MaxBackoff: time.Minute}
 	polling  = Budget{Attempt: 5 * time.Minute, Stall: 30 * time.Second, Total: time.Hour, Backoff: 250 * time.Millisecond, MaxBackoff: 15 * time.Second}
 	queueing = Budget{Attempt: time.Hour, Stall: 30 * time.Second, Total: time.Hour, Attempts: 6, Backoff: time.Second, MaxBackoff: 15 * time.Second}
 	visible  = Budget{Attempt: time.Minute, Stall: 30 * time.Second, Total: 2 * time.Minute, Backoff: 250 * time.Millisecond, MaxBackoff: 5 * time.Second}
@@ -56,6 +60,9 @@ var (
 		StepLease:     queueing,
 		StepFetch:     long,
 		StepLoad:      long,
+		StepSift:      long,
+		StepIndex:     building,
+		StepWarm:      building,
 		StepValidate:  medium,
 		StepPublish:   medium,
 		StepConfirm:   visible,
@@ -71,10 +78,14 @@ var (
 
 // Steps returns the steps whose budget a pipeline of this kind may set, in the order they run.
 func (k Kind) Steps() []Step {
-	if k == Tags {
+	switch k {
+	case Tags:
 		return []Step{StepLease, StepFetch, StepValidate, StepWrite, StepConfirm, StepAdvance, StepReconcile, StepDiscard, StepFinish}
+	case Vectors:
+		return []Step{StepLease, StepFetch, StepSift, StepLoad, StepIndex, StepValidate, StepWarm, StepPublish, StepConfirm, StepRetire, StepReconcile, StepRollback, StepDiscard, StepFinish}
+	default:
+		return []Step{StepLease, StepFetch, StepLoad, StepValidate, StepPublish, StepConfirm, StepRetire, StepReconcile, StepRollback, StepDiscard, StepFinish}
 	}
-	return []Step{StepLease, StepFetch, StepLoad, StepValidate, StepPublish, StepConfirm, StepRetire, StepReconcile, StepRollback, StepDiscard, StepFinish}
 }
 
 // BudgetFor returns a step's budget, with the default for whatever the user left out.
@@ -88,6 +99,9 @@ func (p Pipeline) BudgetFor(step Step) Budget {
 	}
 	if step == StepFetch && p.Kind == Tags {
 		base = medium
+	}
+	if step == StepValidate && p.Kind == Vectors {
+		base = long // it scans the whole source
 	}
 	if set.Total != 0 {
 		base.Attempts = 0

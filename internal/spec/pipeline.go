@@ -3,6 +3,7 @@
 package spec
 
 import (
+	"slices"
 	"time"
 
 	"feeder/internal/fault"
@@ -17,7 +18,17 @@ const (
 	Features Kind = "features"
 	// Tags keeps one document per key in Elasticsearch in step with its source.
 	Tags Kind = "tags"
+	// Vectors publishes one embedding per key to Milvus, a whole collection at a time.
+	Vectors Kind = "vectors"
+	// Lists publishes rankings to Redis, all of them at a time.
+	Lists Kind = "lists"
 )
+
+// VersionedKinds returns the kinds that publish whole versions, and so can be rolled back.
+func VersionedKinds() []Kind { return []Kind{Features, Vectors, Lists} }
+
+// Versioned reports whether k is one of VersionedKinds.
+func (k Kind) Versioned() bool { return slices.Contains(VersionedKinds(), k) }
 
 // Pipeline is one entry under `pipelines:`.
 type Pipeline struct {
@@ -26,6 +37,7 @@ type Pipeline struct {
 	Source Source `json:"source"`
 	Target Target `json:"target"`
 
+	// Key, Select and Columns say what is read. For vectors and lists they follow from the kind's own settings.
 	Key     []string               `json:"key"`
 	Select  []string               `json:"select,omitempty"`
 	Columns map[string]record.Type `json:"columns,omitempty"`
@@ -33,6 +45,10 @@ type Pipeline struct {
 
 	// Sync is set for the kind Tags.
 	Sync Sync `json:"sync,omitzero"`
+	// Vector is set for the kind Vectors, and for features that hold user vectors.
+	Vector Vector `json:"vector,omitzero"`
+	// List is set for the kind Lists.
+	List List `json:"list,omitzero"`
 
 	Schedule Schedule `json:"schedule,omitzero"`
 	// Wait is how long a scheduled run waits for its input.
@@ -101,6 +117,8 @@ type Target struct {
 	Name string `json:"name"`
 	// Connection names an entry under `connections:`.
 	Connection string `json:"connection"`
+	// Catalog names the Redis connection that holds a vectors pipeline's live pointer and emergency samples.
+	Catalog string `json:"catalog,omitempty"`
 }
 
 // Covers says up to what time an input's data reaches. A manifest overrides it.
@@ -138,7 +156,12 @@ type Keep struct {
 	Versions int `json:"versions"`
 	// DeadLetters is how many are stored for one load. All are counted.
 	DeadLetters int64 `json:"dead_letters"`
+	// Retention is how long a collection stays after it was last live, even if no rollback needs it.
+	Retention time.Duration `json:"retention,omitempty"`
 }
+
+// DefaultRetention applies to a vectors pipeline.
+const DefaultRetention = 10 * time.Minute
 
 // Default returns the settings that a pipeline has before its config is applied.
 func Default(name string) Pipeline {

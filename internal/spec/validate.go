@@ -19,6 +19,10 @@ type Validate struct {
 	Range    map[string]Range `json:"range,omitempty"`
 	// Drift limits each column's population stability index against the live version.
 	Drift map[string]float64 `json:"drift,omitempty"`
+	// NormDrift limits that index for the norms of the vectors.
+	NormDrift *float64 `json:"norm_drift,omitempty"`
+	// MinRecall is the least recall@10 that a vector index must reach.
+	MinRecall *Share `json:"min_recall,omitempty"`
 }
 
 // Range bounds a number, or each number of a list. Both ends are inclusive.

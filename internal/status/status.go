@@ -10,7 +10,7 @@ import (
 
 	"feeder/internal/catalog"
 	"feeder/internal/checks"
-	"feeder/internal/features"
+	"feeder/internal/dataset"
 	"feeder/internal/ledger"
 	"feeder/internal/receipt"
 	"feeder/internal/record"
@@ -107,7 +107,7 @@ func (s *Pipeline) addVersions(ctx context.Context, h stores.Pipeline, now time.
 		return err
 	}
 	count, err := h.Features.Count(ctx, s.Live.ID)
-	if errors.Is(err, features.ErrVersionGone) || err == nil && count.Rows != s.Live.Rows {
+	if errors.Is(err, dataset.ErrVersionGone) || err == nil && count.Rows != s.Live.Rows {
 		s.damaged("the target has lost rows of the live version", now)
 		return nil
 	}

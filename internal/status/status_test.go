@@ -37,7 +37,7 @@ func open(t *testing.T) fixture {
 	t.Helper()
 	client, site := redis.NewClient(&redis.Options{Addr: stacktest.Address(t, stack.Redis)}), stacktest.Site(t)
 	t.Cleanup(func() { _ = client.Close() })
-	return fixture{storetest.Fixture{Store: redisstore.New(client, site, "users"), T: t}, ledger.New(client, site, "users"), client, site}
+	return fixture{storetest.Fixture{Store: redisstore.New(client, site, spec.Features, "users"), T: t}, ledger.New(client, site, "users"), client, site}
 }
 
 func (f fixture) status(freshness time.Duration, now time.Time) status.Pipeline {

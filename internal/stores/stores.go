@@ -42,7 +42,7 @@ func (s *Stores) Features(ctx context.Context, target spec.Target) (features.Sto
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.features[target] == nil {
-		s.features[target] = redisstore.New(client, s.cfg.Site, target.Name)
+		s.features[target] = redisstore.New(client, s.cfg.Site, spec.Features, target.Name)
 	}
 	return s.features[target], nil
 }

@@ -7,14 +7,15 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"feeder/internal/dataset"
 	"feeder/internal/fault"
 	"feeder/internal/features"
 	"feeder/internal/redisfault"
 )
 
-// Read implements features.View.
-func (s *Store) Read(ctx context.Context, version string, keys []string) ([]features.Entity, error) {
-	v, err := s.version(ctx, version, false)
+// Read implements dataset.View.
+func (s *Store) Read(ctx context.Context, version string, keys []string) ([]dataset.Entity, error) {
+	v, err := s.Version(ctx, version)
 	if err != nil {
 		return nil, err
 	}
@@ -32,18 +33,18 @@ func (s *Store) Read(ctx context.Context, version string, keys []string) ([]feat
 		return nil, fmt.Errorf("read from Redis: %w", redisfault.Classify(err))
 	}
 
-	entities := make([]features.Entity, len(keys))
+	entities := make([]dataset.Entity, len(keys))
 	for bucket, members := range groups {
 		values := replies[bucket].Val()
 		if values[0] == nil {
-			return nil, features.ErrVersionGone
+			return nil, dataset.ErrVersionGone
 		}
 		for n, i := range members {
 			packed, found := values[n+1].(string)
 			if !found || keys[i] == stateField {
 				continue
 			}
-			if entities[i], err = features.Unpack(packed, v.Schema); err != nil {
+			if entities[i], err = features.Unpack(packed, v.StoredSchema()); err != nil {
 				return nil, fault.Corrupt.Errorf("key %q of version %s: %w", keys[i], version, err)
 			}
 		}
@@ -52,9 +53,9 @@ func (s *Store) Read(ctx context.Context, version string, keys []string) ([]feat
 }
 
 // Count implements features.Store.
-func (s *Store) Count(ctx context.Context, version string) (features.Count, error) {
-	var count features.Count
-	v, err := s.version(ctx, version, false)
+func (s *Store) Count(ctx context.Context, version string) (dataset.Count, error) {
+	var count dataset.Count
+	v, err := s.Version(ctx, version)
 	if err != nil {
 		return count, err
 	}
@@ -71,7 +72,7 @@ func (s *Store) Count(ctx context.Context, version string) (features.Count, erro
 	}
 	for _, bucket := range buckets {
 		if bucket.fields.Val() == 0 {
-			return count, features.ErrVersionGone
+			return count, dataset.ErrVersionGone
 		}
 		count.Rows += bucket.fields.Val() - 1
 		if count.Duplicates == 0 && bucket.duplicates.Val() > 0 {
@@ -84,14 +85,14 @@ func (s *Store) Count(ctx context.Context, version string) (features.Count, erro
 	return count, nil
 }
 
-func (s *Store) duplicate(ctx context.Context, bucketKey string) (features.Duplicate, error) {
+func (s *Store) duplicate(ctx context.Context, bucketKey string) (dataset.Duplicate, error) {
 	picked, err := s.client.HRandFieldWithValues(ctx, duplicatesKey(bucketKey), 1).Result()
 	if err != nil {
-		return features.Duplicate{}, fmt.Errorf("read a duplicate key from Redis: %w", redisfault.Classify(err))
+		return dataset.Duplicate{}, fmt.Errorf("read a duplicate key from Redis: %w", redisfault.Classify(err))
 	}
 	if len(picked) == 0 {
-		return features.Duplicate{}, features.ErrVersionGone
+		return dataset.Duplicate{}, dataset.ErrVersionGone
 	}
 	position, err := strconv.ParseInt(picked[0].Key, 10, 64)
-	return features.Duplicate{Key: picked[0].Value, Position: position}, err
+	return dataset.Duplicate{Key: picked[0].Value, Position: position}, err
 }

@@ -4,33 +4,34 @@ package redisstore
 
 import (
 	"strconv"
-	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/zeebo/xxh3"
 
 	"feeder/internal/catalog"
+	"feeder/internal/dataset/keeper"
 	"feeder/internal/features"
 	"feeder/internal/rediskey"
+	"feeder/internal/spec"
 )
+
+// format is the version of the whole layout: catalog, buckets and entities.
+const format = 1
 
 // Store is one pipeline's features in Redis. It is safe for concurrent use.
 type Store struct {
+	*keeper.Keeper
 	client redis.UniversalClient
 	prefix string
-	// seen is the catalog as last read. A version's schema and size never change, and nor
-	// does anything else once it has been live, so those can be taken from here.
-	seen atomic.Pointer[catalog.Catalog]
 }
 
 var _ features.Store = (*Store)(nil)
 
-// New returns the store of the named target. It makes no call.
-func New(client redis.UniversalClient, site, name string) *Store {
-	return &Store{client: client, prefix: rediskey.Join(site, "features", name)}
+// New returns the store of the named target. Lists are kept as features are, a list to a key. It makes no call.
+func New(client redis.UniversalClient, site string, kind spec.Kind, name string) *Store {
+	prefix := rediskey.Join(site, string(kind), name)
+	return &Store{Keeper: keeper.New(client, prefix, format), client: client, prefix: prefix}
 }
-
-func (s *Store) catalogKey() string { return s.prefix + ":catalog" }
 
 // A version is spread over hashes, called buckets, so that counting and deleting it need
 // no scan and each write can be fenced. The field with the empty name, which no key has,

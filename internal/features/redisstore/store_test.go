@@ -12,10 +12,11 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/catalog"
+	"feeder/internal/dataset"
 	"feeder/internal/fault"
-	"feeder/internal/features"
 	"feeder/internal/features/redisstore"
 	"feeder/internal/features/storetest"
+	"feeder/internal/spec"
 	"feeder/internal/stack"
 	"feeder/internal/stack/stacktest"
 )
@@ -48,7 +49,7 @@ func private(t *testing.T) fixture {
 
 // named returns a store on the same server that has seen nothing yet.
 func (f fixture) named(site, name string) fixture {
-	f.Store, f.site = redisstore.New(f.redis, site, name), site
+	f.Store, f.site = redisstore.New(f.redis, site, spec.Features, name), site
 	return f
 }
 
@@ -168,7 +169,7 @@ func TestRollbackDefeatsACommitThatHasReadTheCatalog(t *testing.T) {
 	f := shared(t)
 	f.Publish("v1", storetest.Rows(1, 1))
 	f.Publish("v2", storetest.Rows(1, 2))
-	slow := redisstore.New(beforeScript{f.redis, sync.OnceFunc(func() { f.RollBack("v1") })}, f.site, "users")
+	slow := redisstore.New(beforeScript{f.redis, sync.OnceFunc(func() { f.RollBack("v1") })}, f.site, spec.Features, "users")
 	f.WantKind(slow.CommitBatchUpdate(t.Context(), f.Load("v3", storetest.Rows(1, 3))), fault.Superseded)
 	f.WantLive("v1", storetest.Rows(1, 1))
 }
@@ -179,12 +180,12 @@ func TestLostBucketIsNeverTakenForAnEmptyOne(t *testing.T) {
 	f.Begin("v2", len(rows))
 	f.Must(f.redis.Del(t.Context(), f.key("{v1:1}"), f.key("{v2:1}")).Err())
 
-	if _, err := features.Get(t.Context(), f.Store, storetest.Keys(rows)); !errors.Is(err, features.ErrVersionGone) {
+	if _, err := dataset.Get(t.Context(), f.Store, storetest.Keys(rows)); !errors.Is(err, dataset.ErrVersionGone) {
 		t.Errorf("reading: got %v", err)
 	}
 	f.WantKind(f.Write("v2", rows...), fault.Corrupt)
 	f.Must(f.Seal(t.Context(), "v2"))
-	if count, err := f.Count(t.Context(), "v2"); !errors.Is(err, features.ErrVersionGone) {
+	if count, err := f.Count(t.Context(), "v2"); !errors.Is(err, dataset.ErrVersionGone) {
 		t.Errorf("counting: got %+v, %v", count, err)
 	}
 }
@@ -204,7 +205,7 @@ func TestForeignDataIsRefusedAndLeftAlone(t *testing.T) {
 			next := f.Candidate("v2", 1)
 			f.Must(f.redis.HSet(t.Context(), f.key(tt.key), tt.field, tt.value).Err())
 
-			_, err := features.Get(t.Context(), f.Store, []string{"0"})
+			_, err := dataset.Get(t.Context(), f.Store, []string{"0"})
 			f.WantKind(err, tt.want)
 			if tt.key == "catalog" {
 				f.WantKind(f.BeginBatchUpdate(t.Context(), next), tt.want)

@@ -8,6 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/catalog"
+	"feeder/internal/dataset"
 	"feeder/internal/fault"
 	"feeder/internal/features"
 	"feeder/internal/redisfault"
@@ -58,7 +59,7 @@ func (s *Store) BeginBatchUpdate(ctx context.Context, v catalog.Version) error {
 		return err
 	}
 	// The catalog comes first, so that no crash leaves keys that it does not name.
-	if err := s.update(ctx, func(c *catalog.Catalog) error { return c.Begin(v) }); err != nil {
+	if err := s.Update(ctx, func(c *catalog.Catalog) error { return c.Begin(v) }); err != nil {
 		return err
 	}
 	if err := s.Retire(ctx); err != nil {
@@ -107,8 +108,8 @@ func (s *Store) BatchUpdate(ctx context.Context, version string, batch *features
 }
 
 func (s *Store) writable(ctx context.Context, version string) (*catalog.Version, error) {
-	v, err := s.version(ctx, version, false)
-	if errors.Is(err, features.ErrVersionGone) {
+	v, err := s.Version(ctx, version)
+	if errors.Is(err, dataset.ErrVersionGone) {
 		return nil, closed(version)
 	}
 	return v, err
@@ -180,11 +181,7 @@ func (s *Store) Retire(ctx context.Context) error {
 		if err := s.remove(ctx, &v); err != nil {
 			return err
 		}
-		err := s.update(ctx, func(c *catalog.Catalog) error {
-			c.Forget(v.ID)
-			return nil
-		})
-		if err != nil {
+		if err := s.Forget(ctx, v.ID); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"feeder/internal/catalog"
 	"feeder/internal/checks"
+	"feeder/internal/dataset"
 	"feeder/internal/fault"
 	"feeder/internal/features"
 	"feeder/internal/record"
@@ -63,7 +64,7 @@ func (s scenario) wantError(err, want error) {
 
 func (s scenario) wantNotFound(keys ...string) {
 	s.T.Helper()
-	got, err := features.Get(s.ctx, s.Store, keys)
+	got, err := dataset.Get(s.ctx, s.Store, keys)
 	s.Must(err)
 	for i, key := range keys {
 		if got.Entities[i].Found {
@@ -75,9 +76,9 @@ func (s scenario) wantNotFound(keys ...string) {
 func (s scenario) wantGone(id string) {
 	s.T.Helper()
 	_, err := s.Read(s.ctx, id, []string{"0", "absent"})
-	s.wantError(err, features.ErrVersionGone)
+	s.wantError(err, dataset.ErrVersionGone)
 	_, err = s.Count(s.ctx, id)
-	s.wantError(err, features.ErrVersionGone)
+	s.wantError(err, dataset.ErrVersionGone)
 	if left := s.leftovers(id); len(left) > 0 || s.Now().Find(id) != nil {
 		s.T.Errorf("version %s is still in the catalog, or has left %q", id, left)
 	}
@@ -85,8 +86,8 @@ func (s scenario) wantGone(id string) {
 
 func (s scenario) unseenUntilCommit() {
 	first := s.Load("v1", Rows(3, 1))
-	_, err := features.Get(s.ctx, s.Store, []string{"0"})
-	s.wantError(err, features.ErrNothingLive)
+	_, err := dataset.Get(s.ctx, s.Store, []string{"0"})
+	s.wantError(err, dataset.ErrNothingLive)
 	s.Must(s.CommitBatchUpdate(s.ctx, first))
 
 	held := s.Load("v2", Rows(3, 11), checks.Finding{Check: "schema", Failed: true})
@@ -203,7 +204,7 @@ func (s scenario) oldVersionsGo() {
 
 // overtaken is a view whose first pin is out of date by the time that it is used.
 type overtaken struct {
-	features.View
+	dataset.View
 	meanwhile func()
 }
 
@@ -214,7 +215,7 @@ func (o overtaken) Live(ctx context.Context) (*catalog.Version, error) {
 
 func (s scenario) readerPinsAgain() {
 	s.Publish("v1", Rows(3, 1))
-	got, err := features.Get(s.ctx, overtaken{s.Store, sync.OnceFunc(func() {
+	got, err := dataset.Get(s.ctx, overtaken{s.Store, sync.OnceFunc(func() {
 		s.Publish("v2", Rows(3, 11))
 		s.Publish("v3", Rows(3, 21))
 	})}, Keys(Rows(3, 1)))
@@ -267,7 +268,7 @@ func (s scenario) switchBack() {
 	}
 	giveUp("v1")
 	_, err := s.Live(s.ctx)
-	s.wantError(err, features.ErrNothingLive)
+	s.wantError(err, dataset.ErrNothingLive)
 
 	s.Publish("v2", Rows(3, 1))
 	giveUp("v3")

@@ -10,6 +10,7 @@ import (
 
 	"feeder/internal/catalog"
 	"feeder/internal/checks"
+	"feeder/internal/dataset"
 	"feeder/internal/fault"
 	"feeder/internal/features"
 	"feeder/internal/record"
@@ -126,7 +127,7 @@ func (f Fixture) RollBack(to string) {
 // WantLive fails the test unless readers get these rows, from this version.
 func (f Fixture) WantLive(id string, rows []record.Row) {
 	f.T.Helper()
-	got, err := features.Get(f.T.Context(), f.Store, Keys(rows))
+	got, err := dataset.Get(f.T.Context(), f.Store, Keys(rows))
 	f.Must(err)
 	if got.Version.ID != id {
 		f.T.Fatalf("version %s is live, want %s", got.Version.ID, id)
@@ -147,7 +148,7 @@ func (f Fixture) WantHolds(id string, rows []record.Row, duplicates int64) {
 	f.wantEntities(entities, rows)
 }
 
-func (f Fixture) wantEntities(entities []features.Entity, rows []record.Row) {
+func (f Fixture) wantEntities(entities []dataset.Entity, rows []record.Row) {
 	f.T.Helper()
 	if len(entities) != len(rows) {
 		f.T.Fatalf("got %d entities for %d keys", len(entities), len(rows))
