@@ -16,20 +16,24 @@ import (
 	"feeder/internal/config"
 	"feeder/internal/fault"
 	"feeder/internal/scaffold"
+	"feeder/internal/spec"
 )
 
 func (a *app) initCommand() *cobra.Command {
-	return &cobra.Command{
+	var kind string
+	command := &cobra.Command{
 		Use:   "init [FILE]",
 		Short: "Write a starter config",
 		Long: `Writes a config that uses the local stack. Given a data file, a directory of parts or a quoted
 glob of partitions, it writes a pipeline that fits the data, or adds one to the config that is there.`,
-		Example: "  feeder init users.parquet\n  feeder init 'lake/users/dt=*'",
+		Example: "  feeder init users.parquet\n  feeder init 'lake/users/dt=*'\n  feeder init --kind vectors embeddings.parquet",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.initConfig(command.Context(), optional(args))
+			return a.initConfig(command.Context(), spec.Kind(kind), optional(args))
 		},
 	}
+	command.Flags().StringVar(&kind, "kind", string(spec.Features), "the kind of pipeline to write for FILE: features or vectors")
+	return command
 }
 
 type initResult struct {
@@ -37,7 +41,13 @@ type initResult struct {
 	scaffold.Proposal
 }
 
-func (a *app) initConfig(ctx context.Context, data string) error {
+func (a *app) initConfig(ctx context.Context, kind spec.Kind, data string) error {
+	switch {
+	case kind != spec.Features && kind != spec.Vectors:
+		return fault.Config.Errorf("--kind is features or vectors; write a pipeline of another kind by hand, as docs/config.md shows")
+	case kind == spec.Vectors && data == "":
+		return fault.Config.Errorf("--kind vectors needs data, as in: feeder init --kind vectors embeddings.parquet")
+	}
 	path, err := filepath.Abs(a.configPath)
 	if err != nil {
 		return err
@@ -48,7 +58,7 @@ func (a *app) initConfig(ctx context.Context, data string) error {
 		if data, err = filepath.Abs(data); err != nil {
 			return err
 		}
-		if result.Proposal, err = scaffold.Propose(ctx, filepath.Dir(path), data); err != nil {
+		if result.Proposal, err = scaffold.Propose(ctx, kind, filepath.Dir(path), data); err != nil {
 			return err
 		}
 		next = "next: feeder run " + result.Name

@@ -34,7 +34,11 @@ func mustParse(t *testing.T, text string, env vars) *config.Config {
 
 // users returns a config whose pipeline has the given settings from line 4 on, and then the required ones that they lack.
 func users(settings ...string) string {
-	for _, required := range []string{"kind: features", "source: {file: users.csv}", "key: id"} {
+	return pipelineWith(settings, "kind: features", "source: {file: users.csv}", "key: id")
+}
+
+func pipelineWith(settings []string, defaults ...string) string {
+	for _, required := range defaults {
 		key, _, _ := strings.Cut(required, " ")
 		if !strings.Contains("\n"+strings.Join(settings, "\n"), "\n"+key) {
 			settings = append(settings, required)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -46,8 +47,8 @@ type Proposal struct {
 	YAML string `json:"-"`
 }
 
-// Propose reads the data at the absolute path, for a config in dir.
-func Propose(ctx context.Context, dir, path string) (Proposal, error) {
+// Propose reads the data at the absolute path, for a config in dir. The kind is features or vectors.
+func Propose(ctx context.Context, kind spec.Kind, dir, path string) (Proposal, error) {
 	p := spec.Default(nameOf(path))
 	p.Source.File, p.Source.Root = path, dir
 	sample, err := preview.Of(ctx, nil, p, nil, 1)
@@ -64,30 +65,42 @@ func Propose(ctx context.Context, dir, path string) (Proposal, error) {
 	if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
 		path = relative
 	}
-	proposal.YAML = render(proposal, path, sample.Columns)
+	settings := declarations(proposal.Key, sample.Columns)
+	if kind == spec.Vectors {
+		i := slices.IndexFunc(sample.Columns, func(c record.Column) bool { return c.Type.IsList() && c.Type.Elem().IsNumber() })
+		if i < 0 {
+			return proposal, fault.BadInput.Errorf("%s has no column that is plainly a list of numbers: write the pipeline by hand, with `kind: vectors` and `vector: COLUMN`", sample.Input)
+		}
+		settings = fmt.Sprintf("    vector: {column: %s, metric: cosine} # or ip, or l2\n", scalar(sample.Columns[i].Name))
+	}
+	proposal.YAML = render(proposal, kind, path, settings)
 	return proposal, nil
 }
 
-func render(p Proposal, path string, columns record.Schema) string {
-	var keys, declared []string
-	isKey := map[string]bool{}
+func render(p Proposal, kind spec.Kind, path, settings string) string {
+	var keys []string
 	for _, name := range p.Key {
-		keys, isKey[name] = append(keys, scalar(name)), true
+		keys = append(keys, scalar(name))
 	}
 	key := strings.Join(keys, ", ")
 	if len(keys) > 1 {
 		key = "[" + key + "]"
 	}
+	return fmt.Sprintf("  %s:\n    kind: %s\n    source: {file: %s}\n    key: %s\n%s    # schedule: \"0 2 * * *\"\n",
+		scalar(p.Name), kind, scalar(path), key, settings)
+}
+
+func declarations(key []string, columns record.Schema) string {
+	var declared []string
 	for _, column := range columns {
-		if !isKey[column.Name] && column.Type.Elem() != record.Unknown {
+		if !slices.Contains(key, column.Name) && column.Type.Elem() != record.Unknown {
 			declared = append(declared, fmt.Sprintf("      %s: %s\n", scalar(column.Name), column.Type))
 		}
 	}
-	text := fmt.Sprintf("  %s:\n    kind: features\n    source: {file: %s}\n    key: %s\n", scalar(p.Name), scalar(path), key)
-	if len(declared) > 0 {
-		text += "    columns: # a row that does not fit these types is set aside\n" + strings.Join(declared, "")
+	if len(declared) == 0 {
+		return ""
 	}
-	return text + "    # schedule: \"0 2 * * *\"\n"
+	return "    columns: # a row that does not fit these types is set aside\n" + strings.Join(declared, "")
 }
 
 var (

@@ -45,7 +45,7 @@ func parse(t *testing.T, dir, entry, name string) (*config.Config, spec.Pipeline
 // propose also checks that the proposal, as a config, reads every row under the proposed key.
 func propose(t *testing.T, dir, path string) (scaffold.Proposal, spec.Pipeline) {
 	t.Helper()
-	proposal, err := scaffold.Propose(t.Context(), dir, path)
+	proposal, err := scaffold.Propose(t.Context(), spec.Features, dir, path)
 	must(t, err)
 	_, p := parse(t, dir, proposal.YAML, proposal.Name)
 	read, err := preview.Of(t.Context(), nil, p, nil, 1000)
@@ -53,6 +53,19 @@ func propose(t *testing.T, dir, path string) (scaffold.Proposal, spec.Pipeline) 
 		t.Fatalf("got %v, the key %q and the invalid rows %q from\n%s", err, p.Key, read.Invalid, proposal.YAML)
 	}
 	return proposal, p
+}
+
+func TestVectorsProposalTakesTheFirstListOfNumbers(t *testing.T) {
+	dir := t.TempDir()
+	path := write(t, dir, "a.jsonl", `{"id":1,"tags":["x"],"e, v2":[0.5,1],"other":[1,2]}`)
+	proposal, err := scaffold.Propose(t.Context(), spec.Vectors, dir, path)
+	must(t, err)
+	if _, p := parse(t, dir, proposal.YAML, "a"); p.Kind != spec.Vectors || p.Vector.Column != "e, v2" || !slices.Equal(p.Key, []string{"id"}) {
+		t.Errorf("got\n%s", proposal.YAML)
+	}
+	if _, err := scaffold.Propose(t.Context(), spec.Vectors, dir, write(t, dir, "b.csv", "id,n\n1,2\n")); fault.KindOf(err) != fault.BadInput {
+		t.Errorf("data without vectors gave %v", err)
+	}
 }
 
 func TestProposalPicksTheKey(t *testing.T) {
@@ -86,7 +99,7 @@ func TestProposalPicksTheKey(t *testing.T) {
 
 func TestDataWithoutAKeyIsBadInput(t *testing.T) {
 	dir := t.TempDir()
-	if _, err := scaffold.Propose(t.Context(), dir, write(t, dir, "data.csv", "x,y\n0.5,true\n")); fault.KindOf(err) != fault.BadInput {
+	if _, err := scaffold.Propose(t.Context(), spec.Features, dir, write(t, dir, "data.csv", "x,y\n0.5,true\n")); fault.KindOf(err) != fault.BadInput {
 		t.Errorf("got %v", err)
 	}
 }
