@@ -24,40 +24,24 @@ type elasticsearchClient struct {
 // Elasticsearch returns the transport of the named connection. It does not dial, and it talks only
 // to the configured addresses. A request that one node fails is tried on the others, so each must be safe to repeat.
 func (p *Pool) Elasticsearch(ctx context.Context, name string) (esapi.Transport, error) {
-	p.mu.Lock()
-	client, closed := p.elasticsearch[name], p.closed
-	p.mu.Unlock()
-	if closed {
-		return nil, ErrClosed
-	}
-	if client != nil {
-		return client, nil
-	}
-
-	settings, err := p.cfg.Elasticsearch(name)
+	client, err := shared(ctx, p, p.elasticsearch, name, p.elasticsearchSettings, newElasticsearchClient)
 	if err != nil {
 		return nil, err
 	}
-	if settings.Local {
-		address, err := p.localAddress(ctx, "elasticsearch")
-		if err != nil {
-			return nil, fmt.Errorf("connection %s: %w", name, err)
-		}
-		settings.Addresses = []string{"http://" + address}
-	}
+	return client, nil
+}
 
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed {
-		return nil, ErrClosed
+func (p *Pool) elasticsearchSettings(ctx context.Context, name string) (config.Elasticsearch, error) {
+	settings, err := p.cfg.Elasticsearch(name)
+	if err != nil || !settings.Local {
+		return settings, err
 	}
-	if p.elasticsearch[name] == nil {
-		if client, err = newElasticsearchClient(settings); err != nil {
-			return nil, fmt.Errorf("connection %s: %w", name, err)
-		}
-		p.elasticsearch[name] = client
+	address, err := p.localAddress(ctx, "elasticsearch")
+	if err != nil {
+		return settings, fmt.Errorf("connection %s: %w", name, err)
 	}
-	return p.elasticsearch[name], nil
+	settings.Addresses = []string{"http://" + address}
+	return settings, nil
 }
 
 func newElasticsearchClient(e config.Elasticsearch) (*elasticsearchClient, error) {

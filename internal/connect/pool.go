@@ -11,6 +11,7 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
+	"feeder/internal/milvus"
 )
 
 // ErrClosed is returned by a Pool after Close.
@@ -27,6 +28,7 @@ type Pool struct {
 	mu            sync.Mutex
 	redis         map[string]redis.UniversalClient
 	elasticsearch map[string]*elasticsearchClient
+	milvus        map[string]*milvus.Client
 	closed        bool
 }
 
@@ -40,47 +42,42 @@ func NewPool(cfg *config.Config, local func(ctx context.Context, service string)
 		addresses:     map[string]string{},
 		redis:         map[string]redis.UniversalClient{},
 		elasticsearch: map[string]*elasticsearchClient{},
+		milvus:        map[string]*milvus.Client{},
 	}
 }
 
-// Redis returns the client of the named connection. It does not dial, so a server that
-// is down shows in the first command. The caller must not close the client.
-func (p *Pool) Redis(ctx context.Context, name string) (redis.UniversalClient, error) {
+// shared returns clients[name], and opens it first if need be. Settings are read outside
+// p.mu, since that may start a local server; open must not wait for the network.
+func shared[S, C any](ctx context.Context, p *Pool, clients map[string]C, name string,
+	settings func(context.Context, string) (S, error), open func(S) (C, error),
+) (none C, _ error) {
 	p.mu.Lock()
-	client, closed := p.redis[name], p.closed
+	client, made := clients[name]
+	closed := p.closed
 	p.mu.Unlock()
 	if closed {
-		return nil, ErrClosed
+		return none, ErrClosed
 	}
-	if client != nil {
+	if made {
 		return client, nil
 	}
-
-	settings, err := p.cfg.Redis(name)
+	s, err := settings(ctx, name)
 	if err != nil {
-		return nil, err
-	}
-	if settings.Local {
-		address, err := p.localAddress(ctx, "redis")
-		if err != nil {
-			return nil, fmt.Errorf("connection %s: %w", name, err)
-		}
-		settings.Addresses = []string{address}
-	}
-	options, err := redisOptions(settings)
-	if err != nil {
-		return nil, fmt.Errorf("connection %s: %w", name, err)
+		return none, err
 	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
-		return nil, ErrClosed
+		return none, ErrClosed
 	}
-	if p.redis[name] == nil {
-		p.redis[name] = redis.NewUniversalClient(options)
+	if client, made = clients[name]; !made {
+		if client, err = open(s); err != nil {
+			return none, fmt.Errorf("connection %s: %w", name, err)
+		}
+		clients[name] = client
 	}
-	return p.redis[name], nil
+	return client, nil
 }
 
 // localAddress runs outside p.mu: it may install and start a server, and other connections need not wait for that.
@@ -109,19 +106,21 @@ func (p *Pool) localAddress(ctx context.Context, service string) (string, error)
 func (p *Pool) Close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var errs []error
-	for name, client := range p.redis {
-		if err := client.Close(); err != nil {
-			errs = append(errs, fmt.Errorf("connection %s: %w", name, err))
-		}
-	}
-	for name, client := range p.elasticsearch {
-		if err := client.close(); err != nil {
-			errs = append(errs, fmt.Errorf("connection %s: %w", name, err))
-		}
-	}
-	clear(p.redis)
-	clear(p.elasticsearch)
 	p.closed = true
+	return errors.Join(
+		closeAll(p.redis, redis.UniversalClient.Close),
+		closeAll(p.elasticsearch, (*elasticsearchClient).close),
+		closeAll(p.milvus, (*milvus.Client).Close),
+	)
+}
+
+func closeAll[C any](clients map[string]C, closeOne func(C) error) error {
+	var errs []error
+	for name, client := range clients {
+		if err := closeOne(client); err != nil {
+			errs = append(errs, fmt.Errorf("connection %s: %w", name, err))
+		}
+	}
+	clear(clients)
 	return errors.Join(errs...)
 }

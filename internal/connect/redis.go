@@ -1,6 +1,8 @@
 package connect
 
 import (
+	"context"
+	"fmt"
 	"sync"
 
 	"github.com/redis/go-redis/v9"
@@ -13,13 +15,32 @@ import (
 // silenceRedis keeps go-redis off standard error. What it logs also comes back as a command's error.
 var silenceRedis = sync.OnceFunc(logging.Disable)
 
-func redisOptions(r config.Redis) (*redis.UniversalOptions, error) {
+// Redis returns the client of the named connection. It does not dial, so a server that
+// is down shows in the first command. The caller must not close the client.
+func (p *Pool) Redis(ctx context.Context, name string) (redis.UniversalClient, error) {
+	return shared(ctx, p, p.redis, name, p.redisSettings, newRedisClient)
+}
+
+func (p *Pool) redisSettings(ctx context.Context, name string) (config.Redis, error) {
+	settings, err := p.cfg.Redis(name)
+	if err != nil || !settings.Local {
+		return settings, err
+	}
+	address, err := p.localAddress(ctx, "redis")
+	if err != nil {
+		return settings, fmt.Errorf("connection %s: %w", name, err)
+	}
+	settings.Addresses = []string{address}
+	return settings, nil
+}
+
+func newRedisClient(r config.Redis) (redis.UniversalClient, error) {
 	tlsConfig, err := r.TLS.Config()
 	if err != nil {
 		return nil, err
 	}
 	silenceRedis()
-	return &redis.UniversalOptions{
+	return redis.NewUniversalClient(&redis.UniversalOptions{
 		Addrs:            r.Addresses,
 		Username:         r.Username,
 		Password:         r.Password.Reveal(),
@@ -34,5 +55,5 @@ func redisOptions(r config.Redis) (*redis.UniversalOptions, error) {
 		// Each of these adds a CLIENT command to the handshake, which older servers, proxies and ACLs refuse.
 		DisableIdentity:          true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
-	}, nil
+	}), nil
 }
