@@ -50,12 +50,12 @@ func rattler() Program {
 		if err := in.Run(ctx, Command{Args: []string{"python3", "-I", "-m", "venv", in.Dir}}); err != nil {
 			return err
 		}
-		return in.pip(ctx, "py-rattler=="+version)
+		return in.Pip(ctx, "py-rattler=="+version)
 	}}
 }
 
-// pip installs into the Python in Dir. It avoids the pip script, whose #! line breaks on a path with spaces.
-func (in *Installer) pip(ctx context.Context, specs ...string) error {
+// Pip installs into the Python in Dir. It avoids the pip script, whose #! line breaks on a path with spaces.
+func (in *Installer) Pip(ctx context.Context, specs ...string) error {
 	return in.Run(ctx, Command{Args: append([]string{
 		filepath.Join(in.Dir, "bin", "python"), "-I", "-m", "pip", "install", "--no-input", "--no-user", "--no-cache-dir",
 		"--disable-pip-version-check", "--prefer-binary",

@@ -25,7 +25,7 @@ func milvus() Definition {
 		Program:   program,
 		Ports:     Ports{MainPort: 19530},
 		Listening: "server listening on",
-		Probe:     probeMilvus,
+		Probe:     ProbeMilvus,
 		Command: func(_ context.Context, in Instance) (Command, error) {
 			return Command{Args: []string{
 				in.Path(program, "bin", "python"), "-I", "-u", "-c", milvusMain, "server",
@@ -39,11 +39,11 @@ func installMilvus(ctx context.Context, in *Installer) error {
 	if err := in.Conda(ctx, "python=3.12", "pip"); err != nil {
 		return err
 	}
-	return in.pip(ctx, "milvus-lite=="+milvusVersion, "pymilvus==3.0.5")
+	return in.Pip(ctx, "milvus-lite=="+milvusVersion, "pymilvus==3.0.5")
 }
 
-// probeMilvus makes one gRPC call by hand, which spares every binary a Milvus client.
-func probeMilvus(ctx context.Context, ports Ports) error {
+// ProbeMilvus makes one gRPC call by hand, which spares every binary a Milvus client.
+func ProbeMilvus(ctx context.Context, ports Ports) error {
 	emptyMessage := make([]byte, 5)
 	url := "http://" + ports.Address(MainPort) + "/milvus.proto.milvus.MilvusService/GetVersion"
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(emptyMessage))

@@ -21,7 +21,9 @@ import (
 )
 
 // testOnly defines the services that tests can ask for but `feeder up` does not offer.
-func testOnly() []stack.Definition { return []stack.Definition{postgres(), mysqlServer()} }
+func testOnly() []stack.Definition {
+	return []stack.Definition{postgres(), mysqlServer(), FullMilvus()}
+}
 
 // joined is set by Main before any test runs.
 var joined *pool

@@ -1,0 +1,128 @@
+package milvus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/milvus-io/milvus-proto/go-api/v2/commonpb"
+	"github.com/milvus-io/milvus-proto/go-api/v2/milvuspb"
+	"github.com/milvus-io/milvus-proto/go-api/v2/schemapb"
+	"github.com/milvus-io/milvus-sdk-go/v2/entity"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/protoadapt"
+
+	"feeder/internal/fault"
+	"feeder/internal/record"
+	"feeder/internal/spec"
+)
+
+// Create makes an empty collection, unless one of that name and with the same fields is there.
+func (c *Client) Create(ctx context.Context, collection Collection) (err error) {
+	defer c.explain(&err, "create", collection.Name)
+	l, err := collection.layout()
+	if err != nil {
+		return err
+	}
+	if l.dimension() < 1 || l.dimension() > spec.MaxDimension {
+		return fault.Config.Errorf("dimension %d is not between 1 and %d", l.dimension(), spec.MaxDimension)
+	}
+	return c.alone(ctx, l.Name, func() error {
+		found, err := c.describe(ctx, l.Name)
+		if errors.Is(err, ErrNoCollection) {
+			if err := c.create(ctx, l); err != nil {
+				return err
+			}
+			found, err = c.describe(ctx, l.Name)
+		}
+		if err != nil {
+			return err
+		}
+		if got, want := outline(found), outline(l.schema()); got != want {
+			return fault.Refused.Errorf("the name is taken by %s, which is not %s (drop it, if nothing uses it)", got, want)
+		}
+		return nil
+	})
+}
+
+func (c *Client) create(ctx context.Context, l layout) error {
+	schema, err := proto.Marshal(protoadapt.MessageV2Of(l.schema()))
+	if err != nil {
+		return err
+	}
+	_, err = call(ctx, c, c.service.CreateCollection, &milvuspb.CreateCollectionRequest{
+		CollectionName: l.Name, Schema: schema, ShardsNum: 1, ConsistencyLevel: commonpb.ConsistencyLevel_Bounded,
+	})
+	return err
+}
+
+func (l layout) schema() *schemapb.CollectionSchema {
+	field := func(name string, t entity.FieldType) *entity.Field {
+		return entity.NewField().WithName(name).WithDataType(t)
+	}
+	return entity.NewSchema().WithName(l.Name).WithDynamicFieldEnabled(l.carries()).
+		WithField(field(l.keyField, entity.FieldTypeVarChar).WithIsPrimaryKey(true).WithMaxLength(record.MaxKeyBytes)).
+		WithField(field(l.vectorField(), entity.FieldTypeFloatVector).WithDim(int64(l.dimension()))).
+		WithField(field(positionField, entity.FieldTypeInt64)).
+		WithField(field(stampField, entity.FieldTypeInt64)).
+		ProtoMessage()
+}
+
+// outline puts in words what two schemas must share.
+func outline(schema *schemapb.CollectionSchema) string {
+	var fields []string
+	for _, field := range schema.GetFields() {
+		if dim, err := strconv.Atoi(entity.KvPairsMap(field.GetTypeParams())[entity.TypeParamDim]); err == nil {
+			fields = append(fields, fmt.Sprintf("%s(%d)", field.GetName(), dim))
+		} else if field.GetName() != dynamicField {
+			fields = append(fields, field.GetName())
+		}
+	}
+	if schema.GetEnableDynamicField() {
+		fields = append(fields, dynamicField)
+	}
+	return fmt.Sprint(schema.GetName(), " ", fields)
+}
+
+// describe follows an alias: the schema has the collection's own name.
+func (c *Client) describe(ctx context.Context, name string) (*schemapb.CollectionSchema, error) {
+	reply, err := call(ctx, c, c.service.DescribeCollection, &milvuspb.DescribeCollectionRequest{CollectionName: name})
+	return reply.GetSchema(), err
+}
+
+// Drop removes a collection, if it is there. It does so even if an alias names it, where the server lets it.
+func (c *Client) Drop(ctx context.Context, name string) (err error) {
+	defer c.explain(&err, "drop", name)
+	return c.alone(ctx, name, func() error {
+		_, err := call(ctx, c, c.service.DropCollection, &milvuspb.DropCollectionRequest{CollectionName: name})
+		if unless(err, ErrNoCollection) != nil {
+			return err
+		}
+		if _, err = c.describe(ctx, name); err == nil {
+			return errors.New("the server agreed, but the collection is still there")
+		}
+		liteWriters.Delete(c.writerKey(name))
+		return unless(err, ErrNoCollection)
+	})
+}
+
+// Release takes a collection out of memory, if it is there and loaded.
+func (c *Client) Release(ctx context.Context, name string) (err error) {
+	defer c.explain(&err, "release", name)
+	return c.alone(ctx, name, func() error {
+		_, err := call(ctx, c, c.service.ReleaseCollection, &milvuspb.ReleaseCollectionRequest{CollectionName: name})
+		return unless(err, ErrNoCollection)
+	})
+}
+
+// Collections lists the database's collections, sorted.
+func (c *Client) Collections(ctx context.Context) (names []string, err error) {
+	defer c.explain(&err, "list", "collections")
+	reply, err := call(ctx, c, c.service.ShowCollections, &milvuspb.ShowCollectionsRequest{})
+	if err != nil {
+		return nil, err
+	}
+	return slices.Sorted(slices.Values(reply.GetCollectionNames())), nil
+}

@@ -1,0 +1,171 @@
+package milvus
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"feeder/internal/fault"
+	"feeder/internal/record"
+)
+
+// Op is how a Condition compares a column with its values.
+type Op string
+
+// The comparisons. Those of order take one value, and the others any number.
+const (
+	In      Op = "in"
+	NotIn   Op = "not in"
+	Less    Op = "<"
+	AtMost  Op = "<="
+	Greater Op = ">"
+	AtLeast Op = ">="
+	// ContainsAny is for a list column, and the only one that is.
+	ContainsAny Op = "contains any of"
+)
+
+// Condition narrows a search by the key or a carried column. A null matches none but NotIn.
+type Condition struct {
+	Column string
+	Op     Op
+	Values []record.Value
+}
+
+// escaper uses only the escapes that both editions know.
+var escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`)
+
+func quote(text string) string { return `"` + escaper.Replace(text) + `"` }
+
+// storable returns, sorted and once each, those of the keys that a row can have.
+func storable(keys []string) []string {
+	keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
+		return key == "" || len(key) > record.MaxKeyBytes || !utf8.ValidString(key)
+	})
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+func (l layout) keyIn(keys []string) string {
+	quoted := make([]string, len(keys))
+	for i, key := range keys {
+		quoted[i] = quote(key)
+	}
+	return l.keyField + " in " + list(quoted)
+}
+
+func list(literals []string) string { return "[" + strings.Join(literals, ",") + "]" }
+
+// filter returns what a row must meet to answer q, or "" if any may.
+func (l layout) filter(q Query, lite bool) (string, error) {
+	var terms []string
+	for _, condition := range q.Where {
+		term, err := l.term(condition, lite)
+		if err != nil {
+			return "", fault.Config.Errorf("filter on column %q: %w", condition.Column, err)
+		}
+		if term != "" {
+			terms = append(terms, "("+term+")")
+		}
+	}
+	if keys := storable(q.Exclude); len(keys) > 0 {
+		terms = append(terms, "(not ("+l.keyIn(keys)+"))")
+	}
+	return strings.Join(terms, " and "), nil
+}
+
+func (l layout) term(c Condition, lite bool) (string, error) {
+	field, t, err := l.filterable(c.Column)
+	if err != nil {
+		return "", err
+	}
+	literals, err := c.literals(t)
+	switch {
+	case err != nil:
+		return "", err
+	case len(literals) == 0 && c.Op == NotIn:
+		return "", nil
+	case len(literals) == 0:
+		return l.keyField + ` == ""`, nil
+	case c.Op == ContainsAny:
+		return fmt.Sprintf("json_contains_any(%s, %s)", field, list(literals)), nil
+	case c.Op == In:
+		return field + " in " + list(literals), nil
+	case c.Op != NotIn:
+		return fmt.Sprintf("%s %s %s", field, c.Op, literals[0]), nil
+	case field == l.keyField:
+		return fmt.Sprintf("not (%s in %s)", field, list(literals)), nil
+	case lite:
+		return fmt.Sprintf("%s is null or not (%[1]s in %s)", field, list(literals)), nil
+	default:
+		return fmt.Sprintf("not (exists %s) or not (%[1]s in %s)", field, list(literals)), nil
+	}
+}
+
+func (l layout) filterable(column string) (field string, t record.Type, err error) {
+	if i := l.Schema.Index(column); i >= 0 && i != l.vector {
+		return l.fields[i], l.Schema[i].Type, nil
+	}
+	if column == l.Key {
+		return l.keyField, record.String, nil
+	}
+	names := append([]string{l.Key}, slices.Delete(l.Schema.Names(), l.vector, l.vector+1)...)
+	return "", 0, fmt.Errorf("it is not carried (choose from: %s)", strings.Join(names, ", "))
+}
+
+// literals spells the condition's values for a column of type t, but for those that no cell can match.
+func (c Condition) literals(t record.Type) ([]string, error) {
+	ordered := slices.Contains([]Op{Less, AtMost, Greater, AtLeast}, c.Op)
+	switch {
+	case !ordered && c.Op != In && c.Op != NotIn && c.Op != ContainsAny:
+		return nil, fmt.Errorf("%q is not a comparison", c.Op)
+	case ordered && len(c.Values) != 1:
+		return nil, fmt.Errorf("%q takes one value, not %d", c.Op, len(c.Values))
+	case t == record.Unknown:
+		return nil, nil
+	case t.IsList() != (c.Op == ContainsAny), ordered && t == record.Bool:
+		return nil, fmt.Errorf("%q does not apply to a column of type %s", c.Op, t)
+	case t.Elem() == record.Unknown:
+		return nil, nil
+	}
+	var literals []string
+	for _, v := range c.Values {
+		literal, err := spell(t.Elem(), v, ordered)
+		if err != nil {
+			return nil, err
+		}
+		if literal != "" {
+			literals = append(literals, literal)
+		}
+	}
+	return literals, nil
+}
+
+// spell returns v as a literal, or "" if it cannot match a cell of type t.
+func spell(t record.Type, v record.Value, ordered bool) (string, error) {
+	if v.IsNull() || v.IsNaN() {
+		return "", nil
+	}
+	if t == record.Int64 && v.Type() == record.Float {
+		// The values of one list must be of one type.
+		if f := v.Float(); f >= -(1<<63) && f < 1<<63 && float64(int64(f)) == f {
+			v = record.IntValue(int64(f))
+		} else if t = record.Float; !ordered {
+			return "", nil
+		}
+	}
+	if v.Type() != t && (t != record.Float || v.Type() != record.Int64) {
+		return "", fmt.Errorf("%s is not of type %s", v, t)
+	}
+	v, problem := conform(t, v)
+	switch {
+	case problem != "":
+		return "", fmt.Errorf("%s %s", v, problem)
+	case t != record.String:
+		return string(appendCell(nil, v)), nil
+	case !utf8.ValidString(v.Text()):
+		return "", fmt.Errorf("%s is not valid UTF-8", v)
+	default:
+		return quote(v.Text()), nil
+	}
+}

@@ -1,0 +1,99 @@
+package milvus
+
+import (
+	"context"
+	"fmt"
+)
+
+// keysPerLook bounds the keys that are listed at once.
+const keysPerLook = 8192
+
+// MendTwins leaves one copy of each row that was inserted more than once, in a loaded
+// collection that nobody else is writing. The copies must be identical, and no position above lastPosition.
+//
+// The full server counts twins but hides them from queries, so it finds the ranges of
+// positions that count more rows than they list, and upserts those.
+func (c *Client) MendTwins(ctx context.Context, collection Collection, lastPosition int64, progress Progress) (err error) {
+	defer c.explain(&err, "remove repeated rows from", collection.Name)
+	l, err := collection.layout()
+	if err != nil {
+		return err
+	}
+	if err := c.loaded(ctx, l.Name); err != nil {
+		return err
+	}
+	if lite, err := c.isLite(ctx); lite || err != nil {
+		return err
+	}
+	all := span{first: 0, last: lastPosition}
+	// This waits for the earlier writes, so the reads after it need not.
+	if all.rows, err = c.count(ctx, l.Name, all.filter(), strong); err != nil {
+		return err
+	}
+	m := mender{client: c, layout: l, batch: NewBatch(collection), progress: progress, total: all.rows}
+	return m.mend(ctx, all)
+}
+
+// span is a range of positions, and what count(*) says of it.
+type span struct{ first, last, rows int64 }
+
+func (s span) filter() string {
+	return fmt.Sprintf("%s >= %d and %[1]s <= %[3]d", positionField, s.first, s.last)
+}
+
+type mender struct {
+	client         *Client
+	layout         layout
+	batch          *Batch
+	progress       Progress
+	checked, total int64
+}
+
+func (m *mender) mend(ctx context.Context, s span) error {
+	m.progress.say(fmt.Sprintf("removing repeated rows, %s of %s checked", grouped(m.checked), grouped(m.total)))
+	clean, err := m.isClean(ctx, s)
+	if err != nil {
+		return err
+	}
+	if clean {
+		m.checked += s.rows
+		return nil
+	}
+	if s.rows <= int64(m.layout.rowsPerCall()) || s.first == s.last {
+		m.checked += s.rows
+		return m.rewrite(ctx, s)
+	}
+	low := span{first: s.first, last: s.first + (s.last-s.first)/2}
+	if low.rows, err = m.client.count(ctx, m.layout.Name, low.filter(), bounded); err != nil {
+		return err
+	}
+	if err := m.mend(ctx, low); err != nil {
+		return err
+	}
+	return m.mend(ctx, span{first: low.last + 1, last: s.last, rows: s.rows - low.rows})
+}
+
+// isClean reports whether a span is known to have no twins. One that is too large to list is not.
+func (m *mender) isClean(ctx context.Context, s span) (bool, error) {
+	if s.rows < 2 || s.rows > keysPerLook {
+		return s.rows < 2, nil
+	}
+	answer, err := m.client.query(ctx, m.layout.Name, s.filter(), bounded, m.layout.keyField)
+	return int64(len(storable(answer.texts(m.layout.keyField)))) == s.rows, err
+}
+
+func (m *mender) rewrite(ctx context.Context, s span) error {
+	rows, err := m.client.rows(ctx, m.layout, s.filter(), bounded)
+	if err != nil {
+		return err
+	}
+	m.batch.Reset()
+	added := make(map[string]bool, len(rows))
+	for _, row := range rows {
+		if !added[row.Key] {
+			added[row.Key] = true
+			m.batch.Add(row)
+		}
+	}
+	return m.client.upsert(ctx, m.batch)
+}
