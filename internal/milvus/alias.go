@@ -31,6 +31,9 @@ func (c *Client) resolve(ctx context.Context, name string) (string, error) {
 // SetAlias makes an alias name the collection, whatever it named before, and reads it back.
 func (c *Client) SetAlias(ctx context.Context, alias, collection string) (err error) {
 	defer c.explain(&err, "point alias "+alias+" at", collection)
+	if err := checkName(alias); err != nil {
+		return err
+	}
 	if _, err := c.describe(ctx, collection); err != nil {
 		return err
 	}

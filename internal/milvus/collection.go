@@ -26,8 +26,8 @@ func (c *Client) Create(ctx context.Context, collection Collection) (err error) 
 	if err != nil {
 		return err
 	}
-	if l.dimension() < 1 || l.dimension() > spec.MaxDimension {
-		return fault.Config.Errorf("dimension %d is not between 1 and %d", l.dimension(), spec.MaxDimension)
+	if err := l.check(); err != nil {
+		return err
 	}
 	return c.alone(ctx, l.Name, func() error {
 		found, err := c.describe(ctx, l.Name)
@@ -45,6 +45,27 @@ func (c *Client) Create(ctx context.Context, collection Collection) (err error) 
 		}
 		return nil
 	})
+}
+
+// check finds the mistakes that the editions report late, or as if another try could help.
+func (l layout) check() error {
+	switch {
+	case !slices.Contains([]spec.Metric{spec.Cosine, spec.InnerProduct, spec.L2}, l.Vector.Space.Metric):
+		return fault.Config.Errorf("%q is not a metric", l.Vector.Space.Metric)
+	case !slices.Contains([]spec.IndexType{spec.HNSW, spec.IVFFlat, spec.Flat}, l.Vector.Index.Type):
+		return fault.Config.Errorf("%q is not an index type", l.Vector.Index.Type)
+	case l.dimension() < 1 || l.dimension() > spec.MaxDimension:
+		return fault.Config.Errorf("dimension %d is not between 1 and %d", l.dimension(), spec.MaxDimension)
+	default:
+		return checkName(l.Name)
+	}
+}
+
+func checkName(name string) error {
+	if name != allowedName(name) && !reserved(name) {
+		return fault.Config.Errorf("a name in Milvus has at most %d letters, digits and underscores, and no digit first", maxNameBytes)
+	}
+	return nil
 }
 
 func (c *Client) create(ctx context.Context, l layout) error {

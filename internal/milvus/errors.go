@@ -86,7 +86,7 @@ func (c *Client) replyError(reply any) error {
 		return errNoIndex
 	case code == codeRateLimited, legacy == commonpb.ErrorCode_RateLimit:
 		return fmt.Errorf("%w: %s", errRateLimited, reason)
-	case mentions(reason, "database not found"):
+	case mentions(reason, "database not found", "database:"+c.options.Database+" not found", "out of range", "failed to create query plan"):
 		return fault.Config.Errorf("%s", reason)
 	default:
 		return fmt.Errorf("%s (code %d)", reason, code)

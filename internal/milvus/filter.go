@@ -80,6 +80,10 @@ func (l layout) term(c Condition, lite bool) (string, error) {
 		return "", err
 	}
 	literals, err := c.literals(t)
+	// The full server reads a number's digits before its sign, and so cannot read the lowest.
+	if i := slices.Index(literals, "-9223372036854775808"); i >= 0 && !lite {
+		literals[i] = "(-9223372036854775807 - 1)"
+	}
 	switch {
 	case err != nil:
 		return "", err
@@ -138,7 +142,8 @@ func (c Condition) literals(t record.Type) ([]string, error) {
 			literals = append(literals, literal)
 		}
 	}
-	return literals, nil
+	slices.Sort(literals)
+	return slices.Compact(literals), nil
 }
 
 // spell returns v as a literal, or "" if it cannot match a cell of type t.

@@ -98,6 +98,10 @@ func (b *Batch) fieldData() []*schemapb.FieldData {
 // server keeps both copies of a row that is inserted again: see MendTwins.
 func (c *Client) Insert(ctx context.Context, b *Batch) (err error) {
 	defer c.explain(&err, "insert into", b.layout.Name)
+	return c.insert(ctx, b)
+}
+
+func (c *Client) insert(ctx context.Context, b *Batch) error {
 	return c.write(ctx, b, func() (int64, error) {
 		reply, err := call(ctx, c, c.service.Insert, &milvuspb.InsertRequest{
 			CollectionName: b.layout.Name, FieldsData: b.fieldData(), NumRows: uint32(b.Len()),
@@ -109,6 +113,17 @@ func (c *Client) Insert(ctx context.Context, b *Batch) (err error) {
 // Upsert is Insert, but replaces every row that has one of the batch's keys.
 func (c *Client) Upsert(ctx context.Context, b *Batch) (err error) {
 	defer c.explain(&err, "upsert into", b.layout.Name)
+	if b.Len() == 0 {
+		return nil
+	}
+	lite, err := c.isLite(ctx)
+	if err != nil {
+		return err
+	}
+	// Lite's upsert keeps the old value of a column that is now null. Its insert replaces the row.
+	if lite && b.layout.carries() {
+		return c.insert(ctx, b)
+	}
 	return c.upsert(ctx, b)
 }
 

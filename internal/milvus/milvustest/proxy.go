@@ -3,6 +3,7 @@ package milvustest
 
 import (
 	"context"
+	"errors"
 	"math"
 	"net"
 	"path"
@@ -27,6 +28,11 @@ import (
 // If it returns an error, the caller gets that, as gRPC Unavailable unless it has a code.
 // Otherwise the caller gets the outcome of the last forward, or a bare success if there was none.
 type Hook = func(method string, forward func() error) error
+
+// Answer is what a Hook returns to give the caller a reply of its own making.
+type Answer struct{ Reply protoadapt.MessageV1 }
+
+func (a Answer) Error() string { return a.Reply.String() }
 
 // P is a proxy in front of a Milvus.
 type P struct {
@@ -81,6 +87,9 @@ func (p *P) handle(_ any, stream grpc.ServerStream) error {
 	if hook := p.hook.Load(); hook == nil {
 		_ = forward()
 	} else if err := (*hook)(method, forward); err != nil {
+		if answer, ok := errors.AsType[Answer](err); ok {
+			return stream.SendMsg(answer.Reply)
+		}
 		if _, coded := status.FromError(err); coded {
 			return err
 		}
