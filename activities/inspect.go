@@ -18,6 +18,7 @@ type inspector struct {
 	plan    source.Plan
 	keys    int
 	schema  record.Schema
+	rule    rule
 	meter   checks.Meter
 	sampler checks.Sampler
 	// covers is the place in the plan's schema of the column that `covers:` names, or -1.
@@ -27,15 +28,15 @@ type inspector struct {
 	parts  []string
 }
 
-func newInspector(p spec.Pipeline, plan source.Plan, v *catalog.Version) (*inspector, error) {
+func newInspector(p spec.Pipeline, plan source.Plan, v *catalog.Version, rule rule) (*inspector, error) {
 	zone, err := p.Source.Location()
 	if err != nil {
 		return nil, err
 	}
 	in := &inspector{
-		plan: plan, keys: len(v.Key), schema: v.Schema, covers: -1, zone: zone, now: time.Now(),
+		plan: plan, keys: len(v.Key), schema: v.Schema, rule: rule, covers: -1, zone: zone, now: time.Now(),
 		meter:   checks.NewMeter(v.Schema, p.Validate),
-		sampler: checks.NewSampler(v.Size.Rows, v.Size.RowBytes),
+		sampler: checks.NewSampler(plan.Rows(), v.Size.RowBytes),
 		parts:   make([]string, len(v.Key)),
 	}
 	if p.Covers.Column != "" {
@@ -57,6 +58,9 @@ func (in *inspector) inspect(batch *source.Batch, after int64, c *chunk) (reache
 			continue
 		}
 		key, reject := in.key(row)
+		if reject == nil && in.rule != nil {
+			reject = in.conform(row)
+		}
 		if reject != nil {
 			in.setAside(*reject, c)
 			continue
@@ -94,11 +98,25 @@ func (in *inspector) key(row record.Row) (string, *source.Reject) {
 	return key, nil
 }
 
+func (in *inspector) conform(row record.Row) *source.Reject {
+	column, problem := in.rule(row.Values[in.keys:])
+	if problem == "" {
+		return nil
+	}
+	name := in.schema[column].Name
+	return &source.Reject{Position: row.Position, Key: in.parts, Column: name, Reason: name + " " + problem, Record: source.Excerpt(in.plan.Schema, row.Values)}
+}
+
 func (in *inspector) setAside(reject source.Reject, c *chunk) {
 	c.progress.Checkpoint.Tally.Invalid++
+	key := strings.Clone(record.JoinKey(reject.Key))
+	if in.rule != nil && key != "" {
+		// A long vector can push the id out of the record's excerpt.
+		reject.Reason = fmt.Sprintf("key %.100q: %s", key, reject.Reason)
+	}
 	c.progress.DeadLetters = append(c.progress.DeadLetters, ledger.DeadLetter{
 		Position: reject.Position, Place: in.plan.Locate(reject.Position),
-		Column: reject.Column, Reason: reject.Reason, Record: reject.Record,
+		Key: key, Column: reject.Column, Reason: reject.Reason, Record: reject.Record,
 	})
 }
 

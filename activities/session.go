@@ -10,12 +10,13 @@ import (
 	"github.com/dustin/go-humanize"
 	"go.temporal.io/sdk/activity"
 
+	"feeder/internal/dataset"
 	"feeder/internal/fault"
-	"feeder/internal/features"
 	"feeder/internal/ledger"
 	"feeder/internal/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
+	"feeder/internal/stores"
 	"feeder/internal/tagstore"
 )
 
@@ -31,13 +32,16 @@ type session struct {
 	run      Run
 	pipeline spec.Pipeline
 	ledger   *ledger.Ledger
+	stores   stores.Pipeline
 	// Of store and index, only that of the pipeline's kind is set.
-	store features.Store
+	store dataset.Store
 	index *tagstore.Store
 
 	// report says that the attempt has got further. Only that sends a heartbeat, and
 	// only that holds off the watchdog, which stops an attempt that Temporal gives up on.
-	report   func(receipt.Progress)
+	report func(receipt.Progress)
+	// await passes on a server's answer to a poll. Each is a heartbeat, but only a new one holds off the watchdog.
+	await    func(doing string)
 	watchdog *time.Timer
 	last     atomic.Pointer[receipt.Progress]
 }
@@ -53,6 +57,13 @@ func newSession(ctx context.Context, env Env, run Run, stall time.Duration, stop
 			activity.RecordHeartbeat(ctx, p)
 		}
 	}
+	s.await = func(doing string) {
+		if last := *s.last.Load(); doing != last.Doing {
+			s.report(receipt.Progress{Doing: doing})
+		} else if ctx.Err() == nil {
+			activity.RecordHeartbeat(ctx, last)
+		}
+	}
 	return s
 }
 
@@ -66,7 +77,7 @@ func (s *session) stopped(ctx context.Context) error {
 
 func (s *session) open(ctx context.Context) error {
 	h, err := s.env.Stores.Of(ctx, s.pipeline)
-	s.ledger, s.store, s.index = h.Ledger, h.Features, h.Index
+	s.stores, s.ledger, s.store, s.index = h, h.Ledger, h.Versions, h.Index
 	return err
 }
 

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -20,14 +22,35 @@ import (
 
 // Step is an activity with the types of its input and result, so that the compiler checks each call.
 type Step[In, Out any] struct {
-	// Name is the activity's type in Temporal.
+	// Name is the activity's type in Temporal. A leading dot stands for each versioned kind.
 	Name   string
 	Budget spec.Step
 	// Heavy steps go through their own task queue, so they cannot keep a rollback waiting.
 	Heavy bool
 	// leased steps stop if the run has lost the pipeline's lease.
 	leased bool
-	do     func(*session, context.Context, In) (Out, error)
+	// polls marks a step that waits on a server, which may work for long with nothing to show.
+	polls bool
+	do    func(*session, context.Context, In) (Out, error)
+}
+
+// Type returns the activity's type in a pipeline of the given kind, such as lists.load.
+func (s Step[In, Out]) Type(kind spec.Kind) string {
+	if strings.HasPrefix(s.Name, ".") {
+		return string(kind) + s.Name
+	}
+	return s.Name
+}
+
+// pollSilence lets a dead worker be noticed long before a server's stall would be.
+const pollSilence = 30 * time.Second
+
+// Silence returns how long an attempt may go without a heartbeat.
+func (s Step[In, Out]) Silence(budget spec.Budget) time.Duration {
+	if s.polls {
+		return min(budget.Stall, pollSilence)
+	}
+	return budget.Stall
 }
 
 // None is the input or result of a step that has none.
@@ -59,10 +82,16 @@ func (s Step[In, Out]) register(env Env, registry, heavy worker.ActivityRegistry
 	if s.Heavy {
 		registry = heavy
 	}
-	registry.RegisterActivityWithOptions(func(ctx context.Context, call Call[In]) (Out, error) {
-		out, err := s.attempt(ctx, env, call)
-		return out, temporalError(err)
-	}, activity.RegisterOptions{Name: s.Name})
+	var types []string
+	for _, kind := range spec.VersionedKinds() {
+		types = append(types, s.Type(kind))
+	}
+	for _, name := range slices.Compact(types) {
+		registry.RegisterActivityWithOptions(func(ctx context.Context, call Call[In]) (Out, error) {
+			out, err := s.attempt(ctx, env, call)
+			return out, temporalError(err)
+		}, activity.RegisterOptions{Name: name})
+	}
 }
 
 // stopGrace lets a short step finish when its worker stops. A long one is handed back.

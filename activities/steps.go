@@ -18,22 +18,29 @@ var (
 	Finish  = Step[Ending, None]{Name: "finish", Budget: spec.StepFinish, do: (*session).finish}
 )
 
-// The steps of a features pipeline. Those that take a string take a version's id.
+// The steps of a pipeline that publishes whole versions. Those that take a string take a version's id.
 var (
-	Fetch    = Step[FetchOptions, Fetched]{Name: "features.fetch", Budget: spec.StepFetch, leased: true, do: (*session).fetch}
-	Load     = Step[LoadTask, Loaded]{Name: "features.load", Budget: spec.StepLoad, Heavy: true, leased: true, do: (*session).load}
-	Validate = Step[Validation, Validated]{Name: "features.validate", Budget: spec.StepValidate, leased: true, do: (*session).validate}
-	Publish  = Step[catalog.Commit, None]{Name: "features.publish", Budget: spec.StepPublish, leased: true, do: (*session).publish}
-	Confirm  = Step[string, None]{Name: "features.confirm", Budget: spec.StepConfirm, leased: true, do: (*session).confirm}
-	Retire   = Step[None, None]{Name: "features.retire", Budget: spec.StepRetire, do: (*session).retire}
-	Discard  = Step[string, Discarded]{Name: "features.discard", Budget: spec.StepDiscard, do: (*session).discard}
-	Rehearse = Step[FetchOptions, Rehearsed]{Name: "features.rehearse", Budget: spec.StepLoad, Heavy: true, do: (*session).rehearse}
+	Fetch    = Step[FetchOptions, Fetched]{Name: ".fetch", Budget: spec.StepFetch, leased: true, do: (*session).fetch}
+	Load     = Step[LoadTask, Loaded]{Name: ".load", Budget: spec.StepLoad, Heavy: true, leased: true, do: (*session).load}
+	Validate = Step[Validation, Validated]{Name: ".validate", Budget: spec.StepValidate, leased: true, do: (*session).validate}
+	Publish  = Step[catalog.Commit, None]{Name: ".publish", Budget: spec.StepPublish, leased: true, do: (*session).publish}
+	Confirm  = Step[string, None]{Name: ".confirm", Budget: spec.StepConfirm, leased: true, do: (*session).confirm}
+	Retire   = Step[None, None]{Name: ".retire", Budget: spec.StepRetire, do: (*session).retire}
+	Discard  = Step[string, Discarded]{Name: ".discard", Budget: spec.StepDiscard, do: (*session).discard}
+	Rehearse = Step[FetchOptions, Rehearsed]{Name: ".rehearse", Budget: spec.StepLoad, Heavy: true, do: (*session).rehearse}
 
-	ChooseHeld    = Step[string, Chosen]{Name: "features.choose_held", Budget: spec.StepPrepare, do: (*session).chooseHeld}
-	ChooseEarlier = Step[string, Chosen]{Name: "features.choose_earlier", Budget: spec.StepPrepare, do: (*session).chooseEarlier}
-	Reject        = Step[Chosen, None]{Name: "features.reject", Budget: spec.StepDiscard, do: (*session).reject}
-	RollBack      = Step[Chosen, None]{Name: "features.rollback", Budget: spec.StepRollback, do: (*session).rollBack}
-	Compare       = Step[None, Reconciled]{Name: "features.reconcile", Budget: spec.StepReconcile, Heavy: true, do: (*session).compareFeatures}
+	ChooseHeld    = Step[string, Chosen]{Name: ".choose_held", Budget: spec.StepPrepare, do: (*session).chooseHeld}
+	ChooseEarlier = Step[string, Chosen]{Name: ".choose_earlier", Budget: spec.StepPrepare, do: (*session).chooseEarlier}
+	Reject        = Step[Chosen, None]{Name: ".reject", Budget: spec.StepDiscard, do: (*session).reject}
+	RollBack      = Step[Chosen, None]{Name: ".rollback", Budget: spec.StepRollback, do: (*session).rollBack}
+	Compare       = Step[None, Reconciled]{Name: ".reconcile", Budget: spec.StepReconcile, Heavy: true, do: (*session).compareVersion}
+)
+
+// The further steps of a vectors pipeline.
+var (
+	Sift       = Step[string, None]{Name: "vectors.sift", Budget: spec.StepSift, Heavy: true, leased: true, do: (*session).siftVectors}
+	BuildIndex = Step[string, None]{Name: "vectors.index", Budget: spec.StepIndex, leased: true, polls: true, do: (*session).buildIndex}
+	Warm       = Step[string, None]{Name: "vectors.warm", Budget: spec.StepWarm, leased: true, polls: true, do: (*session).warm}
 )
 
 // The steps of a tags pipeline. Those that take a string take a chunk's id, or that of what is held.
@@ -60,6 +67,7 @@ func Register(env Env, light, heavy worker.ActivityRegistry) {
 		Prepare, Wait, Lease, Finish,
 		Fetch, Load, Validate, Publish, Confirm, Retire, Discard, Rehearse,
 		ChooseHeld, ChooseEarlier, Reject, RollBack, Compare,
+		Sift, BuildIndex, Warm,
 		OpenScan, FetchChunk, ValidateChunk, WriteChunk, ConfirmChunk, Advance, RehearseScan, ReconcileTags,
 		ChooseHold, ReleaseHold, DropHold,
 	}

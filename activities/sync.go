@@ -31,9 +31,8 @@ type syncLoop struct {
 	plan      source.Plan
 	inspector *inspector
 	newSink   func() sink
-	// commit is called after each write, in order.
-	commit func(context.Context, ledger.Progress) error
-	report func(receipt.Progress)
+	commit    commit
+	report    func(receipt.Progress)
 }
 
 // A chunk is what one write holds, and what may be committed once it is acknowledged.

@@ -88,7 +88,7 @@ func loopOver(t *testing.T, key []string, parts ...string) syncLoop {
 	noError(t, err)
 	plan, err := intake.Plan(t.Context(), src, in, p, nil, func(int64) {})
 	noError(t, err)
-	inspector, err := newInspector(p, plan, &catalog.Version{Key: key, Schema: plan.Schema[len(key):], Size: catalog.Size{Rows: plan.Rows()}})
+	inspector, err := newInspector(p, plan, &catalog.Version{Key: key, Schema: plan.Schema[len(key):], Size: catalog.Size{Rows: plan.Rows()}}, nil)
 	noError(t, err)
 	return syncLoop{source: src, plan: plan, inspector: inspector, report: func(receipt.Progress) {}}
 }

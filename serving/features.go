@@ -1,6 +1,7 @@
 package serving
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,11 +24,8 @@ func (s *Server) features(w http.ResponseWriter, r *http.Request) {
 		refuse(w, status, err.Error())
 		return
 	}
-	name := request.Pipeline
-	if name == "" && len(s.names) == 1 {
-		name = s.names[0]
-	}
-	view, ok := s.views[name]
+	name := cmp.Or(request.Pipeline, s.usual)
+	p, ok := s.pipelines[name]
 	if choices := "one of " + strings.Join(s.names, ", "); name == "" {
 		refuse(w, http.StatusBadRequest, "pipeline: name "+choices)
 		return
@@ -42,13 +40,13 @@ func (s *Server) features(w http.ResponseWriter, r *http.Request) {
 
 	ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
 	defer cancel()
-	switch read, err := dataset.Get(ctx, view, keys); {
+	switch read, err := dataset.Get(ctx, p.view, keys); {
 	case errors.Is(err, dataset.ErrNothingLive):
 		refuse(w, http.StatusServiceUnavailable, name+": "+err.Error())
 	case err != nil:
 		s.unavailable(w, name, err)
 	default:
-		reply(w, http.StatusOK, featureapi.NewResponse(name, keys, read))
+		reply(w, http.StatusOK, featureapi.NewResponse(p.Pipeline, keys, read))
 	}
 }
 

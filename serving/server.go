@@ -26,26 +26,41 @@ const (
 // Server serves a config's pipelines.
 type Server struct {
 	log *slog.Logger
-	// names lists the features pipelines in the config's order.
-	names []string
-	views map[string]dataset.View
+	// names lists the pipelines that have versions, in the config's order.
+	names     []string
+	pipelines map[string]pipeline
+	// usual is the pipeline of a request that names none, if there is one that it must mean.
+	usual string
+}
+
+type pipeline struct {
+	spec.Pipeline
+	view dataset.View
 }
 
 // New opens the stores that cfg publishes to. They need not be up, nor hold anything yet.
 func New(ctx context.Context, cfg *config.Config, s *stores.Stores, log *slog.Logger) (*Server, error) {
-	server := &Server{log: log, views: map[string]dataset.View{}}
+	server := &Server{log: log, pipelines: map[string]pipeline{}}
+	var features []string
 	for _, name := range cfg.Names() {
 		p, err := cfg.Outline(name)
 		if err != nil {
 			return nil, err
 		}
-		if p.Kind != spec.Features {
+		if !p.Kind.Versioned() {
 			continue
 		}
-		if server.views[name], err = s.Features(ctx, p.Target); err != nil {
+		target, err := s.Target(ctx, p)
+		if err != nil {
 			return nil, err
 		}
-		server.names = append(server.names, name)
+		server.names, server.pipelines[name] = append(server.names, name), pipeline{p, target.Versions}
+		if p.Kind == spec.Features {
+			features = append(features, name)
+		}
+	}
+	if len(features) == 1 {
+		server.usual = features[0]
 	}
 	return server, nil
 }
@@ -83,7 +98,7 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
 	defer cancel()
 	for _, name := range s.names {
-		if _, err := s.views[name].Live(ctx); err != nil && !errors.Is(err, dataset.ErrNothingLive) {
+		if _, err := s.pipelines[name].view.Live(ctx); err != nil && !errors.Is(err, dataset.ErrNothingLive) {
 			s.unavailable(w, name, err)
 			return
 		}

@@ -53,6 +53,8 @@ type Registry interface {
 // RegisterWorkflows adds every workflow under its public name.
 func RegisterWorkflows(registry Registry) {
 	registry.RegisterWorkflowWithOptions(workflows.Features, workflow.RegisterOptions{Name: workflows.FeaturesType})
+	registry.RegisterWorkflowWithOptions(workflows.Vectors, workflow.RegisterOptions{Name: workflows.VectorsType})
+	registry.RegisterWorkflowWithOptions(workflows.Lists, workflow.RegisterOptions{Name: workflows.ListsType})
 	registry.RegisterWorkflowWithOptions(workflows.Tags, workflow.RegisterOptions{Name: workflows.TagsType})
 	registry.RegisterWorkflowWithOptions(workflows.Reconcile, workflow.RegisterOptions{Name: workflows.ReconcileType})
 	registry.RegisterWorkflowWithOptions(workflows.Approve, workflow.RegisterOptions{Name: workflows.ApproveType})

@@ -25,7 +25,7 @@ func start[In, Out any](ctx workflow.Context, r *run, step activities.Step[In, O
 		Summary:                r.Pipeline.Name + ": " + string(step.Budget),
 		StartToCloseTimeout:    budget.Attempt,
 		ScheduleToCloseTimeout: budget.Total,
-		HeartbeatTimeout:       budget.Stall + heartbeatSlack,
+		HeartbeatTimeout:       step.Silence(budget) + heartbeatSlack,
 		RetryPolicy: &temporal.RetryPolicy{
 			InitialInterval: budget.Backoff,
 			MaximumInterval: budget.MaxBackoff,
@@ -35,7 +35,7 @@ func start[In, Out any](ctx workflow.Context, r *run, step activities.Step[In, O
 	if step.Heavy {
 		options.TaskQueue = HeavyQueue(workflow.GetInfo(ctx).TaskQueueName)
 	}
-	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), step.Name, activities.Call[In]{Run: r.Run, Input: in})
+	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), step.Type(r.Pipeline.Kind), activities.Call[In]{Run: r.Run, Input: in})
 }
 
 // call runs a step to its end.

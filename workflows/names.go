@@ -12,6 +12,8 @@ import (
 // The workflow types, as Temporal and its UI know them.
 const (
 	FeaturesType  = "features"
+	VectorsType   = "vectors"
+	ListsType     = "lists"
 	TagsType      = "tags"
 	ReconcileType = "reconcile"
 	ApproveType   = "approve"

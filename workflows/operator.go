@@ -56,6 +56,9 @@ func Rollback(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 		if to.State == catalog.Live {
 			return r.confirm(receipt.Unchanged)
 		}
+		if err := r.warm(); err != nil {
+			return err
+		}
 		if _, err := call(r, activities.RollBack, to); err != nil {
 			return err
 		}

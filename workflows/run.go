@@ -67,7 +67,7 @@ func (r *run) cleanUp() {
 	// An operator's request that was refused has changed nothing, and the operator has been told.
 	refused := r.receipt.Action != receipt.Run && r.receipt.Action != receipt.Reconcile && (r.step == spec.StepPrepare || r.step == spec.StepLease || r.receipt.ErrorKind == fault.Refused)
 	alert := r.receipt.Error != "" && r.receipt.Outcome != receipt.Held && r.receipt.Outcome != receipt.Cancelled && r.receipt.ErrorKind != fault.Superseded && !refused
-	if r.Pipeline.Kind == spec.Features {
+	if r.Pipeline.Kind.Versioned() {
 		r.cleanUpVersions(failed)
 	}
 	r.receipt.Times.End = now(r.ctx)

@@ -73,6 +73,11 @@ func (v *Version) StoredSchema() record.Schema {
 	return v.Schema
 }
 
+// Expired reports whether a version's data may go: it is retired, and has not served readers within retention.
+func (v *Version) Expired(retention time.Duration) bool {
+	return v.State == Retired && (retention == 0 || !v.Confirmed || time.Since(v.LeftAt) >= retention)
+}
+
 // Origin says what a version was made from.
 type Origin struct {
 	Input     string    `json:"input"`

@@ -98,7 +98,7 @@ func (e *evaluation) column(i int) ColumnProfile {
 	if r, ok := e.limits.Range[column.Name]; ok {
 		e.valueRange(column.Name, r)
 	}
-	if index, ok := before.Histogram.psi(sample); ok {
+	if index, ok := before.Histogram.psi(sample); ok && (column.Name != e.load.Vector.Column || e.limits.Drift[column.Name] != 0) {
 		drift := Finding{Check: "drift", Column: column.Name, Found: fmt.Sprintf("PSI %.3f", index)}
 		if limit, ok := e.limits.Drift[column.Name]; ok {
 			drift.Expected, drift.Failed = "PSI at most "+number(limit), index > limit

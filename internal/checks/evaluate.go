@@ -17,10 +17,11 @@ const (
 
 // Profile is what a version keeps of its checks, to measure the next load against.
 type Profile struct {
-	// Rows is the number of distinct keys, as counted in the target.
+	// Rows is how many of the source's rows the target holds.
 	Rows    int64           `json:"rows"`
 	Columns []ColumnProfile `json:"columns,omitempty"`
 	Probes  []Probe         `json:"probes,omitempty"`
+	Norms   Norms           `json:"norms,omitzero"`
 }
 
 // ColumnProfile describes the column at the same place in the schema.
@@ -34,6 +35,7 @@ type Baseline struct {
 	Key     []string
 	Schema  record.Schema
 	Profile Profile
+	Space   spec.Space
 }
 
 // Load is everything that was measured about a candidate.
@@ -41,8 +43,9 @@ type Load struct {
 	Key    []string
 	Schema record.Schema
 	Tally  Tally
-	// Rows and Duplicates add up to the valid rows.
-	Rows, Duplicates int64
+	Vector spec.Vector
+	// Rows, Duplicates and Filtered add up to the valid rows.
+	Rows, Duplicates, Filtered int64
 	// FirstInvalid and FirstDuplicate describe one example each, with its place.
 	FirstInvalid, FirstDuplicate string
 	// StatedRows is the manifest's count, if it has one.
@@ -66,7 +69,7 @@ func Evaluate(limits spec.Validate, load Load, live *Baseline) (Profile, Finding
 		e.schema()
 		e.turnover()
 	}
-	profile := Profile{Rows: load.Rows, Probes: Thin(load.Probes)}
+	profile := Profile{Rows: load.Rows, Probes: Thin(load.Probes), Norms: e.norms()}
 	for i := range load.Schema {
 		profile.Columns = append(profile.Columns, e.column(i))
 	}

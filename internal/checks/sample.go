@@ -11,7 +11,9 @@ const (
 	maxSampleRows  = 4096
 	minSampleRows  = 64
 	maxSampleBytes = 8 << 20
-	maxProbes      = 256
+
+	// MaxProbes is how many probes a version keeps.
+	MaxProbes = 256
 )
 
 // Sampler picks rows by their position, so every attempt and worker picks the same ones.
@@ -68,11 +70,25 @@ func Keys(probes []Probe) []string {
 	return keys
 }
 
-// Thin returns the few probes that a version keeps, evenly spread over the given ones.
-func Thin(probes []Probe) []Probe {
-	kept := make([]Probe, min(len(probes), maxProbes))
+// Thin returns the few probes that a version keeps.
+func Thin(probes []Probe) []Probe { return Spread(probes, MaxProbes) }
+
+// Spread returns up to count probes, evenly spread over the given ones.
+func Spread(probes []Probe, count int) []Probe {
+	kept := make([]Probe, min(len(probes), count))
 	for i := range kept {
 		kept[i] = probes[i*len(probes)/len(kept)]
 	}
 	return kept
+}
+
+// Values returns the sampled rows.
+func Values(samples []Sample, schema record.Schema) (rows [][]record.Value, err error) {
+	rows = make([][]record.Value, len(samples))
+	for i, sample := range samples {
+		if rows[i], err = record.Unpack(string(sample.Packed), schema); err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
 }

@@ -98,7 +98,10 @@ func (s site) live(ctx context.Context, p spec.Pipeline) (*catalog.Version, erro
 		_, err := h.Index.Indices(ctx)
 		return nil, err
 	}
-	c, err := h.Features.Catalog(ctx)
+	c, err := h.Versions.Catalog(ctx)
+	if err == nil && h.Vectors != nil {
+		_, err = h.Vectors.AliasTarget(ctx)
+	}
 	return c.Newest(catalog.Live), err
 }
 

@@ -42,12 +42,12 @@ func (a *app) dlqCommand() *cobra.Command {
 		RunE:  a.withLetters(&version, a.dropDeadLetters),
 	}
 	for _, command := range []*cobra.Command{list, drop} {
-		command.Flags().StringVar(&version, "version", "", "features: the `version` whose load set them aside (default: the held one, or else the live one)")
+		command.Flags().StringVar(&version, "version", "", "the `version` whose load set them aside (default: the held one, or else the live one)")
 	}
 	replay := a.workflowCommand(&starters.Request{Action: receipt.Run, Run: workflows.RunInput{Republish: true}}, &cobra.Command{
 		Use:   "replay NAME",
 		Short: "Read the whole source again",
-		Long:  "Mend the source or the config first. For features this publishes a new version, as a live one is never edited.",
+		Long:  "Mend the source or the config first. For a kind with versions this publishes a new version, as a live one is never edited.",
 		Args:  cobra.ExactArgs(1),
 	})
 	return group("dlq list|replay|drop NAME", "Show, replay or drop the rows that were set aside", list, replay, drop)
@@ -63,7 +63,6 @@ type letterBox interface {
 type deadLetterLine struct {
 	ledger.DeadLetter
 	Version string `json:"version,omitempty"`
-	Key     string `json:"key,omitempty"`
 }
 
 type versionLetters struct {
@@ -90,7 +89,7 @@ func (b syncLetters) list(ctx context.Context, limit int64) ([]deadLetterLine, i
 	listed := letters.Listed()
 	for _, letter := range listed {
 		if limit == 0 || int64(len(lines)) < limit {
-			lines = append(lines, deadLetterLine{DeadLetter: letter.DeadLetter, Key: letter.Key})
+			lines = append(lines, deadLetterLine{DeadLetter: letter.DeadLetter})
 		}
 	}
 	return lines, int64(len(listed)), err
@@ -118,7 +117,7 @@ func (a *app) withLetters(id *string, run func(context.Context, letterBox) error
 		if p.Kind == spec.Tags {
 			return run(ctx, syncLetters{h.Ledger})
 		}
-		c, err := h.Features.Catalog(ctx)
+		c, err := h.Versions.Catalog(ctx)
 		if err != nil {
 			return err
 		}

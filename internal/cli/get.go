@@ -30,7 +30,7 @@ func (a *app) getCommand() *cobra.Command {
 		Use:   "get NAME KEY...",
 		Short: "Show what is online now",
 		Long: `Reads keys from the live version, through the reader that serving uses.
-Join the parts of a composite key with colons. Put -- before a key that starts with a dash.`,
+For lists, a key is a list's name. Join the parts of a composite key with colons. Put -- before a key that starts with a dash.`,
 		Example: "  feeder get users 7 8\n  feeder get ratings 7:1210 --json",
 		Args:    cobra.MinimumNArgs(2),
 		RunE:    a.withPipeline(a.get),
@@ -38,7 +38,7 @@ Join the parts of a composite key with colons. Put -- before a key that starts w
 }
 
 func (a *app) get(ctx context.Context, s site, p spec.Pipeline, keys []string) error {
-	read := s.getFeatures
+	read := s.getEntities
 	if p.Kind == spec.Tags {
 		read = s.getDocuments
 	}
@@ -52,17 +52,17 @@ func (a *app) get(ctx context.Context, s site, p spec.Pipeline, keys []string) e
 	return err
 }
 
-func (s site) getFeatures(ctx context.Context, p spec.Pipeline, keys []string) ([]entityLine, error) {
-	store, err := s.stores.Features(ctx, p.Target)
+func (s site) getEntities(ctx context.Context, p spec.Pipeline, keys []string) ([]entityLine, error) {
+	h, err := s.stores.Of(ctx, p)
 	if err != nil {
 		return nil, err
 	}
-	read, err := dataset.Get(ctx, store, keys)
+	read, err := dataset.Get(ctx, h.Versions, keys)
 	if err != nil {
 		return nil, err
 	}
 	var lines []entityLine
-	for _, result := range featureapi.NewResponse(p.Name, keys, read).Results {
+	for _, result := range featureapi.NewResponse(p, keys, read).Results {
 		lines = append(lines, entityLine{Key: result.Key, Found: result.Found, Version: read.Version.ID, Value: result.Value})
 	}
 	return lines, nil
@@ -89,6 +89,10 @@ func (line entityLine) print(out io.Writer) {
 	fmt.Fprintf(out, "%s (version %s)\n", printable(line.Key), line.Version)
 	var rows [][]string
 	for name, value := range gjson.ParseBytes(line.Value).ForEach {
+		if name.Type == gjson.Number { // a place in a list
+			rows = append(rows, []string{strconv.FormatInt(name.Int()+1, 10), value.Get("id").Str, value.Get("score").Raw})
+			continue
+		}
 		text := value.Raw
 		if value.Type == gjson.String {
 			text = strconv.Quote(value.Str)

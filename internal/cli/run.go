@@ -24,7 +24,7 @@ func (a *app) runCommand() *cobra.Command {
 	command := a.workflowCommand(&req, &cobra.Command{
 		Use:   "run NAME",
 		Short: "Run a pipeline to its end",
-		Long: `For features, loads the newest ready input as a new version, checks it and makes it live.
+		Long: `For features, vectors and lists, loads the newest ready input as a new version, checks it and makes it live.
 For tags, checks and writes what has changed since the cursor.
 It starts the local services that it needs. Interrupting it cancels the run.`,
 		Args: cobra.ExactArgs(1),
@@ -36,7 +36,7 @@ It starts the local services that it needs. Interrupting it cancels the run.`,
 	})
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "read and check the input, and write nothing")
 	command.Flags().BoolVar(&req.Run.Republish, "republish", false, "load the input even if it has not changed")
-	command.Flags().BoolVar(&req.Run.AllowOlder, "allow-older", false, "features: let the input replace a version that covers a later time")
+	command.Flags().BoolVar(&req.Run.AllowOlder, "allow-older", false, "let the input replace a version that covers a later time")
 	command.Flags().TextVar(&req.Run.From, "from", source.Mark{}, "tags: also read what changed since this `time` or integer; the cursor does not go back")
 	command.Flags().BoolVar(&req.Run.Full, "full", false, "tags: read the whole source again")
 	command.Flags().BoolVar(&req.Run.Rebuild, "rebuild", false, "tags: fill a new index, then move the alias to it")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"feeder/internal/catalog"
@@ -53,10 +54,14 @@ func printStatus(out io.Writer, s status.Pipeline) {
 	var rows [][]string
 	add := func(label, text string) { rows = append(rows, []string{label, text}) }
 	describe := func(v *status.Version) string {
-		if v.Alias != "" {
+		switch s.Kind {
+		case spec.Tags:
 			return v.ID + ", " + checks.Rows(v.Rows) + " under the alias " + v.Alias
+		case spec.Lists:
+			return v.ID + ", " + checks.Rows(v.Rows) + " in " + english.Plural(int(v.Lists), "list", "") + " from " + v.Input
+		default:
+			return v.ID + ", " + checks.Rows(v.Rows) + " from " + v.Input
 		}
-		return v.ID + ", " + checks.Rows(v.Rows) + " from " + v.Input
 	}
 	switch {
 	case s.Error != "":
@@ -70,6 +75,12 @@ func printStatus(out io.Writer, s status.Pipeline) {
 		add("live", describe(s.Live))
 		add("covers", "until "+timestamp(s.Live.Covers))
 		add("freshness", (time.Duration(*s.FreshnessSeconds) * time.Second).String())
+	}
+	if s.Live != nil && (s.Live.Space.Name != "" || s.Live.Space.Dimension != 0) {
+		add("space", s.Live.Space.Describe())
+	}
+	if s.AliasServes != "" {
+		add("alias", s.Live.Alias+" serves "+s.AliasServes)
 	}
 	if s.Cursor != nil {
 		rows = append(rows, cursorRows(*s.Cursor)...)
@@ -109,11 +120,11 @@ func (a *app) versions(ctx context.Context, s site, p spec.Pipeline, _ []string)
 	if p.Kind == spec.Tags {
 		return fault.Config.Errorf("a tags pipeline keeps no versions (see: feeder status %s)", p.Name)
 	}
-	store, err := s.stores.Features(ctx, p.Target)
+	h, err := s.stores.Of(ctx, p)
 	if err != nil {
 		return err
 	}
-	c, err := store.Catalog(ctx)
+	c, err := h.Versions.Catalog(ctx)
 	if err != nil {
 		return err
 	}

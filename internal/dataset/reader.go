@@ -11,6 +11,22 @@ import (
 // maxPins bounds how often one read starts over because its version went away.
 const maxPins = 4
 
+// Pin calls read with the live version, and again with the next if read fails with ErrVersionGone.
+func Pin(ctx context.Context, view View, read func(*catalog.Version) error) error {
+	var gone string
+	for range maxPins {
+		version, err := view.Live(ctx)
+		if err != nil {
+			return err
+		}
+		if err := read(version); !errors.Is(err, ErrVersionGone) {
+			return err
+		}
+		gone = version.ID
+	}
+	return fmt.Errorf("read live version %s: %w", gone, ErrVersionGone)
+}
+
 // Result is the answer to one read. All of it comes from one version.
 type Result struct {
 	Version  *catalog.Version
@@ -19,18 +35,11 @@ type Result struct {
 
 // Get reads keys from the live version. It is the only way in which serving,
 // `feeder get` and a run's confirmation read, so they cannot disagree.
-func Get(ctx context.Context, view View, keys []string) (Result, error) {
-	var gone string
-	for range maxPins {
-		version, err := view.Live(ctx)
-		if err != nil {
-			return Result{}, err
-		}
-		entities, err := view.Read(ctx, version.ID, keys)
-		if !errors.Is(err, ErrVersionGone) {
-			return Result{Version: version, Entities: entities}, err
-		}
-		gone = version.ID
-	}
-	return Result{}, fmt.Errorf("read live version %s: %w", gone, ErrVersionGone)
+func Get(ctx context.Context, view View, keys []string) (result Result, err error) {
+	err = Pin(ctx, view, func(v *catalog.Version) (err error) {
+		result.Version = v
+		result.Entities, err = view.Read(ctx, v.ID, keys)
+		return err
+	})
+	return result, err
 }

@@ -5,8 +5,10 @@ package dataset
 import (
 	"context"
 	"errors"
+	"time"
 
 	"feeder/internal/catalog"
+	"feeder/internal/fault"
 	"feeder/internal/record"
 )
 
@@ -18,10 +20,15 @@ var (
 	ErrVersionGone = errors.New("the version is no longer in the store")
 )
 
+// Closed is the error of a write to a version that is no longer loading.
+func Closed(version string) error {
+	return fault.Superseded.Errorf("version %s takes no more writes: a rollback or another run got there first", version)
+}
+
 // Store holds the versions of one pipeline's rows. How rows are written is up to each kind.
 //
 // A publish calls BeginBatchUpdate, then writes concurrently from any worker, then calls
-// Seal, Record, CommitBatchUpdate, Settle and Retire. Every call may be repeated, or arrive late
+// Record, CommitBatchUpdate, Settle and Retire. Every call may be repeated, or arrive late
 // from an attempt that was given up, without harm. An error with a fault.Kind is final;
 // any other is worth a retry.
 type Store interface {
@@ -33,11 +40,9 @@ type Store interface {
 	// BeginBatchUpdate opens v for writing, or reopens an unfinished version of that id.
 	// It refuses if v would not fit, or if the store might drop data to make room.
 	BeginBatchUpdate(ctx context.Context, v catalog.Version) error
-	// Seal ends the writing of a version.
-	Seal(ctx context.Context, version string) error
 	// Count reports what the store really holds of a version.
 	Count(ctx context.Context, version string) (Count, error)
-	// Record notes a sealed version's checks, which make it ready or held.
+	// Record notes a filled version's checks, which make it ready or held.
 	Record(ctx context.Context, version string, turn catalog.Turn, review catalog.Review) error
 	// CommitBatchUpdate makes a version live in one step.
 	CommitBatchUpdate(ctx context.Context, req catalog.Commit) error
@@ -47,8 +52,8 @@ type Store interface {
 	Discard(ctx context.Context, version string, turn catalog.Turn) error
 	// Settle makes a confirmed commit final, and retires all but keep earlier versions.
 	Settle(ctx context.Context, version string, keep int) error
-	// Retire deletes the data of every retired version.
-	Retire(ctx context.Context) error
+	// Retire deletes the data of every retired version that readers have not used within retention.
+	Retire(ctx context.Context, retention time.Duration) error
 }
 
 // View is the part of a Store that readers need.

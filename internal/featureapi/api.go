@@ -9,7 +9,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"feeder/internal/dataset"
+	"feeder/internal/lists"
 	"feeder/internal/record"
+	"feeder/internal/spec"
 )
 
 // Path is where the API is served.
@@ -65,7 +67,7 @@ type Response struct {
 	Results     []Result   `json:"results"`
 }
 
-// Result is one key's features, by column name. Value is null if the key is not found.
+// Result is one key's features, by column name, or a list's entries. Value is null if the key is not found.
 type Result struct {
 	Key   string          `json:"key"`
 	Found bool            `json:"found"`
@@ -78,14 +80,18 @@ type Failure struct {
 }
 
 // NewResponse presents what was read for keys.
-func NewResponse(pipeline string, keys []string, read dataset.Result) Response {
-	response := Response{Pipeline: pipeline, Version: read.Version.ID, Results: make([]Result, len(keys))}
+func NewResponse(p spec.Pipeline, keys []string, read dataset.Result) Response {
+	response := Response{Pipeline: p.Name, Version: read.Version.ID, Results: make([]Result, len(keys))}
 	if covers := read.Version.Review.Covers; !covers.IsZero() {
 		response.CoversUntil = new(covers.UTC())
 	}
 	for i, entity := range read.Entities {
 		response.Results[i] = Result{Key: keys[i], Found: entity.Found}
-		if entity.Found {
+		switch {
+		case !entity.Found:
+		case p.Kind == spec.Lists:
+			response.Results[i].Value = lists.JSON(entity.Values)
+		default:
 			response.Results[i].Value = read.Version.Schema.AppendJSON(nil, entity.Values)
 		}
 	}

@@ -7,11 +7,13 @@ import (
 	"feeder/internal/dataset"
 )
 
-// Store holds the versions of one pipeline's features. Once a version is sealed, it refuses every write.
+// Store holds the versions of one pipeline's features.
 type Store interface {
 	dataset.Store
 
 	// BatchUpdate writes to an open version. Of rows with one key, the highest position
 	// stays and the others count as duplicates, each once, in whatever order they come.
 	BatchUpdate(ctx context.Context, version string, batch *Batch) error
+	// Seal refuses all further writes to a version. It comes before Count and Record.
+	Seal(ctx context.Context, version string) error
 }

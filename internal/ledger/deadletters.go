@@ -10,7 +10,9 @@ import (
 type DeadLetter struct {
 	Position int64 `json:"position"`
 	// Place is the file and the line or row.
-	Place  string `json:"place"`
+	Place string `json:"place"`
+	// Key is empty if it could not be read.
+	Key    string `json:"key,omitempty"`
 	Column string `json:"column,omitempty"`
 	Reason string `json:"reason"`
 	// Record is the record as the source has it, cut short if it is long.

@@ -31,7 +31,7 @@ func (l Load) key(name string) string { return l.ledger.key(l.version + ":" + na
 
 // keys are all of a load's keys, in the order that commitCheckpoint expects.
 func (l Load) keys() []string {
-	return []string{l.key("plan"), l.key("positions"), l.key("checkpoints"), l.key("samples"), l.key("dead")}
+	return []string{l.key("plan"), l.key("positions"), l.key("checkpoints"), l.key("samples"), l.key("dead"), l.key("sifted"), l.key("attempts")}
 }
 
 // SavePlan stores the plan, which lives here because it can outgrow a workflow's history.
@@ -131,6 +131,7 @@ func (l Load) Total(ctx context.Context) (Checkpoint, error) {
 	slices.SortFunc(checkpoints, func(a, b Checkpoint) int { return cmp.Compare(a.Task, b.Task) })
 	for _, c := range checkpoints {
 		total.Tally.Add(c.Tally)
+		total.Position = max(total.Position, c.Position)
 		if c.Newest.After(total.Newest) {
 			total.Newest = c.Newest
 		}

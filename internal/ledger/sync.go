@@ -61,9 +61,8 @@ var errLeaseLost = fault.Superseded.Errorf("this run no longer holds the pipelin
 type Letter struct {
 	DeadLetter
 	// ID is made from the row's key, or from the record where it has none.
-	ID  string      `json:"id"`
-	Key string      `json:"key,omitempty"`
-	At  source.Mark `json:"cursor,omitzero"`
+	ID string      `json:"id"`
+	At source.Mark `json:"cursor,omitzero"`
 	// Future says that the row is dated in the future, so the cursor has not passed it.
 	Future bool `json:"future,omitempty"`
 	// Scan is the last that met the row.

@@ -160,6 +160,8 @@ type Times struct {
 	// UpstreamReady is when the input was complete.
 	UpstreamReady time.Time `json:"upstream_ready,omitzero"`
 	Start         time.Time `json:"start"`
+	// Writing is when the first row could be sent to the target.
+	Writing time.Time `json:"writing,omitzero"`
 	// Written is when the target had acknowledged every row.
 	Written time.Time `json:"written,omitzero"`
 	// Loaded is when the version was live in the target.

@@ -23,3 +23,23 @@ func JoinKey(parts []string) string {
 	}
 	return key.String()
 }
+
+// SplitKey undoes JoinKey for a key of so many parts.
+func SplitKey(key string, count int) []string {
+	if count == 1 {
+		return []string{key}
+	}
+	parts := make([]string, 0, count)
+	var part []byte
+	for i := 0; i < len(key); i++ {
+		if key[i] == ':' {
+			parts, part = append(parts, string(part)), part[:0]
+			continue
+		}
+		if key[i] == '\\' && i+1 < len(key) {
+			i++
+		}
+		part = append(part, key[i])
+	}
+	return append(parts, string(part))
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Vector describes the embedding column of a vectors pipeline, or the user vectors of a features pipeline.
@@ -77,6 +78,15 @@ func differ[T comparable](a, b T) bool {
 }
 
 func (s Space) String() string { return cmp.Or(s.Name, "(unnamed)") }
+
+// Describe gives the name and all else that is stated.
+func (s Space) Describe() string {
+	parts := []string{s.String(), s.Model, s.Preprocessing, string(s.Metric)}
+	if s.Dimension != 0 {
+		parts = append(parts, fmt.Sprint(s.Dimension, " dimensions"))
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
+}
 
 // IndexType is a kind of Milvus index.
 type IndexType string

@@ -18,6 +18,8 @@ import (
 	"feeder/internal/stores"
 )
 
+const countTimeout = 30 * time.Second
+
 // Pipeline is one pipeline's state.
 type Pipeline struct {
 	Name string    `json:"pipeline"`
@@ -28,6 +30,8 @@ type Pipeline struct {
 	Loading *Version `json:"loading,omitempty"`
 	// Cursor is set for a tags pipeline.
 	Cursor *Cursor `json:"cursor,omitempty"`
+	// AliasServes is the collection that answers through a vectors pipeline's alias.
+	AliasServes string `json:"alias_serves,omitempty"`
 	// Paused says that, since a rollback, new versions are held.
 	Paused bool `json:"paused"`
 	// FreshnessSeconds is now less the time that the live version covers, if that is known.
@@ -42,11 +46,15 @@ type Pipeline struct {
 
 // Version is what people need to know of a version, an index, or something that a sync holds.
 type Version struct {
-	ID          string          `json:"version"`
-	State       catalog.State   `json:"state"`
-	Rows        int64           `json:"rows"`
-	Input       string          `json:"input,omitempty"`
-	Alias       string          `json:"alias,omitempty"`
+	ID         string        `json:"version"`
+	State      catalog.State `json:"state"`
+	Rows       int64         `json:"rows"`
+	Input      string        `json:"input,omitempty"`
+	Alias      string        `json:"alias,omitempty"`
+	Collection string        `json:"collection,omitempty"`
+	// Space is that of the version's vectors, and Lists the number of its lists.
+	Space       spec.Space      `json:"space,omitzero"`
+	Lists       int64           `json:"lists,omitempty"`
 	Covers      time.Time       `json:"covers_until,omitzero"`
 	PublishedAt time.Time       `json:"published_at,omitzero"`
 	Key         []string        `json:"key"`
@@ -59,10 +67,14 @@ func Describe(v *catalog.Version) *Version {
 	if v == nil {
 		return nil
 	}
-	return &Version{
+	described := &Version{
 		ID: v.ID, State: v.State, Rows: v.Review.Profile.Rows, Input: v.Origin.Input, Covers: v.Review.Covers,
-		PublishedAt: v.PublishedAt, Key: v.Key, Columns: v.Schema, Failed: v.Review.Failed,
+		PublishedAt: v.PublishedAt, Key: v.Key, Columns: v.Schema, Failed: v.Review.Failed, Space: v.Vector.Space,
 	}
+	if v.Stored != nil {
+		described.Lists = v.Review.Keys
+	}
+	return described
 }
 
 // LatestLoad returns the version whose dead letters matter now: the held one, or else the live one.
@@ -95,7 +107,7 @@ func Of(ctx context.Context, p spec.Pipeline, h stores.Pipeline, now time.Time) 
 }
 
 func (s *Pipeline) addVersions(ctx context.Context, h stores.Pipeline, now time.Time) error {
-	c, err := h.Features.Catalog(ctx)
+	c, err := h.Versions.Catalog(ctx)
 	if err != nil {
 		return err
 	}
@@ -106,10 +118,23 @@ func (s *Pipeline) addVersions(ctx context.Context, h stores.Pipeline, now time.
 	if err != nil || s.Live == nil {
 		return err
 	}
-	count, err := h.Features.Count(ctx, s.Live.ID)
-	if errors.Is(err, dataset.ErrVersionGone) || err == nil && count.Rows != s.Live.Rows {
+	live := c.Newest(catalog.Live)
+	if h.Vectors != nil {
+		s.Live.Alias, s.Live.Collection = h.Vectors.Alias(), h.Vectors.CollectionName(live.ID)
+	}
+	// A collection that was found unloaded goes on loading, and status does not wait long for it.
+	ctx, cancel := context.WithTimeout(ctx, countTimeout)
+	defer cancel()
+	count, err := h.Versions.Count(ctx, live.ID)
+	if errors.Is(err, dataset.ErrVersionGone) || err == nil && count.Rows != live.Review.Keys {
 		s.damaged("the target has lost rows of the live version", now)
 		return nil
+	}
+	if err != nil || h.Vectors == nil {
+		return err
+	}
+	if s.AliasServes, err = h.Vectors.Served(ctx, live); err == nil && s.AliasServes != s.Live.Collection {
+		s.damaged("the alias serves "+cmp.Or(s.AliasServes, "nothing")+", not the live collection", now)
 	}
 	return err
 }

@@ -8,12 +8,14 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/connect"
+	"feeder/internal/dataset"
 	"feeder/internal/features"
 	"feeder/internal/features/redisstore"
 	"feeder/internal/ledger"
 	"feeder/internal/spec"
 	"feeder/internal/stack"
 	"feeder/internal/tagstore"
+	"feeder/internal/vectors"
 )
 
 // Stores hands out stores that share their connections. It is safe for concurrent use.
@@ -22,7 +24,12 @@ type Stores struct {
 	pool *connect.Pool
 
 	mu       sync.Mutex
-	features map[spec.Target]features.Store
+	datasets map[datasetName]dataset.Store
+}
+
+type datasetName struct {
+	kind   spec.Kind
+	target spec.Target
 }
 
 // Open makes no call. A connection set to `local` is started when first needed, with a line on log.
@@ -30,21 +37,49 @@ func Open(cfg *config.Config, log io.Writer) *Stores {
 	local := func(ctx context.Context, service string) (string, error) {
 		return Local(ctx, stack.Service(service), log)
 	}
-	return &Stores{cfg: cfg, pool: connect.NewPool(cfg, local), features: map[spec.Target]features.Store{}}
+	return &Stores{cfg: cfg, pool: connect.NewPool(cfg, local), datasets: map[datasetName]dataset.Store{}}
+}
+
+// shared returns the one store of a dataset, as a store remembers the catalog that it last read.
+func shared[S dataset.Store](s *Stores, name datasetName, fresh S) S {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if known, ok := s.datasets[name].(S); ok {
+		return known
+	}
+	s.datasets[name] = fresh
+	return fresh
 }
 
 // Features returns the feature store of a target.
 func (s *Stores) Features(ctx context.Context, target spec.Target) (features.Store, error) {
+	return s.inRedis(ctx, spec.Features, target)
+}
+
+// Lists returns the store of a target's lists.
+func (s *Stores) Lists(ctx context.Context, target spec.Target) (features.Store, error) {
+	return s.inRedis(ctx, spec.Lists, target)
+}
+
+func (s *Stores) inRedis(ctx context.Context, kind spec.Kind, target spec.Target) (features.Store, error) {
 	client, err := s.pool.Redis(ctx, target.Connection)
 	if err != nil {
 		return nil, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.features[target] == nil {
-		s.features[target] = redisstore.New(client, s.cfg.Site, spec.Features, target.Name)
+	return shared(s, datasetName{kind, target}, redisstore.New(client, s.cfg.Site, kind, target.Name)), nil
+}
+
+// Vectors returns the vector store of a target.
+func (s *Stores) Vectors(ctx context.Context, target spec.Target) (*vectors.Store, error) {
+	collections, err := s.pool.Milvus(ctx, target.Connection)
+	if err != nil {
+		return nil, err
 	}
-	return s.features[target], nil
+	catalog, err := s.pool.Redis(ctx, target.Catalog)
+	if err != nil {
+		return nil, err
+	}
+	return shared(s, datasetName{spec.Vectors, target}, vectors.New(collections, catalog, s.cfg.Site, target.Name)), nil
 }
 
 // Ledger returns a pipeline's ledger.
@@ -67,20 +102,33 @@ func (s *Stores) Index(ctx context.Context, target spec.Target) (*tagstore.Store
 
 // Pipeline is a pipeline's ledger, and the one store that its kind writes to.
 type Pipeline struct {
-	Ledger   *ledger.Ledger
+	Ledger *ledger.Ledger
+	// Versions is set for every kind that has them. It is Features, which holds lists too, or Vectors.
+	Versions dataset.Store
 	Features features.Store
+	Vectors  *vectors.Store
 	Index    *tagstore.Store
 }
 
 // Of opens all that p writes to.
 func (s *Stores) Of(ctx context.Context, p spec.Pipeline) (h Pipeline, err error) {
-	if h.Ledger, err = s.Ledger(ctx, p.Name); err != nil {
-		return h, err
+	if h, err = s.Target(ctx, p); err == nil {
+		h.Ledger, err = s.Ledger(ctx, p.Name)
 	}
-	if p.Kind == spec.Tags {
+	return h, err
+}
+
+// Target opens p's store, and leaves out the ledger, which no reader needs.
+func (s *Stores) Target(ctx context.Context, p spec.Pipeline) (h Pipeline, err error) {
+	switch p.Kind {
+	case spec.Tags:
 		h.Index, err = s.Index(ctx, p.Target)
-	} else {
-		h.Features, err = s.Features(ctx, p.Target)
+	case spec.Vectors:
+		h.Vectors, err = s.Vectors(ctx, p.Target)
+		h.Versions = h.Vectors
+	default:
+		h.Features, err = s.inRedis(ctx, p.Kind, p.Target)
+		h.Versions = h.Features
 	}
 	return h, err
 }

@@ -57,8 +57,8 @@ func (c *Chunk) NoteWritten(result tagstore.Written) {
 }
 
 func rejected(doc tagstore.Document, reason string, scan Scan) ledger.Letter {
-	return ledger.Letter{ID: letterID(doc.Key), Key: doc.Key, At: doc.At, Scan: scan.ID, DeadLetter: ledger.DeadLetter{
-		Place:  fmt.Sprintf("%s key %q", scan.Progress.Head.Name, doc.Key),
+	return ledger.Letter{ID: letterID(doc.Key), At: doc.At, Scan: scan.ID, DeadLetter: ledger.DeadLetter{
+		Key: doc.Key, Place: fmt.Sprintf("%s key %q", scan.Progress.Head.Name, doc.Key),
 		Reason: "the index refused it: " + reason,
 		Record: fmt.Sprintf("%.*s", source.MaxExcerpt, doc.Body),
 	}}

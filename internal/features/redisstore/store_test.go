@@ -263,7 +263,7 @@ func TestRollbackAndCleanUpWorkOnAFullRedis(t *testing.T) {
 
 	f.WantKind(f.Write("v3", storetest.Rows(3, 21)...), fault.Refused)
 	f.RollBack("v1")
-	f.Must(f.Retire(t.Context()))
+	f.Must(f.Retire(t.Context(), 0))
 	f.WantLive("v1", storetest.Rows(3, 1))
 	if keys := f.keys("{v3:*"); len(keys) > 0 || f.Now().Newest(catalog.Retired) != nil {
 		t.Errorf("v3 is still in the catalog, or has left %q", keys)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -62,7 +63,7 @@ func (s *Store) BeginBatchUpdate(ctx context.Context, v catalog.Version) error {
 	if err := s.Update(ctx, func(c *catalog.Catalog) error { return c.Begin(v) }); err != nil {
 		return err
 	}
-	if err := s.Retire(ctx); err != nil {
+	if err := s.Retire(ctx, 0); err != nil {
 		return err
 	}
 	err = s.eachBucket(ctx, &v, func(pipe redis.Pipeliner, key string) { pipe.HSetNX(ctx, key, stateField, stateOpen) })
@@ -74,7 +75,7 @@ func (s *Store) BeginBatchUpdate(ctx context.Context, v catalog.Version) error {
 		return err
 	}
 	if known := c.Find(v.ID); known == nil || known.State == catalog.Retired {
-		return errors.Join(closed(v.ID), s.remove(ctx, &v))
+		return errors.Join(dataset.Closed(v.ID), s.remove(ctx, &v))
 	}
 	return nil
 }
@@ -110,7 +111,7 @@ func (s *Store) BatchUpdate(ctx context.Context, version string, batch *features
 func (s *Store) writable(ctx context.Context, version string) (*catalog.Version, error) {
 	v, err := s.Version(ctx, version)
 	if errors.Is(err, dataset.ErrVersionGone) {
-		return nil, closed(version)
+		return nil, dataset.Closed(version)
 	}
 	return v, err
 }
@@ -148,11 +149,7 @@ func (s *Store) explainClosed(ctx context.Context, version, state string) error 
 	if v := c.Find(version); v != nil && v.State == catalog.Loading && state != stateSealed {
 		return fault.Corrupt.Errorf("Redis lost part of version %s while it was loading", version)
 	}
-	return closed(version)
-}
-
-func closed(version string) error {
-	return fault.Superseded.Errorf("version %s takes no more writes: a rollback or another run got there first", version)
+	return dataset.Closed(version)
 }
 
 // Seal implements features.Store.
@@ -169,13 +166,13 @@ func (s *Store) Seal(ctx context.Context, version string) error {
 }
 
 // Retire implements features.Store.
-func (s *Store) Retire(ctx context.Context) error {
+func (s *Store) Retire(ctx context.Context, retention time.Duration) error {
 	c, err := s.Catalog(ctx)
 	if err != nil {
 		return err
 	}
 	for _, v := range c.Versions {
-		if v.State != catalog.Retired {
+		if !v.Expired(retention) {
 			continue
 		}
 		if err := s.remove(ctx, &v); err != nil {

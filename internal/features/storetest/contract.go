@@ -158,7 +158,7 @@ func (s scenario) resumedLoad() {
 
 	s.WantKind(s.BeginBatchUpdate(s.ctx, first), fault.Superseded)
 	s.Must(s.Discard(s.ctx, "v1", first.Turn))
-	s.Must(s.Retire(s.ctx))
+	s.Must(s.Retire(s.ctx, 0))
 	s.WantHolds("v1", rows, 0)
 }
 
@@ -182,7 +182,7 @@ func (s scenario) writeAfterRetire() {
 		s.T.Fatal("Leftovers does not see a version that is there")
 	}
 	s.Must(s.Discard(s.ctx, "v1", v.Turn))
-	s.Must(s.Retire(s.ctx))
+	s.Must(s.Retire(s.ctx, 0))
 	s.WantKind(s.Write("v1", Rows(100, 300)...), fault.Superseded)
 	_ = s.Seal(s.ctx, "v1") // refused or not, it must make nothing
 	s.wantGone("v1")

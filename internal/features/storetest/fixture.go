@@ -115,7 +115,7 @@ func (f Fixture) Publish(id string, rows []record.Row) {
 	f.T.Helper()
 	f.Must(f.CommitBatchUpdate(f.T.Context(), f.Load(id, rows)))
 	f.Must(f.Settle(f.T.Context(), id, 1))
-	f.Must(f.Retire(f.T.Context()))
+	f.Must(f.Retire(f.T.Context(), 0))
 }
 
 // RollBack makes an earlier version live.

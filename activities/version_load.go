@@ -3,10 +3,7 @@ package activities
 import (
 	"context"
 
-	"feeder/internal/features"
-	"feeder/internal/intake"
 	"feeder/internal/ledger"
-	"feeder/internal/record"
 	"feeder/internal/source"
 )
 
@@ -15,9 +12,6 @@ const (
 	maxTasks = 200
 	// minTaskRows keeps many small parts from costing an activity each.
 	minTaskRows = 50_000
-
-	writeRows  = 16384
-	writeBytes = 2 << 20
 )
 
 // LoadTask is a run of shards, First to End-1, that one activity loads.
@@ -49,48 +43,31 @@ type Loaded struct {
 	Resumed int64 `json:"resumed,omitempty"`
 }
 
-// load writes a task's shards to the candidate, from its checkpoint on.
+// load writes a task's shards to the candidate.
 func (s *session) load(ctx context.Context, task LoadTask) (Loaded, error) {
-	_, v, plan, err := s.candidate(ctx, task.Version)
+	_, j, err := s.candidate(ctx, task.Version)
 	if err != nil {
 		return Loaded{}, err
 	}
-	entry := s.ledger.Load(v.ID)
-	from, err := entry.Checkpoint(ctx, task.First)
+	return s.kind().load(ctx, j, task)
+}
+
+// stream writes a task's rows as they are read, from its checkpoint on.
+func (s *session) stream(ctx context.Context, j job, task LoadTask, newSink func() sink) (Loaded, error) {
+	from, err := s.ledger.Load(j.version.ID).Checkpoint(ctx, task.First)
 	if err != nil {
 		return Loaded{}, err
 	}
 	loaded := Loaded{Resumed: from.Tally.Read()}
-	loop := syncLoop{
-		plan:    plan,
-		newSink: func() sink { return &featureSink{store: s.store, version: v.ID} },
-		commit: func(ctx context.Context, p ledger.Progress) error {
-			return entry.Commit(ctx, p, s.pipeline.Keep.DeadLetters)
-		},
-		report: s.report,
-	}
-	if loop.source, err = intake.Reopen(s.pipeline, s.ledger.Spool()); err != nil {
-		return loaded, err
-	}
-	if loop.inspector, err = newInspector(s.pipeline, plan, v); err != nil {
+	loop, err := s.loop(j, newSink, s.checkpoints(j))
+	if err != nil {
 		return loaded, err
 	}
 	return loaded, loop.run(ctx, task.First, task.End, from)
 }
 
-type featureSink struct {
-	store   features.Store
-	version string
-	batch   features.Batch
-}
-
-func (f *featureSink) Add(row record.Row) { f.batch.Add(row) }
-
-func (f *featureSink) Full() bool {
-	return f.batch.Len() >= writeRows || f.batch.Bytes() >= writeBytes
-}
-
-func (f *featureSink) Write(ctx context.Context) error {
-	defer f.batch.Reset()
-	return f.store.BatchUpdate(ctx, f.version, &f.batch)
+func (s *session) checkpoints(j job) commit {
+	return func(ctx context.Context, p ledger.Progress) error {
+		return s.ledger.Load(j.version.ID).Commit(ctx, p, s.pipeline.Keep.DeadLetters)
+	}
 }

@@ -12,13 +12,22 @@ import (
 
 // Features publishes a pipeline's newest input as a new version.
 func Features(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
+	return publishWhole(ctx, in, spec.Features)
+}
+
+// Lists ranks a pipeline's newest input, and publishes all its lists as a new version.
+func Lists(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
+	return publishWhole(ctx, in, spec.Lists)
+}
+
+func publishWhole(ctx workflow.Context, in RunInput, kind spec.Kind) (receipt.Receipt, error) {
 	opts := activities.FetchOptions{Due: scheduledTime(ctx), Republish: in.Republish || in.Full || in.Rebuild, AllowOlder: in.AllowOlder}
 	return execute(ctx, in.Subject, in.action(), func(r *run) error {
-		if err := r.mustBe(spec.Features); err != nil {
+		if err := r.mustBe(kind); err != nil {
 			return err
 		}
 		if !in.From.IsZero() {
-			return failure(fault.Config, "a features pipeline has no cursor to reach back from: every run loads everything")
+			return failure(fault.Config, "a "+string(kind)+" pipeline has no cursor to reach back from: every run loads everything")
 		}
 		if in.DryRun {
 			return rehearse(r, activities.Rehearse, opts)
@@ -48,7 +57,11 @@ func (r *run) publishInput(opts activities.FetchOptions) error {
 	}
 
 	r.abandon = true
-	if err := r.load(fetched.Tasks); err != nil {
+	fill := r.load
+	if r.Pipeline.Kind == spec.Vectors {
+		fill = r.buildCollection
+	}
+	if err := fill(fetched.Tasks); err != nil {
 		return err
 	}
 	validated, err := call(r, activities.Validate, activities.Validation{Version: fetched.Version, AllowOlder: opts.AllowOlder})
@@ -65,6 +78,7 @@ func (r *run) publishInput(opts activities.FetchOptions) error {
 func (r *run) load(tasks []activities.LoadTask) error {
 	ctx, cancel := workflow.WithCancel(r.ctx)
 	defer cancel()
+	r.receipt.Times.Writing = now(ctx)
 	selector := workflow.NewSelector(ctx)
 	var failed error
 	for _, task := range tasks {
@@ -85,6 +99,9 @@ func (r *run) load(tasks []activities.LoadTask) error {
 
 // publish switches to the run's version. If readers do not come to see it, it is switched back.
 func (r *run) publish(approved bool) error {
+	if err := r.warm(); err != nil {
+		return err
+	}
 	r.abandon = true
 	commit := catalog.Commit{Version: r.receipt.Version, Turn: r.Leased.Turn, Approved: approved}
 	if _, err := call(r, activities.Publish, commit); err != nil {

@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,26 +16,40 @@ import (
 
 // intact fails with fault.Corrupt unless a checked version is still as it was when it was checked.
 func (s *session) intact(ctx context.Context, v *catalog.Version) error {
-	profile := v.Review.Profile
+	if store := s.stores.Vectors; store != nil {
+		if err := cmp.Or(store.HasSample(ctx, v.ID), store.Load(ctx, v, s.await)); err != nil {
+			return lost(v, err)
+		}
+	}
 	count, err := s.store.Count(ctx, v.ID)
-	if err == nil && count.Rows != profile.Rows {
-		return fault.Corrupt.Errorf("version %s has %s in the target, and had %d", v.ID, checks.Rows(count.Rows), profile.Rows)
+	if err != nil {
+		return lost(v, err)
 	}
-	var entities []dataset.Entity
-	if err == nil {
-		entities, err = s.store.Read(ctx, v.ID, checks.Keys(profile.Probes))
+	if count.Rows != v.Review.Keys {
+		return fault.Corrupt.Errorf("version %s has %s in the target, and had %d", v.ID, checks.Rows(count.Rows), v.Review.Keys)
 	}
-	if errors.Is(err, dataset.ErrVersionGone) {
-		return fault.Corrupt.Errorf("the target has lost part of version %s", v.ID)
-	} else if err != nil {
-		return err
-	}
-	return matchProbes(v, entities)
+	return lost(v, s.probe(ctx, v, v.Review.Profile.Probes))
 }
 
-func matchProbes(v *catalog.Version, entities []dataset.Entity) error {
-	for i, probe := range v.Review.Profile.Probes {
-		if !entities[i].Found || checks.Digest(v.Schema, entities[i].Values) != probe.Digest {
+// lost makes it final that a version which should be there is gone.
+func lost(v *catalog.Version, err error) error {
+	if errors.Is(err, dataset.ErrVersionGone) {
+		return fault.Corrupt.Errorf("the target has lost part of version %s", v.ID)
+	}
+	return err
+}
+
+func (s *session) probe(ctx context.Context, v *catalog.Version, probes []checks.Probe) error {
+	entities, err := s.store.Read(ctx, v.ID, checks.Keys(probes))
+	if err != nil {
+		return err
+	}
+	return matchProbes(v, probes, entities)
+}
+
+func matchProbes(v *catalog.Version, probes []checks.Probe, entities []dataset.Entity) error {
+	for i, probe := range probes {
+		if !entities[i].Found || checks.Digest(v.StoredSchema(), entities[i].Values) != probe.Digest {
 			return fault.Corrupt.Errorf("key %q of version %s is no longer as it was written", probe.Key, v.ID)
 		}
 	}
@@ -52,7 +67,10 @@ func (s *session) publish(ctx context.Context, req catalog.Commit) (None, error)
 			return None{}, err
 		}
 	}
-	return None{}, s.store.CommitBatchUpdate(ctx, req)
+	if err := s.store.CommitBatchUpdate(ctx, req); err != nil || s.stores.Vectors == nil {
+		return None{}, err
+	}
+	return None{}, s.stores.Vectors.Align(ctx)
 }
 
 // confirm fails, to be retried, until readers see the version. Then it can no longer be switched back.
@@ -73,8 +91,13 @@ func (s *session) confirm(ctx context.Context, id string) (None, error) {
 	if read.Version.ID != id {
 		return None{}, replaced
 	}
-	if err := matchProbes(read.Version, read.Entities); err != nil {
+	if err := matchProbes(live, live.Review.Profile.Probes, read.Entities); err != nil {
 		return None{}, err
+	}
+	if s.stores.Vectors != nil {
+		if err := s.confirmAlias(ctx, live); err != nil {
+			return None{}, err
+		}
 	}
 	if address := s.pipeline.Confirm.URL; address != "" {
 		s.report(receipt.Progress{Doing: "asking " + address})
@@ -130,7 +153,7 @@ func (s *session) discardAs(ctx context.Context, id string, turn catalog.Turn) (
 
 // retire deletes retired versions, and what the ledger no longer needs.
 func (s *session) retire(ctx context.Context, _ None) (None, error) {
-	if err := s.store.Retire(ctx); err != nil {
+	if err := s.store.Retire(ctx, s.pipeline.Keep.Retention); err != nil {
 		return None{}, err
 	}
 	s.report(receipt.Progress{Doing: "sweeping the ledger"})

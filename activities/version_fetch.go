@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"feeder/internal/catalog"
@@ -11,8 +12,10 @@ import (
 	"feeder/internal/features"
 	"feeder/internal/intake"
 	"feeder/internal/ledger"
+	"feeder/internal/record"
 	"feeder/internal/source"
 	"feeder/internal/source/snapshot"
+	"feeder/internal/spec"
 )
 
 // FetchOptions say which input a run may take.
@@ -85,6 +88,9 @@ func (s *session) fetch(ctx context.Context, opts FetchOptions) (Fetched, error)
 		return Fetched{}, err
 	}
 	fetched := Fetched{Summary: summarise(&v), State: catalog.Loading, Tasks: splitTasks(v.ID, plan), Warnings: warnings}
+	if s.pipeline.Kind == spec.Lists {
+		fetched.Tasks = []LoadTask{{Version: v.ID, End: len(plan.Shards)}}
+	}
 	return fetched, s.ledger.Load(v.ID).SavePlan(ctx, plan)
 }
 
@@ -124,21 +130,36 @@ func (s *session) newCandidate(ctx context.Context, src source.Source, in source
 	}
 	key := s.pipeline.Key
 	v := catalog.Version{ID: catalog.NewID(time.Now()), Key: key, Schema: plan.Schema[len(key):], Origin: origin}
-	v.Size, err = measure(ctx, src, plan)
+	first, err := firstRows(ctx, src, plan)
+	if err != nil {
+		return v, plan, err
+	}
+	var packed features.Batch
+	for i, row := range first {
+		packed.Add(row)
+		first[i].Values = row.Values[len(key):]
+	}
+	v.Size = catalog.Size{Rows: plan.Rows(), RowBytes: int64(packed.Bytes() / max(packed.Len(), 1))}
+	err = s.kind().describe(&v, in, first, live)
 	return v, plan, err
 }
 
-// measure takes the size of a row from the input's first batch.
-func measure(ctx context.Context, src source.Source, plan source.Plan) (catalog.Size, error) {
-	var packed features.Batch
+// sampledRows is how many rows, at least, a version's size and dimension are taken from.
+const sampledRows = 256
+
+func firstRows(ctx context.Context, src source.Source, plan source.Plan) (rows []record.Row, err error) {
+	seen := 0
 	for batch, err := range source.Batches(ctx, src, plan, 0, len(plan.Shards)) {
 		if err != nil {
-			return catalog.Size{}, err
+			return nil, err
 		}
 		for _, row := range batch.Rows {
-			packed.Add(row)
+			row.Values = slices.Clone(row.Values)
+			rows = append(rows, row)
 		}
-		break
+		if seen += len(batch.Rows) + len(batch.Rejects); seen >= sampledRows {
+			break
+		}
 	}
-	return catalog.Size{Rows: plan.Rows(), RowBytes: int64(packed.Bytes() / max(packed.Len(), 1))}, nil
+	return rows, nil
 }

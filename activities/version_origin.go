@@ -15,13 +15,15 @@ import (
 	"feeder/internal/spec"
 )
 
-// reading is every setting that decides which rows an input's bytes give.
+// reading is every setting that decides what an input's bytes become in the target.
 type reading struct {
 	Data    string                 `json:"data"`
 	Source  spec.Source            `json:"source"`
 	Key     []string               `json:"key"`
 	Select  []string               `json:"select,omitempty"`
 	Columns map[string]record.Type `json:"columns,omitempty"`
+	Vector  spec.Vector            `json:"vector,omitzero"`
+	List    spec.List              `json:"list,omitzero"`
 }
 
 // publishing adds what else would make a run of the same rows come out differently.
@@ -44,7 +46,7 @@ func hashOf[T reading | publishing](value T) (string, error) {
 func (s *session) identify(ctx context.Context, src source.Source, in source.Input, c *catalog.Catalog) (origin catalog.Origin, err error) {
 	p := s.pipeline
 	origin = catalog.Origin{Input: in.Name, ReadyAt: in.ReadyAt.UTC(), Partition: in.Partition.UTC()}
-	how := reading{Data: in.Stamp, Source: p.Source, Key: p.Key, Select: p.Select, Columns: p.Columns}
+	how := reading{Data: in.Stamp, Source: p.Source, Key: p.Key, Select: p.Select, Columns: p.Columns, Vector: p.Vector, List: p.List}
 	if origin.Stamp, err = hashOf(how); err != nil {
 		return origin, err
 	}

@@ -1,0 +1,77 @@
+package activities
+
+import (
+	"context"
+
+	"feeder/internal/catalog"
+	"feeder/internal/checks"
+	"feeder/internal/features"
+	"feeder/internal/ledger"
+	"feeder/internal/record"
+	"feeder/internal/source"
+	"feeder/internal/vectors"
+)
+
+const (
+	writeRows  = 16384
+	writeBytes = 2 << 20
+)
+
+// featuresKind streams rows to a store that finds duplicate keys itself.
+type featuresKind struct{ *session }
+
+func (k featuresKind) describe(v *catalog.Version, in source.Input, first []record.Row, _ *catalog.Version) error {
+	v.Vector = k.pipeline.Vector
+	v.Vector.Space = v.Vector.Space.Named(in.Manifest.Space)
+	if column := v.Schema.Index(v.Vector.Column); v.Vector.Column != "" && column >= 0 && v.Vector.Space.Dimension == 0 {
+		v.Vector.Space.Dimension = vectors.Dimension(first, column, 0)
+	}
+	return nil
+}
+
+func (featuresKind) rule(*catalog.Version) rule { return nil }
+
+func (k featuresKind) load(ctx context.Context, j job, task LoadTask) (Loaded, error) {
+	return k.stream(ctx, j, task, func() sink { return &featureSink{store: k.stores.Features, version: j.version.ID} })
+}
+
+func (k featuresKind) prove(ctx context.Context, j job, _ ledger.Checkpoint, load *checks.Load) (proof, error) {
+	v := j.version
+	if err := k.stores.Features.Seal(ctx, v.ID); err != nil {
+		return proof{}, err
+	}
+	count, err := k.store.Count(ctx, v.ID)
+	if err != nil {
+		return proof{}, err
+	}
+	if load.Rows, load.Duplicates = count.Rows, count.Duplicates; count.Duplicates > 0 {
+		winner, err := k.store.Read(ctx, v.ID, []string{count.Example.Key})
+		if err != nil {
+			return proof{}, err
+		}
+		load.FirstDuplicate = describeDuplicate(j.plan, count.Example.Key, count.Example.Position, winner[0].Position)
+	}
+	stored, err := stored(load.Tally.Valid, count.Rows+count.Duplicates, checks.Rows)
+	if err != nil {
+		return proof{}, err
+	}
+	read, err := k.readBack(ctx, j, load)
+	return proof{keys: count.Rows, findings: checks.Findings{stored, read}}, err
+}
+
+type featureSink struct {
+	store   features.Store
+	version string
+	batch   features.Batch
+}
+
+func (f *featureSink) Add(row record.Row) { f.batch.Add(row) }
+
+func (f *featureSink) Full() bool {
+	return f.batch.Len() >= writeRows || f.batch.Bytes() >= writeBytes
+}
+
+func (f *featureSink) Write(ctx context.Context) error {
+	defer f.batch.Reset()
+	return f.store.BatchUpdate(ctx, f.version, &f.batch)
+}

@@ -1,0 +1,187 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"feeder/internal/catalog"
+	"feeder/internal/checks"
+	"feeder/internal/fault"
+	"feeder/internal/ledger"
+	"feeder/internal/receipt"
+	"feeder/internal/record"
+	"feeder/internal/source"
+	"feeder/internal/spec"
+	"feeder/internal/vectors"
+)
+
+// vectorsKind streams rows to Milvus, which cannot tell a duplicate id from a repeated
+// insert. So the duplicates are found first, and only one row of an id is ever sent.
+type vectorsKind struct{ *session }
+
+func (k vectorsKind) describe(v *catalog.Version, in source.Input, first []record.Row, live *catalog.Version) error {
+	v.Vector = k.pipeline.Vector
+	if v.Schema.Index(v.Vector.Column) < 0 { // an empty input may have no columns
+		v.Schema = append(v.Schema, record.Column{Name: v.Vector.Column, Type: record.ListOf(record.Float)})
+	}
+	space := v.Vector.Space.Named(in.Manifest.Space)
+	if space.Dimension == 0 {
+		space.Dimension = vectors.Dimension(first, v.Schema.Index(v.Vector.Column), spaceOf(live).Dimension)
+	}
+	if space.Dimension == 0 && len(first) > 0 {
+		return fault.BadInput.Errorf("%s: none of the first rows has a list of %d or more numbers in %q; if later ones do, set vector.dimension",
+			in.Name, vectors.MinDimension, v.Vector.Column)
+	}
+	space.Dimension = cmp.Or(space.Dimension, vectors.MinDimension)
+	v.Vector.Space = space
+	return nil
+}
+
+// spaceOf returns the zero space unless v, which may be nil, has rows.
+func spaceOf(v *catalog.Version) spec.Space {
+	if v == nil || v.Review.Keys == 0 {
+		return spec.Space{}
+	}
+	return v.Vector.Space
+}
+
+func (vectorsKind) rule(v *catalog.Version) rule { return vectors.NewRule(v).Conform }
+
+// siftVectors finds the rows that a later one with the same id supersedes.
+func (s *session) siftVectors(ctx context.Context, id string) (None, error) {
+	_, j, err := s.candidate(ctx, id)
+	if err != nil {
+		return None{}, err
+	}
+	entry := s.ledger.Load(id)
+	if _, err := entry.Sifted(ctx); err == nil {
+		return None{}, nil // the load is being resumed
+	}
+	var superseded roaring64.Bitmap
+	sifted, err := s.sift(ctx, j, commitNothing, sifter{superseded: func(position int64) { superseded.Add(uint64(position)) }})
+	if err != nil {
+		return None{}, err
+	}
+	superseded.RunOptimize()
+	if sifted.Superseded, err = superseded.ToBytes(); err != nil {
+		return None{}, err
+	}
+	return None{}, entry.SaveSifted(ctx, sifted)
+}
+
+// sifted returns what siftVectors found, and a test for the rows that are to be passed over.
+func (k vectorsKind) sifted(ctx context.Context, j job) (ledger.Sifted, func(record.Row) bool, error) {
+	var superseded roaring64.Bitmap
+	sifted, err := k.ledger.Load(j.version.ID).Sifted(ctx)
+	if err == nil {
+		err = superseded.UnmarshalBinary(sifted.Superseded)
+	}
+	return sifted, func(row record.Row) bool { return superseded.Contains(uint64(row.Position)) }, err
+}
+
+func (k vectorsKind) load(ctx context.Context, j job, task LoadTask) (Loaded, error) {
+	_, superseded, err := k.sifted(ctx, j)
+	if err != nil {
+		return Loaded{}, err
+	}
+	repeat, err := k.ledger.Load(j.version.ID).Begin(ctx, task.First)
+	if err != nil {
+		return Loaded{}, err
+	}
+	return k.stream(ctx, j, task, func() sink { return vectorSink{k.stores.Vectors.Writer(j.version, repeat), superseded} })
+}
+
+type vectorSink struct {
+	*vectors.Writer
+	superseded func(record.Row) bool
+}
+
+func (v vectorSink) Add(row record.Row) {
+	if !v.superseded(row) {
+		v.Writer.Add(row)
+	}
+}
+
+// buildIndex makes a filled candidate searchable.
+func (s *session) buildIndex(ctx context.Context, id string) (None, error) {
+	_, j, err := s.candidate(ctx, id)
+	if err != nil {
+		return None{}, err
+	}
+	return None{}, s.stores.Vectors.Build(ctx, j.version, s.await)
+}
+
+func (k vectorsKind) prove(ctx context.Context, j job, total ledger.Checkpoint, load *checks.Load) (proof, error) {
+	v, store := j.version, k.stores.Vectors
+	sifted, superseded, err := k.sifted(ctx, j)
+	if err != nil {
+		return proof{}, err
+	}
+	account(load, sifted)
+	if err := store.AwaitCount(ctx, v, load.Rows, total.Position, k.await); err != nil {
+		return proof{}, err
+	}
+	count, err := store.Count(ctx, v.ID)
+	if err != nil {
+		return proof{}, err
+	}
+	stored, err := stored(load.Rows, count.Rows, checks.Rows)
+	if err != nil {
+		return proof{}, err
+	}
+	read, err := k.readBack(ctx, j, load)
+	if err != nil {
+		return proof{}, err
+	}
+	recall, err := k.scanExactly(ctx, j, load.Probes, superseded)
+	return proof{keys: count.Rows, findings: checks.Findings{stored, read, recall}}, err
+}
+
+// scanExactly reads the source once more, for the true neighbours of some queries and for the emergency sample.
+func (k vectorsKind) scanExactly(ctx context.Context, j job, probes []checks.Probe, superseded func(record.Row) bool) (checks.Finding, error) {
+	v, store := j.version, k.stores.Vectors
+	k.report(receipt.Progress{Doing: "measuring recall"})
+	recall, err := store.NewRecall(ctx, v, probes)
+	if err != nil {
+		return checks.Finding{}, err
+	}
+	var vector []float32
+	sampler, column := vectors.NewSampler(v), v.Schema.Index(v.Vector.Column)
+	err = k.scan(ctx, j, commitNothing, func(row record.Row) {
+		if !superseded(row) {
+			vector = row.Values[column].AppendVector(vector[:0])
+			recall.Add(row.Key, vector)
+			sampler.Add(row, vector)
+		}
+	})
+	if err != nil {
+		return checks.Finding{}, err
+	}
+	return recall.Finding(k.pipeline.Validate.MinRecall), store.SaveSample(ctx, v.ID, sampler)
+}
+
+// warm loads a checked version and searches it, so that no switch comes before a search has worked.
+func (s *session) warm(ctx context.Context, id string) (None, error) {
+	c, err := s.store.Catalog(ctx)
+	v := c.Find(id)
+	if err != nil || v == nil || v.State == catalog.Retired {
+		return None{}, err // the switch refuses it, and says why
+	}
+	return None{}, lost(v, s.stores.Vectors.Warm(ctx, v, s.await))
+}
+
+// confirmAlias fails, to be retried, until a search through the alias is answered by v.
+func (s *session) confirmAlias(ctx context.Context, v *catalog.Version) error {
+	store := s.stores.Vectors
+	if err := store.Align(ctx); err != nil {
+		return err
+	}
+	served, err := store.Served(ctx, v)
+	if want := store.CollectionName(v.ID); err == nil && served != want {
+		return fmt.Errorf("the alias %s serves %s, not %s", store.Alias(), cmp.Or(served, "nothing"), want)
+	}
+	return err
+}

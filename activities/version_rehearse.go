@@ -1,0 +1,84 @@
+package activities
+
+import (
+	"context"
+
+	"feeder/internal/catalog"
+	"feeder/internal/checks"
+	"feeder/internal/ledger"
+	"feeder/internal/record"
+	"feeder/internal/source/snapshot"
+)
+
+// Rehearsed is what a run would find.
+type Rehearsed struct {
+	Summary
+	Validated Validated `json:"validated"`
+	Warnings  []string  `json:"warnings,omitempty"`
+}
+
+// rehearse reads and checks the whole input, and writes nothing.
+func (s *session) rehearse(ctx context.Context, opts FetchOptions) (Rehearsed, error) {
+	spool, remove, err := snapshot.TempSpool()
+	if err != nil {
+		return Rehearsed{}, err
+	}
+	defer remove() //nolint:errcheck // it is a temporary folder
+	src, in, c, err := s.find(ctx, opts, spool)
+	if err != nil {
+		return Rehearsed{}, err
+	}
+	live := c.Newest(catalog.Live)
+	v, plan, err := s.newCandidate(ctx, src, in, catalog.Origin{}, live)
+	if err != nil {
+		return Rehearsed{}, err
+	}
+	j := job{version: &v, source: src, plan: plan}
+	r := &rehearsal{version: &v, watched: map[string]bool{}, load: checks.Load{Digests: map[string]string{}}}
+	if live != nil {
+		for _, probe := range live.Review.Profile.Probes {
+			r.watched[probe.Key] = true
+		}
+	}
+	sifted, err := s.siftStored(ctx, j, r.commit, sifter{payload: func(dst []byte, row record.Row) []byte {
+		r.watch(row)
+		return dst
+	}})
+	if err != nil {
+		return Rehearsed{}, err
+	}
+	if err := src.Verify(ctx, in); err != nil {
+		return Rehearsed{}, err
+	}
+	r.load.Tally = r.last.Tally
+	account(&r.load, sifted)
+	result := Rehearsed{Summary: Summary{Input: in.Name, ReadyAt: in.ReadyAt}}
+	_, result.Validated, err = s.judge(c, j, r.load, r.last.Newest, opts.AllowOlder)
+	return result, err
+}
+
+// A rehearsal stands where a target and the ledger would. Its methods run
+// on different goroutines, and touch different fields.
+type rehearsal struct {
+	version *catalog.Version
+	watched map[string]bool
+	load    checks.Load
+	last    ledger.Checkpoint
+}
+
+// watch notes the digest of a row as it would be stored, if the live version has it as a probe.
+func (r *rehearsal) watch(row record.Row) {
+	if r.watched[row.Key] {
+		r.load.Digests[row.Key] = checks.Digest(r.version.StoredSchema(), row.Values)
+	}
+}
+
+func (r *rehearsal) commit(_ context.Context, p ledger.Progress) error {
+	r.last = p.Checkpoint
+	if r.load.FirstInvalid == "" && len(p.DeadLetters) > 0 {
+		r.load.FirstInvalid = p.DeadLetters[0].String()
+	}
+	sample, err := checks.Values(p.Samples, r.version.Schema)
+	r.load.Sample = append(r.load.Sample, sample...)
+	return err
+}

@@ -1,0 +1,83 @@
+package checks
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"feeder/internal/spec"
+)
+
+// Norms describes the lengths of the sampled vectors.
+type Norms struct {
+	Median    float64   `json:"median"`
+	Histogram Histogram `json:"histogram"`
+}
+
+// norms profiles the load's vectors, and compares them with live ones of the same space.
+func (e *evaluation) norms() Norms {
+	column := e.load.Schema.Index(e.load.Vector.Column)
+	if e.load.Vector.Column == "" || column < 0 {
+		return Norms{}
+	}
+	var sample points
+	for _, row := range e.load.Sample {
+		var squared float64
+		for _, x := range row[column].AppendVector(nil) {
+			squared += float64(x) * float64(x)
+		}
+		// Three digits, so that the rounding noise in normalised vectors is no drift.
+		norm, _ := strconv.ParseFloat(strconv.FormatFloat(math.Sqrt(squared), 'g', 3, 64), 64)
+		if row[column].Len() > 0 && norm < math.MaxFloat64 {
+			sample.numbers = append(sample.numbers, norm)
+		}
+	}
+	if len(sample.numbers) == 0 {
+		return Norms{}
+	}
+	now := Norms{Median: slices.Sorted(slices.Values(sample.numbers))[len(sample.numbers)/2], Histogram: sample.histogram()}
+	if e.live == nil || e.live.Space.Mismatch(e.load.Vector.Space) != "" {
+		return now
+	}
+	before := e.live.Profile.Norms
+	if index, ok := before.Histogram.psi(sample); ok {
+		f := Finding{Check: "norm_drift", Found: fmt.Sprintf("PSI %.3f (median %s live, %s now)", index, number(before.Median), number(now.Median))}
+		if limit := e.limits.NormDrift; limit != nil {
+			f.Expected, f.Failed = "PSI at most "+number(*limit), index > *limit
+		}
+		e.add(f)
+	}
+	return now
+}
+
+// Space checks that an index stays in its pipeline's space: the one that the config states, or else
+// the live version's. A change of the config is taken as meant. Live is zero if no vector is live.
+func Space(stated, live, now spec.Space) Findings {
+	name, dimension := stated.Name, stated.Dimension
+	if name == "" {
+		name = live.Name
+	}
+	if dimension == 0 && (stated.Name == "" || stated.Name == live.Name) {
+		dimension = live.Dimension
+	}
+	space := Finding{Check: "space", Expected: name, Found: now.String(), Failed: name != "" && name != now.Name}
+	size := Finding{Check: "dimension", Found: strconv.Itoa(now.Dimension)}
+	if dimension != 0 {
+		size.Expected, size.Failed = strconv.Itoa(dimension), dimension != now.Dimension
+	}
+	return Findings{space, size}
+}
+
+// Recall reports how many of the queries' true neighbours an index found.
+func Recall(found, all int64, queries int, least *spec.Share) Finding {
+	recall := spec.Share(1)
+	if all > 0 {
+		recall = spec.ShareOf(found, all)
+	}
+	f := Finding{Check: "recall", Found: fmt.Sprintf("recall@10 %.3f over %d queries", float64(recall), queries)}
+	if least != nil {
+		f.Expected, f.Failed = "at least "+number(float64(*least)), recall < *least*(1-1e-12)
+	}
+	return f
+}

@@ -1,0 +1,75 @@
+// Package lists ranks scored items into named lists, and reads them. A list is one
+// value in a dataset, under its name, so no reader can see a part of one.
+package lists
+
+import (
+	"context"
+	"encoding/json"
+
+	"feeder/internal/catalog"
+	"feeder/internal/dataset"
+	"feeder/internal/record"
+)
+
+// All names the one list of a pipeline that has no group_by.
+const All = "all"
+
+// Schema returns that of a stored list.
+func Schema() record.Schema {
+	return record.Schema{{Name: "ids", Type: record.ListOf(record.String)}, {Name: "scores", Type: record.ListOf(record.Float)}}
+}
+
+// Entry is a place in a list.
+type Entry struct {
+	ID    string  `json:"id"`
+	Score float64 `json:"score"`
+}
+
+// List has the highest score first, and equal scores by the bytes of their ids.
+type List struct {
+	Found   bool
+	Entries []Entry
+}
+
+// Result is the answer to one read. All of it comes from one version.
+type Result struct {
+	Version *catalog.Version
+	Lists   []List
+}
+
+// Get reads lists from the live version.
+func Get(ctx context.Context, view dataset.View, names []string) (Result, error) {
+	read, err := dataset.Get(ctx, view, names)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Version: read.Version, Lists: make([]List, len(names))}
+	for i, entity := range read.Entities {
+		if entity.Found {
+			result.Lists[i] = List{Found: true, Entries: entries(entity.Values)}
+		}
+	}
+	return result, nil
+}
+
+func entries(stored []record.Value) []Entry {
+	list := make([]Entry, 0, stored[0].Len())
+	for id := range stored[0].Elements() {
+		list = append(list, Entry{ID: id.Text()})
+	}
+	i := 0
+	for score := range stored[1].Elements() {
+		list[i].Score = score.Float()
+		i++
+	}
+	return list
+}
+
+// JSON presents a stored list as [{"id":"7","score":1.5}].
+func JSON(stored []record.Value) json.RawMessage {
+	document, _ := json.Marshal(entries(stored)) // scores are finite
+	return document
+}
+
+// Len returns the number of entries in a stored list.
+func Len(stored []record.Value) int64 { return int64(stored[0].Len()) }

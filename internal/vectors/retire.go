@@ -1,0 +1,66 @@
+package vectors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"feeder/internal/catalog"
+	"feeder/internal/dataset"
+)
+
+// Retire implements dataset.Store. It also repairs the alias, drops collections that the
+// catalog does not name, and frees the memory of those that only a named rollback could want.
+func (s *Store) Retire(ctx context.Context, retention time.Duration) error {
+	// A live collection that is gone cannot be aliased, and must not stop the run that replaces it.
+	if err := s.Align(ctx); err != nil && !errors.Is(err, dataset.ErrVersionGone) {
+		return err
+	}
+	// A version enters the catalog before anything else, so in this order a new one is never taken for an orphan.
+	collections, err := s.milvus.Collections(ctx)
+	if err != nil {
+		return err
+	}
+	samples, err := s.samples(ctx)
+	if err != nil {
+		return err
+	}
+	c, err := s.Catalog(ctx)
+	if err != nil {
+		return err
+	}
+	target, err := s.AliasTarget(ctx)
+	if err != nil {
+		return err
+	}
+	for _, collection := range collections {
+		if id := s.versionOf(collection); id != "" && collection != target {
+			if err := s.tidy(ctx, &c, id, retention); err != nil {
+				return fmt.Errorf("retire collection %s: %w", collection, err)
+			}
+		}
+	}
+	var errs []error
+	for _, id := range samples {
+		if v := c.Find(id); v == nil || v.Expired(retention) {
+			errs = append(errs, s.dropSample(ctx, id))
+		}
+	}
+	for _, v := range c.Versions {
+		if v.Expired(retention) && s.CollectionName(v.ID) != target {
+			errs = append(errs, s.Forget(ctx, v.ID))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *Store) tidy(ctx context.Context, c *catalog.Catalog, id string, retention time.Duration) error {
+	switch v := c.Find(id); {
+	case v == nil || v.Expired(retention):
+		return s.milvus.Drop(ctx, s.CollectionName(id))
+	case v.State != catalog.Live && v != c.Previous() && !v.LeftAt.IsZero() && time.Since(v.LeftAt) >= retention:
+		return s.milvus.Release(ctx, s.CollectionName(id))
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package vectors
+
+import (
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"feeder/internal/catalog"
+	"feeder/internal/milvus"
+	"feeder/internal/record"
+	"feeder/internal/spec"
+)
+
+func TestNamesAreValidAndNeverCollide(t *testing.T) {
+	parts := []string{"a", "a-b", "a_b", "a--b", "a__b", "b", "a-", "-b", "1a", "a.b", "é", "b__v20260301_020000_abcde", strings.Repeat("x", 300), strings.Repeat("x", 301)}
+	valid, owners := regexp.MustCompile(`^[A-Za-z_]\w{0,254}$`), map[string]string{}
+	const version = "20260301-020000-abcde"
+	for _, site := range parts {
+		for _, name := range parts {
+			s := New(nil, nil, site, name)
+			for _, used := range []string{s.Alias(), s.CollectionName(version)} {
+				if other, taken := owners[used]; taken || !valid.MatchString(used) {
+					t.Errorf("%s/%s gives %s, which is invalid or also that of %q", site, name, used, other)
+				}
+				owners[used] = site + "/" + name
+			}
+			if got := s.versionOf(s.CollectionName(version)); got != version {
+				t.Errorf("%s/%s reads its collection's version as %q", site, name, got)
+			}
+		}
+	}
+	if got := aliasName("eu-1", "movie-vectors"); got != "eu_1__movie_vectors" {
+		t.Errorf("a plain alias is %s", got)
+	}
+}
+
+func TestRecallCountsTiesAndNotTheQueryItself(t *testing.T) {
+	// Item n lies at n on a line, but for 11 and 12, which lie with 10.
+	place := func(n int) []float32 {
+		if n == 11 || n == 12 {
+			n = 10
+		}
+		return []float32{float32(n), 1}
+	}
+	for answers, want := range map[string]string{
+		"0 1 2 3 4 5 6 7 8 9 10":  "1.000",
+		"0 1 2 3 4 5 6 7 8 9 12":  "1.000",
+		"1 2 3 4 5 6 7 8 9 13 10": "0.900",
+		"0 1 2 3 4 5 6 7 x 20 30": "0.700",
+		"0 1 1 1 1 1 1 1 1 1 1":   "0.100",
+		"0":                       "0.000",
+	} {
+		var hits []milvus.Hit
+		for key := range strings.FieldsSeq(answers) {
+			hits = append(hits, milvus.Hit{Key: key})
+		}
+		r := newRecall(spec.L2, []string{"0"}, [][]float32{place(0)}, [][]milvus.Hit{hits})
+		for n := range 60 {
+			n = n * 7 % 60
+			r.Add(strconv.Itoa(n), place(n))
+		}
+		if f := r.Finding(new(spec.Share(0.95))); !strings.Contains(f.Found, want) || f.Failed != (want != "1.000") {
+			t.Errorf("answers %s: %v (failed: %t), want %s", answers, f, f.Failed, want)
+		}
+	}
+}
+
+func TestRuleNamesWhatIsWrongWithAVector(t *testing.T) {
+	list := func(numbers ...float64) record.Value {
+		values := make([]record.Value, len(numbers))
+		for i, n := range numbers {
+			values[i] = record.FloatValue(n)
+		}
+		return record.ListValue(record.Float, values)
+	}
+	ruleOf := func(metric spec.Metric) *Rule {
+		schema := record.Schema{{Name: "v", Type: record.ListOf(record.Float)}}
+		return NewRule(&catalog.Version{Schema: schema, Vector: spec.Vector{Column: "v", Space: spec.Space{Dimension: 2, Metric: metric}}})
+	}
+	for want, value := range map[string]record.Value{
+		"is empty":                 {},
+		"length 0, not 2":          list(),
+		"length 3, not 2":          list(1, 2, 3),
+		"null or NaN as element 2": record.ListValue(record.Float, []record.Value{record.FloatValue(1), {}}),
+		"has NaN as element 1":     list(math.NaN(), 1),
+		"infinity as element 2":    list(1, math.Inf(-1)),
+		"too large":                list(1e39, 1),
+		"zero vector":              list(0, 1e-60),
+	} {
+		if _, problem := ruleOf(spec.Cosine).Conform([]record.Value{value}); !strings.Contains(problem, want) {
+			t.Errorf("%s: got %q, want %q", value, problem, want)
+		}
+	}
+	row := []record.Value{list(0, 0)}
+	if _, problem := ruleOf(spec.L2).Conform(row); problem != "" || row[0] != record.VectorValue([]float32{0, 0}) {
+		t.Errorf("a zero vector under l2 gave %s, %q", row[0], problem)
+	}
+}
