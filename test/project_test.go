@@ -29,11 +29,13 @@ import (
 type project struct {
 	t         *testing.T
 	dir, site string
-	// target is the address of the pipeline's Redis or Elasticsearch. The ledger always goes straight to the shared Redis.
+	// target is the address of the pipeline's Redis, Elasticsearch or Milvus. The ledger always goes straight to the shared Redis.
 	target string
 	// kind and pipeline are the config's entry.
 	kind     spec.Kind
 	pipeline string
+	// others are further entries, and name is the one that commands act on.
+	others, name string
 	// hasWorker says that commands need not bring their own.
 	hasWorker bool
 }
@@ -48,7 +50,7 @@ func newProject(t *testing.T, pipeline string) *project {
 func newProjectOf(t *testing.T, kind spec.Kind, target stack.Service, pipeline string) *project {
 	t.Helper()
 	t.Parallel()
-	p := &project{t: t, kind: kind, dir: t.TempDir(), site: stacktest.Site(t), target: stacktest.Address(t, target)}
+	p := &project{t: t, kind: kind, name: "users", dir: t.TempDir(), site: stacktest.Site(t), target: stacktest.Address(t, target)}
 	p.configure(pipeline)
 	return p
 }
@@ -56,9 +58,13 @@ func newProjectOf(t *testing.T, kind spec.Kind, target stack.Service, pipeline s
 func (p *project) configure(pipeline string) {
 	p.t.Helper()
 	p.pipeline = pipeline
-	online := "redis://" + p.target
-	if p.kind == spec.Tags {
+	online, catalog := "redis://"+p.target, ""
+	switch p.kind {
+	case spec.Tags:
 		online = "{kind: elasticsearch, url: 'http://" + p.target + "'}"
+	case spec.Vectors:
+		online, catalog = "{kind: milvus, address: '"+p.target+"'}", ", catalog: redis"
+	default:
 	}
 	p.write("feeder.yaml", fmt.Sprintf(`site: %s
 ledger: redis
@@ -69,9 +75,9 @@ connections:
 pipelines:
   users:
     kind: %s
-    target: {connection: online}
+    target: {connection: online%s}
     %s
-`, p.site, stacktest.Address(p.t, stack.Temporal), stacktest.Address(p.t, stack.Redis), online, p.kind, strings.ReplaceAll(pipeline, "\n", "\n    ")))
+%s`, p.site, stacktest.Address(p.t, stack.Temporal), stacktest.Address(p.t, stack.Redis), online, p.kind, catalog, strings.ReplaceAll(pipeline, "\n", "\n    "), p.others))
 }
 
 func (p *project) write(name, content string) {
@@ -145,7 +151,7 @@ func (p *project) feeder(wantCode int, args ...string) string {
 
 // begin starts one of the commands that run a workflow, such as run or rollback.
 func (p *project) begin(action string, flags ...string) *command {
-	args := append(strings.Fields(action), "users", "--json", fmt.Sprint("--worker=", !p.hasWorker))
+	args := append(strings.Fields(action), p.name, "--json", fmt.Sprint("--worker=", !p.hasWorker))
 	return p.start(append(args, flags...)...)
 }
 
@@ -177,7 +183,7 @@ type entity struct {
 
 func (p *project) get(key string) entity {
 	p.t.Helper()
-	return report[entity](p, "get", "users", "--", key)[0]
+	return report[entity](p, "get", p.name, "--", key)[0]
 }
 
 // serves checks which version readers see, and that its first row is of the given edition.
@@ -190,7 +196,7 @@ func (p *project) serves(version, edition string) {
 
 func (p *project) status() status.Pipeline {
 	p.t.Helper()
-	return report[status.Pipeline](p, "status", "users")[0]
+	return report[status.Pipeline](p, "status", p.name)[0]
 }
 
 func (p *project) alerts() string {
@@ -206,7 +212,7 @@ func (p *project) alerts() string {
 func (p *project) states() string {
 	p.t.Helper()
 	var states []string
-	for _, v := range report[status.Version](p, "versions", "users") {
+	for _, v := range report[status.Version](p, "versions", p.name) {
 		states = append(states, string(v.State))
 	}
 	return strings.Join(states, " ")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"testing"
 )
 
 // A proxy stands between Feeder and the real Redis of its target, to inject faults.
@@ -113,16 +114,25 @@ type dam struct {
 	open    func()
 }
 
+// newDam returns a dam, and the function that waits at it.
+func newDam(t *testing.T) (d *dam, wait func()) {
+	t.Helper()
+	opened := make(chan struct{})
+	d = &dam{open: sync.OnceFunc(func() { close(opened) })}
+	t.Cleanup(d.open)
+	return d, func() {
+		d.reached.Store(true)
+		<-opened
+	}
+}
+
 // damAfter lets the given number of further rows through.
 func (p *project) damAfter(x *proxy, rows int64) *dam {
-	opened := make(chan struct{})
-	d := &dam{open: sync.OnceFunc(func() { close(opened) })}
-	p.t.Cleanup(d.open)
+	d, wait := newDam(p.t)
 	limit := x.rows.Load() + rows
 	x.inject(func(command []string) ([]string, bool) {
 		if rowsIn(command) > 0 && x.rows.Load() >= limit {
-			d.reached.Store(true)
-			<-opened
+			wait()
 		}
 		return command, false
 	})
