@@ -96,7 +96,7 @@ func printReceipt(out io.Writer, kind spec.Kind, r receipt.Receipt) {
 		rows = append(rows, []string{"cursor", w.Cursor.String()})
 	}
 	if r.Counts.Read > 0 {
-		rows = append(rows, []string{"rows", describeCounts(r)})
+		rows = append(rows, []string{"rows", describeCounts(kind, r)})
 	}
 	if w := r.Window; w != nil && w.Late.Rows > 0 {
 		rows = append(rows, []string{"late", describeLate(w.Late)})
@@ -124,7 +124,7 @@ func printReceipt(out io.Writer, kind spec.Kind, r receipt.Receipt) {
 	}
 }
 
-func describeCounts(r receipt.Receipt) string {
+func describeCounts(kind spec.Kind, r receipt.Receipt) string {
 	c := r.Counts
 	parts := []string{humanize.Comma(c.Read) + " read", humanize.Comma(c.Written) + " written"}
 	if r.Action == receipt.DryRun {
@@ -133,10 +133,8 @@ func describeCounts(r receipt.Receipt) string {
 	if c.Unchanged > 0 {
 		parts = append(parts, humanize.Comma(c.Unchanged)+" unchanged")
 	}
-	if c.Filtered > 0 && r.Differences != nil {
-		parts = append(parts, humanize.Comma(c.Filtered)+" found to differ")
-	} else if c.Filtered > 0 {
-		parts = append(parts, humanize.Comma(c.Filtered)+" before the window")
+	if c.Filtered > 0 {
+		parts = append(parts, humanize.Comma(c.Filtered)+" "+whyFiltered(kind, r))
 	}
 	if c.Superseded > 0 {
 		parts = append(parts, humanize.Comma(c.Superseded)+" superseded")
@@ -150,6 +148,18 @@ func describeCounts(r receipt.Receipt) string {
 		parts = append(parts, "resumed after "+humanize.Comma(r.Resumed))
 	}
 	return strings.Join(parts, ", ")
+}
+
+func whyFiltered(kind spec.Kind, r receipt.Receipt) string {
+	switch {
+	case kind == spec.Lists && r.Outcome == receipt.Differs:
+		return "beyond the top, or in a list that differs"
+	case kind == spec.Lists:
+		return "beyond the top"
+	case r.Differences != nil:
+		return "found to differ"
+	}
+	return "before the window"
 }
 
 func describeLate(late receipt.Late) string {
