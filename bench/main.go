@@ -9,19 +9,29 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
+	"syscall"
 )
 
 var (
 	feeder    = flag.String("feeder", "bin/feeder", "the program to measure")
-	rows      = flag.Int("rows", 1_000_000, "rows of features to publish; 0 leaves that out")
-	documents = flag.Int("documents", 400_000, "documents of tags to index; 0 leaves that out")
+	only      = flag.String("only", "", "run one benchmark: features, tags or vectors")
+	rows      = flag.Int("rows", 1_000_000, "rows of features to publish")
+	documents = flag.Int("documents", 400_000, "documents of tags to index")
+	vectors   = flag.Int("vectors", 100_000, "vectors to insert")
 	rounds    = flag.Int("rounds", 5, "rounds, of which the median counts")
 	generate  = flag.String("generate", "", "only write the features' data, to this `folder`")
 )
 
+type benchmark struct {
+	name string
+	rows int
+	run  func(b *bench, ctx context.Context, rows, rounds int) error
+}
+
 func main() {
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx)
 	stop()
 	if err != nil {
@@ -37,15 +47,20 @@ func run(ctx context.Context) error {
 		}
 		return writeCommands(ctx, filepath.Join(dir, dataFile), filepath.Join(dir, commandsFile))
 	}
+	chosen := slices.DeleteFunc([]benchmark{
+		{"features", *rows, (*bench).features},
+		{"tags", *documents, (*bench).tags},
+		{"vectors", *vectors, (*bench).vectors},
+	}, func(each benchmark) bool { return *only != "" && *only != each.name })
+	if len(chosen) == 0 {
+		return fmt.Errorf("-only %s: choose features, tags or vectors", *only)
+	}
 	b, err := setUp(ctx)
 	if err != nil {
 		return err
 	}
-	if *rows > 0 {
-		err = b.features(ctx, *rows, *rounds)
-	}
-	if *documents > 0 {
-		err = errors.Join(err, b.tags(ctx, *documents, *rounds))
+	for _, each := range chosen {
+		err = errors.Join(err, each.run(b, ctx, each.rows, *rounds))
 	}
 	return errors.Join(err, b.tearDown())
 }

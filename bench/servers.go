@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/milvus-io/milvus-sdk-go/v2/client"
 	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/receipt"
@@ -33,6 +34,7 @@ type bench struct {
 	dir               string
 	stack             *stack.Stack
 	redis             *redis.Client
+	milvus            client.Client
 	temporal, elastic string
 }
 

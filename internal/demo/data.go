@@ -28,6 +28,21 @@ pipelines:
     key: movie_id
     tags: [genres]
     cursor: {column: updated_at, overlap: 48h}
+
+  movie-vectors:
+    kind: vectors
+    source: {file: catalogue.csv}
+    key: movie_id
+    vector: {column: embedding, metric: cosine, space: two-tower-v3}
+    fields: [genre]
+
+  popular:
+    kind: lists
+    source: {file: catalogue.csv}
+    group_by: genre
+    item: movie_id
+    score: plays
+    top: 5
 `
 
 var (
@@ -63,4 +78,18 @@ func writeMovies(dir string, day time.Time, late bool) error {
 		text += "3,Documentary,%[1]s 10:00:00\n"
 	}
 	return os.WriteFile(filepath.Join(dir, "movies.csv"), fmt.Appendf(nil, text, day.Format(time.DateOnly)), 0o666)
+}
+
+// writeCatalogue writes each film's genre, plays and embedding. Films of one genre lie near each other.
+func writeCatalogue(dir string, films int) error {
+	text, random := []byte("movie_id,genre,plays,embedding\n"), rand.New(rand.NewPCG(2, 3))
+	for id := 1; id <= films; id++ {
+		genre, embedding := id%len(genres), make([]float64, len(genres))
+		for i := range embedding {
+			embedding[i] = random.NormFloat64() / 4
+		}
+		embedding[genre]++
+		text = fmt.Appendf(text, "%d,%s,%d,%.3f\n", id, genres[genre], random.IntN(100_000), embedding)
+	}
+	return os.WriteFile(filepath.Join(dir, "catalogue.csv"), text, 0o666)
 }

@@ -44,9 +44,10 @@ func (t *Tour) Run(ctx context.Context) error {
 	today := time.Now().UTC().Truncate(24 * time.Hour)
 	t.features(ctx, today.AddDate(0, 0, -2), today.AddDate(0, 0, -1))
 	t.tags(ctx, today.AddDate(0, 0, -1))
+	t.catalogue(ctx)
 	t.feeder(ctx, 0, "status")
 	t.say("The config and data are in " + t.Dir + ". The servers keep running until: feeder down")
-	t.feeder(ctx, 0, "up", "--status", "temporal", "redis", "elasticsearch")
+	t.feeder(ctx, 0, "up", "--status", "temporal", "redis", "elasticsearch", "milvus")
 	return t.err
 }
 
@@ -83,6 +84,17 @@ func (t *Tour) tags(ctx context.Context, day time.Time) {
 	t.err = cmp.Or(t.err, writeMovies(t.Dir, day, true))
 	t.feeder(ctx, 0, "run", "movie-tags")
 	t.expect(strings.Contains(t.feeder(ctx, 0, "get", "movie-tags", "3"), "Documentary"), "the late row did not arrive")
+}
+
+// catalogue publishes a vector index and popularity lists from one file.
+func (t *Tour) catalogue(ctx context.Context) {
+	t.say("A training job has written embeddings for 600 films. Index them in Milvus, check recall, and switch.")
+	t.err = cmp.Or(t.err, writeCatalogue(t.Dir, 600))
+	t.feeder(ctx, 0, "run", "movie-vectors")
+	t.expect(strings.Contains(t.feeder(ctx, 0, "get", "movie-vectors", "7"), "embedding"), "film 7 has no vector")
+	t.say("The same file has play counts. Publish the top five of each genre to Redis.")
+	t.feeder(ctx, 0, "run", "popular")
+	t.expect(strings.Contains(t.feeder(ctx, 0, "get", "popular", "Comedy"), "\n  5  "), "there is no list of five comedies")
 }
 
 // start writes the config, and serves it until ctx ends.
