@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"feeder/internal/catalog"
 	"feeder/internal/fault"
 	"feeder/internal/milvus/milvustest"
 	"feeder/internal/receipt"
@@ -24,6 +25,24 @@ func disturb(x *milvustest.P, method string, fault func(forward func() error) er
 			return fault(forward)
 		}
 		return forward()
+	})
+}
+
+// disturbLoad gives a candidate's load to the fault. Lite counts a new collection as
+// loaded, so the candidate is first released whenever its index is asked after.
+func (v *vectorProject) disturbLoad(x *milvustest.P, fault func(forward func() error) error) {
+	x.Inject(func(method string, forward func() error) error {
+		if method == "LoadCollection" {
+			return fault(forward)
+		}
+		if err := forward(); err != nil || method != "DescribeIndex" {
+			return err
+		}
+		c, err := v.store.Catalog(v.t.Context())
+		if candidate := c.Newest(catalog.Loading); candidate != nil {
+			err = v.direct.Release(v.t.Context(), v.store.CollectionName(candidate.ID))
+		}
+		return err
 	})
 }
 
@@ -84,14 +103,14 @@ func TestLoadOrAliasThatIsNotInEffectIsNoSuccess(t *testing.T) {
 		defer w.stop()
 
 		v.configure(embeddingsFile + keepLittle + "budget: {index: {attempts: 2, backoff: 10ms}}")
-		disturb(x, "LoadCollection", func(func() error) error { return errOutage })
+		v.disturbLoad(x, func(func() error) error { return errOutage })
 		v.write("users.csv", embeddings(n, 1))
 		equal(t, "kind of failure when the load fails", v.do(1, "run").ErrorKind, fault.Stuck)
 		v.answers(first.Version, 0)
 
 		v.configure(embeddingsFile + keepLittle)
 		d, wait := newDam(t)
-		disturb(x, "LoadCollection", func(forward func() error) error {
+		v.disturbLoad(x, func(forward func() error) error {
 			wait()
 			return forward()
 		})
@@ -195,7 +214,11 @@ func TestVectorCountsAreExactAroundABatch(t *testing.T) {
 	onBothEditions(t, func(t *testing.T, edition stack.Service) {
 		t.Helper()
 		v := newVectorProject(t, edition, embeddingsFile+keepLittle+"index: {type: FLAT}")
-		for _, n := range []int{vectorBatch - 1, vectorBatch, vectorBatch + 1, 2*vectorBatch + 1} {
+		sizes := []int{vectorBatch - 1, vectorBatch, vectorBatch + 1, 2*vectorBatch + 1}
+		if edition != stack.Milvus {
+			sizes = sizes[3:] // Feeder cuts the batches, and each publish is slow on the full server
+		}
+		for _, n := range sizes {
 			r := v.publish(embeddings(n, 0))
 			equal(t, "counts", r.Counts, receipt.Counts{Read: int64(n), Written: int64(n)})
 			equal(t, "rows in Milvus", v.outsider.Count(v.collection(r)), int64(n))

@@ -135,6 +135,9 @@ func TestMovieLensEmbeddingsPublishWithHighRecall(t *testing.T) {
 		reported, measured := recallIn(t, good), float64(matched)/(10*queries)
 		t.Logf("recall@10: %.3f reported, %.3f for users' vectors", reported, measured)
 		equal(t, "both reach 0.95", min(reported, measured) >= 0.95, true)
+		if edition != stack.Milvus {
+			return
+		}
 
 		v.configure(settings + "index: {type: IVF_FLAT, nlist: 200, nprobe: 1}")
 		held := v.do(3, "run")

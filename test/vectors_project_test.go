@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"feeder/internal/milvus"
 	"feeder/internal/milvus/milvustest"
 	"feeder/internal/receipt"
 	"feeder/internal/spec"
@@ -27,6 +28,7 @@ const (
 type vectorProject struct {
 	*project
 	store    *vectors.Store
+	direct   *milvus.Client
 	outsider *milvustest.Outsider
 }
 
@@ -40,7 +42,9 @@ func (p *project) withVectors() *vectorProject {
 	opened, target := p.open()
 	store, err := opened.Vectors(p.t.Context(), target)
 	must(p.t, err)
-	v := &vectorProject{project: p, store: store, outsider: milvustest.Connect(p.t, p.target)}
+	direct := milvus.New(milvus.Options{Address: p.target})
+	p.t.Cleanup(func() { _ = direct.Close() })
+	v := &vectorProject{project: p, store: store, direct: direct, outsider: milvustest.Connect(p.t, p.target)}
 	// Every loaded collection slows the shared server for the tests that follow.
 	p.t.Cleanup(func() {
 		if v.outsider.AliasTarget(store.Alias()) != "" {
@@ -53,7 +57,14 @@ func (p *project) withVectors() *vectorProject {
 	return v
 }
 
-func (v *vectorProject) collections() []string { return v.outsider.Collections(v.store.Alias() + "__") }
+func (v *vectorProject) collections() []string {
+	v.t.Helper()
+	// Cleanups call this too, after the test's context has ended.
+	names, err := v.direct.Collections(context.WithoutCancel(v.t.Context()))
+	must(v.t, err)
+	slices.Sort(names)
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, v.store.Alias()+"__") })
+}
 
 func (v *vectorProject) collection(r receipt.Receipt) string {
 	return v.store.CollectionName(r.Version)
