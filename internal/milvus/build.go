@@ -32,6 +32,11 @@ func (c *Client) Build(ctx context.Context, collection Collection, progress Prog
 	if err != nil {
 		return err
 	}
+	return c.awaitIndex(ctx, l, progress, func(*milvuspb.IndexDescription) bool { return true })
+}
+
+// awaitIndex waits until the index is finished and also enough. Finished speaks only of the rows that are older than the index.
+func (c *Client) awaitIndex(ctx context.Context, l layout, progress Progress, enough func(*milvuspb.IndexDescription) bool) error {
 	most, doing := int64(-1), ""
 	return poll(ctx, func() (bool, error) {
 		index, err := c.index(ctx, l)
@@ -46,7 +51,7 @@ func (c *Client) Build(ctx context.Context, collection Collection, progress Prog
 			doing = fmt.Sprintf("indexing, %s of %s rows", grouped(most), grouped(index.GetTotalRows()))
 		}
 		progress.say(doing)
-		return index.GetState() == commonpb.IndexState_Finished, nil
+		return index.GetState() == commonpb.IndexState_Finished && enough(index), nil
 	})
 }
 
@@ -108,6 +113,10 @@ func (c *Client) Load(ctx context.Context, name string, progress Progress) (err 
 	if err := c.loaded(ctx, name); !errors.Is(err, ErrNotLoaded) {
 		return err
 	}
+	return c.load(ctx, name, progress)
+}
+
+func (c *Client) load(ctx context.Context, name string, progress Progress) error {
 	var most int64
 	alive := func() { progress.say(fmt.Sprintf("loading, %d%%", most)) }
 	if _, err := begin(ctx, c, name, c.service.LoadCollection, &milvuspb.LoadCollectionRequest{CollectionName: name}, alive); err != nil {

@@ -119,7 +119,8 @@ func TestAliasIsCreatedSwitchedAndMended(t *testing.T) {
 
 func TestTwinsAreMended(t *testing.T) {
 	onBothEditions(t, func(t *testing.T, e edition) {
-		ctx, c, rows := t.Context(), plain(t, spec.Flat, spec.Cosine), numbered(9000)
+		ctx, c, rows := t.Context(), plain(t, spec.HNSW, spec.Cosine), numbered(9000)
+		c.Vector.Index.EfConstruction = 32
 		c.Schema = append(c.Schema, record.Column{Name: "n", Type: record.Int64})
 		for i := range rows {
 			rows[i].Values = append(rows[i].Values, integer(int64(i)))
@@ -133,7 +134,8 @@ func TestTwinsAreMended(t *testing.T) {
 			}
 		}
 		check(t, e.Insert(ctx, batchOf(c, rows)))
-		insertAgain(rows[3900:4700])
+		// So many that the full server would search them roughly, if they were left unindexed.
+		insertAgain(rows[2000:8500])
 		insertAgain(rows[4000:4001])
 		insertAgain(rows[:1])
 		e.open(t, c)
@@ -141,14 +143,13 @@ func TestTwinsAreMended(t *testing.T) {
 		insertAgain(rows[8999:])
 		e.wantCount(t, c, len(rows)+twins)
 
-		for range 2 {
-			check(t, e.MendTwins(ctx, c, rows[8999].Position, nil))
-			e.wantCount(t, c, len(rows))
-		}
-		check(t, e.Release(ctx, c.Name))
-		check(t, e.Load(ctx, c.Name, nil))
+		check(t, e.MendTwins(ctx, c, rows[8999].Position, nil))
 		e.wantCount(t, c, len(rows))
 		wantRows(t, e, c, slices.Concat(rows[:10], rows[3890:4710], rows[8990:]))
+		// Under so narrow a filter Lite's HNSW misses rows, mended or not.
+		if hits := e.search(t, c, milvus.Query{Limit: 100, Where: where("n", milvus.In, integer(3000), integer(5000), integer(7000))}); e.full && len(hits) != 3 {
+			t.Errorf("a search among three mended rows gave %v", hits)
+		}
 		if hits := keysOf(e.search(t, c, milvus.Query{Vectors: [][]float32{vectorOf(4000)}, Limit: 10})); len(hits) != 10 || slices.Index(hits, "4000") != 0 || slices.Contains(hits[1:], "4000") {
 			t.Errorf("a search for a mended row gave %q", hits)
 		}

@@ -3,6 +3,8 @@ package milvus
 import (
 	"context"
 	"fmt"
+
+	"github.com/milvus-io/milvus-proto/go-api/v2/milvuspb"
 )
 
 // keysPerLook bounds the keys that are listed at once.
@@ -12,7 +14,8 @@ const keysPerLook = 8192
 // collection that nobody else is writing. The copies must be identical, and no position above lastPosition.
 //
 // The full server counts twins but hides them from queries, so it finds the ranges of
-// positions that count more rows than they list, and upserts those.
+// positions that count more rows than they list, and upserts those. It then indexes them,
+// and releases and loads the collection, so it is not for one that is being served.
 func (c *Client) MendTwins(ctx context.Context, collection Collection, lastPosition int64, progress Progress) (err error) {
 	defer c.explain(&err, "remove repeated rows from", collection.Name)
 	l, err := collection.layout()
@@ -31,7 +34,26 @@ func (c *Client) MendTwins(ctx context.Context, collection Collection, lastPosit
 		return err
 	}
 	m := mender{client: c, layout: l, batch: NewBatch(collection), progress: progress, total: all.rows}
-	return m.mend(ctx, all)
+	if err := m.mend(ctx, all); err != nil {
+		return err
+	}
+	return c.settle(ctx, l, progress)
+}
+
+// settle brings the rows that were written since Build under the collection's index. Until then
+// the server searches them with a rough index of its own, which misses many.
+func (c *Client) settle(ctx context.Context, l layout, progress Progress) error {
+	if err := c.flush(ctx, l.Name, progress); err != nil {
+		return err
+	}
+	if err := c.awaitIndex(ctx, l, progress, func(index *milvuspb.IndexDescription) bool { return index.GetPendingIndexRows() == 0 }); err != nil {
+		return err
+	}
+	// Nothing tells when a loaded collection has changed over.
+	if _, err := call(ctx, c, c.service.ReleaseCollection, &milvuspb.ReleaseCollectionRequest{CollectionName: l.Name}); err != nil {
+		return err
+	}
+	return c.load(ctx, l.Name, progress)
 }
 
 // span is a range of positions, and what count(*) says of it.

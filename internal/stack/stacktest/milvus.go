@@ -20,7 +20,10 @@ exec unshare --net "$@"`
 
 // launchMilvus stands in for the milvus-server command, which unpacks the server anew for
 // each data folder and outlives it when it crashes. The socket opens once all parts are healthy.
-const launchMilvus = `import fcntl, milvus, os, socket, struct, sys, time, urllib.request
+//
+// The server gives the threads that index and search the lowest priority, where other tests
+// would starve them, so setpriority is made to do nothing.
+const launchMilvus = `import ctypes, fcntl, milvus, os, socket, struct, sys, time, urllib.request
 socat, binaries, data = sys.argv[1:]
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
@@ -34,6 +37,11 @@ if os.fork() == 0:
         except OSError:
             time.sleep(0.1)
     os.execv(socat, [socat, "-b", "262144", "UNIX-LISTEN:socket,fork,unlink-early", "TCP:127.0.0.1:%d,nodelay" % config.get("proxy_port")])
+LOAD, IF_EQUAL, RETURN, DO_NOTHING, ALLOW = 0x20, 0x15, 0x06, 0x50000, 0x7FFF0000
+SETPRIORITY = {"x86_64": 141, "aarch64": 140}[os.uname().machine]
+rules = ctypes.create_string_buffer(struct.pack("HBBI" * 4, LOAD, 0, 0, 0, IF_EQUAL, 0, 1, SETPRIORITY, RETURN, 0, 0, DO_NOTHING, RETURN, 0, 0, ALLOW))
+PR_SET_SECCOMP, FILTER = 22, 2
+ctypes.CDLL(None).prctl(PR_SET_SECCOMP, ctypes.c_ulong(FILTER), struct.pack("HP", 4, ctypes.addressof(rules)))
 os.chdir(data)
 os.execve(binaries + "/milvus", ["milvus", "run", "standalone"], dict(os.environ, LD_LIBRARY_PATH=binaries))`
 
