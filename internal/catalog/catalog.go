@@ -21,7 +21,8 @@ type Catalog struct {
 	// Pending is the latest publish, while it may still be switched back.
 	Pending *Switch `json:"pending,omitempty"`
 	// RolledBackBy names the request that made the latest switch, if that was a rollback.
-	RolledBackBy string `json:"rolled_back_by,omitempty"`
+	RolledBackBy string     `json:"rolled_back_by,omitempty"`
+	Increments   Increments `json:"increments,omitzero"`
 }
 
 // Switch is what it takes to undo a publish.
@@ -95,6 +96,9 @@ func (c *Catalog) Begin(v Version) error {
 	}
 	switch known := c.Find(v.ID); {
 	case known == nil:
+		if err := c.admitBoundary(v.Realtime); err != nil {
+			return err
+		}
 		v.State = Loading
 		c.Versions = slices.Insert(c.Versions, 0, v)
 	case known.State == Loading:

@@ -53,7 +53,9 @@ type Version struct {
 	Stored record.Schema `json:"stored,omitempty"`
 	// Vector describes the version's embeddings, if it has any or its manifest names a space.
 	Vector spec.Vector `json:"vector,omitzero"`
-	Origin Origin      `json:"origin"`
+	// Realtime is nil unless reads add events to the version.
+	Realtime *Boundary `json:"realtime,omitempty"`
+	Origin   Origin    `json:"origin"`
 	// Size is fixed before the first write, and a store may derive its layout from it.
 	Size Size `json:"size"`
 

@@ -94,3 +94,29 @@ func (v Value) Elements() iter.Seq[Value] {
 		}
 	}
 }
+
+// AppendTyped appends v's type and then its packed form, for a reader that has no schema.
+func (v Value) AppendTyped(dst []byte) []byte {
+	return AppendPacked(append(dst, byte(v.typ)), []Value{v})
+}
+
+// UnpackTyped reads what AppendTyped wrote.
+func UnpackTyped(data string) (Value, error) {
+	if data == "" || Type(data[0]).Elem() > Timestamp {
+		return Value{}, ErrDamaged
+	}
+	values, err := Unpack(data[1:], Schema{{Type: Type(data[0])}})
+	if err != nil {
+		return Value{}, err
+	}
+	return values[0], nil
+}
+
+// MarshalBinary lets a Value travel in a gob.
+func (v Value) MarshalBinary() ([]byte, error) { return v.AppendTyped(nil), nil }
+
+// UnmarshalBinary reads what MarshalBinary writes.
+func (v *Value) UnmarshalBinary(data []byte) (err error) {
+	*v, err = UnpackTyped(string(data))
+	return err
+}

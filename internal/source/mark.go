@@ -111,18 +111,7 @@ func (m *Mark) UnmarshalText(text []byte) (err error) {
 }
 
 // MarshalBinary is for spooling, where parsing text again would be most of the cost: the type, then the packed value.
-func (m Mark) MarshalBinary() ([]byte, error) {
-	return record.AppendPacked([]byte{byte(m.value.Type())}, []record.Value{m.value}), nil
-}
+func (m Mark) MarshalBinary() ([]byte, error) { return m.value.MarshalBinary() }
 
 // UnmarshalBinary reads what MarshalBinary writes.
-func (m *Mark) UnmarshalBinary(data []byte) error {
-	if len(data) == 0 {
-		return record.ErrDamaged
-	}
-	values, err := record.Unpack(string(data[1:]), record.Schema{{Type: record.Type(data[0])}})
-	if err == nil {
-		m.value = values[0]
-	}
-	return err
-}
+func (m *Mark) UnmarshalBinary(data []byte) error { return m.value.UnmarshalBinary(data) }

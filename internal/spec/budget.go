@@ -28,6 +28,7 @@ const (
 	StepWrite     Step = "write"
 	StepAdvance   Step = "advance"
 	StepReconcile Step = "reconcile"
+	StepRealtime  Step = "realtime"
 )
 
 // Budget bounds a step. When any bound is passed for good, the run fails.
@@ -73,6 +74,7 @@ var (
 		StepWrite:     medium,
 		StepAdvance:   quick,
 		StepReconcile: long,
+		StepRealtime:  long,
 	}
 )
 
@@ -81,6 +83,10 @@ func (k Kind) Steps() []Step {
 	switch k {
 	case Tags:
 		return []Step{StepLease, StepFetch, StepValidate, StepWrite, StepConfirm, StepAdvance, StepReconcile, StepDiscard, StepFinish}
+	case Rules:
+		return []Step{StepLease, StepReconcile, StepDiscard, StepFinish}
+	case Features:
+		return []Step{StepLease, StepFetch, StepLoad, StepValidate, StepPublish, StepConfirm, StepRetire, StepRealtime, StepReconcile, StepRollback, StepDiscard, StepFinish}
 	case Vectors:
 		return []Step{StepLease, StepFetch, StepSift, StepLoad, StepIndex, StepValidate, StepWarm, StepPublish, StepConfirm, StepRetire, StepReconcile, StepRollback, StepDiscard, StepFinish}
 	default:
@@ -97,7 +103,7 @@ func (p Pipeline) BudgetFor(step Step) Budget {
 		base.Total = max(p.Wait, time.Second)
 		base.MaxBackoff = min(base.MaxBackoff, base.Total/20)
 	}
-	if step == StepFetch && p.Kind == Tags {
+	if step == StepFetch && p.Kind == Tags || p.Kind == Rules && step == StepReconcile {
 		base = medium
 	}
 	if step == StepValidate && p.Kind == Vectors {

@@ -22,6 +22,8 @@ const (
 	Vectors Kind = "vectors"
 	// Lists publishes rankings to Redis, all of them at a time.
 	Lists Kind = "lists"
+	// Rules keeps editorial rules in Redis in step with a snapshot and a stream of changes.
+	Rules Kind = "rules"
 )
 
 // VersionedKinds returns the kinds that publish whole versions, and so can be rolled back.
@@ -49,6 +51,10 @@ type Pipeline struct {
 	Vector Vector `json:"vector,omitzero"`
 	// List is set for the kind Lists.
 	List List `json:"list,omitzero"`
+	// Realtime may be set for the kind Features.
+	Realtime Realtime `json:"realtime,omitzero"`
+	// Rules is set for the kind Rules.
+	Rules RuleSettings `json:"rules,omitzero"`
 
 	Schedule Schedule `json:"schedule,omitzero"`
 	// Wait is how long a scheduled run waits for its input.

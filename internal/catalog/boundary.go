@@ -1,0 +1,132 @@
+package catalog
+
+import (
+	"time"
+
+	"feeder/internal/fault"
+	"feeder/internal/spec"
+)
+
+// compensationReach is how long before its oldest cut a pipeline that compensates takes late events by default.
+const compensationReach = 72 * time.Hour
+
+// Boundary says which events a version's baseline lacks, and how a read adds them.
+// It is part of the version, so it switches and rolls back with the data.
+type Boundary struct {
+	spec.Served
+	// Cut is the exclusive end of the event times in the baseline, if that is stated.
+	Cut time.Time `json:"cut,omitzero"`
+	// Arrived is the exclusive end of the arrivals that the batch job saw, if that is stated.
+	Arrived time.Time `json:"arrived,omitzero"`
+}
+
+// Bucket places events by the starts, in Unix seconds, of the spans in which they happened and arrived.
+type Bucket struct{ Event, Arrival int64 }
+
+// BucketOf returns an event's bucket.
+func BucketOf(event, arrival time.Time, span time.Duration) Bucket {
+	return Bucket{Event: event.Truncate(span).Unix(), Arrival: arrival.Truncate(span).Unix()}
+}
+
+// Late reports whether a bucket's events are dated before the cut, but were not seen by the
+// batch job. Where no arrival cut-off is stated, all that arrived after the cut may be so.
+func (b *Boundary) Late(bucket Bucket) bool {
+	arrived := b.Arrived
+	if arrived.IsZero() {
+		arrived = b.Cut
+	}
+	return bucket.Event < b.Cut.Unix() && bucket.Arrival >= arrived.Unix()
+}
+
+// Adds reports whether a read adds a bucket's increments to the baseline.
+func (b *Boundary) Adds(bucket Bucket) bool {
+	return bucket.Event >= b.Cut.Unix() || b.Compensate && b.Late(bucket)
+}
+
+// HasSums may be called on nil.
+func (b *Boundary) HasSums() bool { return b != nil && len(b.Sum) > 0 }
+
+// Check fails unless every increment falls wholly on one side of the boundary.
+func (b *Boundary) Check() error {
+	offEdge := func(t time.Time) bool { return !t.Truncate(b.Bucket).Equal(t) }
+	const mend = "is not on the edge of a bucket of %s, so some increments would count twice or not at all; mend it, or choose a realtime.bucket that divides it"
+	switch {
+	case !b.HasSums():
+	case b.Cut.IsZero():
+		return fault.Config.Errorf("realtime.sum needs to know what time the baseline covers: name its partitions by date, or give covers_until in a _MANIFEST.json")
+	case b.Compensate && b.Arrived.IsZero():
+		return fault.Config.Errorf("late: compensate needs to know which events the batch job saw: give arrived_until in its _MANIFEST.json")
+	case offEdge(b.Cut):
+		return fault.Refused.Errorf("the baseline's cut, %s, "+mend, b.Cut.Format(time.RFC3339Nano), b.Bucket)
+	case b.Compensate && offEdge(b.Arrived):
+		return fault.Refused.Errorf("the manifest's arrived_until, %s, "+mend, b.Arrived.Format(time.RFC3339Nano), b.Bucket)
+	}
+	return nil
+}
+
+// Increments says which of them a store has. It is in the catalog, so that no version can
+// begin on increments that a sweep is about to delete.
+type Increments struct {
+	// Bucket is fixed by the first version that has sums.
+	Bucket time.Duration `json:"bucket,omitempty"`
+	// A bucket is kept if its events are from Floor on, or if ArrivalFloor is set and they arrived from then on.
+	Floor        time.Time `json:"floor,omitzero"`
+	ArrivalFloor time.Time `json:"arrival_floor,omitzero"`
+	// Horizon is the time of the oldest event whose id is remembered. An older one is not added.
+	Horizon time.Time `json:"horizon,omitzero"`
+}
+
+// admitBoundary refuses a new version whose increments are not all there.
+func (c *Catalog) admitBoundary(b *Boundary) error {
+	if !b.HasSums() {
+		return nil
+	}
+	kept := &c.Increments
+	if kept.Floor.IsZero() {
+		kept.Bucket = b.Bucket // nothing is written before the floor is first raised
+	}
+	switch {
+	case kept.Bucket != b.Bucket:
+		return fault.Config.Errorf("realtime.bucket is %s, but the stored increments are in buckets of %s; set it back, or publish under a new target.name", b.Bucket, kept.Bucket)
+	case b.Cut.Before(kept.Floor):
+		return fault.Refused.Errorf("the baseline covers until %s, but increments are kept only from %s on", b.Cut.Format(time.RFC3339), kept.Floor.Format(time.RFC3339))
+	case b.Compensate && b.Arrived.Before(kept.ArrivalFloor):
+		return fault.Refused.Errorf("the baseline saw arrivals until %s, but late increments are kept only from %s on", b.Arrived.Format(time.RFC3339), kept.ArrivalFloor.Format(time.RFC3339))
+	}
+	return nil
+}
+
+// RaiseFloor gives up the increments that no version in the catalog needs, not even a retired one
+// that a reader may have pinned. The horizon rises to the given time or, if that is zero, to the floor.
+func (c *Catalog) RaiseFloor(horizon time.Time) {
+	var floor, arrivalFloor time.Time
+	published := false
+	for _, v := range c.Versions {
+		if b := v.Realtime; b.HasSums() {
+			floor, published = earliest(floor, b.Cut), published || v.Confirmed
+			if b.Compensate {
+				arrivalFloor = earliest(arrivalFloor, b.Arrived)
+			}
+		}
+	}
+	if !published {
+		return // a first candidate may yet give way to an older input
+	}
+	if horizon.IsZero() {
+		if horizon = floor; !arrivalFloor.IsZero() {
+			horizon = floor.Add(-compensationReach)
+		}
+	}
+	kept := &c.Increments
+	kept.Floor, kept.ArrivalFloor = floor, arrivalFloor
+	if horizon = horizon.Truncate(kept.Bucket); horizon.After(kept.Horizon) {
+		kept.Horizon = horizon.UTC()
+	}
+}
+
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || b.Before(a) {
+		return b
+	}
+	return a
+}

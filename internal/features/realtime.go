@@ -1,0 +1,140 @@
+package features
+
+import (
+	"context"
+	"time"
+
+	"feeder/internal/catalog"
+	"feeder/internal/record"
+)
+
+// RealtimeStore holds what events have changed. It belongs to no version: each version says
+// which part of it a read takes. As in a Store, every call may be repeated or arrive late.
+type RealtimeStore interface {
+	RealtimeView
+
+	// RealtimeUpdate applies events, each atomically, and returns an outcome for each.
+	// The result does not depend on the order of events, nor on how often one is applied.
+	RealtimeUpdate(ctx context.Context, events []Event) ([]Outcome, error)
+	// Progress returns how far each part of the source has been applied.
+	Progress(ctx context.Context) (map[string]Progress, error)
+	// SaveProgress stores one part's progress, and forgets the parts named in drop.
+	SaveProgress(ctx context.Context, part string, p Progress, drop ...string) error
+	// RaiseFloor moves the catalog's floor up to what its versions still need, and the horizon
+	// up to the given time or, if that is zero, to where the versions put it.
+	RaiseFloor(ctx context.Context, horizon time.Time) (catalog.Increments, error)
+	// Sweep deletes some of what is below the floor or has expired. It starts with an
+	// empty cursor, and is called again with the one that it returns until that is empty.
+	Sweep(ctx context.Context, cursor string) (next string, err error)
+	// CountEvents returns how many events with increments each bucket has had.
+	CountEvents(ctx context.Context) ([]BucketCount, error)
+}
+
+// RealtimeView is the part of a RealtimeStore that readers need.
+type RealtimeView interface {
+	// ReadRealtime returns what is held for each key, with the named recent columns.
+	ReadRealtime(ctx context.Context, keys, recent []string) (Changes, error)
+}
+
+// Event is one change to an entity.
+type Event struct {
+	Key string
+	// ID, with Key, is the same for two deliveries of the event.
+	ID   string
+	Time time.Time
+	// Arrival and then Sequence order events of one Time.
+	Arrival  time.Time
+	Sequence int64
+	// Sums hold numbers. A null in Latest clears its column.
+	Sums, Latest []Cell
+	Recent       []Sighting
+}
+
+// Cell is a value of a column.
+type Cell struct {
+	Column string
+	Value  record.Value
+}
+
+// Sighting is a value for a recent column, which keeps Max.
+type Sighting struct {
+	Column, Value string
+	Max           int
+}
+
+// Outcome is what became of an event.
+type Outcome byte
+
+const (
+	// Applied means that it changed something.
+	Applied Outcome = 'a'
+	// Repeated means that it had been applied before.
+	Repeated Outcome = 'r'
+	// Superseded means that newer events stand in its place.
+	Superseded Outcome = 's'
+	// BeyondHorizon means that its increments were left out, as its id may have been forgotten. The rest of it was applied.
+	BeyondHorizon Outcome = 'h'
+	// Overflowed means that an increment was left out, as its sum would not fit.
+	Overflowed Outcome = 'o'
+)
+
+// Changes is the answer to one ReadRealtime.
+type Changes struct {
+	Entities []Changed
+	// Watermark is the event time that the source has been applied up to, or zero.
+	Watermark time.Time
+}
+
+// Changed is what events have left for one key.
+type Changed struct {
+	Increments []Increment
+	Latest     []Timed
+	// Recent has each column's values, as strings, newest first.
+	Recent []Timed
+}
+
+// Increment is the total of one column's deltas in one bucket.
+type Increment struct {
+	Cell
+	Bucket catalog.Bucket
+}
+
+// Timed is a value and the time of its event.
+type Timed struct {
+	Cell
+	Time time.Time
+}
+
+// BucketCount is the number of events in a bucket.
+type BucketCount struct {
+	Bucket catalog.Bucket
+	Events int64
+}
+
+// Progress is how far one Kafka partition or one folder has been applied.
+type Progress struct {
+	// Offset is the next to read. Stamp is that of the folder as it was read.
+	Offset int64  `json:"offset,omitempty"`
+	Stamp  string `json:"stamp,omitempty"`
+	// Columns are those that were being written. One that is not among them needs the source read again.
+	Columns []string `json:"columns"`
+	// Newest is the latest event time so far, and Behind says that more was waiting.
+	Newest time.Time `json:"newest,omitzero"`
+	Behind bool      `json:"behind,omitempty"`
+}
+
+// Watermark is the newest time of the part that is furthest behind or, if none is behind, of any.
+func Watermark(parts map[string]Progress) time.Time {
+	var newest time.Time
+	for _, p := range parts {
+		if p.Newest.After(newest) {
+			newest = p.Newest
+		}
+	}
+	for _, p := range parts {
+		if p.Behind && p.Newest.Before(newest) {
+			newest = p.Newest
+		}
+	}
+	return newest
+}
