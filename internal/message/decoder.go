@@ -1,0 +1,95 @@
+// Package message turns the value of a Kafka message into JSON records.
+package message
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"time"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"feeder/internal/fault"
+	"feeder/internal/spec"
+)
+
+// Decoded is what a message says.
+type Decoded struct {
+	// Records are JSON objects: several where the message is an array,
+	// and none for a tombstone or a Debezium message with no row.
+	Records []gjson.Result
+	// Deleted means that the row was deleted. Records has what it was before.
+	Deleted bool
+	// Image means that the record is a Debezium row image, in which a null is a real null.
+	Image bool
+	// Time is when the database made the change, or else when Debezium saw it. It is zero for a plain record.
+	Time time.Time
+}
+
+// Decoder decodes the messages of one topic. It is safe for concurrent use.
+type Decoder struct {
+	schemas  *schemas
+	envelope spec.Envelope
+}
+
+// NewDecoder returns a decoder. It asks the registry only when a message names a schema.
+func NewDecoder(registry Registry, envelope spec.Envelope) *Decoder {
+	return &Decoder{schemas: newSchemas(registry), envelope: envelope}
+}
+
+// Decode reads JSON, or Avro in Confluent's wire format. The result does not refer to value.
+// A fault.BadInput error is the message's own. After any other, the same message should be tried again.
+func (d *Decoder) Decode(ctx context.Context, value []byte) (Decoded, error) {
+	if value == nil {
+		return Decoded{}, nil
+	}
+	if len(value) > 0 && value[0] == 0 {
+		var err error
+		if value, err = d.unframe(ctx, value); err != nil {
+			return Decoded{}, err
+		}
+	}
+	if err := checkJSON(value); err != nil {
+		return Decoded{}, err
+	}
+	return open(gjson.Parse(string(value)), d.envelope)
+}
+
+// unframe returns as JSON a value that starts with a zero byte and a schema id.
+func (d *Decoder) unframe(ctx context.Context, value []byte) ([]byte, error) {
+	const header = 5
+	if len(value) < header {
+		return nil, fault.BadInput.Errorf("the message starts like Avro, but is too short to name a schema")
+	}
+	id := binary.BigEndian.Uint32(value[1:])
+	schema, err := d.schemas.get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if schema == nil {
+		return value[header:], nil
+	}
+	text, err := avroToJSON(schema, value[header:])
+	if err != nil {
+		return nil, fault.BadInput.Errorf("the message is not Avro of schema %d: %w", id, err)
+	}
+	return text, nil
+}
+
+func checkJSON(value []byte) error {
+	// Beyond this size the slower check is used, for its limit on nesting.
+	const small = 16 << 10
+	switch {
+	case len(value) == 0:
+		return fault.BadInput.Errorf("the message is empty (a tombstone has a null value)")
+	case !utf8.Valid(value):
+		return fault.BadInput.Errorf("the message is not valid UTF-8")
+	case len(value) <= small && gjson.ValidBytes(value):
+		return nil
+	}
+	if err := json.Unmarshal(value, new(json.RawMessage)); err != nil {
+		return fault.BadInput.Errorf("the message is not JSON: %w", err)
+	}
+	return nil
+}
