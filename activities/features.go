@@ -6,7 +6,6 @@ import (
 	"feeder/internal/catalog"
 	"feeder/internal/checks"
 	"feeder/internal/features"
-	"feeder/internal/ledger"
 	"feeder/internal/record"
 	"feeder/internal/source"
 	"feeder/internal/vectors"
@@ -26,7 +25,11 @@ func (k featuresKind) describe(v *catalog.Version, in source.Input, first []reco
 	if column := v.Schema.Index(v.Vector.Column); v.Vector.Column != "" && column >= 0 && v.Vector.Space.Dimension == 0 {
 		v.Vector.Space.Dimension = vectors.Dimension(first, column, 0)
 	}
-	return nil
+	if !k.pipeline.Realtime.IsSet() {
+		return nil
+	}
+	v.Realtime = &catalog.Boundary{Served: k.pipeline.Realtime.Serves, Cut: in.Covers.UTC(), Arrived: in.Manifest.ArrivedUntil.UTC()}
+	return v.Realtime.Check(v.Schema)
 }
 
 func (featuresKind) rule(*catalog.Version) rule { return nil }
@@ -35,7 +38,7 @@ func (k featuresKind) load(ctx context.Context, j job, task LoadTask) (Loaded, e
 	return k.stream(ctx, j, task, func() sink { return &featureSink{store: k.stores.Features, version: j.version.ID} })
 }
 
-func (k featuresKind) prove(ctx context.Context, j job, _ ledger.Checkpoint, load *checks.Load) (proof, error) {
+func (k featuresKind) prove(ctx context.Context, j job, load *checks.Load) (proof, error) {
 	v := j.version
 	if err := k.stores.Features.Seal(ctx, v.ID); err != nil {
 		return proof{}, err

@@ -11,7 +11,7 @@ import (
 	"feeder/internal/spec"
 )
 
-// A kind is all that differs between the pipelines that publish whole versions.
+// A kind is how a pipeline that publishes whole versions makes one, and proves it.
 type kind interface {
 	// describe completes a new version, given the input's first rows without their key columns. Live may be nil.
 	describe(v *catalog.Version, in source.Input, first []record.Row, live *catalog.Version) error
@@ -21,7 +21,7 @@ type kind interface {
 	load(ctx context.Context, job job, task LoadTask) (Loaded, error)
 	// prove shows that the target holds what was loaded, and fills in the rest of load. A target that
 	// differs is an error and not a finding, because approving it would publish a version known to have lost rows.
-	prove(ctx context.Context, job job, total ledger.Checkpoint, load *checks.Load) (proof, error)
+	prove(ctx context.Context, job job, load *checks.Load) (proof, error)
 }
 
 // A rule may rewrite a row's values to what the target will give back. If the row cannot

@@ -40,6 +40,9 @@ func (k listsKind) rule(v *catalog.Version) rule {
 
 // load always starts from the top. Every attempt writes the same lists, and the ledger counts each row once.
 func (k listsKind) load(ctx context.Context, j job, _ LoadTask) (Loaded, error) {
+	if _, err := k.ledger.Load(j.version.ID).Sifted(ctx); err == nil {
+		return Loaded{}, nil // an earlier run got through, and may have sealed the version
+	}
 	sink := &featureSink{store: k.stores.Features, version: j.version.ID}
 	sifted, err := k.rank(ctx, j, k.checkpoints(j), func(list record.Row) error {
 		if sink.Add(list); sink.Full() {
@@ -81,7 +84,7 @@ func (k listsKind) rank(ctx context.Context, j job, commit commit, emit func(rec
 	return sifted, err
 }
 
-func (k listsKind) prove(ctx context.Context, j job, _ ledger.Checkpoint, load *checks.Load) (proof, error) {
+func (k listsKind) prove(ctx context.Context, j job, load *checks.Load) (proof, error) {
 	v, entry := j.version, k.ledger.Load(j.version.ID)
 	sifted, err := entry.Sifted(ctx)
 	if err != nil {

@@ -105,26 +105,39 @@ func (v vectorSink) Add(row record.Row) {
 	}
 }
 
+// indexTask stands for building the index among a load's tasks, which are numbered from 0.
+const indexTask = -1
+
 // buildIndex makes a filled candidate searchable.
 func (s *session) buildIndex(ctx context.Context, id string) (None, error) {
 	_, j, err := s.candidate(ctx, id)
 	if err != nil {
 		return None{}, err
 	}
-	return None{}, s.stores.Vectors.Build(ctx, j.version, s.await)
+	entry := s.ledger.Load(id)
+	total, err := entry.Total(ctx)
+	if err != nil {
+		return None{}, err
+	}
+	sifted, err := entry.Sifted(ctx)
+	if err != nil {
+		return None{}, err
+	}
+	filled := vectors.Filled{Rows: total.Tally.Valid - sifted.Duplicates, LastPosition: total.Position}
+	if filled.Repeat, err = entry.Begin(ctx, indexTask); err != nil {
+		return None{}, err
+	}
+	return None{}, s.stores.Vectors.Build(ctx, j.version, filled, s.await)
 }
 
-func (k vectorsKind) prove(ctx context.Context, j job, total ledger.Checkpoint, load *checks.Load) (proof, error) {
+func (k vectorsKind) prove(ctx context.Context, j job, load *checks.Load) (proof, error) {
 	v, store := j.version, k.stores.Vectors
 	sifted, superseded, err := k.sifted(ctx, j)
 	if err != nil {
 		return proof{}, err
 	}
 	account(load, sifted)
-	if err := store.AwaitCount(ctx, v, load.Rows, total.Position, k.await); err != nil {
-		return proof{}, err
-	}
-	count, err := store.Count(ctx, v.ID)
+	count, err := store.AwaitCount(ctx, v.ID, load.Rows)
 	if err != nil {
 		return proof{}, err
 	}
@@ -137,7 +150,17 @@ func (k vectorsKind) prove(ctx context.Context, j job, total ledger.Checkpoint, 
 		return proof{}, err
 	}
 	recall, err := k.scanExactly(ctx, j, load.Probes, superseded)
-	return proof{keys: count.Rows, findings: checks.Findings{stored, read, recall}}, err
+	if err != nil {
+		return proof{}, err
+	}
+	findings := checks.Findings{stored, read, recall}
+	stray, err := store.Stray(ctx)
+	if stray != "" {
+		findings = append(findings, checks.Finding{
+			Check: "catalog", Expected: "a record in Redis of what the alias serves", Found: "none of " + stray + ", so nothing was compared with it", Failed: true,
+		})
+	}
+	return proof{keys: count.Rows, findings: findings}, err
 }
 
 // scanExactly reads the source once more, for the true neighbours of some queries and for the emergency sample.

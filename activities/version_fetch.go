@@ -66,6 +66,9 @@ func (s *session) fetch(ctx context.Context, opts FetchOptions) (Fetched, error)
 			continue
 		}
 		err := s.intact(ctx, v)
+		if err == nil && v == live {
+			err = s.settled(ctx, c)
+		}
 		if err == nil && held != nil && held.Origin.Fingerprint != origin.Fingerprint {
 			warnings = append(warnings, "dropped held version "+held.ID+", as the source no longer has its data")
 			err = s.store.Discard(ctx, held.ID, s.run.Leased.Turn)
@@ -92,6 +95,21 @@ func (s *session) fetch(ctx context.Context, opts FetchOptions) (Fetched, error)
 		fetched.Tasks = []LoadTask{{Version: v.ID, End: len(plan.Shards)}}
 	}
 	return fetched, s.ledger.Load(v.ID).SavePlan(ctx, plan)
+}
+
+// settled fails with fault.Corrupt if the live version is not the last that was published. Otherwise it drops a load that no run will resume.
+func (s *session) settled(ctx context.Context, c *catalog.Catalog) error {
+	if store := s.stores.Vectors; store != nil {
+		if stray, err := store.Stray(ctx); err != nil {
+			return err
+		} else if stray != "" {
+			return fault.Corrupt.Errorf("the catalog does not know %s, which the alias serves", stray)
+		}
+	}
+	if v := c.Newest(catalog.Loading); v != nil {
+		return s.store.Discard(ctx, v.ID, s.run.Leased.Turn)
+	}
+	return nil
 }
 
 // find returns the newest input, unless it is dated in the future or is older than what is live.

@@ -22,7 +22,7 @@ type reading struct {
 	Key     []string               `json:"key"`
 	Select  []string               `json:"select,omitempty"`
 	Columns map[string]record.Type `json:"columns,omitempty"`
-	Vector  spec.Vector            `json:"vector,omitzero"`
+	Vector  string                 `json:"vector,omitempty"`
 	List    spec.List              `json:"list,omitzero"`
 }
 
@@ -34,6 +34,8 @@ type publishing struct {
 	Column    string          `json:"column,omitempty"`
 	Manifest  source.Manifest `json:"manifest"`
 	Validate  spec.Validate   `json:"validate"`
+	Vector    spec.Vector     `json:"vector,omitzero"`
+	Realtime  spec.Served     `json:"realtime,omitzero"`
 }
 
 func hashOf[T reading | publishing](value T) (string, error) {
@@ -46,7 +48,7 @@ func hashOf[T reading | publishing](value T) (string, error) {
 func (s *session) identify(ctx context.Context, src source.Source, in source.Input, c *catalog.Catalog) (origin catalog.Origin, err error) {
 	p := s.pipeline
 	origin = catalog.Origin{Input: in.Name, ReadyAt: in.ReadyAt.UTC(), Partition: in.Partition.UTC()}
-	how := reading{Data: in.Stamp, Source: p.Source, Key: p.Key, Select: p.Select, Columns: p.Columns, Vector: p.Vector, List: p.List}
+	how := reading{Data: in.Stamp, Source: p.Source, Key: p.Key, Select: p.Select, Columns: p.Columns, Vector: p.Vector.Column, List: p.List}
 	if origin.Stamp, err = hashOf(how); err != nil {
 		return origin, err
 	}
@@ -66,7 +68,7 @@ func (s *session) identify(ctx context.Context, src source.Source, in source.Inp
 	}
 	origin.Fingerprint, err = hashOf(publishing{
 		Content: origin.Content, Partition: in.Partition.Unix(), Covers: in.Covers.UnixMicro(),
-		Column: p.Covers.Column, Manifest: in.Manifest, Validate: p.Validate,
+		Column: p.Covers.Column, Manifest: in.Manifest, Validate: p.Validate, Vector: p.Vector, Realtime: p.Realtime.Serves,
 	})
 	return origin, err
 }

@@ -27,6 +27,7 @@ type Reconciled struct {
 	Differences receipt.Differences `json:"differences"`
 	// Findings are the checks on a repair. If one failed, Version names what is held.
 	Findings checks.Findings `json:"findings,omitempty"`
+	Warnings []string        `json:"warnings,omitempty"`
 }
 
 // compareVersion compares every row of the newest input with the live version.
@@ -139,6 +140,15 @@ func (d *versionDiff) finish(ctx context.Context, total checks.Tally, sifted led
 	found, counts := &d.result.Differences, &d.result.Counts
 	if !d.damaged {
 		found.Extra = count.Rows - d.matched - found.Stale
+	}
+	if store := d.stores.Vectors; store != nil && !d.damaged {
+		served, err := store.Served(ctx, d.live)
+		if err != nil && !errors.Is(err, dataset.ErrVersionGone) {
+			return Reconciled{}, err
+		}
+		if err == nil && served != store.CollectionName(d.live.ID) {
+			d.result.Warnings = []string{"the alias served " + cmp.Or(served, "nothing") + ", not the live collection (see: feeder status " + d.pipeline.Name + ")"}
+		}
 	}
 	counts.Read, counts.DeadLettered, counts.Superseded = total.Read(), total.Invalid, sifted.Duplicates
 	counts.Filtered = total.Valid - counts.Unchanged - counts.Superseded

@@ -58,7 +58,7 @@ func (s *session) validate(ctx context.Context, in Validation) (Validated, error
 		return Validated{}, err
 	}
 	load := checks.Load{Tally: total.Tally}
-	proof, err := s.measure(ctx, j, c.Newest(catalog.Live), total, &load)
+	proof, err := s.measure(ctx, j, c.Newest(catalog.Live), &load)
 	if err != nil {
 		return Validated{}, s.explainGone(ctx, in.Version, err)
 	}
@@ -76,12 +76,12 @@ func (s *session) validate(ctx context.Context, in Validation) (Validated, error
 }
 
 // measure fills in load from the target and the ledger.
-func (s *session) measure(ctx context.Context, j job, live *catalog.Version, total ledger.Checkpoint, load *checks.Load) (proof, error) {
+func (s *session) measure(ctx context.Context, j job, live *catalog.Version, load *checks.Load) (proof, error) {
 	if read := load.Tally.Read(); read != j.plan.Rows() {
 		return proof{}, fault.Corrupt.Errorf("the ledger accounts for %d of the input's %d rows", read, j.plan.Rows())
 	}
 	s.report(receipt.Progress{Doing: "counting"})
-	proof, err := s.kind().prove(ctx, j, total, load)
+	proof, err := s.kind().prove(ctx, j, load)
 	if err != nil {
 		return proof, err
 	}
@@ -99,8 +99,9 @@ func (s *session) measure(ctx context.Context, j job, live *catalog.Version, tot
 
 // account splits a load's valid rows by what sifting found.
 func account(load *checks.Load, sifted ledger.Sifted) {
-	load.Duplicates, load.FirstDuplicate, load.Filtered, load.Probes = sifted.Duplicates, sifted.FirstDuplicate, sifted.Filtered, sifted.Probes
-	load.Rows = load.Tally.Valid - load.Duplicates - load.Filtered
+	load.Duplicates, load.FirstDuplicate, load.Filtered = sifted.Duplicates, sifted.FirstDuplicate, sifted.Filtered
+	load.Lists, load.Probes = sifted.Lists, sifted.Probes
+	load.Rows = load.Tally.Valid - load.Duplicates
 }
 
 // stored fails unless the target has counted what it was sent.
@@ -200,6 +201,6 @@ func (s *session) judge(c *catalog.Catalog, j job, load checks.Load, newest time
 	if c.Paused {
 		findings = append(findings, checks.Finding{Check: "rollback", Expected: "an approval after a rollback", Found: "none yet", Failed: true})
 	}
-	counts := receipt.Counts{Read: load.Tally.Read(), Written: load.Rows, Superseded: load.Duplicates, Filtered: load.Filtered, DeadLettered: load.Tally.Invalid}
+	counts := receipt.Counts{Read: load.Tally.Read(), Written: load.Rows - load.Filtered, Superseded: load.Duplicates, Filtered: load.Filtered, DeadLettered: load.Tally.Invalid}
 	return review, Validated{Covers: review.Covers, Counts: counts, Findings: findings}, nil
 }

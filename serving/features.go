@@ -40,13 +40,13 @@ func (s *Server) features(w http.ResponseWriter, r *http.Request) {
 
 	ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
 	defer cancel()
-	switch read, err := dataset.Get(ctx, p.view, keys); {
+	switch response, err := featureapi.Answer(ctx, p.Pipeline, p.view, keys); {
 	case errors.Is(err, dataset.ErrNothingLive):
 		refuse(w, http.StatusServiceUnavailable, name+": "+err.Error())
 	case err != nil:
 		s.unavailable(w, name, err)
 	default:
-		reply(w, http.StatusOK, featureapi.NewResponse(p.Pipeline, keys, read))
+		reply(w, http.StatusOK, response)
 	}
 }
 

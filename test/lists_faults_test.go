@@ -201,3 +201,18 @@ func TestSlowEarlierRunCannotOverwriteLaterLists(t *testing.T) {
 		})
 	}
 }
+
+func TestListsAreHeldWhenTheSourceOrTheirNumberShrinksAlthoughEachIsFull(t *testing.T) {
+	p := newListsProject(t, listByGenre+"top: 5")
+	var small strings.Builder
+	for genre := range 12 {
+		fmt.Fprintf(&small, "small%d,1,1\n", genre)
+	}
+	live := p.publish(plays(10, 100, 0) + small.String())
+
+	p.write("users.csv", plays(10, 5, 0)+small.String())
+	equal(t, "checks failed by a truncated source", p.do(3, "run").Findings.Failed().Names(), []string{"row_count.max_drop"})
+	p.write("users.csv", plays(10, 100, 0))
+	equal(t, "checks failed by lost lists", p.do(3, "run").Findings.Failed().Names(), []string{"row_count.max_drop.lists"})
+	equal(t, "the live version", p.get("small0").Version, live.Version)
+}

@@ -45,7 +45,7 @@ func (r *run) reconcileTags(req activities.Reconciling) error {
 
 func (r *run) compared(result activities.Reconciled, repaired bool) error {
 	found := &result.Differences
-	r.about(result.Summary, nil)
+	r.about(result.Summary, result.Warnings)
 	r.receipt.Counts, r.receipt.Differences, r.receipt.Outcome = result.Counts, found, receipt.Matches
 	if n := result.Counts.DeadLettered; n > 0 {
 		r.receipt.Warnings = append(r.receipt.Warnings, checks.Rows(n)+" could not be compared (see: feeder dlq list "+r.Pipeline.Name+")")

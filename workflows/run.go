@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -76,7 +77,8 @@ func (r *run) cleanUp() {
 }
 
 func (r *run) cleanUpVersions(failed bool) {
-	keepPlace := r.receipt.ErrorKind == fault.Stuck && (r.step == spec.StepLoad || r.step == spec.StepValidate) && r.Pipeline.Source.File != ""
+	resumable := []spec.Step{spec.StepSift, spec.StepLoad, spec.StepIndex, spec.StepValidate}
+	keepPlace := r.receipt.ErrorKind == fault.Stuck && slices.Contains(resumable, r.step) && r.Pipeline.Source.File != ""
 	switched := r.step == spec.StepPublish || r.step == spec.StepConfirm
 	switch {
 	case failed && keepPlace:

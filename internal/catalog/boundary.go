@@ -1,9 +1,11 @@
 package catalog
 
 import (
+	"slices"
 	"time"
 
 	"feeder/internal/fault"
+	"feeder/internal/record"
 	"feeder/internal/spec"
 )
 
@@ -46,8 +48,18 @@ func (b *Boundary) Adds(bucket Bucket) bool {
 // HasSums may be called on nil.
 func (b *Boundary) HasSums() bool { return b != nil && len(b.Sum) > 0 }
 
-// Check fails unless every increment falls wholly on one side of the boundary.
-func (b *Boundary) Check() error {
+// Check fails unless events fit the baseline's columns, and every increment falls wholly on one side of the boundary.
+func (b *Boundary) Check(baseline record.Schema) error {
+	for _, column := range baseline {
+		isRecent := slices.ContainsFunc(b.Recent, func(r spec.Recent) bool { return r.Name == column.Name })
+		switch t := column.Type; {
+		case t == record.Unknown:
+		case slices.Contains(b.Sum, column.Name) && !t.IsNumber():
+			return fault.Config.Errorf("realtime.sum needs numbers, but %q was read as %s; declare its type under columns:", column.Name, t)
+		case isRecent && !t.IsList():
+			return fault.Config.Errorf("realtime.recent makes %q a list, but it was read as %s; declare it as a list under columns:", column.Name, t)
+		}
+	}
 	offEdge := func(t time.Time) bool { return !t.Truncate(b.Bucket).Equal(t) }
 	const mend = "is not on the edge of a bucket of %s, so some increments would count twice or not at all; mend it, or choose a realtime.bucket that divides it"
 	switch {
@@ -129,4 +141,39 @@ func earliest(a, b time.Time) time.Time {
 		return b
 	}
 	return a
+}
+
+// Served returns what events must keep up so that any version in the catalog can be read:
+// each column of each, with the longest list and the latest expiry. It has no Types.
+func (c *Catalog) Served() spec.Served {
+	all := spec.Served{Expire: map[string]time.Duration{}}
+	var lasting []string
+	for _, v := range c.Versions {
+		b := v.Realtime
+		if b == nil {
+			continue
+		}
+		all.Sum, all.Latest = append(all.Sum, b.Sum...), append(all.Latest, b.Latest...)
+		timed := slices.Clone(b.Latest)
+		for _, r := range b.Recent {
+			timed = append(timed, r.Name)
+			if i := slices.IndexFunc(all.Recent, func(other spec.Recent) bool { return other.Name == r.Name }); i >= 0 {
+				all.Recent[i].Max = max(all.Recent[i].Max, r.Max)
+			} else {
+				all.Recent = append(all.Recent, r)
+			}
+		}
+		for _, name := range timed {
+			if all.Expire[name] = max(all.Expire[name], b.Expire[name]); b.Expire[name] == 0 {
+				lasting = append(lasting, name)
+			}
+		}
+	}
+	for _, name := range lasting {
+		delete(all.Expire, name)
+	}
+	slices.Sort(all.Sum)
+	slices.Sort(all.Latest)
+	all.Sum, all.Latest = slices.Compact(all.Sum), slices.Compact(all.Latest)
+	return all
 }

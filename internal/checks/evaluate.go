@@ -1,7 +1,9 @@
 package checks
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -17,8 +19,9 @@ const (
 
 // Profile is what a version keeps of its checks, to measure the next load against.
 type Profile struct {
-	// Rows is how many of the source's rows the target holds.
+	// Rows is the number of distinct keys in the source, and Lists that of the lists that they were ranked into, if any.
 	Rows    int64           `json:"rows"`
+	Lists   int64           `json:"lists,omitempty"`
 	Columns []ColumnProfile `json:"columns,omitempty"`
 	Probes  []Probe         `json:"probes,omitempty"`
 	Norms   Norms           `json:"norms,omitzero"`
@@ -44,8 +47,10 @@ type Load struct {
 	Schema record.Schema
 	Tally  Tally
 	Vector spec.Vector
-	// Rows, Duplicates and Filtered add up to the valid rows.
-	Rows, Duplicates, Filtered int64
+	// Rows and Duplicates add up to the valid rows.
+	Rows, Duplicates int64
+	// Of Rows, Filtered fell beyond the top of one of so many Lists.
+	Filtered, Lists int64
 	// FirstInvalid and FirstDuplicate describe one example each, with its place.
 	FirstInvalid, FirstDuplicate string
 	// StatedRows is the manifest's count, if it has one.
@@ -69,7 +74,7 @@ func Evaluate(limits spec.Validate, load Load, live *Baseline) (Profile, Finding
 		e.schema()
 		e.turnover()
 	}
-	profile := Profile{Rows: load.Rows, Probes: Thin(load.Probes), Norms: e.norms()}
+	profile := Profile{Rows: load.Rows, Lists: load.Lists, Probes: Thin(load.Probes), Norms: e.norms()}
 	for i := range load.Schema {
 		profile.Columns = append(profile.Columns, e.column(i))
 	}
@@ -102,6 +107,12 @@ func (e *evaluation) rowCount() {
 	}
 	before := e.live.Profile.Rows
 	e.add(Drop(before, now, e.limits.MaxDrop))
+	if lists := e.live.Profile.Lists; lists > 0 && now > 0 {
+		f := Drop(lists, e.load.Lists, e.limits.MaxDrop)
+		f.Column, f.Found = "lists", fmt.Sprintf("%d lists live, %d now", lists, e.load.Lists)
+		f.Expected = strings.Replace(f.Expected, "rows", "lists", 1)
+		e.add(f)
+	}
 	grown := spec.ShareOf(max(now-before, 0), before)
 	e.add(Finding{Check: "row_count.max_growth", Found: change(grown, before, now)}.Limit(grown, e.limits.MaxGrowth))
 }
@@ -164,8 +175,8 @@ func (e *evaluation) turnover() {
 	}
 	gone, share := sampled("max_lost", lost)
 	// Keys that go without others in their place are for row_count.max_drop to judge.
-	before := e.live.Profile.Rows
-	replaced := share - spec.ShareOf(max(before-e.load.Rows, 0), before)
+	before, now := cmp.Or(e.live.Profile.Lists, e.live.Profile.Rows), cmp.Or(e.load.Lists, e.load.Rows)
+	replaced := share - spec.ShareOf(max(before-now, 0), before)
 	gone.Expected = "at most half replaced by other keys"
 	gone.Failed = replaced > 0.5 && int64(float64(replaced)*float64(before)) > massDeletionRows
 	e.add(gone.Limit(share, e.limits.MaxLost))

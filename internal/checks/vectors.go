@@ -21,7 +21,10 @@ func (e *evaluation) norms() Norms {
 	if e.load.Vector.Column == "" || column < 0 {
 		return Norms{}
 	}
-	var sample points
+	var (
+		sample points
+		given  int64
+	)
 	for _, row := range e.load.Sample {
 		var squared float64
 		for _, x := range row[column].AppendVector(nil) {
@@ -29,9 +32,18 @@ func (e *evaluation) norms() Norms {
 		}
 		// Three digits, so that the rounding noise in normalised vectors is no drift.
 		norm, _ := strconv.ParseFloat(strconv.FormatFloat(math.Sqrt(squared), 'g', 3, 64), 64)
-		if row[column].Len() > 0 && norm < math.MaxFloat64 {
-			sample.numbers = append(sample.numbers, norm)
+		if n := row[column].Len(); n > 0 {
+			if given++; n == e.load.Vector.Space.Dimension && norm < math.MaxFloat64 {
+				sample.numbers = append(sample.numbers, norm)
+			}
 		}
+	}
+	// An index has no such rows. Among user vectors they are published with the user's other features.
+	if unusable := given - int64(len(sample.numbers)); unusable > 0 {
+		e.add(Finding{
+			Check: "dimension", Column: e.load.Vector.Column, Expected: fmt.Sprint(e.load.Vector.Space.Dimension, " finite numbers in most vectors"),
+			Found: fmt.Sprintf("%d of %d sampled vectors that no search can use", unusable, given), Failed: 2*unusable > given,
+		})
 	}
 	if len(sample.numbers) == 0 {
 		return Norms{}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
@@ -19,10 +20,11 @@ import (
 )
 
 type entityLine struct {
-	Key     string          `json:"key"`
-	Found   bool            `json:"found"`
-	Version string          `json:"version"`
-	Value   json.RawMessage `json:"value"`
+	Key       string          `json:"key"`
+	Found     bool            `json:"found"`
+	Version   string          `json:"version"`
+	Value     json.RawMessage `json:"value"`
+	Watermark time.Time       `json:"watermark,omitzero"`
 }
 
 func (a *app) getCommand() *cobra.Command {
@@ -57,13 +59,13 @@ func (s site) getEntities(ctx context.Context, p spec.Pipeline, keys []string) (
 	if err != nil {
 		return nil, err
 	}
-	read, err := dataset.Get(ctx, h.Versions, keys)
+	read, err := featureapi.Answer(ctx, p, h.Versions, keys)
 	if err != nil {
 		return nil, err
 	}
 	var lines []entityLine
-	for _, result := range featureapi.NewResponse(p, keys, read).Results {
-		lines = append(lines, entityLine{Key: result.Key, Found: result.Found, Version: read.Version.ID, Value: result.Value})
+	for _, result := range read.Results {
+		lines = append(lines, entityLine{Key: result.Key, Found: result.Found, Version: read.Version, Value: result.Value, Watermark: read.Watermark})
 	}
 	return lines, nil
 }
@@ -85,6 +87,9 @@ func (line entityLine) print(out io.Writer) {
 	if !line.Found {
 		fmt.Fprintf(out, "%s: not found in version %s\n", printable(line.Key), line.Version)
 		return
+	}
+	if !line.Watermark.IsZero() {
+		line.Version += ", events until " + timestamp(line.Watermark)
 	}
 	fmt.Fprintf(out, "%s (version %s)\n", printable(line.Key), line.Version)
 	var rows [][]string

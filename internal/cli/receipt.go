@@ -106,7 +106,10 @@ func printReceipt(out io.Writer, kind spec.Kind, r receipt.Receipt) {
 		if kind == spec.Tags {
 			found += fmt.Sprintf("; %d came later than the overlap, and %d after the cursor", d.Late, d.Pending)
 		}
-		rows = append(rows, []string{"found", found}, []string{"such as", strings.Join(d.Examples, ", ")})
+		rows = append(rows, []string{"found", found})
+		if len(d.Examples) > 0 {
+			rows = append(rows, []string{"such as", strings.Join(d.Examples, ", ")})
+		}
 	}
 	if passed := len(r.Findings) - len(r.Findings.Failed()); passed > 0 {
 		rows = append(rows, []string{"checks", fmt.Sprintf("%d of %d passed (--json lists them)", passed, len(r.Findings))})

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -58,13 +60,13 @@ func printStatus(out io.Writer, s status.Pipeline) {
 		case spec.Tags:
 			return v.ID + ", " + checks.Rows(v.Rows) + " under the alias " + v.Alias
 		case spec.Lists:
-			return v.ID + ", " + checks.Rows(v.Rows) + " in " + english.Plural(int(v.Lists), "list", "") + " from " + v.Input
+			return v.ID + ", " + checks.Rows(v.Rows) + " ranked into " + english.Plural(int(v.Lists), "list", "") + " from " + v.Input
 		default:
 			return v.ID + ", " + checks.Rows(v.Rows) + " from " + v.Input
 		}
 	}
 	switch {
-	case s.Error != "":
+	case s.Error != "" && s.Live == nil:
 		add("live", "unknown")
 	case s.Live == nil:
 		add("live", "nothing (see: feeder run "+s.Name+")")
@@ -80,7 +82,7 @@ func printStatus(out io.Writer, s status.Pipeline) {
 		add("space", s.Live.Space.Describe())
 	}
 	if s.AliasServes != "" {
-		add("alias", s.Live.Alias+" serves "+s.AliasServes)
+		add("alias", strings.TrimSpace(cmp.Or(s.Live, &status.Version{}).Alias+" serves "+s.AliasServes))
 	}
 	if s.Cursor != nil {
 		rows = append(rows, cursorRows(*s.Cursor)...)

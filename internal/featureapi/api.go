@@ -2,6 +2,7 @@
 package featureapi
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"feeder/internal/dataset"
+	"feeder/internal/features"
 	"feeder/internal/lists"
 	"feeder/internal/record"
 	"feeder/internal/spec"
@@ -64,7 +66,9 @@ type Response struct {
 	Version  string `json:"version"`
 	// CoversUntil is null where the source does not say what time its data covers.
 	CoversUntil *time.Time `json:"covers_until"`
-	Results     []Result   `json:"results"`
+	// Watermark is the event time that real-time columns are complete up to, once there has been an event.
+	Watermark time.Time `json:"watermark,omitzero"`
+	Results   []Result  `json:"results"`
 }
 
 // Result is one key's features, by column name, or a list's entries. Value is null if the key is not found.
@@ -79,9 +83,18 @@ type Failure struct {
 	Error string `json:"error"`
 }
 
-// NewResponse presents what was read for keys.
-func NewResponse(p spec.Pipeline, keys []string, read dataset.Result) Response {
-	response := Response{Pipeline: p.Name, Version: read.Version.ID, Results: make([]Result, len(keys))}
+// Answer reads keys of a pipeline through its kind's reader.
+func Answer(ctx context.Context, p spec.Pipeline, view dataset.View, keys []string) (response Response, err error) {
+	var read features.Result
+	if withEvents, ok := view.(features.View); ok {
+		read, err = features.Get(ctx, withEvents, keys)
+	} else if read.Result, err = dataset.Get(ctx, view, keys); err == nil {
+		read.Schema = read.Version.Schema
+	}
+	if err != nil {
+		return response, err
+	}
+	response = Response{Pipeline: p.Name, Version: read.Version.ID, Watermark: read.Watermark, Results: make([]Result, len(keys))}
 	if covers := read.Version.Review.Covers; !covers.IsZero() {
 		response.CoversUntil = new(covers.UTC())
 	}
@@ -92,8 +105,8 @@ func NewResponse(p spec.Pipeline, keys []string, read dataset.Result) Response {
 		case p.Kind == spec.Lists:
 			response.Results[i].Value = lists.JSON(entity.Values)
 		default:
-			response.Results[i].Value = read.Version.Schema.AppendJSON(nil, entity.Values)
+			response.Results[i].Value = read.Schema.AppendJSON(nil, entity.Values)
 		}
 	}
-	return response
+	return response, nil
 }

@@ -45,6 +45,8 @@ type Event struct {
 	// Arrival and then Sequence order events of one Time.
 	Arrival  time.Time
 	Sequence int64
+	// Bucket is where its increments go.
+	Bucket catalog.Bucket
 	// Sums hold numbers. A null in Latest clears its column.
 	Sums, Latest []Cell
 	Recent       []Sighting

@@ -1,4 +1,4 @@
-// Package features is the feature store's contract.
+// Package features is the feature store's contract, and the reader that adds events to a version.
 package features
 
 import (
@@ -10,6 +10,7 @@ import (
 // Store holds the versions of one pipeline's features.
 type Store interface {
 	dataset.Store
+	RealtimeStore
 
 	// BatchUpdate writes to an open version. Of rows with one key, the highest position
 	// stays and the others count as duplicates, each once, in whatever order they come.

@@ -23,6 +23,8 @@ const (
 	Reject    Action = "reject"
 	Rollback  Action = "rollback"
 	Reconcile Action = "reconcile"
+	Realtime  Action = "realtime"
+	Replay    Action = "replay"
 )
 
 // Undoes reports whether the action only takes something back. Such an action must work in
@@ -68,6 +70,8 @@ type Receipt struct {
 	// Window is set by a sync, and Differences by reconciling.
 	Window      *Window      `json:"window,omitempty"`
 	Differences *Differences `json:"differences,omitempty"`
+	// Events is set by a run that applied real-time partitions, or replayed a stream's dead letters.
+	Events *Events `json:"events,omitempty"`
 
 	// Step, ErrorKind and Error say where and why a run stopped short.
 	Step      string     `json:"step,omitempty"`
@@ -97,6 +101,14 @@ func (c *Counts) Add(other Counts) {
 	c.Superseded += other.Superseded
 	c.Filtered += other.Filtered
 	c.DeadLettered += other.DeadLettered
+}
+
+// Events is what a run did with events or with changes of rules.
+type Events struct {
+	// Partitions counts those that were new or had changed.
+	Partitions int       `json:"partitions,omitempty"`
+	Counts     Counts    `json:"counts"`
+	Watermark  time.Time `json:"watermark,omitzero"`
 }
 
 // Window is what a sync read.

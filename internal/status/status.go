@@ -67,14 +67,10 @@ func Describe(v *catalog.Version) *Version {
 	if v == nil {
 		return nil
 	}
-	described := &Version{
-		ID: v.ID, State: v.State, Rows: v.Review.Profile.Rows, Input: v.Origin.Input, Covers: v.Review.Covers,
+	return &Version{
+		ID: v.ID, State: v.State, Rows: v.Review.Profile.Rows, Lists: v.Review.Profile.Lists, Input: v.Origin.Input, Covers: v.Review.Covers,
 		PublishedAt: v.PublishedAt, Key: v.Key, Columns: v.Schema, Failed: v.Review.Failed, Space: v.Vector.Space,
 	}
-	if v.Stored != nil {
-		described.Lists = v.Review.Keys
-	}
-	return described
 }
 
 // LatestLoad returns the version whose dead letters matter now: the held one, or else the live one.
@@ -114,6 +110,12 @@ func (s *Pipeline) addVersions(ctx context.Context, h stores.Pipeline, now time.
 	s.Paused, s.Live, s.Held, s.Loading = c.Paused, Describe(c.Newest(catalog.Live)), Describe(c.Newest(catalog.Held)), Describe(c.Newest(catalog.Loading))
 	if v := LatestLoad(&c); v != nil {
 		s.DeadLetters, err = h.Ledger.Load(v.ID).CountDeadLetters(ctx)
+	}
+	if err == nil && h.Vectors != nil {
+		if s.AliasServes, err = h.Vectors.Stray(ctx); s.AliasServes != "" {
+			s.damaged("the alias serves "+s.AliasServes+", which the catalog in Redis does not know: it was lost, or has gone back in time", now)
+			return nil
+		}
 	}
 	if err != nil || s.Live == nil {
 		return err

@@ -13,23 +13,42 @@ func (s *Store) AliasTarget(ctx context.Context) (string, error) {
 	return s.milvus.AliasTarget(ctx, s.alias)
 }
 
-// Align points the alias at the live collection. Having moved it, it looks again, as a switch may have come between.
+// Stray returns the collection that the alias names, if it is this pipeline's but is newer than
+// the catalog knows. That means that Redis has lost the catalog, or has gone back in time.
+func (s *Store) Stray(ctx context.Context) (string, error) {
+	target, c, err := s.look(ctx)
+	if err != nil || !s.isStray(target, c) {
+		return "", err
+	}
+	return target, nil
+}
+
+// look reads the alias first, so that the catalog is at least as new.
+func (s *Store) look(ctx context.Context) (target string, _ *catalog.Catalog, err error) {
+	if target, err = s.AliasTarget(ctx); err != nil {
+		return "", nil, err
+	}
+	c, err := s.Catalog(ctx)
+	return target, &c, err
+}
+
+func (s *Store) isStray(target string, c *catalog.Catalog) bool {
+	id, live := s.versionOf(target), c.Newest(catalog.Live)
+	return id != "" && c.Find(id) == nil && (live == nil || id > live.ID)
+}
+
+// Align points the alias at the live collection, unless it names a Stray. Having moved it, it looks again, as a switch may have come between.
 func (s *Store) Align(ctx context.Context) error {
 	for {
-		target, err := s.AliasTarget(ctx)
-		if err != nil {
-			return err
-		}
-		c, err := s.Catalog(ctx)
-		if err != nil {
+		target, c, err := s.look(ctx)
+		if err != nil || s.isStray(target, c) {
 			return err
 		}
 		switch live := c.Newest(catalog.Live); {
 		case live != nil && target != s.CollectionName(live.ID):
 			err = s.milvus.SetAlias(ctx, s.alias, s.CollectionName(live.ID))
 		case live == nil && c.Find(s.versionOf(target)) != nil:
-			// A first publish was switched back. A target that the catalog does not know stays: the catalog may have been lost.
-			err = s.milvus.DropAlias(ctx, s.alias)
+			err = s.milvus.DropAlias(ctx, s.alias) // a first publish was switched back
 		default:
 			return nil
 		}

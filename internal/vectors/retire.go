@@ -26,40 +26,48 @@ func (s *Store) Retire(ctx context.Context, retention time.Duration) error {
 	if err != nil {
 		return err
 	}
-	c, err := s.Catalog(ctx)
+	target, c, err := s.look(ctx)
 	if err != nil {
 		return err
 	}
-	target, err := s.AliasTarget(ctx)
-	if err != nil {
-		return err
-	}
+	// One collection that cannot be dropped, as when someone has an alias of their own on it, stops no other.
+	var errs []error
+	stays := map[string]bool{s.versionOf(target): true}
 	for _, collection := range collections {
 		if id := s.versionOf(collection); id != "" && collection != target {
-			if err := s.tidy(ctx, &c, id, retention); err != nil {
-				return fmt.Errorf("retire collection %s: %w", collection, err)
+			if err := s.tidy(ctx, c, id, retention); err != nil {
+				errs, stays[id] = append(errs, fmt.Errorf("retire collection %s: %w", collection, err)), true
 			}
 		}
 	}
-	var errs []error
 	for _, id := range samples {
-		if v := c.Find(id); v == nil || v.Expired(retention) {
+		if unwanted(c, id, retention) {
 			errs = append(errs, s.dropSample(ctx, id))
 		}
 	}
 	for _, v := range c.Versions {
-		if v.Expired(retention) && s.CollectionName(v.ID) != target {
+		if v.Expired(retention) && !stays[v.ID] {
 			errs = append(errs, s.Forget(ctx, v.ID))
 		}
 	}
 	return errors.Join(errs...)
 }
 
+// unwanted reports whether a version's data may go. One that the catalog does not name may be
+// what was live before the catalog was lost, so it stays until there is a newer one to roll back to.
+func unwanted(c *catalog.Catalog, id string, retention time.Duration) bool {
+	if v := c.Find(id); v != nil {
+		return v.Expired(retention)
+	}
+	previous := c.Previous()
+	return previous != nil && id < previous.ID
+}
+
 func (s *Store) tidy(ctx context.Context, c *catalog.Catalog, id string, retention time.Duration) error {
 	switch v := c.Find(id); {
-	case v == nil || v.Expired(retention):
+	case unwanted(c, id, retention):
 		return s.milvus.Drop(ctx, s.CollectionName(id))
-	case v.State != catalog.Live && v != c.Previous() && !v.LeftAt.IsZero() && time.Since(v.LeftAt) >= retention:
+	case v != nil && v.State != catalog.Live && v != c.Previous() && !v.LeftAt.IsZero() && time.Since(v.LeftAt) >= retention:
 		return s.milvus.Release(ctx, s.CollectionName(id))
 	}
 	return nil

@@ -1,6 +1,7 @@
 package vectors
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,18 +66,20 @@ func (s *Store) Search(ctx context.Context, q Query) (found Found, err error) {
 	return found, err
 }
 
-// SearchAny asks the first of several pipelines whose live version fits the query, as during a model change.
+// SearchAny asks the first of several pipelines whose live version fits the query and answers, as during a model change.
 func SearchAny(ctx context.Context, stores []*Store, q Query) (Found, error) {
-	failure := dataset.ErrNothingLive
+	var broken, unfit error
 	for _, s := range stores {
-		found, err := s.Search(ctx, q)
-		if errors.Is(err, ErrIncompatible) {
-			failure = err
-		} else if !errors.Is(err, dataset.ErrNothingLive) {
-			return found, err
+		switch found, err := s.Search(ctx, q); {
+		case err == nil:
+			return found, nil
+		case errors.Is(err, ErrIncompatible):
+			unfit = err
+		case !errors.Is(err, dataset.ErrNothingLive):
+			broken = err
 		}
 	}
-	return Found{}, failure
+	return Found{}, cmp.Or(broken, unfit, dataset.ErrNothingLive)
 }
 
 func (s *Store) search(ctx context.Context, v *catalog.Version, q milvus.Query) (answers [][]milvus.Hit, err error) {

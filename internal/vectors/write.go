@@ -24,13 +24,15 @@ const (
 
 // BeginBatchUpdate implements dataset.Store.
 func (s *Store) BeginBatchUpdate(ctx context.Context, v catalog.Version) error {
-	// The catalog comes first, so that a sweep never takes the new collection for an orphan.
+	// Asking Milvus first leaves no candidate behind when it is down.
+	if _, err := s.AliasTarget(ctx); err != nil {
+		return err
+	}
+	// The catalog comes next, so that no crash leaves a collection that it does not name.
 	if err := s.Update(ctx, func(c *catalog.Catalog) error { return c.Begin(v) }); err != nil {
 		return err
 	}
-	if err := s.Retire(ctx, math.MaxInt64); err != nil {
-		return err
-	}
+	_ = s.Retire(ctx, math.MaxInt64) // this only frees room early; the run's last step does it again, and reports
 	return s.milvus.Create(ctx, s.collection(&v))
 }
 
@@ -86,29 +88,44 @@ func (s *Store) explainGone(ctx context.Context, version string, err error) erro
 	return fault.Corrupt.Errorf("Milvus lost collection %s while it was being filled", s.CollectionName(version))
 }
 
-// Build flushes a filled version, indexes it and loads it.
-func (s *Store) Build(ctx context.Context, v *catalog.Version, progress milvus.Progress) error {
-	err := s.milvus.Build(ctx, s.collection(v), progress)
-	if err == nil {
-		err = s.Load(ctx, v, progress)
-	}
-	return s.explainGone(ctx, v.ID, err)
+// Filled is what a version was sent.
+type Filled struct {
+	Rows, LastPosition int64
+	// Repeat says that an earlier Build may have been cut short.
+	Repeat bool
 }
 
-// AwaitCount gives a built version a while to show exactly so many rows, and leaves the verdict to Count.
-// An insert that was given up can land after its retry, so it first mends a count that is too high.
-func (s *Store) AwaitCount(ctx context.Context, v *catalog.Version, rows, lastPosition int64, progress milvus.Progress) error {
-	count, err := s.Count(ctx, v.ID)
-	if err == nil && count.Rows > rows && v.State == catalog.Loading {
-		err = gone(s.milvus.MendTwins(ctx, s.collection(v), lastPosition, progress))
+// Build flushes a filled version, indexes it and loads it. An insert that was given up
+// can land after its retry, so it then mends a count that is too high.
+func (s *Store) Build(ctx context.Context, v *catalog.Version, filled Filled, progress milvus.Progress) (err error) {
+	defer func() { err = s.explainGone(ctx, v.ID, err) }()
+	if err := s.milvus.Build(ctx, s.collection(v), progress); err != nil {
+		return err
 	}
-	for deadline := time.Now().Add(countPatience); err == nil && count.Rows != rows && time.Now().Before(deadline); {
+	if err := s.Load(ctx, v, progress); err != nil {
+		return err
+	}
+	count, err := s.Count(ctx, v.ID)
+	if err != nil || count.Rows <= filled.Rows && !filled.Repeat {
+		return err
+	}
+	if err := s.mustBeLoading(ctx, v.ID); err != nil {
+		return err
+	}
+	return s.milvus.MendTwins(ctx, s.collection(v), filled.LastPosition, progress)
+}
+
+// AwaitCount gives a built version a while to show exactly so many rows, and returns its last count.
+func (s *Store) AwaitCount(ctx context.Context, version string, rows int64) (dataset.Count, error) {
+	for deadline := time.Now().Add(countPatience); ; {
+		count, err := s.Count(ctx, version)
+		if err != nil || count.Rows == rows || time.Now().After(deadline) {
+			return count, err
+		}
 		select {
 		case <-ctx.Done():
-			return ctx.Err()
+			return count, ctx.Err()
 		case <-time.After(countPoll):
-			count, err = s.Count(ctx, v.ID)
 		}
 	}
-	return err
 }

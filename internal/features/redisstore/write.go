@@ -91,14 +91,10 @@ func (s *Store) BatchUpdate(ctx context.Context, version string, batch *features
 			return fault.BadInput.Errorf("a row has an empty key")
 		}
 	}
-	replies, err := s.write(ctx, s.layout(v), batch)
-	if redis.HasErrorPrefix(err, "NOSCRIPT") {
-		if err = writeRows.Load(ctx, s.client).Err(); err == nil {
-			replies, err = s.write(ctx, s.layout(v), batch)
-		}
-	}
+	var replies []*redis.Cmd
+	err = s.pipelined(ctx, writeRows, func(pipe redis.Pipeliner) { replies = queueRows(ctx, pipe, s.layout(v), batch) })
 	if err != nil {
-		return fmt.Errorf("write to Redis: %w", redisfault.Classify(err))
+		return fmt.Errorf("write to Redis: %w", err)
 	}
 	for _, reply := range replies {
 		if state, _ := reply.Text(); state != stateOpen {
@@ -116,12 +112,11 @@ func (s *Store) writable(ctx context.Context, version string) (*catalog.Version,
 	return v, err
 }
 
-func (s *Store) write(ctx context.Context, l layout, batch *features.Batch) ([]*redis.Cmd, error) {
+func queueRows(ctx context.Context, pipe redis.Pipeliner, l layout, batch *features.Batch) []*redis.Cmd {
 	groups := l.group(batch.Len(), func(i int) string {
 		key, _ := batch.At(i)
 		return key
 	})
-	pipe := s.client.Pipeline()
 	replies := make([]*redis.Cmd, 0, len(groups))
 	for bucket, rows := range groups {
 		bucketKey := l.bucketKey(bucket)
@@ -136,8 +131,7 @@ func (s *Store) write(ctx context.Context, l layout, batch *features.Batch) ([]*
 			rows = rows[n:]
 		}
 	}
-	_, err := pipe.Exec(ctx)
-	return replies, err
+	return replies
 }
 
 // explainClosed tells a version that was closed on purpose from one that Redis has lost.

@@ -3,7 +3,6 @@ package milvustest
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -38,21 +37,6 @@ func (o *Outsider) context() context.Context {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	o.tb.Cleanup(cancel)
 	return ctx
-}
-
-// Collections lists, sorted, the collections whose names contain part.
-func (o *Outsider) Collections(part string) []string {
-	o.tb.Helper()
-	collections, err := o.sdk.ListCollections(o.context())
-	must(o.tb, err)
-	var names []string
-	for _, c := range collections {
-		if strings.Contains(c.Name, part) {
-			names = append(names, c.Name)
-		}
-	}
-	slices.Sort(names)
-	return names
 }
 
 // Count returns count(*) of a loaded collection.

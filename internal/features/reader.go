@@ -1,0 +1,164 @@
+package features
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"feeder/internal/catalog"
+	"feeder/internal/dataset"
+	"feeder/internal/record"
+	"feeder/internal/spec"
+)
+
+// View is the part of a Store that readers need.
+type View interface {
+	dataset.View
+	RealtimeView
+}
+
+// Result is the answer to one read: one version, and the events that its boundary adds.
+type Result struct {
+	dataset.Result
+	// Schema is that of the entities: the version's, and then the columns that only events have.
+	Schema record.Schema
+	// Watermark is the event time that the read is complete up to, or zero.
+	Watermark time.Time
+}
+
+// Get reads keys as serving and `feeder get` do.
+func Get(ctx context.Context, view View, keys []string) (result Result, err error) {
+	err = dataset.Pin(ctx, view, func(v *catalog.Version) (err error) {
+		result, err = Read(ctx, view, v, keys, time.Now())
+		return err
+	})
+	return result, err
+}
+
+// Read reads keys from a pinned version. Events come first: increments are swept only once
+// no version needs them, so a baseline that is still there proves that none was missing.
+func Read(ctx context.Context, view View, v *catalog.Version, keys []string, now time.Time) (result Result, err error) {
+	result.Version, result.Schema = v, v.StoredSchema()
+	var changes Changes
+	if b := v.Realtime; b != nil {
+		recent := make([]string, len(b.Recent))
+		for i, r := range b.Recent {
+			recent[i] = r.Name
+		}
+		if changes, err = view.ReadRealtime(ctx, keys, recent); err != nil {
+			return result, err
+		}
+	}
+	if result.Entities, err = view.Read(ctx, v.ID, keys); err != nil || v.Realtime == nil {
+		return result, err
+	}
+	result.Schema, result.Watermark = ServedSchema(v), changes.Watermark
+	m := merger{Boundary: v.Realtime, baseline: len(v.Schema), schema: result.Schema, now: now}
+	for i := range result.Entities {
+		m.merge(&result.Entities[i], changes.Entities[i])
+	}
+	return result, nil
+}
+
+// ServedSchema returns a version's columns and those of its events. A type that nothing states is Unknown.
+func ServedSchema(v *catalog.Version) record.Schema {
+	schema, b := slices.Clone(v.Schema), v.Realtime
+	if b == nil {
+		return schema
+	}
+	names := slices.Concat(b.Sum, b.Latest)
+	for _, r := range b.Recent {
+		names = append(names, r.Name)
+	}
+	for _, name := range names {
+		if i := schema.Index(name); i < 0 {
+			schema = append(schema, record.Column{Name: name, Type: b.Types[name]})
+		} else if schema[i].Type.Elem() == record.Unknown {
+			schema[i].Type = b.Types[name]
+		}
+	}
+	return schema
+}
+
+type merger struct {
+	*catalog.Boundary
+	// baseline is how many of the schema's columns the baseline has.
+	baseline int
+	schema   record.Schema
+	now      time.Time
+}
+
+func (m merger) merge(entity *dataset.Entity, changed Changed) {
+	inBaseline := entity.Found
+	values := append(entity.Values, make([]record.Value, len(m.schema)-len(entity.Values))...) //nolint:gocritic // it replaces entity.Values
+	for _, inc := range changed.Increments {
+		if m.Adds(inc.Bucket) && slices.Contains(m.Sum, inc.Column) {
+			i := m.schema.Index(inc.Column)
+			values[i], entity.Found = add(values[i], inc.Value), true
+		}
+	}
+	for _, name := range m.Sum {
+		if i := m.schema.Index(name); values[i].IsNull() && (i >= m.baseline || !inBaseline) {
+			values[i] = record.IntValue(0)
+		}
+	}
+	for _, latest := range changed.Latest {
+		i := m.schema.Index(latest.Column)
+		outdated := inBaseline && i < m.baseline && latest.Time.Before(m.Cut)
+		if slices.Contains(m.Latest, latest.Column) && !outdated && !m.expired(latest) {
+			values[i], entity.Found = latest.Value, entity.Found || !latest.Value.IsNull()
+		}
+	}
+	for _, r := range m.Recent {
+		i := m.schema.Index(r.Name)
+		var seen bool
+		values[i], seen = m.recent(r, m.schema[i].Type.Elem(), changed.Recent, values[i])
+		entity.Found = entity.Found || seen
+	}
+	if entity.Found {
+		entity.Values = values
+	}
+}
+
+func (m merger) expired(t Timed) bool {
+	after, expires := m.Expire[t.Column]
+	return expires && m.now.Sub(t.Time) >= after
+}
+
+// add keeps integers exact, and gives a float where one would overflow. Null and NaN count as zero.
+func add(sum, delta record.Value) record.Value {
+	if sum.IsNull() || sum.IsNaN() {
+		return delta
+	}
+	if total := sum.Int() + delta.Int(); sum.Type() == record.Int64 && delta.Type() == record.Int64 && total >= sum.Int() == (delta.Int() >= 0) {
+		return record.IntValue(total)
+	}
+	return record.FloatValue(sum.Float() + delta.Float())
+}
+
+// recent lists the events' values, newest first, and then the baseline's others in their order.
+func (m merger) recent(r spec.Recent, elem record.Type, sightings []Timed, baseline record.Value) (list record.Value, seen bool) {
+	if elem == record.Unknown {
+		elem = record.String
+	}
+	var values []record.Value
+	listed := map[record.Value]bool{}
+	take := func(v record.Value) {
+		if !v.IsNull() && !listed[v] && len(values) < r.Max {
+			values, listed[v] = append(values, v), true
+		}
+	}
+	for _, sighting := range sightings {
+		if sighting.Column == r.Name && !m.expired(sighting) {
+			// A value that was written under a version with another type may not fit this one.
+			if v, err := record.Convert(sighting.Value, elem, time.UTC); err == nil {
+				take(v)
+			}
+		}
+	}
+	seen = len(values) > 0
+	for v := range baseline.Elements() {
+		take(v)
+	}
+	return record.ListValue(elem, values), seen
+}

@@ -1,0 +1,198 @@
+package redisstore
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"net/url"
+	"strconv"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/zeebo/xxh3"
+
+	"feeder/internal/features"
+	"feeder/internal/record"
+	"feeder/internal/redisfault"
+)
+
+const (
+	// eventShards spreads events over a cluster. All that one key's events touch is in one shard, and so in one slot.
+	eventShards = 64
+	// maxScriptEvents keeps readers from waiting long behind one script.
+	maxScriptEvents = 200
+
+	// An entity's hash has a field for each latest column, and one for each sum's bucket and kind of number.
+	latestField, intField, floatField = 'l', 'i', 'f'
+	stampBytes                        = 28
+)
+
+// A shard is the prefix of its keys.
+type shard string
+
+func (s *Store) shard(n int) shard { return shard(s.prefix + ":events:{" + strconv.Itoa(n) + "}:") }
+
+func shardOf(key string) int { return int(xxh3.HashString(key) % eventShards) }
+
+func (s shard) horizon() string          { return string(s) + "horizon" }
+func (s shard) ids() string              { return string(s) + "ids" }
+func (s shard) counts() string           { return string(s) + "counts" }
+func (s shard) index() string            { return string(s) + "index" }
+func (s shard) entity(key string) string { return string(s) + "e:" + key }
+func (s shard) recent(column, key string) string {
+	return string(s) + "r:" + url.QueryEscape(column) + ":" + key
+}
+
+// applyEvents takes the shard's four keys, and then each event's entity and its recent lists. For
+// each event ARGV has its numbers of sums, latest and recent columns, and then what scriptCall.add lists.
+// Each increment is remembered by itself, so reading events again can fill in a column that was added later.
+var applyEvents = redis.NewScript(`
+local call, horizon, prefix = redis.call, tonumber(redis.call('GET', KEYS[1])) or -math.huge, #KEYS[2] - 2
+local function order(a, b)
+  for at = 1, 28, 4 do
+    local x, y = struct.unpack('>I4', a, at), struct.unpack('>I4', b, at)
+    if x ~= y then return x - y end
+  end
+  return 0
+end
+local outcomes, counts, touched, k, a = {}, {}, {}, 5, 1
+while a <= #ARGV do
+  local entity, sums, latests, recents = KEYS[k], tonumber(ARGV[a]), tonumber(ARGV[a + 1]), tonumber(ARGV[a + 2])
+  local outcome, refusal = 'r', nil
+  k, a = k + 1, a + 3
+  if sums > 0 then
+    local happened, bucket = ARGV[a], ARGV[a + 1]
+    a = a + 2
+    for _ = 1, sums do
+      if tonumber(happened) < horizon then
+        refusal = 'h'
+      elseif call('ZADD', KEYS[2], 'NX', happened, ARGV[a]) == 1 then
+        local sum = redis.pcall(string.byte(ARGV[a + 1]) == 105 and 'HINCRBY' or 'HINCRBYFLOAT', entity, ARGV[a + 1], ARGV[a + 2])
+        if type(sum) == 'table' then
+          call('ZREM', KEYS[2], ARGV[a])
+          if string.find(sum.err, 'WRONGTYPE') then return sum end
+          refusal = 'o'
+        else
+          outcome, touched[entity] = 'a', true
+        end
+      end
+      a = a + 3
+    end
+    if outcome == 'a' then counts[bucket] = (counts[bucket] or 0) + 1 end
+  end
+  for _ = 1, latests do
+    local stored = call('HGET', entity, ARGV[a])
+    local newer = stored and order(ARGV[a + 1], stored) or 1
+    if newer > 0 then
+      call('HSET', entity, ARGV[a], ARGV[a + 1])
+      outcome, touched[entity] = 'a', true
+    elseif newer < 0 and outcome == 'r' and sums == 0 then
+      outcome = 's'
+    end
+    a = a + 2
+  end
+  for _ = 1, recents do
+    if call('ZADD', KEYS[k], 'GT', 'CH', ARGV[a], ARGV[a + 1]) == 1 then
+      call('ZREMRANGEBYRANK', KEYS[k], 0, -1 - ARGV[a + 2])
+      outcome, touched[KEYS[k]] = 'a', true
+    end
+    k, a = k + 1, a + 3
+  end
+  outcomes[#outcomes + 1] = refusal or outcome
+end
+for bucket, count in pairs(counts) do call('HINCRBY', KEYS[3], bucket, count) end
+local names = {}
+for key in pairs(touched) do names[#names + 1] = string.sub(key, prefix) end
+for first = 1, #names, 1000 do call('SADD', KEYS[4], unpack(names, first, math.min(first + 999, #names))) end
+return table.concat(outcomes)`)
+
+// A scriptCall is some events of one shard.
+type scriptCall struct {
+	shard  shard
+	events []int
+	keys   []string
+	args   []any
+	reply  *redis.Cmd
+}
+
+func (c *scriptCall) add(index int, e *features.Event) {
+	c.events, c.keys = append(c.events, index), append(c.keys, c.shard.entity(e.Key))
+	c.args = append(c.args, len(e.Sums), len(e.Latest), len(e.Recent))
+	if len(e.Sums) > 0 {
+		bucket := strconv.FormatInt(e.Bucket.Event, 10) + ":" + strconv.FormatInt(e.Bucket.Arrival, 10)
+		c.args = append(c.args, e.Bucket.Event, bucket)
+		for _, sum := range e.Sums {
+			kind := intField
+			if sum.Value.Type() == record.Float {
+				kind = floatField
+			}
+			id := xxh3.HashString128(record.JoinKey([]string{e.Key, e.ID, sum.Column})).Bytes()
+			c.args = append(c.args, id[:], string(kind)+bucket+":"+sum.Column, sum.Value.AppendJSON(nil))
+		}
+	}
+	for _, latest := range e.Latest {
+		c.args = append(c.args, string(latestField)+latest.Column, latest.Value.AppendTyped(stamp(e)))
+	}
+	for _, recent := range e.Recent {
+		c.keys = append(c.keys, c.shard.recent(recent.Column, e.Key))
+		c.args = append(c.args, e.Time.UnixMicro(), recent.Value, recent.Max)
+	}
+}
+
+// stamp orders events by its bytes. The id's hash settles what is left, so that all columns go the same way.
+func stamp(e *features.Event) []byte {
+	b := make([]byte, 0, 2*stampBytes)
+	for _, n := range []int64{e.Time.UnixNano(), e.Arrival.UnixNano(), e.Sequence} {
+		b = binary.BigEndian.AppendUint64(b, uint64(max(n, 0)))
+	}
+	return binary.BigEndian.AppendUint32(b, uint32(xxh3.HashString(e.ID)))
+}
+
+// RealtimeUpdate implements features.RealtimeStore.
+func (s *Store) RealtimeUpdate(ctx context.Context, events []features.Event) ([]features.Outcome, error) {
+	var (
+		calls []*scriptCall
+		open  [eventShards]*scriptCall
+	)
+	for i := range events {
+		n := shardOf(events[i].Key)
+		if open[n] == nil || len(open[n].events) == maxScriptEvents {
+			sh := s.shard(n)
+			open[n] = &scriptCall{shard: sh, keys: []string{sh.horizon(), sh.ids(), sh.counts(), sh.index()}}
+			calls = append(calls, open[n])
+		}
+		open[n].add(i, &events[i])
+	}
+	err := s.pipelined(ctx, applyEvents, func(pipe redis.Pipeliner) {
+		for _, c := range calls {
+			c.reply = applyEvents.EvalSha(ctx, pipe, c.keys, c.args...)
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("write events to Redis: %w", err)
+	}
+	outcomes := make([]features.Outcome, len(events))
+	for _, c := range calls {
+		letters, _ := c.reply.Text()
+		for n, i := range c.events {
+			outcomes[i] = features.Outcome(letters[n])
+		}
+	}
+	return outcomes, nil
+}
+
+// pipelined sends the calls of a script that queue makes, and again if the script had to be loaded first.
+func (s *Store) pipelined(ctx context.Context, script *redis.Script, queue func(redis.Pipeliner)) error {
+	send := func() error {
+		pipe := s.client.Pipeline()
+		queue(pipe)
+		_, err := pipe.Exec(ctx)
+		return err
+	}
+	err := send()
+	if redis.HasErrorPrefix(err, "NOSCRIPT") {
+		if err = script.Load(ctx, s.client).Err(); err == nil {
+			err = send()
+		}
+	}
+	return redisfault.Classify(err)
+}

@@ -1,0 +1,147 @@
+package redisstore
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"net/url"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"feeder/internal/catalog"
+	"feeder/internal/fault"
+	"feeder/internal/redisfault"
+)
+
+const (
+	// sweepSlice is about how long one call of Sweep goes on.
+	sweepSlice = time.Second
+	sweepKeys  = 50
+)
+
+var raiseHorizon = redis.NewScript(`
+if tonumber(ARGV[1]) > (tonumber(redis.call('GET', KEYS[1])) or -math.huge) then redis.call('SET', KEYS[1], ARGV[1]) end
+return 0`)
+
+// RaiseFloor implements features.RealtimeStore.
+func (s *Store) RaiseFloor(ctx context.Context, horizon time.Time) (kept catalog.Increments, err error) {
+	err = s.Update(ctx, func(c *catalog.Catalog) error {
+		c.RaiseFloor(horizon)
+		kept = c.Increments
+		return nil
+	})
+	if err != nil || kept.Horizon.IsZero() {
+		return kept, err
+	}
+	err = s.pipelined(ctx, raiseHorizon, func(pipe redis.Pipeliner) {
+		for n := range eventShards {
+			raiseHorizon.EvalSha(ctx, pipe, []string{s.shard(n).horizon()}, kept.Horizon.Unix())
+		}
+	})
+	if err != nil {
+		return kept, fmt.Errorf("raise the horizon in Redis: %w", err)
+	}
+	return kept, nil
+}
+
+// belowFloor starts a script whose first arguments are the floor and the arrival floor.
+const belowFloor = `
+local function belowFloor(field)
+  local event, arrival = string.match(field, '^[if]?(-?%d+):(-?%d+)')
+  return event and tonumber(event) < tonumber(ARGV[1]) and tonumber(arrival) < tonumber(ARGV[2])
+end
+`
+
+var (
+	// forgetIDs goes by the shard's own horizon, which refuses the events whose ids it removes. It returns how many are left to remove.
+	forgetIDs = redis.NewScript(belowFloor + `
+local old = redis.call('ZCOUNT', KEYS[2], '-inf', '(' .. (redis.call('GET', KEYS[1]) or '-inf'))
+local now = math.min(old, 5000)
+if now > 0 then redis.call('ZREMRANGEBYRANK', KEYS[2], 0, now - 1) end
+if old > now then return old - now end
+for _, field in ipairs(redis.call('HKEYS', KEYS[3])) do
+  if belowFloor(field) then redis.call('HDEL', KEYS[3], field) end
+end
+return 0`)
+
+	// pruneKeys takes the index and some keys that it lists. After the floors come pairs
+	// of a latest column's field, or a recent column's prefix, and the microsecond that it has expired up to.
+	pruneKeys = redis.NewScript(belowFloor + `
+local expired, prefix = {}, #KEYS[1] - 4
+for i = 3, #ARGV, 2 do expired[ARGV[i]] = ARGV[i + 1] end
+for k = 2, #KEYS do
+  local key, name = KEYS[k], string.sub(KEYS[k], prefix)
+  local list = string.match(name, '^r:[^:]*')
+  if not list then
+    for _, field in ipairs(redis.call('HKEYS', key)) do
+      local old = belowFloor(field)
+      if expired[field] then old = struct.unpack('>I8', redis.call('HGET', key, field)) / 1000 < tonumber(expired[field]) end
+      if old then redis.call('HDEL', key, field) end
+    end
+  elseif expired[list] then
+    redis.call('ZREMRANGEBYSCORE', key, '-inf', '(' .. expired[list])
+  end
+  if redis.call('EXISTS', key) == 0 then redis.call('SREM', KEYS[1], name) end
+end
+return 0`)
+)
+
+// Sweep implements features.RealtimeStore.
+func (s *Store) Sweep(ctx context.Context, cursor string) (string, error) {
+	var (
+		n    int
+		scan uint64
+	)
+	if _, err := fmt.Sscan(cursor, &n, &scan); cursor != "" && err != nil {
+		return "", fault.Refused.Errorf("%q is not a sweep's cursor", cursor)
+	}
+	c, err := s.Catalog(ctx)
+	if err != nil {
+		return "", err
+	}
+	args := sweepArgs(&c, time.Now())
+	for start := time.Now(); n < eventShards; {
+		if time.Since(start) > sweepSlice {
+			return fmt.Sprint(n, scan), nil
+		}
+		var done bool
+		if scan, done, err = s.sweepShard(ctx, s.shard(n), scan, args); err != nil {
+			return "", fmt.Errorf("sweep events in Redis: %w", redisfault.Classify(err))
+		} else if done {
+			n++
+		}
+	}
+	return "", nil
+}
+
+func (s *Store) sweepShard(ctx context.Context, sh shard, scan uint64, args []any) (next uint64, done bool, err error) {
+	if scan == 0 {
+		left, err := forgetIDs.Run(ctx, s.client, []string{sh.horizon(), sh.ids(), sh.counts()}, args[:2]...).Int()
+		if err != nil || left > 0 {
+			return 0, false, err
+		}
+	}
+	names, next, err := s.client.SScan(ctx, sh.index(), scan, "", sweepKeys).Result()
+	if err != nil || len(names) == 0 {
+		return next, next == 0, err
+	}
+	keys := []string{sh.index()}
+	for _, name := range names {
+		keys = append(keys, string(sh)+name)
+	}
+	return next, next == 0, pruneKeys.Run(ctx, s.client, keys, args...).Err()
+}
+
+func sweepArgs(c *catalog.Catalog, now time.Time) []any {
+	arrivalFloor := int64(math.MaxInt64)
+	if kept := c.Increments; !kept.ArrivalFloor.IsZero() {
+		arrivalFloor = kept.ArrivalFloor.Unix()
+	}
+	args := []any{c.Increments.Floor.Unix(), arrivalFloor}
+	for column, after := range c.Served().Expire {
+		expired := now.Add(-after).UnixMicro()
+		args = append(args, string(latestField)+column, expired, "r:"+url.QueryEscape(column), expired)
+	}
+	return args
+}

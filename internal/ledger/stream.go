@@ -1,0 +1,146 @@
+package ledger
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"feeder/internal/receipt"
+)
+
+// Realtime returns the ledger of a features pipeline's events, with a lease, receipts and alerts of its own.
+func (l *Ledger) Realtime() *Ledger {
+	return &Ledger{client: l.client, prefix: l.prefix + ":realtime"}
+}
+
+// StreamLetter is a message, or a row of a real-time partition, that was set aside.
+// Its Place names it, so filing it again replaces it. For a message, Position is the offset.
+type StreamLetter struct {
+	DeadLetter
+	Arrival time.Time `json:"arrival"`
+	// Message is kept, if it is short enough, so that it can be replayed after Kafka has dropped it.
+	Message []byte `json:"message,omitempty"`
+}
+
+func (l *Ledger) streamKeys() []string { return []string{l.key("aside"), l.key("aside:order")} }
+
+// setAside takes how many to keep, and then each letter's place, time and document.
+var setAside = redis.NewScript(evenWhenFull + `
+for i = 2, #ARGV, 3 do
+  redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 2])
+  redis.call('ZADD', KEYS[2], ARGV[i + 1], ARGV[i])
+end
+for _, place in ipairs(redis.call('ZRANGE', KEYS[2], 0, -1 - ARGV[1])) do
+  redis.call('HDEL', KEYS[1], place)
+  redis.call('ZREM', KEYS[2], place)
+end
+return 0`)
+
+// SetAside files letters, and keeps the newest so many.
+func (l *Ledger) SetAside(ctx context.Context, letters []StreamLetter, keep int64) error {
+	if len(letters) == 0 {
+		return nil
+	}
+	args := []any{keep}
+	for _, letter := range letters {
+		args = append(args, letter.Place, letter.Arrival.UnixMilli(), document[StreamLetter]{letter})
+	}
+	return failed("file dead letters", setAside.Run(ctx, l.client, l.streamKeys(), args...).Err())
+}
+
+// StreamLetters returns up to limit letters, oldest first, after skipping some. A limit of zero is none.
+func (l *Ledger) StreamLetters(ctx context.Context, skip, limit int64) ([]StreamLetter, error) {
+	keys, last := l.streamKeys(), int64(-1)
+	if limit > 0 {
+		last = skip + limit - 1
+	}
+	places, err := l.client.ZRange(ctx, keys[1], skip, last).Result()
+	if err != nil || len(places) == 0 {
+		return nil, failed("read the dead letters", err)
+	}
+	stored, err := l.client.HMGet(ctx, keys[0], places...).Result()
+	if err != nil {
+		return nil, failed("read the dead letters", err)
+	}
+	var documents []string
+	for _, value := range stored {
+		if document, ok := value.(string); ok {
+			documents = append(documents, document)
+		}
+	}
+	return decodeAll[StreamLetter](documents)
+}
+
+// CountStreamLetters returns how many are stored.
+func (l *Ledger) CountStreamLetters(ctx context.Context) (int64, error) {
+	n, err := l.client.ZCard(ctx, l.streamKeys()[1]).Result()
+	return n, failed("count the dead letters", err)
+}
+
+// RemoveStreamLetters removes the letters of the given places.
+func (l *Ledger) RemoveStreamLetters(ctx context.Context, places []string) error {
+	keys := l.streamKeys()
+	_, err := l.client.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
+		for _, place := range places {
+			pipe.HDel(ctx, keys[0], place)
+			pipe.ZRem(ctx, keys[1], place)
+		}
+		return nil
+	})
+	return failed("remove dead letters", err)
+}
+
+// DropStreamLetters removes them all and returns how many there were.
+func (l *Ledger) DropStreamLetters(ctx context.Context) (int64, error) {
+	n, err := l.CountStreamLetters(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return n, failed("drop the dead letters", l.client.Unlink(ctx, l.streamKeys()...).Err())
+}
+
+func countFields(c *receipt.Counts) map[string]*int64 {
+	return map[string]*int64{
+		"read": &c.Read, "written": &c.Written, "unchanged": &c.Unchanged,
+		"superseded": &c.Superseded, "filtered": &c.Filtered, "dead_lettered": &c.DeadLettered,
+	}
+}
+
+var addTotals = redis.NewScript(evenWhenFull + `
+for i = 1, #ARGV, 2 do redis.call('HINCRBY', KEYS[1], ARGV[i], ARGV[i + 1]) end
+return 0`)
+
+// AddTotals adds to the account of a stream. They count deliveries, so a message that comes again is read again.
+func (l *Ledger) AddTotals(ctx context.Context, counts receipt.Counts) error {
+	var args []any
+	for field, n := range countFields(&counts) {
+		args = append(args, field, *n)
+	}
+	return failed("count messages", addTotals.Run(ctx, l.client, []string{l.key("totals")}, args...).Err())
+}
+
+// Totals returns the account of a stream since it began.
+func (l *Ledger) Totals(ctx context.Context) (counts receipt.Counts, err error) {
+	stored, err := l.client.HGetAll(ctx, l.key("totals")).Result()
+	for field, n := range countFields(&counts) {
+		*n, _ = strconv.ParseInt(stored[field], 10, 64) // a field that is missing is zero
+	}
+	return counts, failed("read the counts of messages", err)
+}
+
+// Swept returns what NoteSwept stored, or zero times.
+func (l *Ledger) Swept(ctx context.Context) (at, floor time.Time, err error) {
+	var swept struct {
+		At    time.Time `redis:"at"`
+		Floor time.Time `redis:"floor"`
+	}
+	err = l.client.HGetAll(ctx, l.key("swept")).Scan(&swept)
+	return swept.At, swept.Floor, failed("read the last sweep", err)
+}
+
+// NoteSwept stores when events were last swept, and below which floor.
+func (l *Ledger) NoteSwept(ctx context.Context, at, floor time.Time) error {
+	return failed("note a sweep", l.client.HSet(ctx, l.key("swept"), "at", at, "floor", floor).Err())
+}

@@ -1,0 +1,138 @@
+package realtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"feeder/internal/features"
+	"feeder/internal/ledger"
+	"feeder/internal/receipt"
+	"feeder/internal/spec"
+)
+
+const (
+	// writeEvents is how many go to the store at once, and writesPerSecond how finely a rate is paced.
+	writeEvents     = 4096
+	writesPerSecond = 20
+)
+
+// Writer applies one pipeline's events. It is safe for concurrent use.
+type Writer struct {
+	Pipeline spec.Pipeline
+	Store    features.Store
+	// Ledger is the pipeline's real-time one.
+	Ledger *ledger.Ledger
+
+	zone    *time.Location
+	limiter *rate.Limiter
+	plan    atomic.Pointer[plan]
+}
+
+// NewWriter makes no call.
+func NewWriter(p spec.Pipeline, store features.Store, l *ledger.Ledger) (*Writer, error) {
+	w := &Writer{Pipeline: p, Store: store, Ledger: l, limiter: rate.NewLimiter(rate.Inf, writeEvents)}
+	if limit := p.Realtime.Rate; limit > 0 {
+		w.limiter = rate.NewLimiter(rate.Limit(limit), min(max(limit/writesPerSecond, 1), writeEvents))
+	}
+	var err error
+	w.zone, err = p.Realtime.Source.Location()
+	return w, err
+}
+
+// A batch is records on their way to the store. Each ends in one of its counts.
+type batch struct {
+	*Writer
+	plan    *plan
+	now     time.Time
+	events  []features.Event
+	origins []origin
+	letters []ledger.StreamLetter
+	counts  receipt.Counts
+	// newest is the latest time of a valid event.
+	newest time.Time
+}
+
+// An origin makes the dead letter of a record, but for its reason. It is called only if there is to be one.
+type origin func() ledger.StreamLetter
+
+func (w *Writer) newBatch(p *plan) *batch { return &batch{Writer: w, plan: p, now: time.Now()} }
+
+func (b *batch) add(r reading, from origin) {
+	b.counts.Read++
+	switch e, err := b.decode(b.plan, r, b.now); {
+	case errors.Is(err, errIrrelevant):
+		b.counts.Filtered++
+	case err != nil:
+		field, _ := errors.AsType[fieldError](err)
+		b.setAside(from, e.Key, field.path, err.Error())
+	default:
+		b.events, b.origins = append(b.events, e), append(b.origins, from)
+		if e.Time.After(b.newest) {
+			b.newest = e.Time.UTC()
+		}
+	}
+}
+
+// reject takes a record that could not be read at all.
+func (b *batch) reject(from origin, reason string) {
+	b.counts.Read++
+	b.setAside(from, "", "", reason)
+}
+
+func (b *batch) setAside(from origin, key, column, reason string) {
+	letter := from()
+	letter.Key, letter.Column, letter.Reason = key, column, reason
+	b.letters = append(b.letters, letter)
+	b.counts.DeadLettered++
+}
+
+// write returns once every record is applied or set aside. A batch is written once.
+func (b *batch) write(ctx context.Context) error {
+	done := 0
+	for events := range slices.Chunk(b.events, b.limiter.Burst()) {
+		if err := b.limiter.WaitN(ctx, len(events)); err != nil {
+			return err
+		}
+		outcomes, err := b.Store.RealtimeUpdate(ctx, events)
+		if err != nil {
+			return err
+		}
+		for _, outcome := range outcomes {
+			b.account(&b.events[done], b.origins[done], outcome)
+			done++
+		}
+	}
+	return b.Ledger.SetAside(ctx, b.letters, b.Pipeline.Keep.DeadLetters)
+}
+
+// account sets a late event aside even if it is a repeat, as the attempt that stored it may not have got this far.
+// Its increments are stored all the same, for a rollback to a version with an earlier cut.
+func (b *batch) account(e *features.Event, from origin, outcome features.Outcome) {
+	boundary := b.plan.live.Realtime
+	counted := len(e.Sums) > 0 && boundary.HasSums()
+	switch {
+	case counted && !boundary.Compensate && boundary.Late(e.Bucket):
+		b.setAside(from, e.Key, "", fmt.Sprintf("late: it is dated %s and arrived %s, after the batch job that covers until %s; with late: drop it is not added",
+			stamp(e.Time), stamp(e.Arrival), stamp(boundary.Cut)))
+	case counted && !boundary.Adds(e.Bucket):
+		b.counts.Filtered++ // the baseline has it
+	case outcome == features.BeyondHorizon:
+		b.setAside(from, e.Key, "", fmt.Sprintf("beyond the horizon: it is dated %s, too long ago to tell whether it was counted (see: realtime.horizon)", stamp(e.Time)))
+	case outcome == features.Overflowed:
+		b.setAside(from, e.Key, "", "its increment would overflow the sum")
+	case outcome == features.Applied:
+		b.counts.Written++
+	case outcome == features.Superseded:
+		b.counts.Superseded++
+	default:
+		b.counts.Unchanged++
+	}
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
