@@ -62,6 +62,33 @@ func (v value) badAddress(text, want string) {
 	}
 }
 
+// baseURL reads the URL that an HTTP service's paths start from, and drops its final slash.
+func (v value) baseURL(example string) (*url.URL, bool) {
+	text, ok := v.text()
+	if !ok {
+		return nil, false
+	}
+	u, ok := parseURL(strings.TrimRight(text, "/"), "http", "https")
+	switch {
+	case !ok && !strings.Contains(text, "@"):
+		v.fail("expected a URL such as %s", example)
+	case !ok || strings.Contains(u.Path, "@"):
+		v.fail("expected a URL such as %s%s", example, escapeHint)
+	case u.RawQuery != "":
+		v.fail("the URL takes no options after ?")
+	default:
+		return u, true
+	}
+	return nil, false
+}
+
+// checkScheme refuses TLS settings that the address would leave unused.
+func (v value) checkScheme(address string, t *TLS) {
+	if t != nil && strings.HasPrefix(address, "http://") {
+		v.fail("tls is set, but an http:// address does not use it: write https://")
+	}
+}
+
 // endpoint reads a connection that is an address alone, or a mapping of known and one of the keys for its address.
 func (v value) endpoint(example string, readAddress func(value), known keys) found {
 	if v.n.shape != mapping {

@@ -30,6 +30,9 @@ type Config struct {
 	pipelines []pipeline
 	unset     Problems
 	warnings  Problems
+
+	publishToken      Secret
+	publishTokenUnset Problems
 }
 
 // Load reads the file at path, with variables from the environment.
@@ -72,7 +75,7 @@ func (c *Config) read(root value) {
 		"ledger":      everyProcess(c.readLedger),
 		"connections": c.readConnections,
 		"pipelines":   c.readPipelines,
-		"serving":     unsupported,
+		"serving":     c.readServing,
 	})
 	if found == nil {
 		return
@@ -86,6 +89,7 @@ func (c *Config) read(root value) {
 	c.checkLedger(found)
 	c.chooseCatalogs()
 	c.checkTargets(root.r)
+	c.checkTopics(root.r)
 }
 
 // everyProcess marks a setting that no process can do without, so that an unset variable in it fails Load.
@@ -97,7 +101,7 @@ func everyProcess(read func(value)) func(value) {
 }
 
 // Unset returns what keeps a worker from using the whole config: every
-// variable that is not set, and a missing temporal connection.
+// variable that is not set, but for those of the publish token, and a missing temporal connection.
 func (c *Config) Unset() Problems {
 	unset := slices.Clone(c.unset)
 	if _, ok := c.connections[string(temporalService)]; !ok {

@@ -18,6 +18,8 @@ const (
 	elasticsearchService service = "elasticsearch"
 	milvusService        service = "milvus"
 	kafkaService         service = "kafka"
+	// featureServerService has no default connection, and no local one.
+	featureServerService service = "feature_server"
 )
 
 var services = []string{"temporal", "redis", "elasticsearch", "milvus", "kafka"}
@@ -33,6 +35,8 @@ type connection struct {
 	temporal      Temporal
 	elasticsearch Elasticsearch
 	milvus        Milvus
+	kafka         Kafka
+	featureServer FeatureServer
 }
 
 // Temporal says how to reach a Temporal cluster.
@@ -92,7 +96,7 @@ func (c *Config) unusable(name string, want service) string {
 		return fmt.Sprintf("connection %s is %s, but %s is needed", quote(name), conn.service, want)
 	}
 	hint := "add it under connections"
-	if name == string(want) {
+	if name == string(want) && want != featureServerService {
 		hint = fmt.Sprintf("add `%s: local`, or its address, under connections", want)
 	} else if best := closest(name, slices.Sorted(maps.Keys(c.connections))); best != "" {
 		hint = didYouMean(best)
@@ -134,7 +138,7 @@ func (c *Config) readAllLocal(v value) {
 		c.connections[name] = connection{
 			service: service(name), sound: true, unset: unset,
 			redis: Redis{Local: true}, elasticsearch: Elasticsearch{Local: true}, milvus: Milvus{Local: true},
-			temporal: Temporal{Local: true, Namespace: "default"},
+			temporal: Temporal{Local: true, Namespace: "default"}, kafka: Kafka{Local: true},
 		}
 	}
 }
@@ -150,7 +154,9 @@ func (conn *connection) read(v value) {
 	case milvusService:
 		conn.milvus = v.milvus()
 	case kafkaService:
-		v.kafka()
+		conn.kafka = v.kafka()
+	case featureServerService:
+		conn.featureServer = v.featureServer()
 	}
 }
 
@@ -164,7 +170,7 @@ func (v value) service() service {
 		return service(v.key)
 	}
 	if hasKind {
-		s, _ := oneOf(redisService, elasticsearchService, milvusService, kafkaService)(kind)
+		s, _ := oneOf(redisService, elasticsearchService, milvusService, kafkaService, featureServerService)(kind)
 		return s
 	}
 	if hint := v.outdent(v.key); hint != "" && !strings.Contains(v.n.text, "://") && v.key != "ledger" {
@@ -180,7 +186,9 @@ func (v value) service() service {
 			return redisService
 		}
 	}
-	if meant := closest(v.key, services); meant != "" {
+	if v.n.index("token") >= 0 {
+		v.fail("%q is missing, as in `kind: %s`", "kind", featureServerService)
+	} else if meant := closest(v.key, services); meant != "" {
 		v.fail("unknown kind of connection (%s)", didYouMean(meant))
 	} else if v.n.shape != broken {
 		v.fail("a connection with a name of its own is a redis:// URL, or a mapping such as {kind: redis, address: host:6379}")
@@ -210,29 +218,4 @@ func (v value) temporal() Temporal {
 		v.fail("the local server takes no api_key or tls")
 	}
 	return t
-}
-
-// kafka checks a connection that no pipeline of this version uses.
-func (v value) kafka() {
-	const example = "host:9092"
-	address := func(v value) {
-		for _, item := range v.items() {
-			text, ok := item.text()
-			if !ok || text == local {
-				continue
-			}
-			for part := range strings.SplitSeq(text, ",") {
-				if !validHostPort(strings.TrimSpace(part)) {
-					item.badAddress(text, "local or an address such as "+example)
-				}
-			}
-		}
-	}
-	secret := set(new(Secret), value.secret)
-	v.endpoint(example, address, keys{
-		"username": secret,
-		"password": secret,
-		"api_key":  secret,
-		"tls":      set(new(*TLS), value.tls),
-	})
 }

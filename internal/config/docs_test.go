@@ -64,7 +64,7 @@ func TestReferenceHasTheDefaultBudgets(t *testing.T) {
 	short := func(d time.Duration) string {
 		return strings.Replace(strings.Replace(d.String(), "m0s", "m", 1), "h0m", "h", 1)
 	}
-	for _, kind := range []spec.Kind{spec.Features, spec.Tags, spec.Vectors} {
+	for _, kind := range []spec.Kind{spec.Features, spec.Tags, spec.Vectors, spec.Rules} {
 		var table strings.Builder
 		fmt.Fprintf(&table, "| Step of `%s` | `attempt` | `stall` | `total` | `attempts` | `backoff` | `max_backoff` |\n%s|\n", kind, strings.Repeat("|---", 7))
 		for _, step := range kind.Steps() {

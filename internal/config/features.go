@@ -23,7 +23,7 @@ func featuresKeys(d *draft) (keys, func(value, found)) {
 		"covers":   d.readCovers,
 		"validate": d.readValidate,
 		"confirm":  d.readConfirm,
-		"realtime": unsupported,
+		"realtime": d.readRealtime,
 	}, d.checkFeatures
 }
 
@@ -48,6 +48,7 @@ func (d *draft) checkFeatures(v value, f found) {
 	}
 	d.declare(p.Vector.Column, record.ListOf(record.Float))
 	d.dropKeyTypes()
+	d.checkServed(f)
 }
 
 // addOrMend is the hint for a column that is missing from a list.
@@ -77,6 +78,11 @@ func (d *draft) dropKeyTypes() {
 
 // perColumn reads a mapping from column names to settings.
 func perColumn[T any](d *draft, v value, example string, read func(value) (T, bool)) map[string]T {
+	return byColumn(&d.mentions, v, example, read)
+}
+
+// byColumn is perColumn for columns that need not be the source's. It adds them to mentions.
+func byColumn[T any](mentions *[]mention, v value, example string, read func(value) (T, bool)) map[string]T {
 	var settings map[string]T
 	for _, child := range v.entries("a mapping such as " + example) {
 		name := child
@@ -84,7 +90,7 @@ func perColumn[T any](d *draft, v value, example string, read func(value) (T, bo
 		column, named := name.text()
 		setting, ok := read(child)
 		if named {
-			d.mentions = append(d.mentions, mention{column, child})
+			*mentions = append(*mentions, mention{column, child})
 		}
 		if named && ok {
 			if settings == nil {

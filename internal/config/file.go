@@ -12,11 +12,9 @@ import (
 	"feeder/internal/spec"
 )
 
-func (d *draft) fileKeys() keys {
-	s := &d.spec.Source
+func fileKeys(s *spec.Source) keys {
 	return keys{
 		"file":      set(&s.File, value.sourceFile),
-		"mode":      d.readMode,
 		"format":    set(&s.Format, oneOf(spec.Parquet, spec.CSV, spec.TSV, spec.JSONL)),
 		"marker":    set(&s.Marker, value.marker),
 		"separator": set(&s.Separator, value.separator),
@@ -24,14 +22,17 @@ func (d *draft) fileKeys() keys {
 	}
 }
 
-func (d *draft) checkFile(_ value, f found) {
-	s := d.spec.Source
+func checkFile(s spec.Source, f found) {
 	if s.Separator != "" && (s.Format == spec.Parquet || s.Format == spec.JSONL) {
 		f["separator"].fail("%s files have no separator", s.Format)
 	}
 	if s.Encoding != "" && s.Format == spec.Parquet {
 		f["encoding"].fail("parquet files have no text encoding")
 	}
+}
+
+func hasWildcard(s spec.Source) bool {
+	return strings.ContainsAny(strings.TrimPrefix(s.File, s.Root), "*?[")
 }
 
 var urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)

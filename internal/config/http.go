@@ -14,7 +14,7 @@ import (
 
 func (d *draft) httpKeys() keys {
 	h := &d.spec.Source.HTTP
-	return keys{
+	known := keys{
 		"http":         d.secretly(d.readHTTPURL),
 		"headers":      d.secretly(d.readHeaders),
 		"items":        set(&h.Items, value.jsonPath),
@@ -25,6 +25,10 @@ func (d *draft) httpKeys() keys {
 		"rate_limit":   set(&h.Interval, value.rate),
 		"timeout":      set(&h.Timeout, lasting(time.Millisecond)),
 	}
+	if d.spec.Kind == spec.Rules {
+		known["as_of"] = known["watermark"]
+	}
+	return known
 }
 
 func (d *draft) checkHTTP(v value, f found) {

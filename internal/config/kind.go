@@ -21,13 +21,15 @@ func kinds() map[spec.Kind]kind {
 		spec.Tags:     {target: elasticsearchService, keys: tagsKeys},
 		spec.Vectors:  {target: milvusService, keys: vectorsKeys},
 		spec.Lists:    {target: redisService, keys: listsKeys},
+		spec.Rules:    {target: redisService, keys: rulesKeys},
 	}
 }
 
 var (
+	// batchKinds are those whose runs end.
+	batchKinds = []spec.Kind{spec.Features, spec.Tags, spec.Vectors, spec.Lists}
 	// kindNames has the order that messages use.
-	kindNames        = []spec.Kind{spec.Features, spec.Tags, spec.Vectors, spec.Lists}
-	unsupportedKinds = []spec.Kind{"rules"}
+	kindNames = append(slices.Clip(batchKinds), spec.Rules)
 )
 
 // likeliestKind stands in for a kind that is missing or wrong, so that the other mistakes are reported too.
@@ -49,19 +51,6 @@ func likeliestKind(v value) spec.Kind {
 	return slices.MaxFunc(kindNames, func(a, b spec.Kind) int { return fitting(a) - fitting(b) })
 }
 
-// readKind returns false for a kind whose keys this version does not know.
-func (d *draft) readKind(v value) bool {
-	text, ok := v.text()
-	if ok && slices.Contains(unsupportedKinds, spec.Kind(text)) {
-		v.fail("%s is not supported by this version", v.shown())
-		return false
-	}
-	if ok {
-		set(&d.spec.Kind, oneOf(kindNames...))(v)
-	}
-	return true
-}
-
 // setDefaults fills in what depends on the kind.
 func (d *draft) setDefaults() {
 	p := &d.spec
@@ -73,6 +62,8 @@ func (d *draft) setDefaults() {
 		p.Vector, p.Keep.Retention = spec.DefaultVector(), spec.DefaultRetention
 	case spec.Lists:
 		p.List.Top = spec.DefaultTop
+	case spec.Rules:
+		p.Rules, p.Validate.MinRows = spec.DefaultRules(), 0
 	case spec.Features:
 	}
 }
@@ -117,5 +108,9 @@ func (d *draft) otherKindsKeys() refusals {
 			o[key] = append(o[key], name)
 		}
 	}
-	return d.refuse(o)
+	refused := d.refuse(o)
+	if d.spec.Kind == spec.Rules {
+		refused.add(everyPullIsWhole, "mode").add(d.onlyFor(batchKinds...), "wait")
+	}
+	return refused
 }

@@ -91,10 +91,8 @@ func TestMistakesInKeys(t *testing.T) {
 		{"site: ${SITE}\n" + users(), 1, "site: the environment variable SITE is not set"},
 		{"ledger: ${BOOKS}\n" + connections("temporal: local"), 1, "BOOKS is not set"},
 		{users("kind: feature"), 4, `did you mean "features"?`},
-		{users("kind: rules", "deadline: 30s"), 4, `"rules" is not supported by this version`},
-		{users("realtime: {time: at}"), 4, "realtime: not supported by this version"},
-		{users() + "serving: {rules: a}", 7, "serving: not supported by this version"},
-		{users("source: {kafka: events}"), 4, "source.kafka: not supported by this version"},
+		{users() + "serving: {rules: a}", 7, "serving.rules: not supported by this version"},
+		{users("source: {kafka: events}"), 4, "source.kafka: a topic holds no whole data set"},
 		{users("source: {file: s3://lake/users}"), 4, "s3:// is not supported by this version"},
 	})
 }

@@ -20,6 +20,8 @@ type pipeline struct {
 	unset, outlineUnset, credentialsUnset Problems
 	// targetAt is where a mistake in the target is reported. It is zero if the target is not known.
 	targetAt Problem
+	// topicAt is the same for the connection of the pipeline's topic.
+	topicAt Problem
 }
 
 // Names returns the pipelines' names in file order.
@@ -38,9 +40,9 @@ func (c *Config) Pipeline(name string) (spec.Pipeline, error) {
 }
 
 // Outline returns a pipeline for those who do not read its source. Only Name, Kind, Target, Key,
-// Vector, List, Schedule, Freshness, Keep, Budget, and Sync's Tags, Fields, Cursor, SilentAfter,
-// SilentRuns, Breaker and Reconcile are sure to be right. Confirm is right too, unless an unset
-// variable hides its host or path: it is then empty.
+// Vector, List, Realtime, Rules, Schedule, Freshness, Keep, Budget, a rules pipeline's Source.Zone, and
+// Sync's Tags, Fields, Cursor, SilentAfter, SilentRuns, Breaker and Reconcile are sure to be right.
+// Confirm is right too, unless an unset variable hides its host or path: it is then empty.
 func (c *Config) Outline(name string) (spec.Pipeline, error) {
 	return c.pipeline(name, func(p pipeline) Problems { return p.outlineUnset })
 }
@@ -50,6 +52,18 @@ var outlineKeys = []string{
 	"target", "key", "schedule", "freshness", "keep", "budget",
 	"tags", "fields", "cursor", "silent_after", "breaker", "reconcile",
 	"vector", "index", "emergency", "item", "score", "group_by", "top",
+	"realtime", "changes", "values", "deadline",
+}
+
+// outline marks the named keys as ones whose variables Outline needs.
+func (d *draft) outline(known keys, names ...string) {
+	for _, key := range names {
+		if read := known[key]; read != nil {
+			known[key] = func(v value) {
+				d.outlineUnset = append(d.outlineUnset, v.r.unsetIn(func() { read(v) })...)
+			}
+		}
+	}
 }
 
 func (c *Config) pipeline(name string, needed func(pipeline) Problems) (spec.Pipeline, error) {
@@ -86,6 +100,10 @@ type draft struct {
 	// The settings that vectors and lists derive their Key and Select from.
 	fields, groupBy []string
 	item            string
+	// events is nil without a realtime section.
+	events *events
+	// mapping is the default for a rules pipeline's snapshot and changes.
+	mapping spec.Mapping
 }
 
 func (c *Config) readPipelines(v value) {
@@ -135,22 +153,13 @@ func (d *draft) keys(k kind) (keys, func(value, found)) {
 func (d *draft) read(v value) {
 	d.spec.Kind = likeliestKind(v)
 	if kind, ok := v.lookup("kind"); ok {
-		d.outlineUnset = v.r.unsetIn(func() { ok = d.readKind(kind) })
-		if !ok {
-			return
-		}
+		d.outlineUnset = v.r.unsetIn(func() { set(&d.spec.Kind, oneOf(kindNames...))(kind) })
 	}
 	d.setDefaults()
 	d.targetAt = v.problem(v.at, "")
 
 	known, check := d.keys(kinds()[d.spec.Kind])
-	for _, key := range outlineKeys {
-		if read := known[key]; read != nil {
-			known[key] = func(v value) {
-				d.outlineUnset = append(d.outlineUnset, v.r.unsetIn(func() { read(v) })...)
-			}
-		}
-	}
+	d.outline(known, outlineKeys...)
 	found := v.fieldsBut(known, d.otherKindsKeys())
 	if found == nil {
 		d.targetAt = Problem{}
@@ -160,7 +169,7 @@ func (d *draft) read(v value) {
 	found.require(v, "source", "{file: users.csv}")
 	d.checkSource(found)
 	check(v, found)
-	if !found.has("schedule") {
+	if !found.has("schedule") && d.spec.Kind != spec.Rules {
 		v.warn("nothing starts this pipeline: add a schedule, or start it with `feeder run %s`", d.spec.Name)
 	}
 }

@@ -58,6 +58,14 @@ func oneOf[T ~string](options ...T) func(value) (T, bool) {
 	}
 }
 
+// either reads one of two words, and reports whether it is the second.
+func either(no, yes string) func(value) (bool, bool) {
+	return func(v value) (bool, bool) {
+		word, ok := oneOf(no, yes)(v)
+		return word == yes, ok
+	}
+}
+
 // anyCaseOf is oneOf in any case. It suggests the option that foreign has for another tool's word.
 func anyCaseOf[T ~string](foreign map[string]T, options ...T) func(value) (T, bool) {
 	return func(v value) (T, bool) {

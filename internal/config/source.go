@@ -20,8 +20,10 @@ func (d *draft) readSource(v value) {
 		d.modeHidden = true
 		return
 	}
+	files := fileKeys(&d.spec.Source)
+	files["mode"] = d.readMode
 	origins := []origin{
-		{"file", d.fileKeys(), d.checkFile},
+		{"file", files, func(_ value, f found) { checkFile(d.spec.Source, f) }},
 		{"database", d.databaseKeys(), d.checkDatabase},
 		{"http", d.httpKeys(), d.checkHTTP},
 	}
@@ -40,7 +42,7 @@ func (d *draft) readSource(v value) {
 	switch {
 	case len(named) > 1:
 		v.fail("set one of file, database and http, not %s", strings.Join(named, " and "))
-	case len(named) == 0 && !f.has("kafka") && !f.misspelt("file") && !f.misspelt("database") && !f.misspelt("http"):
+	case len(named) == 0 && v.n.index("kafka") < 0 && !f.misspelt("file") && !f.misspelt("database") && !f.misspelt("http"):
 		v.fail("say where the data is, as in `file: users.csv`, `database: URL` or `http: URL`")
 	}
 	for _, o := range origins {
@@ -61,23 +63,25 @@ func (d *draft) sourceKeys(origins []origin) (keys, refusals) {
 	known := keys{
 		"zone":    set(&s.Zone, value.zone),
 		"version": set(&s.Version, value.text),
-		"kafka":   unsupported,
 	}
-	refused := refusals{}
+	refused := refusals{"kafka": "a topic holds no whole data set: it goes under `realtime: {source: ...}` for features, or `changes:` for rules"}
 	for _, o := range origins {
 		if d.origin == "" || d.origin == o.name {
 			maps.Copy(known, o.keys)
 			continue
 		}
-		for key := range o.keys {
-			refused[key] = fmt.Sprintf("applies only to %s sources, not to %s", o.name, d.origin)
-		}
+		refused.addKeys(fmt.Sprintf("applies only to %s sources, not to %s", o.name, d.origin), o.keys)
 	}
 	if refused["mode"] != "" {
 		refused["mode"] = d.onlyFilesHaveModes()
 	}
 	if !d.isTags() {
 		refused.add(d.onlyFor(spec.Tags), "version")
+	}
+	if d.spec.Kind == spec.Rules {
+		refused.add(everyPullIsWhole, "mode", "since", "since_format")
+		maps.Copy(known, mappingKeys(&d.spec.Rules.Snapshot))
+		d.outline(known, "fields", "values", "zone")
 	}
 	return known, refused
 }
@@ -111,7 +115,7 @@ func (d *draft) checkSource(f found) {
 	case !s.Incremental:
 	case !d.isTags():
 		d.mode.fail("incremental %s, which publishes whole versions", d.onlyFor(spec.Tags))
-	case s.File != "" && !strings.ContainsAny(strings.TrimPrefix(s.File, s.Root), "*?["):
+	case s.File != "" && !hasWildcard(s):
 		d.mode.fail("incremental needs a wildcard that matches the partitions, as in `file: lake/changes/dt=*`")
 	}
 	if remote && f.has("covers") {

@@ -51,15 +51,18 @@ var synonyms = map[string]string{
 	"token": "api_key", "uri": "address", "db_name": "database", "embedding": "vector", "dim": "dimension", "dims": "dimension",
 	"metric_type": "metric", "distance": "metric", "similarity": "metric", "index_type": "type", "ef_search": "ef", "efSearch": "ef",
 	"recall": "min_recall", "group": "group_by", "top_n": "top", "top_k": "top", "limit": "top",
+	"topic": "kafka", "brokers": "address", "bootstrap_servers": "address", "bootstrap.servers": "address", "sasl_mechanism": "mechanism",
+	"registry": "schema_registry", "schema_registry_url": "schema_registry", "address": "url", "api_key": "token", "as_of": "watermark",
+	"timestamp": "time", "event_time": "time", "event_id": "id", "ttl": "expire", "interval": "every",
 }
 
 // nested lists the keys that people write one level too far out, by the key that they belong under.
 var nested = map[string][]string{
 	"connections": {"temporal", "redis", "elasticsearch", "milvus", "kafka"},
-	"source":      {"file", "format", "marker", "separator", "encoding", "database", "table", "query", "page_size", "http", "headers", "items", "paging", "since", "watermark", "rate_limit"},
+	"source":      {"file", "format", "marker", "separator", "encoding", "database", "table", "query", "page_size", "http", "headers", "items", "paging", "since", "watermark", "rate_limit", "as_of", "envelope", "kafka"},
 	"paging":      {"token", "param", "next", "offset", "limit", "size"},
 	"cursor":      {"overlap", "nulls"},
-	"reconcile":   {"repair"},
+	"reconcile":   {"repair", "every", "spacing"},
 	"target":      {"name", "connection", "catalog"},
 	"covers":      {"partition", "through", "period", "lag"},
 	"keep":        {"versions", "dead_letters", "retention"},
@@ -73,6 +76,9 @@ var nested = map[string][]string{
 	"budget":      {"fetch", "load", "publish", "retire"},
 	"tls":         {"ca", "cert", "server_name"},
 	"sentinel":    {"master"},
+	"realtime":    {"time", "arrival", "sum", "latest", "recent", "expire", "late", "bucket", "horizon", "on_gap", "kafka"},
+	"changes":     {"kafka", "envelope"},
+	"serving":     {"publish_token"},
 }
 
 // unknownKey returns a hint for a key of v that is not among names, and the name that it stands in for, if any.

@@ -17,7 +17,7 @@ func tagsKeys(d *draft) (keys, func(value, found)) {
 		"columns":      func(v value) { d.spec.Columns = perColumn(d, v, "{year: int64}", value.columnType) },
 		"cursor":       d.readCursor,
 		"deleted":      set(&s.Deleted, value.text),
-		"on_invalid":   d.readOnInvalid,
+		"on_invalid":   set(&s.BlockOnInvalid, either("dead_letter", "block")),
 		"silent_after": d.readSilence,
 		"breaker":      d.readBreaker,
 		"chunk_rows":   set(&s.ChunkRows, between(1, maxChunkRows)),
@@ -89,9 +89,4 @@ func (d *draft) checkDeclared(m mention) {
 	case m.column == s.Deleted && declared != declared.Elem():
 		m.at.fail("a deleted column holds one value, not a %s", declared)
 	}
-}
-
-func (d *draft) readOnInvalid(v value) {
-	rule, _ := oneOf("dead_letter", "block")(v)
-	d.spec.Sync.BlockOnInvalid = rule == "block"
 }

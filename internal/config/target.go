@@ -64,12 +64,20 @@ func (c *Config) checkTargets(r *reader) {
 				r.problems = append(r.problems, p.targetAt.saying(mistake))
 			}
 		}
-		use(p.spec.Target.Connection, kinds()[p.spec.Kind].target, "publishes to")
+		use(p.spec.Target.Connection, c.targetService(p.spec), "publishes to")
 		// checkLedger reports a ledger that is no Redis.
 		if catalog := p.spec.Target.Catalog; catalog != "" && (catalog != c.Ledger || c.mismatch(catalog, redisService) == "") {
 			use(catalog, redisService, "has the same catalog, and is named")
 		}
 	}
+}
+
+// targetService returns the kind of connection that p's target must be.
+func (c *Config) targetService(p spec.Pipeline) service {
+	if (p.Kind == spec.Features || p.Kind == spec.Lists) && c.IsFeatureServer(p.Target.Connection) {
+		return featureServerService
+	}
+	return kinds()[p.Kind].target
 }
 
 // place is equal for two connections that are written to reach the same database.
@@ -83,6 +91,8 @@ func (c *Config) place(name string) string {
 		return "elasticsearch " + sorted(conn.elasticsearch.Addresses)
 	case conn.sound && conn.service == milvusService:
 		return fmt.Sprintf("milvus %s/%s", conn.milvus.Address, cmp.Or(conn.milvus.Database, "default"))
+	case conn.sound && conn.service == featureServerService:
+		return "feature server " + conn.featureServer.URL
 	}
 	return name
 }

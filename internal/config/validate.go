@@ -11,13 +11,14 @@ func (d *draft) readValidate(v value) {
 	limits := &d.spec.Validate
 	refused := d.onlyForVersioned("max_lost", "range", "drift")
 	maps.Copy(refused, d.refuse(owners{"norm_drift": {spec.Features, spec.Vectors}, "min_recall": {spec.Vectors}}))
+	maps.Copy(refused, d.refuse(owners{"duplicate_keys": batchKinds, "max_changed": batchKinds, "null_rate": batchKinds}))
 	d.validate = v.fieldsBut(keys{
 		"row_count": func(v value) {
 			v.fieldsBut(keys{
 				"min":        set(&limits.MinRows, atLeast[int64](0)),
 				"max_drop":   setOptional(&limits.MaxDrop, value.share),
 				"max_growth": setOptional(&limits.MaxGrowth, value.growth),
-			}, d.onlyForVersioned("max_growth"))
+			}, d.refuse(owners{"min": batchKinds, "max_growth": spec.VersionedKinds()}))
 		},
 		"invalid_rows":   set(&limits.InvalidRows, value.share),
 		"duplicate_keys": set(&limits.DuplicateKeys, value.share),

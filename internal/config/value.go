@@ -174,8 +174,11 @@ func (f found) has(key string) bool {
 
 func (f found) misspelt(key string) bool { return f.has("?" + key) }
 
+// mentions reports whether key is there, or misspelt.
+func (f found) mentions(key string) bool { return f.has(key) || f.misspelt(key) }
+
 // hides reports whether key is there, or misspelt, and yet its value is not known.
-func (f found) hides(key string, known bool) bool { return !known && (f.has(key) || f.misspelt(key)) }
+func (f found) hides(key string, known bool) bool { return !known && f.mentions(key) }
 
 // require reports a key that is missing, unless its misspelling has been reported.
 func (f found) require(in value, key, example string) {
@@ -198,6 +201,8 @@ func (r refusals) add(why string, keys ...string) refusals {
 	}
 	return r
 }
+
+func (r refusals) addKeys(why string, of keys) { r.add(why, slices.Collect(maps.Keys(of))...) }
 
 // fields reads a mapping with fixed keys, in file order. It returns nil if v is no mapping.
 func (v value) fields(known keys) found { return v.fieldsBut(known, nil) }

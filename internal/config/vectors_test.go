@@ -158,7 +158,7 @@ func TestMistakesInVectors(t *testing.T) {
 		mistake{users("validate: {min_recall: 90%}"), 4, "applies only to kind vectors, not to features"},
 		mistake{users("keep: {retention: 1h}"), 4, "retention: applies only to kind vectors"},
 		mistake{users("target: {catalog: redis}"), 4, "catalog: applies only to kind vectors"},
-		mistake{users("fields: a"), 4, "applies only to kinds tags and vectors, not to features"},
+		mistake{users("fields: a"), 4, "applies only to kinds tags, vectors and rules, not to features"},
 	))
 }
 

@@ -1,0 +1,65 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+
+	"feeder/internal/spec"
+)
+
+// topicKeys returns the keys that name a topic, of which a pipeline has at most one.
+func (d *draft) topicKeys(t *spec.Topic) keys {
+	return keys{
+		"kafka": func(v value) {
+			set(&t.Name, value.topicName)(v)
+			if t.Connection == "" {
+				t.Connection, d.topicAt = string(kafkaService), v.problem(v.at, "")
+			}
+		},
+		"connection": func(v value) {
+			t.Connection, d.topicAt = string(kafkaService), Problem{}
+			if name, ok := v.text(); ok {
+				t.Connection, d.topicAt = name, v.problem(v.at, "")
+			}
+		},
+		"envelope": set(&t.Envelope, oneOf(spec.Debezium, spec.NoEnvelope)),
+	}
+}
+
+var validTopic = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,249}$`).MatchString
+
+func (v value) topicName() (string, bool) {
+	text, ok := v.text()
+	switch {
+	case !ok:
+	case strings.Contains(text, ":"):
+		v.fail("expected a topic's name: the brokers' addresses go under connections")
+	case !validTopic(text) || text == "." || text == "..":
+		v.fail("%s is not a topic's name: use up to 249 letters, digits, _, - and .", v.shown())
+	default:
+		return text, true
+	}
+	return "", false
+}
+
+// checkTopics reports topics without a Kafka connection.
+func (c *Config) checkTopics(r *reader) {
+	for _, p := range c.pipelines {
+		if p.topicAt == (Problem{}) {
+			continue
+		}
+		if mistake := c.mismatch(p.spec.Realtime.Topic.Connection+p.spec.Rules.Topic.Connection, kafkaService); mistake != "" {
+			r.problems = append(r.problems, p.topicAt.saying(mistake))
+		}
+	}
+}
+
+// field reads a column's name, which may hold anything, or a dotted path into a record.
+func (v value) field() (string, bool) {
+	text, ok := v.text()
+	if strings.HasPrefix(text, "$.") {
+		v.fail("expected a column, or names joined by dots such as user.id, found %s (leave out the $.)", v.shown())
+		return "", false
+	}
+	return text, ok
+}
