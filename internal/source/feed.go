@@ -49,6 +49,8 @@ type Head struct {
 	// Covers is the exclusive end of what a file's data covers, by its manifest or partition.
 	Covers  time.Time `json:"covers,omitzero"`
 	ReadyAt time.Time `json:"ready_at,omitzero"`
+	// Stated is Covers where a manifest gives it, and not only a partition's name.
+	Stated time.Time `json:"stated,omitzero"`
 	// Blocked, if set, explains that newer data is ready but waits behind a folder that is not.
 	Blocked string `json:"blocked,omitempty"`
 	// Detail is private to the feed.
@@ -80,6 +82,8 @@ type Page struct {
 	Locate func(position int64) string
 	// Time is that of the partition which the page is from, if any.
 	Time time.Time
+	// Watermark is what the scan's first answer stated, which a cache can make older than the Head's.
+	Watermark Mark
 	// Resume makes a later Scan go on after this page. It must be set on every page.
 	Resume []byte
 }

@@ -112,6 +112,8 @@ type Want struct {
 	Key []string
 	// Select, if set, names the only other columns to read. They must exist.
 	Select []string
+	// Loose lets Select name columns that the source lacks, and reads a JSON number such as 7.0 as 7.
+	Loose bool
 	// Declared columns must exist and take these types. A value that does not fit is rejected.
 	Declared map[string]record.Type
 	// Held are the live version's types. They apply to undeclared columns wherever the

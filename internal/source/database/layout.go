@@ -39,6 +39,9 @@ func (f *Feed) layOut(columns []column, want source.Want) (*layout, error) {
 		}
 	}
 	for i, name := range slices.Concat(want.Key, others) {
+		if want.Loose && i >= len(want.Key) && indexOf(columns, name) < 0 {
+			continue
+		}
 		c, err := find(columns, name)
 		if err == nil && indexOf(l.read, name) < 0 {
 			err = l.add(c, i < len(want.Key), want, name == f.cursor)

@@ -38,7 +38,7 @@ func (f *Feed) Head(ctx context.Context, req source.HeadRequest) (source.Head, e
 		return source.Head{}, err
 	}
 	detail, err := pack(in)
-	return source.Head{Name: in.Name, Covers: in.Covers, ReadyAt: in.ReadyAt, Detail: detail}, err
+	return source.Head{Name: in.Name, Covers: in.Covers, Stated: in.Manifest.CoversUntil, ReadyAt: in.ReadyAt, Detail: detail}, err
 }
 
 // Scan implements source.Feed. Positions start again with each change folder.

@@ -105,6 +105,8 @@ type scan struct {
 	batch   source.Batch
 	yield   func(*source.Page, error) bool
 	stopped bool
+	// watermark is the first page's.
+	watermark source.Mark
 }
 
 func (s *scan) step(ctx context.Context) error {
@@ -122,6 +124,9 @@ func (s *scan) step(ctx context.Context) error {
 	if err := s.decoder.decode(items, s.at.Records+1, &s.batch); err != nil {
 		return err
 	}
+	if s.at.Pages == 0 && s.feed.spec.Watermark != "" {
+		s.watermark, _ = s.feed.watermark(doc) // Head reports one that cannot be read.
+	}
 	s.at.Pages++
 	s.at.Records += int64(len(items))
 	s.at.Next, s.at.Done = next.pointer, !next.more
@@ -133,7 +138,7 @@ func (s *scan) emit(batch source.Batch) (more bool) {
 	schema, name, number := s.decoder.schema(), s.feed.name, s.at.Pages
 	s.at.Columns = schema
 	s.stopped = !s.yield(&source.Page{
-		Schema: schema, Batch: batch, Resume: s.at.encode(),
+		Schema: schema, Batch: batch, Watermark: s.watermark, Resume: s.at.encode(),
 		Locate: func(position int64) string { return fmt.Sprintf("%s record %d (page %d)", name, position, number) },
 	}, nil)
 	return !s.stopped

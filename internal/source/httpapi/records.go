@@ -84,6 +84,8 @@ func (d *decoder) value(i int, value gjson.Result) (record.Value, error) {
 		return record.Value{}, errors.New("is an array or an object, which cannot be a key")
 	case isKey && value.Type == gjson.Number && strings.ContainsAny(value.Raw, ".eE"):
 		return record.Convert(record.FloatValue(value.Num), record.String, nil)
+	case d.want.Loose && value.Type == gjson.Number:
+		value.Raw = table.Whole(value.Raw)
 	case c.stated && c.Type.IsList() && (value.Type == gjson.Number || value.IsBool()):
 		value = gjson.Parse("[" + value.Raw + "]")
 	case !c.stated && c.Type.Elem().IsNumber() && value.Type != gjson.Number && record.ListSpelledAsID(value.String()):

@@ -15,6 +15,9 @@ import (
 
 // Required returns the columns that an input must have.
 func Required(want source.Want) []string {
+	if want.Loose {
+		want.Select = nil
+	}
 	return distinct(want.Key, want.Select, slices.Sorted(maps.Keys(want.Declared)))
 }
 
@@ -35,7 +38,7 @@ func Choose(want source.Want, place string, have []string) ([]string, error) {
 		return nil, kind.Errorf("%s has no column %q%s", place, name, hint(name, have))
 	}
 	if len(want.Select) > 0 {
-		return distinct(want.Key, want.Select), nil
+		return slices.DeleteFunc(distinct(want.Key, want.Select), func(name string) bool { return !slices.Contains(have, name) }), nil
 	}
 	return distinct(want.Key, have), nil
 }
@@ -121,6 +124,14 @@ func EmptySchema(want source.Want) record.Schema {
 		schema[i] = record.Column{Name: name, Type: Settled(want, name)}
 	}
 	return schema
+}
+
+// Whole returns a JSON number without its fraction, if that is all zeros.
+func Whole(number string) string {
+	if whole, fraction, _ := strings.Cut(number, "."); strings.Trim(fraction, "0") == "" {
+		return whole
+	}
+	return number
 }
 
 func distinct(lists ...[]string) []string {

@@ -117,6 +117,7 @@ type jsonDecoder struct {
 	columns []target
 	names   names
 	keys    int
+	loose   bool
 	zone    *time.Location
 	// seenOn holds, for each column, the last line that had it.
 	seenOn []int64
@@ -167,6 +168,8 @@ func (d *jsonDecoder) value(i int, value gjson.Result) (record.Value, error) {
 		return record.Value{}, errors.New("is an array or an object, which cannot be a key")
 	case i < d.keys && value.Type == gjson.Number && strings.ContainsAny(value.Raw, ".eE"):
 		return record.Convert(record.FloatValue(value.Num), record.String, nil)
+	case d.loose && value.Type == gjson.Number:
+		value.Raw = table.Whole(value.Raw)
 	}
 	v, err := record.ParseJSON(value, column.Type, d.zone)
 	if err == nil && column.guarded && value.Type != gjson.Number {

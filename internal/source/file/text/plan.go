@@ -33,6 +33,7 @@ type Format struct {
 // detail is what a reader needs beyond the plan. A shard's Start and End are byte offsets.
 type detail struct {
 	Keys    int          `json:"keys"`
+	Loose   bool         `json:"loose,omitempty"`
 	Layouts []layout     `json:"layouts,omitempty"`
 	Parts   []partDetail `json:"parts"`
 	// Guarded are the columns that are numbers only because earlier input looked like numbers.
@@ -58,10 +59,10 @@ type survey interface {
 func (f *Format) Plan(ctx context.Context, in source.Input, want source.Want, progress source.Progress) (source.Plan, error) {
 	var s survey = &csvSurvey{format: f, columns: table.Columns{Want: want}}
 	if f.Kind == spec.JSONL {
-		s = &jsonSurvey{want: want, kept: table.Required(want)}
+		s = &jsonSurvey{want: want, kept: append(table.Required(want), want.Select...)}
 	}
 	p := planner{format: f, survey: s, plan: source.Plan{Input: in}}
-	d := detail{Keys: len(want.Key), Parts: make([]partDetail, len(in.Parts))}
+	d := detail{Keys: len(want.Key), Loose: want.Loose, Parts: make([]partDetail, len(in.Parts))}
 	for i, part := range in.Parts {
 		if part.Size == 0 {
 			p.plan.Spans = append(p.plan.Spans, source.Span{Base: p.base, Place: f.Files.Name(part.Path), Unit: "line"})

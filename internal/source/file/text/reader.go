@@ -81,7 +81,7 @@ func (f *Format) newDecoder(l *lines, schema record.Schema, d detail, part int) 
 		found := d.Layouts[d.Parts[part].Layout]
 		return &csvDecoder{layout: found, splitter: newSplitter(l, found.Separator, len(found.Header)), columns: columns, zone: f.Zone}
 	}
-	decoder := &jsonDecoder{lines: l, columns: columns, keys: d.Keys, zone: f.Zone, seenOn: make([]int64, len(schema))}
+	decoder := &jsonDecoder{lines: l, columns: columns, keys: d.Keys, loose: d.Loose, zone: f.Zone, seenOn: make([]int64, len(schema))}
 	for _, c := range schema {
 		decoder.names.add(c.Name)
 	}

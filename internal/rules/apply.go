@@ -1,0 +1,130 @@
+package rules
+
+import (
+	"context"
+	_ "embed" // for the script
+
+	"feeder/internal/fault"
+)
+
+// MaxBatch is how many changes to put in a Batch, unless they are all of one message.
+const MaxBatch = 500
+
+// Change is a rule from the stream, and the offset of its message.
+type Change struct {
+	Rule   Rule  `json:"rule"`
+	Offset int64 `json:"offset"`
+}
+
+// Batch is consecutive messages of one partition.
+type Batch struct {
+	// Part is "topic/partition", or empty to store no offset.
+	Part string `json:"part,omitempty"`
+	// Next is the offset after the last message.
+	Next    int64    `json:"next"`
+	Changes []Change `json:"changes,omitempty"`
+}
+
+// Applied accounts for every change of a batch.
+type Applied struct {
+	Written    int64 `json:"written"`
+	Unchanged  int64 `json:"unchanged"`
+	Superseded int64 `json:"superseded"`
+	// Takedowns has the ids of those that were written.
+	Takedowns []string `json:"takedowns,omitempty"`
+}
+
+// Apply writes a batch and its offset atomically, even when Redis is out of memory.
+// The rules that result do not depend on the order of batches, or on repeats.
+func (s *Store) Apply(ctx context.Context, b Batch) (Applied, error) {
+	ops := make([]op, len(b.Changes))
+	for i, c := range b.Changes {
+		rule := c.Rule.normal()
+		if f := rule.check(); f != nil {
+			return Applied{}, fault.BadInput.Errorf("%s: rule %.80q: %s %s", s.name, rule.ID, f.field, f.problem)
+		}
+		ops[i] = op{Verb: change, ID: rule.ID, Entry: newEntry(rule, max(c.Offset, 0))}
+	}
+	outcomes, err := s.write(ctx, turn{}, b.Part, b.Next, ops)
+	if err != nil {
+		return Applied{}, err
+	}
+	var applied Applied
+	for i, c := range b.Changes {
+		switch outcomes[i] {
+		case written:
+			if applied.Written++; c.Rule.IsTakedown() {
+				applied.Takedowns = append(applied.Takedowns, c.Rule.ID)
+			}
+		case unchanged:
+			applied.Unchanged++
+		default:
+			applied.Superseded++
+		}
+	}
+	return applied, nil
+}
+
+// op is one step of the write script.
+type op struct {
+	Verb, ID string
+	Entry    entry
+	// Saw is the head of the entry that a reconcile compared with.
+	Saw string
+}
+
+// The verbs of write.lua.
+const (
+	change = "change"
+	put    = "put"
+	remove = "remove"
+	mark   = "mark"
+	purge  = "purge"
+)
+
+// The outcomes of an op, other than being superseded.
+const (
+	written   = 'w'
+	unchanged = 'u'
+)
+
+var (
+	//go:embed write.lua
+	writeLua    string
+	writeScript = script(writeLua)
+)
+
+// write returns an outcome for each op.
+func (s *Store) write(ctx context.Context, t turn, part string, next int64, ops []op) (string, error) {
+	args := append(make([]any, 0, 4+4*len(ops)), t.token, t.fence, part, offsetKey(next))
+	for _, o := range ops {
+		args = append(args, o.Verb, o.ID, string(o.Entry), o.Saw)
+	}
+	outcomes, err := s.run(ctx, writeScript, args...).Text()
+	return outcomes, s.failed("write the rules", err)
+}
+
+func offsetKey(next int64) string { return digits(uint64(max(next, 0)), len(noOffset)) }
+
+var (
+	readOffsets = script(`return redis.call('HGETALL', OFFSETS)`)
+	resetOffset = script(`create() return redis.call('HSET', OFFSETS, ARGV[1], ARGV[2])`)
+)
+
+// Offsets returns the highest Next that has been applied for each Part.
+func (s *Store) Offsets(ctx context.Context) (map[string]int64, error) {
+	reply, err := s.run(ctx, readOffsets).Result()
+	if err != nil {
+		return nil, s.failed("read the offsets", err)
+	}
+	offsets := map[string]int64{}
+	for part, next := range metaOf(reply) {
+		offsets[part] = number(next)
+	}
+	return offsets, nil
+}
+
+// ResetOffset sets a part's offset even if that moves it back, as a recreated topic needs.
+func (s *Store) ResetOffset(ctx context.Context, part string, next int64) error {
+	return s.failed("reset an offset", s.run(ctx, resetOffset, part, offsetKey(next)).Err())
+}

@@ -1,0 +1,145 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"feeder/internal/fault"
+	"feeder/internal/record"
+	"feeder/internal/spec"
+)
+
+// clockSlack is how far another system's clock may be ahead of ours.
+const clockSlack = 5 * time.Minute
+
+// The actions that a record may have and a rule may not.
+const (
+	deleteAction Action = "delete"
+	ignoreAction Action = "ignore"
+)
+
+// Envelope is what a Debezium envelope says about its records. It is zero for a plain message.
+type Envelope struct {
+	Deleted bool
+	Time    time.Time
+}
+
+// Decoder turns another system's records into rules. It is safe for concurrent use.
+type Decoder struct {
+	mapping spec.Mapping
+	zone    *time.Location
+}
+
+// NewDecoder returns a decoder that reads times without a zone in zone, where nil is UTC.
+func NewDecoder(mapping spec.Mapping, zone *time.Location) *Decoder {
+	return &Decoder{mapping: mapping, zone: zone}
+}
+
+// Decode returns the rules in all the records of one message, and how many records
+// are no rules. If any is invalid it returns none, and a fault.BadInput.
+func (d *Decoder) Decode(records []gjson.Result, env Envelope, now time.Time) (rules []Rule, ignored int, err error) {
+	for i, item := range records {
+		rule, flaw := d.decode(item, env, now)
+		switch {
+		case flaw != nil && len(records) > 1:
+			return nil, 0, fault.BadInput.Errorf("record %d of %d: %s", i+1, len(records), d.explain(rule.ID, flaw))
+		case flaw != nil:
+			return nil, 0, fault.BadInput.Errorf("%s", d.explain(rule.ID, flaw))
+		case rule.Action == ignoreAction:
+			ignored++
+		default:
+			rules = append(rules, rule)
+		}
+	}
+	return rules, ignored, nil
+}
+
+// decode returns, with a flaw, the id and the group as far as they can be read.
+func (d *Decoder) decode(item gjson.Result, env Envelope, now time.Time) (Rule, *flaw) {
+	if !item.IsObject() {
+		return Rule{}, &flaw{problem: "the record is not a JSON object"}
+	}
+	f := newFields(d, item)
+	r := Rule{Action: Action(strings.ReplaceAll(strings.ToLower(f.lenient().text("action")), "-", "_"))}
+	if r.Action == ignoreAction {
+		return r, nil
+	}
+	r.ID = f.text("id")
+	r.Deleted = env.Deleted || r.Action == deleteAction || f.value("deleted", record.Bool).Bool()
+	r.Version = f.value("version", record.Int64).Int()
+	if env.Deleted && !env.Time.IsZero() {
+		// The row of a delete may have only its key, and filler in the other columns.
+		if r.UpdatedAt = f.lenient().time("updated_at"); env.Time.After(r.UpdatedAt) {
+			r.UpdatedAt = env.Time
+		}
+	} else {
+		r.UpdatedAt = f.time("updated_at")
+	}
+	if r.UpdatedAt.After(now.Add(clockSlack)) {
+		f.fail("updated_at", r.UpdatedAt.UTC().Format(time.RFC3339)+" is more than 5 minutes in the future; check the source's clock and time zone")
+	}
+	if !r.Deleted {
+		f.readAction(&r)
+		f.readScope(&r)
+	}
+	r = r.normal()
+	if flaw := cmp.Or(f.flaw, r.check()); flaw != nil {
+		return Rule{ID: r.ID, Group: f.lenient().text("group")}, flaw
+	}
+	return r, nil
+}
+
+// readAction reads only the fields that the action uses, as others may share their columns.
+func (f *fields) readAction(r *Rule) {
+	if !r.Action.known() {
+		if text := f.text("action"); text != "" {
+			f.fail("action", fmt.Sprintf("%.80q is not one of %s; say what it means under `values.action`", text, strings.Join(spec.RuleActions(), ", ")))
+		}
+		return
+	}
+	if r.Action != BlockAuthor {
+		r.Item = f.text("item")
+	} else if r.Author = f.text("author"); r.Author == "" {
+		r.Author = f.text("item")
+	}
+	if r.Action == Pin || r.Action == Insert {
+		r.Position = int(f.value("position", record.Int64).Int())
+	}
+	if r.Action == Boost {
+		boost := f.value("boost", record.Float)
+		if r.Boost = boost.Float(); boost.IsNull() {
+			f.fail("boost", isMissing)
+		}
+	}
+}
+
+func (f *fields) readScope(r *Rule) {
+	r.Scene, r.StartsAt, r.EndsAt = f.text("scene"), f.time("starts_at"), f.time("ends_at")
+	// 9999-12-31 stands for never, and a zone can push it into the next year.
+	if r.EndsAt.Year() > lastYear {
+		r.EndsAt = time.Time{}
+	}
+	if r.Group = f.text("group"); r.Group != "" {
+		r.GroupSize = int(f.value("group_size", record.Int64).Int())
+	}
+}
+
+func (d *Decoder) explain(id string, f *flaw) string {
+	text := f.problem
+	switch path := d.mapping.Path(f.field); {
+	case path != f.field:
+		text = fmt.Sprintf("%s (from %q) %s", f.field, path, text)
+	case text == isMissing:
+		text = fmt.Sprintf("%[1]s is missing; if the source has another name for it, set `fields.%[1]s`", f.field)
+	case f.field != "":
+		text = f.field + " " + text
+	}
+	if id == "" {
+		return text
+	}
+	return fmt.Sprintf("rule %.80q: %s", id, text)
+}

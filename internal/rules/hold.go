@@ -1,0 +1,131 @@
+package rules
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"slices"
+	"strconv"
+
+	"feeder/internal/fault"
+)
+
+// heldChunk is how many bytes of a held plan one command carries.
+const heldChunk = 256 << 10
+
+var (
+	stageHold = script(inTurn(`return redis.call('HSET', STAGED, ARGV[3], ARGV[4])`))
+
+	commitHold = script(inTurn(`
+evenWhenFull()
+if redis.call('EXISTS', STAGED) == 1 then
+  redis.call('UNLINK', HELD)
+  redis.call('RENAME', STAGED, HELD)
+end
+redis.call('HDEL', META, 'approved', 'rejected')
+return redis.call('HSET', META, 'held', ARGV[3], 'held_id', ARGV[4], 'held_as_of', ARGV[5], 'held_chunks', ARGV[6])`))
+
+	rejectHold = script(`
+evenWhenFull()
+local held = redis.call('HGET', META, 'held_id')
+if held and (ARGV[1] == '' or ARGV[1] == held) then
+  redis.call('HDEL', META, 'held', 'held_id', 'held_as_of')
+  redis.call('HSET', META, 'rejected', held)
+  redis.call('UNLINK', HELD)
+  return {1, ''}
+end
+return {(not held and ARGV[1] == redis.call('HGET', META, 'rejected')) and 1 or 0, held or ''}`)
+)
+
+// hold writes a plan's harmless part, and stores the plan unless an earlier hold is to be kept.
+func (r *reconciler) hold(ctx context.Context, p *plan, keepHold bool, m meta) (Report, error) {
+	units, report := p.split()
+	if err := r.execute(ctx, units, &report); err != nil {
+		return Report{}, err
+	}
+	if keepHold {
+		report.HeldID = m["held_id"]
+		return report, nil
+	}
+	var encoded bytes.Buffer
+	if err := gob.NewEncoder(&encoded).Encode(p); err != nil {
+		return Report{}, err
+	}
+	chunks := 0
+	for chunk := range slices.Chunk(encoded.Bytes(), heldChunk) {
+		if err := r.run(ctx, stageHold, r.args(chunks, chunk)...).Err(); err != nil {
+			return Report{}, r.failed("store the held snapshot", err)
+		}
+		chunks++
+		r.advance(1)
+	}
+	held, err := json.Marshal(Held{ID: report.HeldID, Failed: report.Findings.Failed()})
+	if err != nil {
+		return Report{}, err
+	}
+	err = r.run(ctx, commitHold, r.args(held, report.HeldID, timeKey(report.AsOf), chunks)...).Err()
+	return report, r.failed("store the held snapshot", err)
+}
+
+// Approve applies the held snapshot, which must have the id if one is given, and spares what has changed
+// since it was held. A repeat, by that id or under the same fence, gives the same report.
+func (s *Store) Approve(ctx context.Context, id string, fence int64) (Report, error) {
+	r := reconciler{Store: s, advance: func(int) {}}
+	m, err := r.begin(ctx, fence)
+	if err != nil {
+		return Report{}, err
+	}
+	held, approved := m["held_id"], m["approved"]
+	if approved != "" && (id == approved || id == "" && fence != 0 && fence == m.number("approved_fence")) {
+		report, err := document[Report](m, "report")
+		if err != nil || report == nil {
+			return Report{}, err
+		}
+		return *report, nil
+	}
+	if held == "" || id != "" && id != held {
+		return Report{}, s.notHeld(id, held)
+	}
+	p, err := s.loadHeld(ctx, int(m.number("held_chunks")))
+	if err != nil {
+		return Report{}, err
+	}
+	return r.carryOut(ctx, p, false, held)
+}
+
+func (s *Store) loadHeld(ctx context.Context, chunks int) (*plan, error) {
+	var encoded bytes.Buffer
+	for i := range chunks {
+		values, err := s.client.HMGet(ctx, s.keys[heldKey], strconv.Itoa(i)).Result()
+		if err != nil {
+			return nil, s.failed("read the held snapshot", err)
+		}
+		chunk, _ := values[0].(string)
+		encoded.WriteString(chunk)
+	}
+	var p plan
+	if err := gob.NewDecoder(&encoded).Decode(&p); err != nil {
+		return nil, fault.Corrupt.Errorf("%s: the held snapshot is damaged or gone; run the pipeline again: %w", s.name, err)
+	}
+	return &p, nil
+}
+
+// Reject drops the held snapshot, which must have the id if one is given. A repeat by that id succeeds.
+func (s *Store) Reject(ctx context.Context, id string) error {
+	reply, err := s.run(ctx, rejectHold, id).Slice()
+	if err != nil {
+		return s.failed("drop the held snapshot", err)
+	}
+	if held, _ := reply[1].(string); reply[0] != int64(1) {
+		return s.notHeld(id, held)
+	}
+	return nil
+}
+
+func (s *Store) notHeld(id, held string) error {
+	if held == "" {
+		return fault.Refused.Errorf("%s: no snapshot is held", s.name)
+	}
+	return fault.Refused.Errorf("%[1]s: the held snapshot is %[2]s, not %.80[3]q (see: feeder status %[1]s)", s.name, held, id)
+}

@@ -1,0 +1,207 @@
+package rules
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"feeder/internal/fault"
+	"feeder/internal/record"
+	"feeder/internal/source"
+	"feeder/internal/spec"
+)
+
+// MaxRecords bounds a snapshot, which is held in memory.
+const MaxRecords = 2_000_000
+
+// Snapshot is one complete read of the source. Read is the number of Rules, Ignored and Invalid together.
+type Snapshot struct {
+	Name string
+	// AsOf is the time that the source states, if any, and PulledAt is when the read began.
+	AsOf, PulledAt time.Time
+	Rules          []Rule
+	Read, Ignored  int64
+	Invalid        []Invalid
+}
+
+// Invalid is a record that was set aside.
+type Invalid struct {
+	Position int64  `json:"position"`
+	Place    string `json:"place"`
+	// ID and Group are empty if they could not be read.
+	ID     string `json:"id,omitempty"`
+	Group  string `json:"group,omitempty"`
+	Column string `json:"column,omitempty"`
+	Reason string `json:"reason"`
+	// Record is cut short if it is long.
+	Record string `json:"record,omitempty"`
+}
+
+func (i Invalid) String() string { return i.Place + ": " + i.Reason }
+
+// Pull reads a pipeline's whole snapshot, or fails. After each page it tells progress,
+// which may be nil, how many records it has read in all.
+func Pull(ctx context.Context, feed source.Feed, p spec.Pipeline, now time.Time, progress func(rows int)) (Snapshot, error) {
+	if p.Source.Incremental {
+		return Snapshot{}, fault.Config.Errorf("%s: a snapshot holds every rule, so its source cannot have `mode: incremental`", p.Name)
+	}
+	zone, err := p.Source.Location()
+	if err != nil {
+		return Snapshot{}, err
+	}
+	head, err := feed.Head(ctx, source.HeadRequest{Now: now})
+	if err != nil {
+		return Snapshot{}, err
+	}
+	pl := puller{decoder: NewDecoder(p.Rules.Snapshot, zone), Snapshot: Snapshot{Name: head.Name, PulledAt: now}}
+	stated := cmp.Or(head.Watermark, source.TimeMark(head.Stated))
+	for page, err := range feed.Scan(ctx, source.Query{Head: head, Want: want(p.Rules.Snapshot), Snapshot: true}) {
+		if err != nil {
+			return Snapshot{}, err
+		}
+		stated = cmp.Or(page.Watermark, stated)
+		if pl.take(page); pl.Read > MaxRecords {
+			return Snapshot{}, fault.Refused.Errorf("%s has more than %d records, the most that a snapshot may have", head.Name, MaxRecords)
+		}
+		if progress != nil {
+			progress(int(pl.Read))
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return Snapshot{}, err
+	}
+	if pl.AsOf, err = statedTime(head.Name, stated, now); err != nil {
+		return Snapshot{}, err
+	}
+	pl.setGroupsAside()
+	return pl.Snapshot, nil
+}
+
+// want asks for every column that could hold a field, as text where the source has no types.
+func want(mapping spec.Mapping) source.Want {
+	w := source.Want{Loose: true, Held: map[string]record.Type{}}
+	if id := mapping.Path("id"); !strings.Contains(id, ".") {
+		w.Key = []string{id}
+	}
+	for _, field := range spec.RuleFields() {
+		steps := strings.Split(mapping.Path(field), ".")
+		for i := range steps {
+			if name := strings.Join(steps[:i+1], "."); !slices.Contains(w.Select, name) && !slices.Contains(w.Key, name) {
+				w.Select, w.Held[name] = append(w.Select, name), record.String
+			}
+		}
+	}
+	return w
+}
+
+// statedTime is never after now, so that a clock which is a little ahead removes no new rule.
+func statedTime(name string, stated source.Mark, now time.Time) (time.Time, error) {
+	if stated.IsZero() {
+		return time.Time{}, nil
+	}
+	t, isTime := stated.Like(source.TimeMark(now)).Time()
+	_, isNumber := stated.Number()
+	switch {
+	case !isTime || isNumber && t.Year() < 2000:
+		return time.Time{}, fault.BadInput.Errorf("%s: the watermark %s is not a time; point `watermark:` at the time of the snapshot, or leave it out", name, stated)
+	case t.After(now.Add(clockSlack)):
+		return time.Time{}, fault.BadInput.Errorf("%s states the time %s, which is in the future; check the source's clock and time zone", name, t.Format(time.RFC3339))
+	case t.After(now):
+		return now.UTC(), nil
+	}
+	return t, nil
+}
+
+type puller struct {
+	Snapshot
+	decoder *Decoder
+	buffer  []byte
+	// grouped has the place of each rule that is in a group, in the order of Rules.
+	grouped []place
+}
+
+type place struct {
+	position int64
+	locate   func(int64) string
+}
+
+func (p *puller) take(page *source.Page) {
+	p.Read += int64(len(page.Rows) + len(page.Rejects))
+	for _, row := range page.Rows {
+		item := p.object(page.Schema, row.Values)
+		switch rule, flaw := p.decoder.decode(item, Envelope{}, p.PulledAt); {
+		case flaw != nil:
+			p.Invalid = append(p.Invalid, Invalid{
+				Position: row.Position, Place: page.Locate(row.Position), ID: rule.ID, Group: rule.Group,
+				Column: p.decoder.mapping.Path(flaw.field), Reason: p.decoder.explain(rule.ID, flaw), Record: excerpt(item.Raw),
+			})
+		case rule.Action == ignoreAction:
+			p.Ignored++
+		default:
+			if p.Rules = append(p.Rules, rule); rule.Group != "" {
+				p.grouped = append(p.grouped, place{row.Position, page.Locate})
+			}
+		}
+	}
+	for _, reject := range page.Rejects {
+		bad := Invalid{Position: reject.Position, Place: page.Locate(reject.Position), Column: reject.Column, Reason: reject.Reason, Record: excerpt(reject.Record)}
+		if gjson.Valid(reject.Record) {
+			f := newFields(p.decoder, gjson.Parse(reject.Record))
+			bad.ID, bad.Group = f.text("id"), f.text("group")
+		}
+		if bad.ID == "" && len(reject.Key) == 1 {
+			bad.ID = strings.Clone(translate(p.decoder.mapping.Values["id"], strings.TrimSpace(reject.Key[0])))
+		}
+		p.Invalid = append(p.Invalid, bad)
+	}
+}
+
+// object returns a row as a JSON object without its nulls.
+func (p *puller) object(schema record.Schema, values []record.Value) gjson.Result {
+	b := append(p.buffer[:0], '{')
+	for i, v := range values {
+		if v.IsNull() || v.IsNaN() {
+			continue
+		}
+		if len(b) > 1 {
+			b = append(b, ',')
+		}
+		b = v.AppendJSON(append(gjson.AppendJSONString(b, schema[i].Name), ':'))
+	}
+	p.buffer = append(b, '}')
+	return gjson.ParseBytes(p.buffer)
+}
+
+func excerpt(text string) string {
+	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), source.MaxExcerpt)], ""))
+}
+
+// setGroupsAside moves the other members of an invalid record's group to Invalid.
+func (p *puller) setGroupsAside() {
+	spoiled := map[string]string{}
+	for _, bad := range p.Invalid {
+		spoiled[bad.Group] = cmp.Or(spoiled[bad.Group], bad.Place)
+	}
+	kept := p.Rules[:0]
+	for _, rule := range p.Rules {
+		var at place
+		if rule.Group != "" {
+			at, p.grouped = p.grouped[0], p.grouped[1:]
+		}
+		cause, aside := spoiled[rule.Group]
+		if rule.Group == "" || !aside {
+			kept = append(kept, rule)
+			continue
+		}
+		p.Invalid = append(p.Invalid, Invalid{
+			Position: at.position, Place: at.locate(at.position), ID: rule.ID, Group: rule.Group, Record: excerpt(rule.json()),
+			Reason: fmt.Sprintf("rule %.80q: its group %.80q has an invalid member, at %s", rule.ID, rule.Group, cause),
+		})
+	}
+	p.Rules = kept
+}

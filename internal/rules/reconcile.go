@@ -1,0 +1,225 @@
+package rules
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"time"
+
+	"feeder/internal/checks"
+	"feeder/internal/receipt"
+	"feeder/internal/spec"
+)
+
+// scriptOps keeps a reconcile's scripts short. Only a larger group makes a longer one.
+const scriptOps = 250
+
+// Options are the settings of one reconcile.
+type Options struct {
+	// Limits gives MaxDrop and InvalidRows.
+	Limits spec.Validate
+	// Spacing is the least time between two pulls that must lack a rule, where the snapshot states no time.
+	Spacing time.Duration
+	// Now defaults to the clock.
+	Now time.Time
+	// DryRun reports what would happen, and writes nothing.
+	DryRun bool
+	// Fence is the lease's turn. One before the latest that the store has seen is fault.Superseded.
+	Fence int64
+	// Progress, if set, is told a count of entries read, compared and written, which only rises.
+	Progress func(done int)
+}
+
+// Report is what a reconcile found and did.
+type Report struct {
+	At   time.Time `json:"at"`
+	AsOf time.Time `json:"as_of,omitzero"`
+	// Counts has as Filtered the ignored records, and the changes that a hold keeps back.
+	Counts receipt.Counts `json:"counts"`
+	// Differences is the drift. Its Pending rules are among the Extra ones, and stay until a second pull lacks them.
+	Differences receipt.Differences `json:"differences"`
+	// Removed is how many rules went because the snapshot lacks them.
+	Removed  int64           `json:"removed,omitempty"`
+	Findings checks.Findings `json:"checks,omitempty"`
+	// HeldID is set if the snapshot is held, or in a dry run would be.
+	HeldID string `json:"held_id,omitempty"`
+	// Outdated says that nothing was done, because a later snapshot has been applied.
+	Outdated bool `json:"outdated,omitempty"`
+}
+
+// Reconcile makes the store match a snapshot, and spares what has changed since that was taken.
+// A snapshot that fails a check is no error: it is held, and only its new blocks are written.
+func (s *Store) Reconcile(ctx context.Context, snap Snapshot, o Options) (Report, error) {
+	o.Now = cmp.Or(o.Now, time.Now()).UTC()
+	done := 0
+	r := reconciler{Store: s, advance: func(n int) {
+		if done += n; o.Progress != nil {
+			o.Progress(done)
+		}
+	}}
+	if !o.DryRun {
+		if _, err := r.begin(ctx, o.Fence); err != nil {
+			return Report{}, err
+		}
+	}
+	stored, err := s.since(ctx, 0, r.advance)
+	if err != nil {
+		return Report{}, err
+	}
+	p, err := makePlan(snap, stored, o, r.advance)
+	if err != nil {
+		return Report{}, err
+	}
+	// A snapshot that is older than the one held neither replaces nor clears it.
+	keepHold := !snap.AsOf.IsZero() && timeKey(snap.AsOf) < stored.meta["held_as_of"]
+	switch {
+	case o.DryRun || p.Report.Outdated:
+		return p.forecast(), nil
+	case p.Report.HeldID != "":
+		return r.hold(ctx, p, keepHold, stored.meta)
+	}
+	report, err := r.carryOut(ctx, p, keepHold, "")
+	if err != nil {
+		return Report{}, err
+	}
+	// Last, so that a reader which has missed a purged tombstone also finds a new reconcile to go by.
+	return report, r.execute(ctx, p.purges, &Report{})
+}
+
+// turn identifies one attempt at reconciling. It is zero for the stream.
+type turn struct {
+	token string
+	fence int64
+}
+
+type reconciler struct {
+	*Store
+	turn
+	advance func(entries int)
+}
+
+var beginTurn = script(`
+local refused = refusal(nil, ARGV[2])
+if refused then return refused end
+create()
+redis.call('UNLINK', STAGED)
+redis.call('HSET', META, 'token', ARGV[1], 'fence', ARGV[2])
+return meta()`)
+
+// begin stops every earlier attempt from writing.
+func (r *reconciler) begin(ctx context.Context, fence int64) (meta, error) {
+	r.turn = turn{token: rand.Text(), fence: fence}
+	reply, err := r.run(ctx, beginTurn, r.token, r.fence).Result()
+	return metaOf(reply), r.failed("begin to reconcile the rules", err)
+}
+
+// inTurn makes a script that runs only for the latest attempt. Its own arguments start at 3.
+func inTurn(body string) string {
+	return "local refused = refusal(ARGV[1], ARGV[2])\nif refused then return refused end\n" + body
+}
+
+func (r *reconciler) args(more ...any) []any { return append([]any{r.token, r.fence}, more...) }
+
+var (
+	raiseFloor = script(inTurn(`
+evenWhenFull()
+if ARGV[3] > (redis.call('HGET', META, 'floor') or '') then redis.call('HSET', META, 'floor', ARGV[3]) end
+return 0`))
+
+	finishTurn = script(inTurn(`
+evenWhenFull()
+local clock = redis.call('TIME')
+local at = math.max(clock[1] * 1e6 + clock[2], (tonumber(redis.call('HGET', META, 'reconciled')) or 0) + 1)
+redis.call('HSET', META, 'reconciled', text(at), 'report', ARGV[3], 'as_of', ARGV[4], 'approved', ARGV[5], 'approved_fence', ARGV[2])
+if ARGV[6] == '0' then
+  redis.call('HDEL', META, 'held', 'held_id', 'held_as_of')
+  redis.call('UNLINK', HELD)
+end
+notify()
+return 0`))
+)
+
+// carryOut applies a whole plan. The id is that of the hold which was approved, if one was.
+func (r *reconciler) carryOut(ctx context.Context, p *plan, keepHold bool, id string) (Report, error) {
+	report, asOf := p.Report, timeKey(p.Report.AsOf)
+	report.HeldID = ""
+	// First, so that an older snapshot is known for one even if this attempt gets no further.
+	if err := r.run(ctx, raiseFloor, r.args(asOf)...).Err(); err != nil {
+		return Report{}, r.failed("record the snapshot's time", err)
+	}
+	if err := r.execute(ctx, p.Units, &report); err != nil {
+		return Report{}, err
+	}
+	encoded, err := json.Marshal(report)
+	if err != nil {
+		return Report{}, err
+	}
+	return report, r.failed("record the reconcile", r.run(ctx, finishTurn, r.args(encoded, asOf, id, keepHold)...).Err())
+}
+
+// execute never splits a unit between scripts.
+func (r *reconciler) execute(ctx context.Context, units []unit, report *Report) error {
+	var ops []op
+	for i, u := range units {
+		if ops = append(ops, u.Ops...); len(ops) < scriptOps && i < len(units)-1 {
+			continue
+		}
+		outcomes, err := r.write(ctx, r.turn, "", 0, ops)
+		if err != nil {
+			return err
+		}
+		for j, o := range ops {
+			report.count(o, outcomes[j])
+		}
+		r.advance(len(ops))
+		ops = ops[:0]
+	}
+	return nil
+}
+
+func (r *Report) count(o op, outcome byte) {
+	switch {
+	case o.Verb == remove && (outcome == written || outcome == unchanged):
+		r.Removed++
+	case o.Verb != put:
+	case outcome == written:
+		r.Counts.Written++
+	case outcome == unchanged:
+		r.Counts.Unchanged++
+	default:
+		r.Counts.Superseded++
+	}
+}
+
+// split returns the units to write now, and the report with the others accounted for.
+func (p *plan) split() ([]unit, Report) {
+	report := p.Report
+	if report.HeldID == "" {
+		return p.Units, report
+	}
+	var now []unit
+	for _, u := range p.Units {
+		if u.Risk == harmless {
+			now = append(now, u)
+			continue
+		}
+		for _, o := range u.Ops {
+			if o.Verb == put {
+				report.Counts.Filtered++
+			}
+		}
+	}
+	return now, report
+}
+
+// forecast is the report that the plan gives if nothing else is written meanwhile.
+func (p *plan) forecast() Report {
+	units, report := p.split()
+	for _, u := range units {
+		for _, o := range u.Ops {
+			report.count(o, written)
+		}
+	}
+	return report
+}

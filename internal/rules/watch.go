@@ -1,0 +1,100 @@
+package rules
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+// retryPause is the longest that a watcher waits after a failed read.
+const retryPause = time.Second
+
+// Watcher holds a store's current rules for a reader. It is safe for concurrent use.
+type Watcher struct {
+	view atomic.Pointer[view]
+}
+
+type view struct {
+	set     *Set
+	err     error
+	changed chan struct{}
+}
+
+// Watch follows a store until ctx ends: when it is notified, and also every poll, which defaults to a second.
+// It does not wait for the first read.
+func Watch(ctx context.Context, s *Store, poll time.Duration) *Watcher {
+	if poll <= 0 {
+		poll = time.Second
+	}
+	w := &Watcher{}
+	w.view.Store(&view{changed: make(chan struct{})})
+	wake := make(chan struct{}, 1)
+	go listen(ctx, s, wake)
+	go w.follow(ctx, &follower{store: s}, poll, wake)
+	return w
+}
+
+// Current returns nil until the rules have been read once, and never again.
+func (w *Watcher) Current() *Set { return w.view.Load().set }
+
+// Changed returns a channel that is closed when Current next has other rules or another Revision.
+// Take it before calling Current, and take a new one each time.
+func (w *Watcher) Changed() <-chan struct{} { return w.view.Load().changed }
+
+// Err returns why the last read failed, or nil if it did not.
+func (w *Watcher) Err() error { return w.view.Load().err }
+
+// listen also wakes the watcher on each new subscription, as a notice may have been missed before it.
+func listen(ctx context.Context, s *Store, wake chan<- struct{}) {
+	subscription := s.client.Subscribe(ctx, s.keys[metaKey])
+	defer subscription.Close()
+	for notices := subscription.ChannelWithSubscriptions(); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case _, open := <-notices:
+			if !open {
+				return
+			}
+		}
+		select {
+		case wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (w *Watcher) follow(ctx context.Context, f *follower, poll time.Duration, wake <-chan struct{}) {
+	for {
+		pause := poll
+		if w.refresh(ctx, f); w.Err() != nil {
+			pause = min(poll, retryPause)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-wake:
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (w *Watcher) refresh(ctx context.Context, f *follower) {
+	last, began := w.view.Load(), time.Now()
+	if err := f.sync(ctx); err != nil {
+		w.view.Store(&view{set: last.set, err: err, changed: last.changed})
+		return
+	}
+	set := f.build()
+	set.Revision, set.ConfirmedAt, set.Reconciled = f.revision, began, f.reconciled != 0
+	if f.diverged {
+		set.Revision, set.ConfirmedAt = last.set.Revision, last.set.ConfirmedAt
+	}
+	if last.set != nil && !f.changed && set.Revision == last.set.Revision && set.Reconciled == last.set.Reconciled {
+		w.view.Store(&view{set: &set, changed: last.changed})
+		return
+	}
+	f.changed = false
+	w.view.Store(&view{set: &set, changed: make(chan struct{})})
+	close(last.changed)
+}

@@ -1,0 +1,102 @@
+-- The one compare-and-write. ARGV has a reconcile's token and fence, a partition and its next offset,
+-- and then four values for each operation: verb, id, entry, and the head that a reconcile saw.
+-- It returns a letter for each: w(ritten), u(nchanged) or s(uperseded). entry.go has the layout.
+local STAMP, RANK, ORDER, KIND, HEAD, WRITTEN, MODULUS = 41, 62, 77, 78, 91, 104, 1e15
+
+if ARGV[1] ~= '' then
+  local refused = refusal(ARGV[1], ARGV[2])
+  if refused then return refused end
+end
+create()
+
+local state = redis.call('HMGET', META, 'revision', 'tombstones', 'digest', 'horizon')
+local revision, tombstones, digest = tonumber(state[1]) or 0, tonumber(state[2]) or 0, tonumber(state[3])
+local first, horizon = revision, state[4] or ''
+local clock = redis.call('TIME')
+local now = string.format('%013.0f', clock[1] * 1000 + math.floor(clock[2] / 1000))
+
+local function stamp(e) return e:sub(1, STAMP) end
+local function kind(e) return e:sub(KIND, KIND) end
+local function same(a, b) return a:sub(RANK + 1, KIND) == b:sub(RANK + 1, KIND) end
+
+local function tally(e, sign)
+  if kind(e) == 'r' then
+    digest = (digest + sign * tonumber(e:sub(RANK + 1, ORDER))) % MODULUS
+  elseif e ~= '' then
+    tombstones = tombstones + sign
+  end
+end
+
+local function store(id, new) redis.call('HSET', RULES, id, new:sub(1, HEAD) .. now .. new:sub(WRITTEN + 1)) end
+
+local function write(id, new, old)
+  revision = revision + 1
+  store(id, new)
+  redis.call('ZADD', CHANGES, text(revision), id)
+  tally(old, -1)
+  tally(new, 1)
+  return 'w'
+end
+
+local verbs = {}
+
+function verbs.change(id, new, old)
+  if old == '' then
+    -- Up to the horizon, this may be a replay of what a purged tombstone had ended.
+    if kind(new) == 'r' and stamp(new) <= horizon then return 's' end
+    return write(id, new, old)
+  end
+  if kind(old) == 'm' and stamp(new) == stamp(old) then
+    return kind(new) == 'd' and write(id, new, old) or 's'
+  end
+  local later = new:sub(1, ORDER) > old:sub(1, ORDER)
+  if same(new, old) then
+    if later then store(id, new) end
+    return 'u'
+  end
+  return later and write(id, new, old) or 's'
+end
+
+-- A reconcile has compared already. That stands unless the entry has changed since.
+function verbs.put(id, new, old, unmoved)
+  if same(new, old) then return 'u' end
+  return (unmoved or stamp(new) > stamp(old)) and write(id, new, old) or 's'
+end
+
+function verbs.remove(id, new, old, unmoved)
+  if same(new, old) then return 'u' end
+  return unmoved and write(id, new, old) or 's'
+end
+
+function verbs.mark(id, new, old, unmoved)
+  if not unmoved then return 's' end
+  redis.call('HSET', RULES, id, new:sub(1, HEAD) .. old:sub(HEAD + 1))
+  return 'u'
+end
+
+function verbs.purge(id, _, old, unmoved)
+  if not unmoved then return 's' end
+  redis.call('HDEL', RULES, id)
+  redis.call('ZREM', CHANGES, id)
+  tally(old, -1)
+  if stamp(old) > horizon then horizon = stamp(old) end
+  return 'w'
+end
+
+local outcomes = {}
+for i = 5, #ARGV, 4 do
+  local id = ARGV[i + 1]
+  local old = redis.call('HGET', RULES, id)
+  if not old or #old < WRITTEN then old = '' end
+  outcomes[#outcomes + 1] = verbs[ARGV[i]](id, ARGV[i + 2], old, old:sub(1, HEAD) == ARGV[i + 3])
+end
+
+redis.call('HSET', META, 'revision', text(revision), 'tombstones', text(tombstones), 'digest', text(digest), 'horizon', horizon)
+if ARGV[3] ~= '' and ARGV[4] > (redis.call('HGET', OFFSETS, ARGV[3]) or '') then
+  redis.call('HSET', OFFSETS, ARGV[3], ARGV[4])
+end
+if revision > first then
+  redis.call('HSET', META, 'changed_at', now)
+  notify()
+end
+return table.concat(outcomes)
