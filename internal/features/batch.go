@@ -1,6 +1,8 @@
 package features
 
 import (
+	"encoding/binary"
+	"slices"
 	"strings"
 
 	"feeder/internal/dataset"
@@ -51,6 +53,42 @@ func (b *Batch) At(i int) (key string, packed []byte) {
 func (b *Batch) Reset() {
 	b.keys.Reset()
 	b.ends, b.packed = b.ends[:0], b.packed[:0]
+}
+
+// MarshalBinary writes each key and then its packed entity, both after their lengths as varints.
+func (b *Batch) MarshalBinary() ([]byte, error) {
+	data := make([]byte, 0, b.Bytes()+4*b.Len())
+	for i := range b.Len() {
+		key, packed := b.At(i)
+		data = append(binary.AppendUvarint(data, uint64(len(key))), key...)
+		data = append(binary.AppendUvarint(data, uint64(len(packed))), packed...)
+	}
+	return data, nil
+}
+
+// UnmarshalBinary reads what MarshalBinary writes. Whether the entities fit a schema shows when they are read.
+func (b *Batch) UnmarshalBinary(data []byte) error {
+	b.Reset()
+	b.packed = slices.Grow(b.packed, len(data))
+	next := func() (field []byte) {
+		n, size := binary.Uvarint(data)
+		if size <= 0 || n > uint64(len(data)-size) {
+			data = nil
+			return nil
+		}
+		field, data = data[size:size+int(n)], data[size+int(n):]
+		return field
+	}
+	for len(data) > 0 {
+		key, packed := next(), next()
+		if len(packed) < headerBytes || packed[0] != entityFormat {
+			return record.ErrDamaged
+		}
+		b.keys.Write(key)
+		b.packed = append(b.packed, packed...)
+		b.ends = append(b.ends, offsets{key: b.keys.Len(), packed: len(b.packed)})
+	}
+	return nil
 }
 
 // Unpack reads an entity that a Batch packed.

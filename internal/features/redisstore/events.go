@@ -149,6 +149,9 @@ func stamp(e *features.Event) []byte {
 
 // RealtimeUpdate implements features.RealtimeStore.
 func (s *Store) RealtimeUpdate(ctx context.Context, events []features.Event) ([]features.Outcome, error) {
+	if err := features.CheckEvents(events); err != nil {
+		return nil, err
+	}
 	var (
 		calls []*scriptCall
 		open  [eventShards]*scriptCall

@@ -52,6 +52,9 @@ return 0`
 
 // BeginBatchUpdate implements features.Store.
 func (s *Store) BeginBatchUpdate(ctx context.Context, v catalog.Version) error {
+	if err := features.CheckVersion(&v); err != nil {
+		return err
+	}
 	c, err := s.Catalog(ctx)
 	if err != nil {
 		return err
