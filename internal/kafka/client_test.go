@@ -122,15 +122,44 @@ func TestBatchThatCompactionEmptiedIsPassed(t *testing.T) {
 	batch := emptied.GetBlock("a", 0).RecordsSet[0].RecordBatch
 	batch.Records, batch.LastOffsetDelta = nil, 4
 	next.AddRecordBatch("a", 0, nil, sarama.StringEncoder("kept"), 5, 1, false)
-	broker.SetHandlerByMap(map[string]sarama.MockResponse{
+	answers := mockTopic(t, broker)
+	answers["FetchRequest"] = sarama.NewMockSequence(emptied, next)
+	broker.SetHandlerByMap(answers)
+	got, err := newClient(t, kafka.Options{Brokers: []string{broker.Addr()}}).Peek(t.Context(), "a", 0, 0, 1)
+	must(t, err)
+	same(t, "offsets", offsets(got), []int64{5})
+}
+
+func TestClientOutlivesAnOutage(t *testing.T) {
+	t.Parallel()
+	serve := func(address string) *sarama.MockBroker {
+		broker := sarama.NewMockBrokerAddr(t, 1, address)
+		broker.SetHandlerByMap(mockTopic(t, broker))
+		return broker
+	}
+	broker := serve("127.0.0.1:0")
+	client := newClient(t, kafka.Options{Brokers: []string{broker.Addr()}})
+	for range 2 {
+		extents, err := client.Extents(t.Context(), "a")
+		must(t, err)
+		same(t, "extents", extents, []kafka.Extent{{End: 6}})
+		broker.Close()
+		if _, err := client.Extents(t.Context(), "a"); err == nil || fault.KindOf(err) != "" {
+			t.Error("during the outage:", err)
+		}
+		broker = serve(broker.Addr())
+	}
+	broker.Close()
+}
+
+// mockTopic answers for a topic "a" with one partition, which ends at 6.
+func mockTopic(t *testing.T, broker *sarama.MockBroker) map[string]sarama.MockResponse {
+	t.Helper()
+	return map[string]sarama.MockResponse{
 		"ApiVersionsRequest": sarama.NewMockApiVersionsResponse(t).SetApiKeys([]sarama.ApiVersionsResponseKey{
 			{ApiKey: 1, MaxVersion: 10}, {ApiKey: 2, MaxVersion: 5}, {ApiKey: 3, MaxVersion: 9},
 		}),
 		"MetadataRequest": sarama.NewMockMetadataResponse(t).SetBroker(broker.Addr(), 1).SetLeader("a", 0, 1),
 		"OffsetRequest":   sarama.NewMockOffsetResponse(t).SetOffset("a", 0, sarama.OffsetOldest, 0).SetOffset("a", 0, sarama.OffsetNewest, 6),
-		"FetchRequest":    sarama.NewMockSequence(emptied, next),
-	})
-	got, err := newClient(t, kafka.Options{Brokers: []string{broker.Addr()}}).Peek(t.Context(), "a", 0, 0, 1)
-	must(t, err)
-	same(t, "offsets", offsets(got), []int64{5})
+	}
 }

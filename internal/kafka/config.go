@@ -29,6 +29,9 @@ const (
 	leaveTimeout = 3 * time.Second
 )
 
+// Sarama has this limit only as a global, and by default lets a compressed batch grow to any size.
+func init() { sarama.MaxDecompressedBatchSize = maxFetchBytes }
+
 // config returns sarama's settings. Connections made with them are closed when life ends.
 func (o Options) config(life context.Context) (*sarama.Config, error) {
 	config := sarama.NewConfig()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"sync"
 	"testing"
@@ -170,7 +171,8 @@ func must(tb testing.TB, err error) {
 
 func same[T any](tb testing.TB, what string, got, want T) {
 	tb.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		tb.Errorf("%s (-want +got):\n%s", what, diff)
+	// Diff alone takes many seconds over a large message.
+	if !reflect.DeepEqual(got, want) {
+		tb.Errorf("%s (-want +got):\n%s", what, cmp.Diff(want, got))
 	}
 }

@@ -1,0 +1,128 @@
+package stacktest
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"feeder/internal/stack"
+)
+
+// The one user of a SecureKafka broker, under PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512.
+const (
+	KafkaUser     = "feeder"
+	KafkaPassword = "kafka-test-secret"
+)
+
+// secureKafkaProperties takes the three listeners' addresses, the user and the password.
+const secureKafkaProperties = `process.roles=broker,controller
+node.id=1
+listeners=SASL_SSL://%[1]s,PLAINTEXT://%[2]s,CONTROLLER://%[3]s
+listener.security.protocol.map=SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT
+controller.listener.names=CONTROLLER
+controller.quorum.voters=1@%[3]s
+log.dirs=data
+offsets.topic.replication.factor=1
+offsets.topic.num.partitions=1
+group.initial.rebalance.delay.ms=0
+ssl.keystore.type=PEM
+ssl.keystore.location=identity.pem
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_%[4]s="%[5]s";
+listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+`
+
+// SecureKafka starts a broker of the test's own that asks for TLS and SASL.
+// It returns the broker's address, and settings that trust its certificate.
+func SecureKafka(tb testing.TB) (string, *tls.Config) {
+	tb.Helper()
+	// The shared broker brings the install that this one runs from.
+	installed := stack.Program{Name: "kafka", Version: Up(tb, open(Home(tb)), stack.Kafka)[0].Version}
+	identity, roots, err := selfSigned()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	trust := &tls.Config{RootCAs: roots}
+	s := Private(tb)
+	s.Extra = append(s.Extra, stack.Definition{
+		Service:    stack.Kafka,
+		Program:    installed,
+		Ports:      stack.Ports{stack.MainPort: 0, "internal": 0, "controller": 0},
+		Listening:  "Kafka Server started",
+		StopSignal: syscall.SIGKILL,
+		Probe: func(ctx context.Context, ports stack.Ports) error {
+			conn, err := (&tls.Dialer{Config: trust}).DialContext(ctx, "tcp", ports.Address(stack.MainPort))
+			if err != nil {
+				return err
+			}
+			return conn.Close()
+		},
+		Command: func(ctx context.Context, in stack.Instance) (stack.Command, error) {
+			return secureKafkaCommand(ctx, in, installed, identity)
+		},
+	})
+	return Up(tb, s, stack.Kafka)[0].Address, trust
+}
+
+func secureKafkaCommand(ctx context.Context, in stack.Instance, kafka stack.Program, identity []byte) (stack.Command, error) {
+	const config = "server.properties"
+	properties := fmt.Appendf(nil, secureKafkaProperties,
+		in.Ports.Address(stack.MainPort), in.Ports.Address("internal"), in.Ports.Address("controller"), KafkaUser, KafkaPassword)
+	err := errors.Join(
+		os.WriteFile(filepath.Join(in.Dir, config), properties, 0o600),
+		os.WriteFile(filepath.Join(in.Dir, "identity.pem"), identity, 0o600))
+	if err != nil {
+		return stack.Command{}, err
+	}
+	javas, _ := filepath.Glob(in.Path(stack.Program{Name: "java", Version: "*"}, "lib", "jvm", "bin", "java"))
+	if len(javas) == 0 {
+		return stack.Command{}, errors.New("the local stack has no Java installed")
+	}
+	run := func(args ...string) stack.Command {
+		return stack.Command{Args: slices.Concat([]string{
+			javas[len(javas)-1], "-Xmx384m", "-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true", "-cp", in.Path(kafka, "libs", "*"),
+		}, args)}
+	}
+	if in.Fresh {
+		user := fmt.Sprintf("=[name=%s,password=%s]", KafkaUser, KafkaPassword)
+		err = run("kafka.tools.StorageTool", "format", "--cluster-id=ZmVlZGVyLXRlc3Qtc2FzbA", "--config", config,
+			"--add-scram", "SCRAM-SHA-256"+user, "--add-scram", "SCRAM-SHA-512"+user).Run(ctx, in.Dir)
+	}
+	return run("kafka.Kafka", config), err
+}
+
+// selfSigned returns a key and a certificate for the loopback address as PEM, and a pool that trusts them.
+func selfSigned() ([]byte, *x509.CertPool, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, nil, err
+	}
+	template := &x509.Certificate{IPAddresses: []net.IP{net.ParseIP(stack.Host)}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour)}
+	template.Subject.CommonName = "feeder-test"
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, nil, err
+	}
+	private, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return nil, nil, err
+	}
+	public := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(public)
+	return append(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), public...), roots, nil
+}
