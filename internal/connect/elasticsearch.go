@@ -3,10 +3,8 @@ package connect
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/elastic/elastic-transport-go/v8/elastictransport"
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -55,16 +53,7 @@ func newElasticsearchClient(e config.Elasticsearch) (*elasticsearchClient, error
 			return nil, fault.Config.Errorf("address %d is not a URL", i+1)
 		}
 	}
-	sockets := &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-		TLSClientConfig:     tlsConfig,
-		TLSHandshakeTimeout: 10 * time.Second,
-		MaxIdleConnsPerHost: 64,
-		IdleConnTimeout:     90 * time.Second,
-		// Compressing an answer costs the server more than a data centre's network saves.
-		DisableCompression: true,
-	}
+	sockets := newSockets(tlsConfig)
 	retry := elastictransport.WithDisableRetry()
 	if len(nodes) > 1 {
 		retry = elastictransport.WithMaxRetries(len(nodes) - 1)

@@ -11,6 +11,7 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
+	"feeder/internal/kafka"
 	"feeder/internal/milvus"
 )
 
@@ -25,24 +26,28 @@ type Pool struct {
 	resolving chan struct{}
 	addresses map[string]string
 
-	mu            sync.Mutex
-	redis         map[string]redis.UniversalClient
-	elasticsearch map[string]*elasticsearchClient
-	milvus        map[string]*milvus.Client
-	closed        bool
+	mu             sync.Mutex
+	redis          map[string]redis.UniversalClient
+	elasticsearch  map[string]*elasticsearchClient
+	milvus         map[string]*milvus.Client
+	kafka          map[string]*kafka.Client
+	featureServers map[string]FeatureServer
+	closed         bool
 }
 
 // NewPool returns a pool of cfg's connections. For one that is set to `local`, it calls local with
 // a service such as "redis" to get host:port: one call at a time, and again only after an error.
 func NewPool(cfg *config.Config, local func(ctx context.Context, service string) (address string, err error)) *Pool {
 	return &Pool{
-		cfg:           cfg,
-		local:         local,
-		resolving:     make(chan struct{}, 1),
-		addresses:     map[string]string{},
-		redis:         map[string]redis.UniversalClient{},
-		elasticsearch: map[string]*elasticsearchClient{},
-		milvus:        map[string]*milvus.Client{},
+		cfg:            cfg,
+		local:          local,
+		resolving:      make(chan struct{}, 1),
+		addresses:      map[string]string{},
+		redis:          map[string]redis.UniversalClient{},
+		elasticsearch:  map[string]*elasticsearchClient{},
+		milvus:         map[string]*milvus.Client{},
+		kafka:          map[string]*kafka.Client{},
+		featureServers: map[string]FeatureServer{},
 	}
 }
 
@@ -111,6 +116,8 @@ func (p *Pool) Close() error {
 		closeAll(p.redis, redis.UniversalClient.Close),
 		closeAll(p.elasticsearch, (*elasticsearchClient).close),
 		closeAll(p.milvus, (*milvus.Client).Close),
+		closeAll(p.kafka, (*kafka.Client).Close),
+		closeAll(p.featureServers, FeatureServer.close),
 	)
 }
 
