@@ -226,7 +226,7 @@ func TestAllMistakesAtOnce(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, name := range []string{"testdata/full.yaml", "testdata/tags.yaml", "testdata/vectors.yaml", "testdata/mistakes.yaml"} {
+	for _, name := range []string{"testdata/full.yaml", "testdata/tags.yaml", "testdata/vectors.yaml", "testdata/stream.yaml", "testdata/mistakes.yaml"} {
 		data, err := os.ReadFile(name)
 		if err != nil {
 			f.Fatal(err)
