@@ -66,9 +66,9 @@ func unpack(block *sarama.FetchResponseBlock, from int64) (stretch, error) {
 
 func appendMessages(messages []Message, batch *sarama.RecordBatch, from int64) []Message {
 	for _, record := range batch.Records {
-		message := Message{Offset: batch.FirstOffset + record.OffsetDelta, Time: batch.MaxTimestamp, Key: record.Key, Value: record.Value}
+		message := Message{Offset: batch.FirstOffset + record.OffsetDelta, Time: batch.MaxTimestamp.UTC(), Key: record.Key, Value: record.Value}
 		if !batch.LogAppendTime {
-			message.Time = batch.FirstTimestamp.Add(record.TimestampDelta)
+			message.Time = batch.FirstTimestamp.Add(record.TimestampDelta).UTC()
 		}
 		if message.Offset >= from {
 			messages = append(messages, message)
