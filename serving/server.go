@@ -14,6 +14,7 @@ import (
 	"feeder/internal/config"
 	"feeder/internal/dataset"
 	"feeder/internal/featureapi"
+	"feeder/internal/features/remote"
 	"feeder/internal/spec"
 	"feeder/internal/stores"
 )
@@ -31,6 +32,8 @@ type Server struct {
 	pipelines map[string]pipeline
 	// usual is the pipeline of a request that names none, if there is one that it must mean.
 	usual string
+	// publishing is nil unless a token is configured.
+	publishing *remote.Handler
 }
 
 type pipeline struct {
@@ -41,6 +44,13 @@ type pipeline struct {
 // New opens the stores that cfg publishes to. They need not be up, nor hold anything yet.
 func New(ctx context.Context, cfg *config.Config, s *stores.Stores, log *slog.Logger) (*Server, error) {
 	server := &Server{log: log, pipelines: map[string]pipeline{}}
+	token, err := cfg.PublishToken()
+	if err != nil {
+		return nil, err
+	}
+	if !token.IsZero() {
+		server.publishing = remote.NewHandler(cfg.Site, token.Reveal(), log)
+	}
 	var features []string
 	for _, name := range cfg.Names() {
 		p, err := cfg.Outline(name)
@@ -55,6 +65,10 @@ func New(ctx context.Context, cfg *config.Config, s *stores.Stores, log *slog.Lo
 			return nil, err
 		}
 		server.names, server.pipelines[name] = append(server.names, name), pipeline{p, target.Versions}
+		// A target behind a feature server is not passed on, as that server may be this one.
+		if server.publishing != nil && target.Features != nil && !cfg.IsFeatureServer(p.Target.Connection) {
+			server.publishing.Offer(p.Kind, p.Target.Name, target.Features)
+		}
 		if p.Kind == spec.Features {
 			features = append(features, name)
 		}
@@ -75,6 +89,9 @@ func (s *Server) Handler() http.Handler {
 	})
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.ready)
+	if s.publishing != nil {
+		mux.Handle(remote.Path, s.publishing)
+	}
 	return mux
 }
 
