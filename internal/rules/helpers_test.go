@@ -1,0 +1,204 @@
+package rules_test
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/redis/go-redis/v9"
+
+	"feeder/internal/fault"
+	"feeder/internal/rules"
+	"feeder/internal/spec"
+	"feeder/internal/stack"
+	"feeder/internal/stack/stacktest"
+)
+
+func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
+
+var start = time.Now().UTC().Add(-time.Hour).Truncate(time.Second)
+
+// at gives the time of a tick, and for 0 no time.
+func at(tick int) time.Time {
+	if tick == 0 {
+		return time.Time{}
+	}
+	return start.Add(time.Duration(tick) * time.Second)
+}
+
+func block(id string, tick int) rules.Rule {
+	return rules.Rule{ID: id, UpdatedAt: at(tick), Action: rules.Block, Item: fmt.Sprint(id, "@", tick)}
+}
+
+func pin(id string, tick int) rules.Rule {
+	r := block(id, tick)
+	r.Action = rules.Pin
+	return r
+}
+
+func gone(id string, tick int) rules.Rule {
+	return rules.Rule{ID: id, UpdatedAt: at(tick), Deleted: true}
+}
+
+func in(group string, size int, r rules.Rule) rules.Rule {
+	r.Group, r.GroupSize = group, size
+	return r
+}
+
+func blocks(n, tick int) []rules.Rule {
+	list := make([]rules.Rule, n)
+	for i := range list {
+		list[i] = block(fmt.Sprint("r", i), tick)
+	}
+	return list
+}
+
+func snapshot(asOf int, list ...rules.Rule) rules.Snapshot {
+	return rules.Snapshot{Name: "cms", AsOf: at(asOf), Rules: list}
+}
+
+type fixture struct {
+	*rules.Store
+	t       testing.TB
+	redis   *redis.Client
+	site    string
+	offset  int64
+	options rules.Options
+}
+
+func open(tb testing.TB) *fixture {
+	tb.Helper()
+	return openAt(tb, stacktest.Address(tb, stack.Redis))
+}
+
+func openAt(tb testing.TB, address string) *fixture {
+	tb.Helper()
+	client, site := redis.NewClient(&redis.Options{Addr: address}), stacktest.Site(tb)
+	tb.Cleanup(func() { _ = client.Close() })
+	return &fixture{
+		Store: rules.New(client, site, "editorial"), t: tb, redis: client, site: site,
+		options: rules.Options{Limits: spec.Default("editorial").Validate, Spacing: 10 * time.Minute},
+	}
+}
+
+// lenient turns the checks off.
+func (f *fixture) lenient() *fixture {
+	f.options.Limits = spec.Validate{MaxDrop: new(spec.Share(1)), InvalidRows: 1}
+	return f
+}
+
+func (f *fixture) key(name string) string { return "feeder:" + f.site + ":rules:{editorial}:" + name }
+
+func (f *fixture) must(err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+// stream applies one batch, of a message for each rule.
+func (f *fixture) stream(list ...rules.Rule) rules.Applied {
+	f.t.Helper()
+	var changes []rules.Change
+	for _, r := range list {
+		changes = append(changes, rules.Change{Rule: r, Offset: f.offset})
+		f.offset++
+	}
+	return f.apply(changes...)
+}
+
+func (f *fixture) apply(changes ...rules.Change) rules.Applied {
+	f.t.Helper()
+	applied, err := f.Apply(f.t.Context(), rules.Batch{Part: "cms/0", Next: f.offset, Changes: changes})
+	f.must(err)
+	return applied
+}
+
+func (f *fixture) reconcile(snap rules.Snapshot) rules.Report {
+	f.t.Helper()
+	report, err := f.Reconcile(f.t.Context(), snap, f.options)
+	f.must(err)
+	if c := report.Counts; c.Read != c.Written+c.Unchanged+c.Superseded+c.Filtered+c.DeadLettered {
+		f.t.Fatalf("the counts do not add up: %+v", c)
+	}
+	return report
+}
+
+func (f *fixture) state() rules.State {
+	f.t.Helper()
+	state, err := f.State(f.t.Context())
+	f.must(err)
+	return state
+}
+
+func (f *fixture) watch(poll time.Duration) *rules.Watcher {
+	return rules.Watch(f.t.Context(), f.Store, poll)
+}
+
+// has checks the items of all live rules.
+func (f *fixture) has(want string) {
+	f.t.Helper()
+	ids, err := f.redis.HKeys(f.t.Context(), f.key("rules")).Result()
+	f.must(err)
+	_, list, err := f.Get(f.t.Context(), ids)
+	f.must(err)
+	var items []string
+	for _, r := range list {
+		if r != nil {
+			items = append(items, r.Item)
+		}
+	}
+	slices.Sort(items)
+	equal(f.t, strings.Join(items, " "), want)
+	equal(f.t, f.state().Rules, int64(len(items)))
+}
+
+func itemsOf(set *rules.Set) string {
+	var items []string
+	for r := range set.All() {
+		items = append(items, r.Item)
+	}
+	slices.Sort(items)
+	return strings.Join(items, " ")
+}
+
+func await(tb testing.TB, w *rules.Watcher, done func(*rules.Set) bool) *rules.Set {
+	tb.Helper()
+	for limit := time.After(20 * time.Second); ; {
+		changed, set := w.Changed(), w.Current()
+		if set != nil && done(set) {
+			return set
+		}
+		select {
+		case <-changed:
+		case <-limit:
+			if set == nil {
+				tb.Fatalf("the watcher has read nothing: %v", w.Err())
+			}
+			tb.Fatalf("the watcher stays at %.300q: %v", itemsOf(set), w.Err())
+		}
+	}
+}
+
+func sees(tb testing.TB, w *rules.Watcher, items string) *rules.Set {
+	tb.Helper()
+	return await(tb, w, func(s *rules.Set) bool { return itemsOf(s) == items })
+}
+
+func equal[T any](tb testing.TB, got, want T) {
+	tb.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		tb.Fatalf("(-want +got):\n%s", diff)
+	}
+}
+
+func fails(tb testing.TB, err error, kind fault.Kind, text string) {
+	tb.Helper()
+	if err == nil || fault.KindOf(err) != kind || !strings.Contains(err.Error(), text) {
+		tb.Fatalf("got %v (%q), want a %q error with %q", err, fault.KindOf(err), kind, text)
+	}
+}
