@@ -81,8 +81,11 @@ func (b *Boundary) Check(baseline record.Schema) error {
 type Increments struct {
 	// Bucket is fixed by the first version that has sums.
 	Bucket time.Duration `json:"bucket,omitempty"`
-	// A bucket is kept if its events are from Floor on, or if ArrivalFloor is set and they arrived from then on.
-	Floor        time.Time `json:"floor,omitzero"`
+	// A bucket is kept if its events are from Floor on, or arrived from LateFloor on. Neither ever falls.
+	// That holds under drop too, as the next version may compensate.
+	Floor     time.Time `json:"floor,omitzero"`
+	LateFloor time.Time `json:"late_floor,omitzero"`
+	// ArrivalFloor is the earliest arrival cut-off of the versions that compensate, or zero if none does.
 	ArrivalFloor time.Time `json:"arrival_floor,omitzero"`
 	// Horizon is the time of the oldest event whose id is remembered. An older one is not added.
 	Horizon time.Time `json:"horizon,omitzero"`
@@ -94,16 +97,18 @@ func (c *Catalog) admitBoundary(b *Boundary) error {
 		return nil
 	}
 	kept := &c.Increments
-	if kept.Floor.IsZero() {
-		kept.Bucket = b.Bucket // nothing is written before the floor is first raised
+	// Nothing is written before the floor is first raised, but a version that may be read has had its cut checked.
+	mayBeRead := func(v Version) bool { return v.Realtime.HasSums() && v.State != Loading && v.State != Retired }
+	if kept.Floor.IsZero() && !slices.ContainsFunc(c.Versions, mayBeRead) {
+		kept.Bucket = b.Bucket
 	}
 	switch {
 	case kept.Bucket != b.Bucket:
-		return fault.Config.Errorf("realtime.bucket is %s, but the stored increments are in buckets of %s; set it back, or publish under a new target.name", b.Bucket, kept.Bucket)
+		return fault.Config.Errorf("realtime.bucket is %s, but earlier versions add increments in buckets of %s; set it back, or publish under a new target.name", b.Bucket, kept.Bucket)
 	case b.Cut.Before(kept.Floor):
 		return fault.Refused.Errorf("the baseline covers until %s, but increments are kept only from %s on", b.Cut.Format(time.RFC3339), kept.Floor.Format(time.RFC3339))
-	case b.Compensate && b.Arrived.Before(kept.ArrivalFloor):
-		return fault.Refused.Errorf("the baseline saw arrivals until %s, but late increments are kept only from %s on", b.Arrived.Format(time.RFC3339), kept.ArrivalFloor.Format(time.RFC3339))
+	case b.Compensate && b.Arrived.Before(kept.LateFloor):
+		return fault.Refused.Errorf("the baseline saw arrivals until %s, but late increments are kept only from %s on", b.Arrived.Format(time.RFC3339), kept.LateFloor.Format(time.RFC3339))
 	}
 	return nil
 }
@@ -111,13 +116,15 @@ func (c *Catalog) admitBoundary(b *Boundary) error {
 // RaiseFloor gives up the increments that no version in the catalog needs, not even a retired one
 // that a reader may have pinned. The horizon rises to the given time or, if that is zero, to the floor.
 func (c *Catalog) RaiseFloor(horizon time.Time) {
-	var floor, arrivalFloor time.Time
+	var floor, lateFloor, arrivalFloor time.Time
 	published := false
 	for _, v := range c.Versions {
 		if b := v.Realtime; b.HasSums() {
 			floor, published = earliest(floor, b.Cut), published || v.Confirmed
 			if b.Compensate {
-				arrivalFloor = earliest(arrivalFloor, b.Arrived)
+				arrivalFloor, lateFloor = earliest(arrivalFloor, b.Arrived), earliest(lateFloor, b.Arrived)
+			} else {
+				lateFloor = earliest(lateFloor, b.Cut)
 			}
 		}
 	}
@@ -131,6 +138,9 @@ func (c *Catalog) RaiseFloor(horizon time.Time) {
 	}
 	kept := &c.Increments
 	kept.Floor, kept.ArrivalFloor = floor, arrivalFloor
+	if lateFloor.After(kept.LateFloor) {
+		kept.LateFloor = lateFloor
+	}
 	if horizon = horizon.Truncate(kept.Bucket); horizon.After(kept.Horizon) {
 		kept.Horizon = horizon.UTC()
 	}

@@ -98,15 +98,17 @@ func (m merger) merge(entity *dataset.Entity, changed Changed) {
 		}
 	}
 	for _, name := range m.Sum {
-		if i := m.schema.Index(name); values[i].IsNull() && (i >= m.baseline || !inBaseline) {
+		i := m.schema.Index(name)
+		if values[i].IsNull() && (i >= m.baseline || !inBaseline) {
 			values[i] = record.IntValue(0)
+		}
+		if m.schema[i].Type == record.Float && values[i].Type() == record.Int64 {
+			values[i] = record.FloatValue(values[i].Float())
 		}
 	}
 	for _, latest := range changed.Latest {
-		i := m.schema.Index(latest.Column)
-		outdated := inBaseline && i < m.baseline && latest.Time.Before(m.Cut)
-		if slices.Contains(m.Latest, latest.Column) && !outdated && !m.expired(latest) {
-			values[i], entity.Found = latest.Value, entity.Found || !latest.Value.IsNull()
+		if i, v, ok := m.latest(latest, inBaseline); ok {
+			values[i], entity.Found = v, entity.Found || !v.IsNull()
 		}
 	}
 	for _, r := range m.Recent {
@@ -118,6 +120,20 @@ func (m merger) merge(entity *dataset.Entity, changed Changed) {
 	if entity.Found {
 		entity.Values = values
 	}
+}
+
+// latest returns a value's place in the schema, and reports whether it stands there.
+func (m merger) latest(t Timed, inBaseline bool) (i int, v record.Value, ok bool) {
+	i = m.schema.Index(t.Column)
+	if outdated := inBaseline && i < m.baseline && t.Time.Before(m.Cut); outdated || !slices.Contains(m.Latest, t.Column) || m.expired(t) {
+		return i, v, false
+	}
+	if m.schema[i].Type.Elem() == record.Unknown {
+		return i, t.Value, true
+	}
+	// A value that was written under a version with another type may not fit this one.
+	v, err := record.Convert(t.Value, m.schema[i].Type, time.UTC)
+	return i, v, err == nil
 }
 
 func (m merger) expired(t Timed) bool {
@@ -150,7 +166,6 @@ func (m merger) recent(r spec.Recent, elem record.Type, sightings []Timed, basel
 	}
 	for _, sighting := range sightings {
 		if sighting.Column == r.Name && !m.expired(sighting) {
-			// A value that was written under a version with another type may not fit this one.
 			if v, err := record.Convert(sighting.Value, elem, time.UTC); err == nil {
 				take(v)
 			}

@@ -14,7 +14,8 @@ type RealtimeStore interface {
 	RealtimeView
 
 	// RealtimeUpdate applies events, each atomically, and returns an outcome for each.
-	// The result does not depend on the order of events, nor on how often one is applied.
+	// The result does not depend on the order of events, nor on how often one is applied, but for
+	// a float sum's last digits, and for two deliveries of one id that differ: the first to be applied counts.
 	RealtimeUpdate(ctx context.Context, events []Event) ([]Outcome, error)
 	// Progress returns how far each part of the source has been applied.
 	Progress(ctx context.Context) (map[string]Progress, error)

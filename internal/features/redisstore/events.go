@@ -45,6 +45,7 @@ func (s shard) recent(column, key string) string {
 // applyEvents takes the shard's four keys, and then each event's entity and its recent lists. For
 // each event ARGV has its numbers of sums, latest and recent columns, and then what scriptCall.add lists.
 // Each increment is remembered by itself, so reading events again can fill in a column that was added later.
+// Floats are added in Lua: HINCRBYFLOAT rounds to 17 decimal places, and lets a sum outgrow a float64.
 var applyEvents = redis.NewScript(`
 local call, horizon, prefix = redis.call, tonumber(redis.call('GET', KEYS[1])) or -math.huge, #KEYS[2] - 2
 local function order(a, b)
@@ -54,30 +55,43 @@ local function order(a, b)
   end
   return 0
 end
+local function add(entity, field, delta)
+  if string.byte(field) == 105 then
+    local sum = redis.pcall('HINCRBY', entity, field, delta)
+    return type(sum) ~= 'table', type(sum) == 'table' and not string.find(sum.err, 'overflow') and sum
+  end
+  local stored = redis.pcall('HGET', entity, field)
+  if type(stored) == 'table' then return false, stored end
+  local sum = (tonumber(stored) or 0) + (tonumber(delta) or math.huge)
+  if math.abs(sum) == math.huge then return false end
+  return call('HSET', entity, field, string.format('%.17g', sum))
+end
 local outcomes, counts, touched, k, a = {}, {}, {}, 5, 1
 while a <= #ARGV do
   local entity, sums, latests, recents = KEYS[k], tonumber(ARGV[a]), tonumber(ARGV[a + 1]), tonumber(ARGV[a + 2])
   local outcome, refusal = 'r', nil
   k, a = k + 1, a + 3
   if sums > 0 then
-    local happened, bucket = ARGV[a], ARGV[a + 1]
+    local happened, bucket, counted = ARGV[a], ARGV[a + 1], false
     a = a + 2
     for _ = 1, sums do
       if tonumber(happened) < horizon then
         refusal = 'h'
-      elseif call('ZADD', KEYS[2], 'NX', happened, ARGV[a]) == 1 then
-        local sum = redis.pcall(string.byte(ARGV[a + 1]) == 105 and 'HINCRBY' or 'HINCRBYFLOAT', entity, ARGV[a + 1], ARGV[a + 2])
-        if type(sum) == 'table' then
-          call('ZREM', KEYS[2], ARGV[a])
-          if string.find(sum.err, 'WRONGTYPE') then return sum end
-          refusal = 'o'
-        else
+      elseif call('ZADD', KEYS[2], 'NX', happened, ARGV[a]) == 0 then
+        counted = true
+      else
+        local added, failure = add(entity, ARGV[a + 1], ARGV[a + 2])
+        if added then
           outcome, touched[entity] = 'a', true
+        else
+          call('ZREM', KEYS[2], ARGV[a])
+          if failure then return failure end
+          refusal = 'o'
         end
       end
       a = a + 3
     end
-    if outcome == 'a' then counts[bucket] = (counts[bucket] or 0) + 1 end
+    if outcome == 'a' and not counted then counts[bucket] = (counts[bucket] or 0) + 1 end
   end
   for _ = 1, latests do
     local stored = call('HGET', entity, ARGV[a])
@@ -93,7 +107,11 @@ while a <= #ARGV do
   for _ = 1, recents do
     if call('ZADD', KEYS[k], 'GT', 'CH', ARGV[a], ARGV[a + 1]) == 1 then
       call('ZREMRANGEBYRANK', KEYS[k], 0, -1 - ARGV[a + 2])
-      outcome, touched[KEYS[k]] = 'a', true
+      if call('ZSCORE', KEYS[k], ARGV[a + 1]) then
+        outcome, touched[KEYS[k]] = 'a', true
+      elseif outcome == 'r' and sums == 0 then
+        outcome = 's'
+      end
     end
     k, a = k + 1, a + 3
   end

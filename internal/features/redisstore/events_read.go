@@ -69,12 +69,8 @@ func decodeField(into *features.Changed, field, stored string) error {
 	if len(parts) < 3 || parts[0] == "" {
 		return record.ErrDamaged
 	}
-	kind := record.Int64
-	if field[0] == floatField {
-		kind = record.Float
-	}
-	value, err := record.Parse(stored, kind, nil)
-	if kind == record.Float && err != nil { // Redis prints a large float with all its digits
+	value, err := record.Parse(stored, record.Int64, nil)
+	if field[0] == floatField { // record.Parse refuses a float that is spelled as a long integer
 		var f float64
 		f, err = strconv.ParseFloat(stored, 64)
 		value = record.FloatValue(f)
@@ -152,15 +148,16 @@ func (s *Store) SaveProgress(ctx context.Context, part string, p features.Progre
 	if err != nil {
 		return fault.BadInput.Errorf("the progress of %s: %w", part, err)
 	}
-	pipe, key := s.client.Pipeline(), s.progressKey()
+	pipe, key, other := s.client.Pipeline(), s.progressKey(), s.foldersKey()
 	if len(drop) > 0 {
 		pipe.HDel(ctx, s.progressKey(), drop...)
 		pipe.HDel(ctx, s.foldersKey(), drop...)
 	}
 	if p.Stamp != "" {
-		key = s.foldersKey()
+		key, other = other, key
 	}
 	pipe.HSet(ctx, key, part, document)
+	pipe.HDel(ctx, other, part)
 	if _, err := pipe.Exec(ctx); err != nil {
 		return fmt.Errorf("write the events' progress to Redis: %w", redisfault.Classify(err))
 	}

@@ -3,14 +3,13 @@ package redisstore
 import (
 	"context"
 	"fmt"
-	"math"
 	"net/url"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/catalog"
-	"feeder/internal/fault"
+	"feeder/internal/features"
 	"feeder/internal/redisfault"
 )
 
@@ -18,6 +17,8 @@ const (
 	// sweepSlice is about how long one call of Sweep goes on.
 	sweepSlice = time.Second
 	sweepKeys  = 50
+
+	maxClockSkew = 10 * time.Minute
 )
 
 var raiseHorizon = redis.NewScript(`
@@ -26,6 +27,10 @@ return 0`)
 
 // RaiseFloor implements features.RealtimeStore.
 func (s *Store) RaiseFloor(ctx context.Context, horizon time.Time) (kept catalog.Increments, err error) {
+	// The horizon never falls, so one in the future would refuse every increment until then.
+	if time.Until(horizon) > maxClockSkew {
+		return kept, features.Malformed("the horizon %s is in the future", horizon.UTC().Format(time.RFC3339))
+	}
 	err = s.Update(ctx, func(c *catalog.Catalog) error {
 		c.RaiseFloor(horizon)
 		kept = c.Increments
@@ -45,7 +50,7 @@ func (s *Store) RaiseFloor(ctx context.Context, horizon time.Time) (kept catalog
 	return kept, nil
 }
 
-// belowFloor starts a script whose first arguments are the floor and the arrival floor.
+// belowFloor starts a script whose first arguments are the floor and the late floor.
 const belowFloor = `
 local function belowFloor(field)
   local event, arrival = string.match(field, '^[if]?(-?%d+):(-?%d+)')
@@ -93,8 +98,8 @@ func (s *Store) Sweep(ctx context.Context, cursor string) (string, error) {
 		n    int
 		scan uint64
 	)
-	if _, err := fmt.Sscan(cursor, &n, &scan); cursor != "" && err != nil {
-		return "", fault.Refused.Errorf("%q is not a sweep's cursor", cursor)
+	if _, err := fmt.Sscan(cursor, &n, &scan); cursor != "" && err != nil || n < 0 {
+		return "", features.Malformed("%q is not a sweep's cursor", cursor)
 	}
 	c, err := s.Catalog(ctx)
 	if err != nil {
@@ -134,11 +139,7 @@ func (s *Store) sweepShard(ctx context.Context, sh shard, scan uint64, args []an
 }
 
 func sweepArgs(c *catalog.Catalog, now time.Time) []any {
-	arrivalFloor := int64(math.MaxInt64)
-	if kept := c.Increments; !kept.ArrivalFloor.IsZero() {
-		arrivalFloor = kept.ArrivalFloor.Unix()
-	}
-	args := []any{c.Increments.Floor.Unix(), arrivalFloor}
+	args := []any{c.Increments.Floor.Unix(), c.Increments.LateFloor.Unix()}
 	for column, after := range c.Served().Expire {
 		expired := now.Add(-after).UnixMicro()
 		args = append(args, string(latestField)+column, expired, "r:"+url.QueryEscape(column), expired)

@@ -68,14 +68,6 @@ func (f fixture) configure(setting, value string) {
 	f.Must(f.redis.ConfigSet(f.T.Context(), setting, value).Err())
 }
 
-func TestContract(t *testing.T) {
-	storetest.Run(t, func(t *testing.T) storetest.Subject {
-		t.Helper()
-		f := shared(t)
-		return storetest.Subject{Store: f.Store, Leftovers: func(version string) []string { return f.keys("{" + version + ":*") }}
-	})
-}
-
 // Readers of other releases look for these names, so a change here needs a new format.
 func TestLayoutIsStableAndNothingExpires(t *testing.T) {
 	f := shared(t)

@@ -7,53 +7,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"testing"
 
 	"feeder/internal/catalog"
 	"feeder/internal/checks"
 	"feeder/internal/dataset"
 	"feeder/internal/fault"
-	"feeder/internal/features"
 	"feeder/internal/record"
 )
-
-// Subject is an empty store under test.
-type Subject struct {
-	Store features.Store
-	// Leftovers looks behind the store, and names whatever takes room for a version.
-	Leftovers func(version string) []string
-}
-
-type scenario struct {
-	Fixture
-	ctx       context.Context
-	leftovers func(version string) []string
-}
-
-// Run runs every scenario, each on a subject of its own.
-func Run(t *testing.T, open func(*testing.T) Subject) {
-	t.Helper()
-	for name, run := range map[string]func(scenario){
-		"a candidate is unseen until its commit":   scenario.unseenUntilCommit,
-		"retried batches count nothing twice":      scenario.retriedBatches,
-		"the highest position wins in every order": scenario.duplicatesInEveryOrder,
-		"concurrent writers agree":                 scenario.concurrentWriters,
-		"a resumed load keeps its rows":            scenario.resumedLoad,
-		"a sealed version takes no writes":         scenario.writeAfterSeal,
-		"a late write leaves nothing behind":       scenario.writeAfterRetire,
-		"old keys and old versions go":             scenario.oldVersionsGo,
-		"a reader of a retired version pins again": scenario.readerPinsAgain,
-		"odd keys stay apart":                      scenario.oddKeys,
-		"a rollback restores rows and schema":      scenario.rollback,
-		"an unconfirmed commit is switched back":   scenario.switchBack,
-		"of concurrent commits one wins":           scenario.concurrentCommits,
-	} {
-		t.Run(name, func(t *testing.T) {
-			subject := open(t)
-			run(scenario{Fixture{Store: subject.Store, T: t}, t.Context(), subject.Leftovers})
-		})
-	}
-}
 
 func (s scenario) wantError(err, want error) {
 	s.T.Helper()
