@@ -36,6 +36,8 @@ type project struct {
 	pipeline string
 	// others are further entries, and name is the one that commands act on.
 	others, name string
+	// kafka, if set, is the config's connection of that name.
+	kafka string
 	// hasWorker says that commands need not bring their own.
 	hasWorker bool
 }
@@ -50,6 +52,12 @@ func newProject(t *testing.T, pipeline string) *project {
 func newProjectOf(t *testing.T, kind spec.Kind, target stack.Service, pipeline string) *project {
 	t.Helper()
 	t.Parallel()
+	return anotherProject(t, kind, target, pipeline)
+}
+
+// anotherProject gives a test that already has a project a further one, on another site.
+func anotherProject(t *testing.T, kind spec.Kind, target stack.Service, pipeline string) *project {
+	t.Helper()
 	p := &project{t: t, kind: kind, name: "users", dir: t.TempDir(), site: stacktest.Site(t), target: stacktest.Address(t, target)}
 	p.configure(pipeline)
 	return p
@@ -65,6 +73,9 @@ func (p *project) configure(pipeline string) {
 	case spec.Vectors:
 		online, catalog = "{kind: milvus, address: '"+p.target+"'}", ", catalog: redis"
 	default:
+	}
+	if p.kafka != "" {
+		online += "\n  kafka: " + p.kafka
 	}
 	p.write("feeder.yaml", fmt.Sprintf(`site: %s
 ledger: redis
