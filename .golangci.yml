@@ -49,6 +49,7 @@ linters:
             - slices$
             - strings$
             - time$
+            - go.temporal.io/api/enums/v1$
             - go.temporal.io/sdk/temporal$
             - go.temporal.io/sdk/workflow$
             - feeder/activities$

@@ -52,7 +52,7 @@ func (s *session) alertFailure(ctx context.Context, end Ending) error {
 		return errors.Join(raise(ledger.AlertFailed), s.ledger.Clear(ctx, ledger.AlertStuck))
 	case r.Error != "" && r.Outcome != receipt.Held:
 		return nil
-	case r.Action == receipt.Run:
+	case r.Action == receipt.Run || r.Action == receipt.Realtime:
 		ended = append(ended, ledger.AlertFailed, ledger.AlertStuck)
 	}
 	if wholeLoad := r.Outcome == receipt.Published && (r.Window == nil || r.Window.Rebuilt); wholeLoad || r.Differences != nil {
@@ -67,12 +67,21 @@ func (s *session) alertFailure(ctx context.Context, end Ending) error {
 
 // held describes what waits for approval, if anything does, and names what is spooled for it.
 func (s *session) held(ctx context.Context) (description string, spooled []string, err error) {
-	if s.pipeline.Kind == spec.Tags {
+	switch {
+	case s.run.Realtime:
+		return "", nil, nil
+	case s.pipeline.Kind == spec.Tags:
 		state, err := tags.Load(ctx, s.ledger)
 		if hold := cmp.Or(state.Held, state.HeldRepair); hold != nil {
 			description = fmt.Sprintf("%s is held: %s", hold.ID, hold.Failed)
 		}
 		return description, state.Spooled(), err
+	case s.pipeline.Kind == spec.Rules:
+		state, err := s.stores.Rules.State(ctx)
+		if state.Held != nil {
+			description = fmt.Sprintf("snapshot %s is held: %s", state.Held.ID, state.Held.Failed)
+		}
+		return description, nil, err
 	}
 	c, err := s.store.Catalog(ctx)
 	if v := c.Newest(catalog.Held); v != nil {

@@ -78,6 +78,9 @@ func (s *session) stopped(ctx context.Context) error {
 func (s *session) open(ctx context.Context) error {
 	h, err := s.env.Stores.Of(ctx, s.pipeline)
 	s.stores, s.ledger, s.store, s.index = h, h.Ledger, h.Versions, h.Index
+	if err == nil && s.run.Realtime {
+		s.ledger = h.Ledger.Realtime()
+	}
 	return err
 }
 

@@ -62,6 +62,8 @@ type Run struct {
 	ID string `json:"id"`
 	// Pipeline is as the first step recorded it. Before that, it has only its name.
 	Pipeline spec.Pipeline `json:"pipeline"`
+	// Realtime says that the run applies events, under their own lease, receipts and alerts.
+	Realtime bool `json:"realtime,omitempty"`
 	// Leased is zero while the run does not hold the lease.
 	Leased Leased `json:"leased,omitzero"`
 }

@@ -59,6 +59,25 @@ var (
 	DropHold    = Step[string, None]{Name: "tags.reject", Budget: spec.StepDiscard, leased: true, do: (*session).dropHold}
 )
 
+// The steps of a rules pipeline. Those that take a string take a held snapshot's id.
+var (
+	PullRules     = Step[Pull, Reconciled]{Name: "rules.reconcile", Budget: spec.StepReconcile, leased: true, do: (*session).pull}
+	ConfirmRules  = Step[None, string]{Name: "rules.confirm", Budget: spec.StepConfirm, leased: true, do: (*session).confirmRules}
+	ApplyChanges  = Step[Changes, receipt.Counts]{Name: "rules.apply", Budget: spec.StepAdvance, do: (*session).applyChanges}
+	ReplayChanges = Step[None, receipt.Events]{Name: "rules.replay", Budget: spec.StepReconcile, do: (*session).replayChanges}
+
+	ChooseSnapshot  = Step[string, string]{Name: "rules.choose_held", Budget: spec.StepPrepare, do: (*session).chooseSnapshot}
+	ApproveSnapshot = Step[string, Reconciled]{Name: "rules.approve", Budget: spec.StepReconcile, leased: true, do: (*session).approveSnapshot}
+	RejectSnapshot  = Step[string, None]{Name: "rules.reject", Budget: spec.StepDiscard, do: (*session).rejectSnapshot}
+)
+
+// The steps of events, and of a resident workflow. None is heavy, as none may wait behind a baseline's load.
+var (
+	ApplyEvents = Step[bool, receipt.Events]{Name: "features.realtime", Budget: spec.StepRealtime, leased: true, do: (*session).applyEvents}
+	Outline     = Step[None, spec.Pipeline]{Name: "stream.prepare", Budget: spec.StepPrepare, do: (*session).outline}
+	Tend        = Step[None, Tended]{Name: "stream.tend", Budget: spec.StepRetire, do: (*session).tend}
+)
+
 // Register adds every step to the worker of its task queue.
 func Register(env Env, light, heavy worker.ActivityRegistry) {
 	steps := []interface {
@@ -70,6 +89,8 @@ func Register(env Env, light, heavy worker.ActivityRegistry) {
 		Sift, BuildIndex, Warm,
 		OpenScan, FetchChunk, ValidateChunk, WriteChunk, ConfirmChunk, Advance, RehearseScan, ReconcileTags,
 		ChooseHold, ReleaseHold, DropHold,
+		PullRules, ConfirmRules, ApplyChanges, ReplayChanges, ChooseSnapshot, ApproveSnapshot, RejectSnapshot,
+		ApplyEvents, Outline, Tend,
 	}
 	for _, step := range steps {
 		step.register(env, light, heavy)

@@ -39,7 +39,8 @@ const (
 
 // Change reports on one schedule.
 type Change struct {
-	// Schedule is a pipeline's name, with /reconcile after it for its comparison.
+	// Schedule is a pipeline's name, with /reconcile after it for its comparison, /realtime for its
+	// partitions of events, and /stream for its resident workflow.
 	Schedule string `json:"schedule"`
 	Effect   Effect `json:"effect"`
 	Cron     string `json:"cron,omitempty"`
@@ -54,7 +55,7 @@ type ApplyOptions struct {
 	Prune bool
 }
 
-// Apply makes the site's schedules match the pipelines. A paused schedule stays paused.
+// Apply makes the site's schedules and resident workflows match the pipelines. A paused schedule stays paused.
 // On an error it returns the changes made before it.
 func (s Starter) Apply(ctx context.Context, pipelines []spec.Pipeline, opts ApplyOptions) ([]Change, error) {
 	changes := []Change{}
@@ -64,6 +65,15 @@ func (s Starter) Apply(ctx context.Context, pipelines []spec.Pipeline, opts Appl
 			return changes, fmt.Errorf("%s: apply the schedule: %w", want.name, err)
 		}
 		changes = append(changes, Change{Schedule: want.name, Effect: effect, Cron: want.Cron, Zone: cmp.Or(want.Zone, "UTC")})
+	}
+	for _, p := range pipelines {
+		if p.IsResident() {
+			effect, err := s.applyResident(ctx, p.Name, opts.DryRun)
+			if err != nil {
+				return changes, fmt.Errorf("%s: start the resident workflow: %w", p.Name, err)
+			}
+			changes = append(changes, Change{Schedule: p.Name + "/stream", Effect: effect})
+		}
 	}
 	scheduled, err := s.scheduled(ctx)
 	if err != nil {
@@ -96,6 +106,7 @@ func wanted(pipelines []spec.Pipeline) []schedule {
 		subject, reconcile := workflows.Subject{Pipeline: p.Name}, p.Sync.Reconcile
 		all = append(all,
 			schedule{p.Schedule, p.Name, string(p.Kind), workflows.RunInput{Subject: subject}},
+			schedule{p.Realtime.Schedule, p.Name + "/realtime", workflows.RealtimeType, workflows.RunInput{Subject: subject}},
 			schedule{reconcile.Schedule, p.Name + "/reconcile", workflows.ReconcileType, workflows.ReconcileInput{Subject: subject, Repair: reconcile.Repair}},
 		)
 	}

@@ -14,12 +14,43 @@ const (
 	FeaturesType  = "features"
 	VectorsType   = "vectors"
 	ListsType     = "lists"
+	RulesType     = "rules"
+	RealtimeType  = "realtime"
+	StreamType    = "stream"
 	TagsType      = "tags"
 	ReconcileType = "reconcile"
 	ApproveType   = "approve"
 	RejectType    = "reject"
 	RollbackType  = "rollback"
 )
+
+// What a resident workflow answers to.
+const (
+	// ChangesSignal takes activities.Changes, and PullSignal a PullRequest or nothing.
+	ChangesSignal = "changes"
+	PullSignal    = "pull"
+	// StatusQuery gives a StreamStatus.
+	StatusQuery = "status"
+)
+
+// StreamID returns the id of a pipeline's resident workflow.
+func StreamID(site, pipeline string) string { return site + "/" + pipeline + "/stream" }
+
+// Reason says why rules are pulled.
+type Reason string
+
+// The reasons.
+const (
+	ReasonStart   Reason = "start"
+	ReasonDue     Reason = "due"
+	ReasonGap     Reason = "gap"
+	ReasonRequest Reason = "request"
+)
+
+// PullRequest asks a resident workflow for a pull.
+type PullRequest struct {
+	Reason Reason `json:"reason,omitempty"`
+}
 
 // TaskQueue returns the queue of a site's workflows and light steps.
 func TaskQueue(site string) string { return "feeder-" + site }
@@ -52,6 +83,10 @@ type RunInput struct {
 	AllowOlder bool `json:"allow_older,omitempty"`
 	// DryRun reads and checks the input, and writes nothing.
 	DryRun bool `json:"dry_run,omitempty"`
+	// Replay applies the dead letters of events, or of changes to rules, again.
+	Replay bool `json:"replay,omitempty"`
+	// Reason is set by the resident workflow that starts a pull.
+	Reason Reason `json:"reason,omitempty"`
 
 	// From backfills a tags pipeline from a time or an integer, given as a string. Full reads
 	// its whole source again, and Rebuild does so into a new index.

@@ -15,6 +15,8 @@ func Approve(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 	return execute(ctx, in.Subject, receipt.Approve, func(r *run) error {
 		if r.Pipeline.Kind == spec.Tags {
 			return r.approveHold(in.Version)
+		} else if r.Pipeline.Kind == spec.Rules {
+			return r.approveSnapshot(in.Version)
 		}
 		// Choosing first means that a newer version, held while this waits, is not approved unseen.
 		if _, err := r.choose(activities.ChooseHeld, in.Version); err != nil {
@@ -32,6 +34,8 @@ func Reject(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 	return execute(ctx, in.Subject, receipt.Reject, func(r *run) error {
 		if r.Pipeline.Kind == spec.Tags {
 			return r.rejectHold(in.Version)
+		} else if r.Pipeline.Kind == spec.Rules {
+			return r.rejectSnapshot(in.Version)
 		}
 		held, err := r.choose(activities.ChooseHeld, in.Version)
 		if err != nil {
@@ -46,8 +50,8 @@ func Reject(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 // Rollback returns to an earlier version. It takes no lease, and is never switched back.
 func Rollback(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 	return execute(ctx, in.Subject, receipt.Rollback, func(r *run) error {
-		if r.Pipeline.Kind == spec.Tags {
-			return failure(fault.Refused, "a tags pipeline keeps no versions: mend the source, then run it with --full")
+		if !r.Pipeline.Kind.Versioned() {
+			return failure(fault.Refused, "a "+string(r.Pipeline.Kind)+" pipeline keeps no versions: mend the source, then run it with --full")
 		}
 		to, err := r.choose(activities.ChooseEarlier, in.Version)
 		if err != nil {

@@ -13,6 +13,9 @@ import (
 // Reconcile compares a pipeline's whole source with its target. It fails if they differ, unless it repairs that.
 func Reconcile(ctx workflow.Context, in ReconcileInput) (receipt.Receipt, error) {
 	return execute(ctx, in.Subject, receipt.Reconcile, func(r *run) error {
+		if r.Pipeline.Kind == spec.Rules {
+			return r.reconcileRules(in.Repair)
+		}
 		if r.Pipeline.Kind == spec.Tags {
 			if err := r.takeLease(); err != nil {
 				return err

@@ -33,6 +33,7 @@ func execute(ctx workflow.Context, subject Subject, action receipt.Action, steps
 		Times: receipt.Times{Start: now(ctx)},
 	}}
 	r.ID, r.Pipeline.Name = workflow.GetInfo(ctx).OriginalRunID, subject.Pipeline
+	r.Realtime = action == receipt.Realtime
 
 	var err error
 	switch {
@@ -66,8 +67,11 @@ func execute(ctx workflow.Context, subject Subject, action receipt.Action, steps
 func (r *run) cleanUp() {
 	failed := r.receipt.Outcome == receipt.Failed || r.receipt.Outcome == receipt.Cancelled
 	// An operator's request that was refused has changed nothing, and the operator has been told.
-	refused := r.receipt.Action != receipt.Run && r.receipt.Action != receipt.Reconcile && (r.step == spec.StepPrepare || r.step == spec.StepLease || r.receipt.ErrorKind == fault.Refused)
+	refused := (r.receipt.Action == receipt.Approve || r.receipt.Action.Undoes()) && (r.step == spec.StepPrepare || r.step == spec.StepLease || r.receipt.ErrorKind == fault.Refused)
 	alert := r.receipt.Error != "" && r.receipt.Outcome != receipt.Held && r.receipt.Outcome != receipt.Cancelled && r.receipt.ErrorKind != fault.Superseded && !refused
+	if r.step == spec.StepRealtime && !r.Realtime {
+		alert = false // the run of the events has raised its own
+	}
 	if r.Pipeline.Kind.Versioned() {
 		r.cleanUpVersions(failed)
 	}

@@ -35,7 +35,7 @@ func publishWhole(ctx workflow.Context, in RunInput, kind spec.Kind) (receipt.Re
 		if err := r.waitForInput(opts.Due); err != nil {
 			return err
 		}
-		return r.publishInput(opts)
+		return r.thenEvents(r.publishInput(opts), in.Replay)
 	})
 }
 

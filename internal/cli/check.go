@@ -13,7 +13,7 @@ import (
 	"feeder/internal/checks"
 	"feeder/internal/config"
 	"feeder/internal/preview"
-	"feeder/internal/spec"
+	"feeder/internal/stores"
 )
 
 const previewRows = 5
@@ -67,15 +67,21 @@ func (a *app) checkConnections(ctx context.Context, s site, report *checkReport)
 		if err != nil {
 			return err
 		}
-		live, err := s.live(ctx, p)
-		if err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", name, err))
+		h, err := s.stores.Of(ctx, p)
+		var live *catalog.Version
+		if err == nil {
+			live, err = reach(ctx, h)
 		}
-		if sample, err := preview.Of(ctx, s.Config, p, live, previewRows); err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", name, err))
-		} else {
-			report.Sources = append(report.Sources, sample)
+		note := func(sample *preview.Preview, err error) {
+			if err != nil {
+				failures = append(failures, fmt.Errorf("%s: %w", name, err))
+			} else if sample != nil {
+				report.Sources = append(report.Sources, sample)
+			}
 		}
+		note(nil, err)
+		note(preview.Of(ctx, s.Config, p, live, previewRows))
+		note(preview.OfStream(ctx, p, h, live, previewRows))
 	}
 	for _, failure := range failures {
 		if failure != nil {
@@ -85,17 +91,17 @@ func (a *app) checkConnections(ctx context.Context, s site, report *checkReport)
 	return errors.Join(failures...)
 }
 
-// live reaches a pipeline's ledger and target, and returns the live version if there is one.
-func (s site) live(ctx context.Context, p spec.Pipeline) (*catalog.Version, error) {
-	h, err := s.stores.Of(ctx, p)
-	if err != nil {
+// reach calls a pipeline's ledger and target, and returns the live version if there is one.
+func reach(ctx context.Context, h stores.Pipeline) (*catalog.Version, error) {
+	_, err := h.Ledger.Alerts(ctx)
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if _, err := h.Ledger.Alerts(ctx); err != nil {
+	case h.Index != nil:
+		_, err = h.Index.Indices(ctx)
 		return nil, err
-	}
-	if p.Kind == spec.Tags {
-		_, err := h.Index.Indices(ctx)
+	case h.Rules != nil:
+		_, err = h.Rules.State(ctx)
 		return nil, err
 	}
 	c, err := h.Versions.Catalog(ctx)
@@ -113,7 +119,7 @@ func (a *app) printCheck(out io.Writer, report checkReport) {
 		if p.Rows != nil {
 			fmt.Fprintf(out, "%s: %s has %s\n", p.Pipeline, printable(p.Input), checks.Rows(*p.Rows))
 		} else {
-			fmt.Fprintf(out, "%s: the first %s of %s\n", p.Pipeline, checks.Rows(int64(len(p.Values))), printable(p.Input))
+			fmt.Fprintf(out, "%s: %s of %s\n", p.Pipeline, checks.Rows(int64(len(p.Values))), printable(p.Input))
 		}
 		rows := [][]string{p.Columns.Names(), nil}
 		for _, column := range p.Columns {

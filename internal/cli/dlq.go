@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"feeder/internal/catalog"
-	"feeder/internal/ledger"
 	"feeder/internal/receipt"
 	"feeder/internal/spec"
 	"feeder/internal/status"
@@ -44,67 +43,13 @@ func (a *app) dlqCommand() *cobra.Command {
 	for _, command := range []*cobra.Command{list, drop} {
 		command.Flags().StringVar(&version, "version", "", "the `version` whose load set them aside (default: the held one, or else the live one)")
 	}
-	replay := a.workflowCommand(&starters.Request{Action: receipt.Run, Run: workflows.RunInput{Republish: true}}, &cobra.Command{
+	replay := a.workflowCommand(&starters.Request{Action: receipt.Run, Run: workflows.RunInput{Republish: true, Replay: true}}, &cobra.Command{
 		Use:   "replay NAME",
-		Short: "Read the whole source again",
+		Short: "Read the whole source, and the messages that were set aside, again",
 		Long:  "Mend the source or the config first. For a kind with versions this publishes a new version, as a live one is never edited.",
 		Args:  cobra.ExactArgs(1),
 	})
 	return group("dlq list|replay|drop NAME", "Show, replay or drop the rows that were set aside", list, replay, drop)
-}
-
-// A letterBox is where a kind keeps its dead letters.
-type letterBox interface {
-	// list returns up to limit, or all if that is zero, and how many there are.
-	list(ctx context.Context, limit int64) ([]deadLetterLine, int64, error)
-	drop(ctx context.Context) (int64, error)
-}
-
-type deadLetterLine struct {
-	ledger.DeadLetter
-	Version string `json:"version,omitempty"`
-}
-
-type versionLetters struct {
-	ledger.Load
-	version *catalog.Version
-}
-
-func (b versionLetters) list(ctx context.Context, limit int64) ([]deadLetterLine, int64, error) {
-	letters, err := b.DeadLetters(ctx, limit)
-	lines := make([]deadLetterLine, len(letters))
-	for i, letter := range letters {
-		lines[i] = deadLetterLine{DeadLetter: letter, Version: b.version.ID}
-	}
-	return lines, b.version.Review.DeadLetters, err
-}
-
-func (b versionLetters) drop(ctx context.Context) (int64, error) { return b.DropDeadLetters(ctx) }
-
-type syncLetters struct{ *ledger.Ledger }
-
-func (b syncLetters) list(ctx context.Context, limit int64) ([]deadLetterLine, int64, error) {
-	letters, err := b.Letters(ctx)
-	var lines []deadLetterLine
-	listed := letters.Listed()
-	for _, letter := range listed {
-		if limit == 0 || int64(len(lines)) < limit {
-			lines = append(lines, deadLetterLine{DeadLetter: letter.DeadLetter})
-		}
-	}
-	return lines, int64(len(listed)), err
-}
-
-func (b syncLetters) drop(ctx context.Context) (int64, error) {
-	letters, err := b.Letters(ctx)
-	if err != nil {
-		return 0, err
-	}
-	listed := letters.Listed()
-	for i := range listed {
-		listed[i].Dropped, listed[i].Held = true, false
-	}
-	return int64(len(listed)), b.UpdateLetters(ctx, listed, nil)
 }
 
 // withLetters adapts a command about a pipeline's dead letters.
@@ -116,6 +61,8 @@ func (a *app) withLetters(id *string, run func(context.Context, letterBox) error
 		}
 		if p.Kind == spec.Tags {
 			return run(ctx, syncLetters{h.Ledger})
+		} else if p.Kind == spec.Rules {
+			return run(ctx, letterBoxes{streamLetters{h.Ledger.Snapshot()}, streamLetters{h.Ledger}})
 		}
 		c, err := h.Versions.Catalog(ctx)
 		if err != nil {
@@ -127,7 +74,11 @@ func (a *app) withLetters(id *string, run func(context.Context, letterBox) error
 				return fmt.Errorf("there is no version %s (see: feeder versions %s)", *id, p.Name)
 			}
 		}
-		return run(ctx, versionLetters{h.Ledger.Load(v.ID), v})
+		boxes := letterBoxes{versionLetters{h.Ledger.Load(v.ID), v}}
+		if p.Realtime.IsSet() && *id == "" {
+			boxes = append(boxes, streamLetters{h.Ledger.Realtime()})
+		}
+		return run(ctx, boxes)
 	})
 }
 

@@ -32,7 +32,8 @@ func (a *app) getCommand() *cobra.Command {
 		Use:   "get NAME KEY...",
 		Short: "Show what is online now",
 		Long: `Reads keys from the live version, through the reader that serving uses.
-For lists, a key is a list's name. Join the parts of a composite key with colons. Put -- before a key that starts with a dash.`,
+For lists, a key is a list's name, and for rules a rule's id.
+Join the parts of a composite key with colons. Put -- before a key that starts with a dash.`,
 		Example: "  feeder get users 7 8\n  feeder get ratings 7:1210 --json",
 		Args:    cobra.MinimumNArgs(2),
 		RunE:    a.withPipeline(a.get),
@@ -43,6 +44,8 @@ func (a *app) get(ctx context.Context, s site, p spec.Pipeline, keys []string) e
 	read := s.getEntities
 	if p.Kind == spec.Tags {
 		read = s.getDocuments
+	} else if p.Kind == spec.Rules {
+		read = s.getRules
 	}
 	lines, err := read(ctx, p, keys)
 	if errors.Is(err, dataset.ErrNothingLive) || errors.Is(err, dataset.ErrVersionGone) || errors.Is(err, tagstore.ErrNothingLive) {
@@ -55,7 +58,7 @@ func (a *app) get(ctx context.Context, s site, p spec.Pipeline, keys []string) e
 }
 
 func (s site) getEntities(ctx context.Context, p spec.Pipeline, keys []string) ([]entityLine, error) {
-	h, err := s.stores.Of(ctx, p)
+	h, err := s.stores.Target(ctx, p)
 	if err != nil {
 		return nil, err
 	}
@@ -81,6 +84,29 @@ func (s site) getDocuments(ctx context.Context, p spec.Pipeline, keys []string) 
 		lines = append(lines, entityLine{Key: keys[i], Found: entity.Found, Version: index, Value: entity.Value})
 	}
 	return lines, err
+}
+
+func (s site) getRules(ctx context.Context, p spec.Pipeline, ids []string) ([]entityLine, error) {
+	store, err := s.stores.Rules(ctx, p.Target)
+	if err != nil {
+		return nil, err
+	}
+	set, err := store.Read(ctx)
+	if err != nil {
+		return nil, err
+	} else if set.Revision == 0 && !set.Reconciled {
+		return nil, dataset.ErrNothingLive
+	}
+	lines := make([]entityLine, len(ids))
+	for i, id := range ids {
+		rule, found := set.Get(id)
+		if lines[i] = (entityLine{Key: id, Found: found, Version: strconv.FormatInt(set.Revision, 10)}); found {
+			if lines[i].Value, err = json.Marshal(rule); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return lines, nil
 }
 
 func (line entityLine) print(out io.Writer) {

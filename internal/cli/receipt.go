@@ -23,6 +23,8 @@ func verdict(r receipt.Receipt) error {
 		return fault.Held.Errorf("a run would be held")
 	case r.Outcome == receipt.Held && r.Window != nil && r.Counts.Written > 0:
 		return fault.Held.Errorf("held part-way, and what passed is written (see: feeder approve %[1]s %[2]s, or feeder reject %[1]s %[2]s)", r.Pipeline, r.Version)
+	case r.Outcome == receipt.Held && r.Differences != nil && r.Counts.Written > 0:
+		return fault.Held.Errorf("held, but for its new blocks (see: feeder approve %[1]s %[2]s, or feeder reject %[1]s %[2]s)", r.Pipeline, r.Version)
 	case r.Outcome == receipt.Held:
 		return fault.Held.Errorf("held, and live data is untouched (see: feeder approve %[1]s %[2]s, or feeder reject %[1]s %[2]s)", r.Pipeline, r.Version)
 	case r.Outcome == receipt.Failed, r.Outcome == receipt.Differs:
@@ -45,6 +47,13 @@ func syncHeadline(r receipt.Receipt) string {
 	return strings.Replace(headline(r), " version ", " ", 1)
 }
 
+func rulesHeadline(r receipt.Receipt) string {
+	if r.Outcome == receipt.Held || r.Outcome == receipt.Rejected {
+		return strings.Replace(headline(r), " version ", " snapshot ", 1)
+	}
+	return strings.Replace(headline(r), " version ", " revision ", 1)
+}
+
 func headline(r receipt.Receipt) string {
 	switch r.Outcome {
 	case receipt.Matches:
@@ -56,6 +65,9 @@ func headline(r receipt.Receipt) string {
 	case receipt.Published:
 		return "published version " + r.Version
 	case receipt.Unchanged:
+		if r.Events != nil && r.Events.Counts.Written > 0 {
+			return "applied events to version " + r.Version
+		}
 		return "nothing to do: version " + r.Version + " is live"
 	case receipt.Passed:
 		return "dry run: every check passed"
@@ -80,6 +92,8 @@ func printReceipt(out io.Writer, kind spec.Kind, r receipt.Receipt) {
 	title := headline
 	if kind == spec.Tags {
 		title = syncHeadline
+	} else if kind == spec.Rules {
+		title = rulesHeadline
 	}
 	fmt.Fprintf(out, "%s: %s\n", r.Pipeline, title(r))
 	var rows [][]string
@@ -97,6 +111,9 @@ func printReceipt(out io.Writer, kind spec.Kind, r receipt.Receipt) {
 	}
 	if r.Counts.Read > 0 {
 		rows = append(rows, []string{"rows", describeCounts(kind, r)})
+	}
+	if r.Events != nil {
+		rows = append(rows, []string{"events", describeEvents(r.Events.Counts)})
 	}
 	if w := r.Window; w != nil && w.Late.Rows > 0 {
 		rows = append(rows, []string{"late", describeLate(w.Late)})
@@ -144,6 +161,8 @@ func describeCounts(kind spec.Kind, r receipt.Receipt) string {
 	}
 	if c.DeadLettered > 0 && r.Action == receipt.DryRun {
 		parts = append(parts, humanize.Comma(c.DeadLettered)+" invalid")
+	} else if c.DeadLettered > 0 && r.Action == receipt.Realtime {
+		parts = append(parts, humanize.Comma(c.DeadLettered)+" set aside")
 	} else if c.DeadLettered > 0 {
 		parts = append(parts, fmt.Sprintf("%s dead-lettered (see: feeder dlq list %s)", humanize.Comma(c.DeadLettered), r.Pipeline))
 	}
@@ -159,6 +178,8 @@ func whyFiltered(kind spec.Kind, r receipt.Receipt) string {
 		return "beyond the top, or in a list that differs"
 	case kind == spec.Lists:
 		return "beyond the top"
+	case r.Action == receipt.Realtime, kind == spec.Rules && r.Outcome != receipt.Differs:
+		return "passed over"
 	case r.Differences != nil:
 		return "found to differ"
 	}

@@ -25,7 +25,8 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run NAME",
 		Short: "Run a pipeline to its end",
 		Long: `For features, vectors and lists, loads the newest ready input as a new version, checks it and makes it live.
-For tags, checks and writes what has changed since the cursor.
+For tags, checks and writes what has changed since the cursor. For rules, reconciles once.
+For features it then applies the ready real-time partitions.
 It starts the local services that it needs. Interrupting it cancels the run.`,
 		Args: cobra.ExactArgs(1),
 		PreRun: func(*cobra.Command, []string) {

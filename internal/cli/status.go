@@ -59,6 +59,8 @@ func printStatus(out io.Writer, s status.Pipeline) {
 		switch s.Kind {
 		case spec.Tags:
 			return v.ID + ", " + checks.Rows(v.Rows) + " under the alias " + v.Alias
+		case spec.Rules:
+			return "revision " + v.ID + ", " + english.Plural(int(v.Rows), "rule", "")
 		case spec.Lists:
 			return v.ID + ", " + checks.Rows(v.Rows) + " ranked into " + english.Plural(int(v.Lists), "list", "") + " from " + v.Input
 		default:
@@ -83,6 +85,9 @@ func printStatus(out io.Writer, s status.Pipeline) {
 	}
 	if s.AliasServes != "" {
 		add("alias", strings.TrimSpace(cmp.Or(s.Live, &status.Version{}).Alias+" serves "+s.AliasServes))
+	}
+	if s.Stream != nil {
+		rows = append(rows, streamRows(*s.Stream)...)
 	}
 	if s.Cursor != nil {
 		rows = append(rows, cursorRows(*s.Cursor)...)
@@ -119,8 +124,8 @@ func (a *app) versionsCommand() *cobra.Command {
 }
 
 func (a *app) versions(ctx context.Context, s site, p spec.Pipeline, _ []string) error {
-	if p.Kind == spec.Tags {
-		return fault.Config.Errorf("a tags pipeline keeps no versions (see: feeder status %s)", p.Name)
+	if !p.Kind.Versioned() {
+		return fault.Config.Errorf("a %s pipeline keeps no versions (see: feeder status %s)", p.Kind, p.Name)
 	}
 	h, err := s.stores.Of(ctx, p)
 	if err != nil {

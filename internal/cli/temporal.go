@@ -16,26 +16,39 @@ import (
 
 const dialTimeout = 15 * time.Second
 
-// dial connects to the site's Temporal, and starts it first if it is the local one.
+// dial connects to the site's Temporal.
 func (a *app) dial(ctx context.Context, s site, logs slog.Handler) (client.Client, error) {
-	settings, err := s.Temporal()
+	options, err := a.temporalOptions(ctx, s, logs)
 	if err != nil {
 		return nil, err
+	}
+	return dialTemporal(ctx, options)
+}
+
+// temporalOptions starts the site's Temporal if it is the local one.
+func (a *app) temporalOptions(ctx context.Context, s site, logs slog.Handler) (client.Options, error) {
+	settings, err := s.Temporal()
+	if err != nil {
+		return client.Options{}, err
 	}
 	options := client.Options{HostPort: settings.Address, Namespace: settings.Namespace, Logger: log.NewStructuredLogger(slog.New(logs))}
 	if settings.Local {
 		if options.HostPort, err = stores.Local(ctx, stack.Temporal, a.stderr); err != nil {
-			return nil, err
+			return options, err
 		}
 	}
 	if settings.TLS != nil {
 		if options.ConnectionOptions.TLS, err = settings.TLS.Config(); err != nil {
-			return nil, err
+			return options, err
 		}
 	}
 	if key := settings.APIKey.Reveal(); key != "" {
 		options.Credentials = client.NewAPIKeyStaticCredentials(key)
 	}
+	return options, nil
+}
+
+func dialTemporal(ctx context.Context, options client.Options) (client.Client, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	c, err := client.DialContext(ctx, options)

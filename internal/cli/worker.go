@@ -5,21 +5,28 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
+	"go.temporal.io/sdk/client"
 
 	"feeder/internal/fault"
+	"feeder/internal/spec"
+	"feeder/internal/stream"
 	"feeder/starters"
 	"feeder/workers"
 	"feeder/workflows"
 )
+
+const redial = 3 * time.Second
 
 func (a *app) workerCommand() *cobra.Command {
 	var loads int
 	command := &cobra.Command{
 		Use:   "worker",
 		Short: "Run a worker for this site until it is stopped",
-		Long: `Takes the site's workflows and steps from Temporal. Start more workers to load faster;
+		Long: `Takes the site's workflows and steps from Temporal, and consumes its Kafka topics. Start more workers to load faster;
 all must see the same files at the same paths. The config is read once, at the start.`,
 		Args: cobra.NoArgs,
 		RunE: a.withSite(func(ctx context.Context, s site, _ []string) error { return a.work(ctx, s, loads) }),
@@ -44,7 +51,28 @@ func (a *app) work(ctx context.Context, s site, loads int) error {
 		return err
 	}
 	logs := slog.NewTextHandler(a.stderr, nil)
-	temporal, err := a.dial(ctx, s, logs)
+	options, err := a.temporalOptions(ctx, s, logs)
+	if err != nil {
+		return err
+	}
+	// The bridges have a client that connects later, so that takedowns arrive even if Temporal is down from the start.
+	lazy, err := client.NewLazyClient(options)
+	if err != nil {
+		return err
+	}
+	defer lazy.Close()
+	stopBridges, err := workers.StartBridges(ctx, lazy, s.Site, pipelines, s.stores, slog.New(logs))
+	if err != nil {
+		return err
+	}
+	defer stopBridges()
+	temporal, err := dialTemporal(ctx, options)
+	hasTopic := slices.ContainsFunc(pipelines, func(p spec.Pipeline) bool { return p.Topic().Name != "" })
+	for ; err != nil && hasTopic; temporal, err = dialTemporal(ctx, options) {
+		if slog.New(logs).Warn("only consuming", "reason", err); !stream.Pause(ctx, redial) {
+			return nil
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -71,8 +99,8 @@ func (a *app) applyCommand() *cobra.Command {
 	var opts starters.ApplyOptions
 	command := &cobra.Command{
 		Use:   "apply",
-		Short: "Make Temporal's schedules match the config",
-		Long:  "Creates or updates a schedule for each pipeline that has one, and a daily reconcile for each tags pipeline. \nScheduled runs need a worker, and a worker knows only the pipelines that it was started with.",
+		Short: "Make Temporal's schedules and resident workflows match the config",
+		Long:  "Creates or updates each pipeline's schedules, and starts the resident workflows of rules and topics.\nScheduled runs need a worker, and a worker knows only the pipelines that it was started with.",
 		Args:  cobra.NoArgs,
 		RunE:  a.withSite(func(ctx context.Context, s site, _ []string) error { return a.apply(ctx, s, opts) }),
 	}

@@ -51,6 +51,14 @@ const (
 	// AlertDamaged is worked out likewise: the live version no longer has all its rows.
 	AlertDamaged AlertName = "damaged"
 
+	// AlertStream fires while a consumer keeps failing, and AlertGap after Kafka's retention has removed what it needed.
+	AlertStream AlertName = "stream"
+	AlertGap    AlertName = "gap"
+	// AlertLag is worked out by readers: a message has waited too long.
+	AlertLag AlertName = "lag"
+	// AlertLateTakedown is stored by a bridge that cannot apply one, and worked out by readers where no bridge runs.
+	AlertLateTakedown AlertName = "late_takedown"
+
 	// The rest follow from a sync's stored state.
 
 	// AlertSilent fires when nothing has changed for too long.
@@ -83,6 +91,15 @@ func (l *Ledger) Raise(ctx context.Context, alert Alert) error {
 // Clear ends an alert, if it fires.
 func (l *Ledger) Clear(ctx context.Context, name AlertName) error {
 	return failed("clear an alert", l.client.HDel(ctx, l.key("alerts"), string(name)).Err())
+}
+
+// ClearBefore ends an alert if it began to fire before t.
+func (l *Ledger) ClearBefore(ctx context.Context, name AlertName, t time.Time) error {
+	alerts, err := l.Alerts(ctx)
+	if slices.ContainsFunc(alerts, func(a Alert) bool { return a.Name == name && a.Since.Before(t) }) {
+		return l.Clear(ctx, name)
+	}
+	return err
 }
 
 // Alerts returns the firing alerts by name.

@@ -15,6 +15,11 @@ func (l *Ledger) Realtime() *Ledger {
 	return &Ledger{client: l.client, prefix: l.prefix + ":realtime"}
 }
 
+// Snapshot returns where a rules pipeline keeps the dead letters of its last snapshot, apart from those of its topic.
+func (l *Ledger) Snapshot() *Ledger {
+	return &Ledger{client: l.client, prefix: l.prefix + ":snapshot"}
+}
+
 // StreamLetter is a message, or a row of a real-time partition, that was set aside.
 // Its Place names it, so filing it again replaces it. For a message, Position is the offset.
 type StreamLetter struct {
@@ -92,6 +97,16 @@ func (l *Ledger) RemoveStreamLetters(ctx context.Context, places []string) error
 	return failed("remove dead letters", err)
 }
 
+// RemoveStreamLettersOf removes the letters of the partition with the given time.
+func (l *Ledger) RemoveStreamLettersOf(ctx context.Context, partition time.Time) error {
+	at := partition.UnixMilli()
+	places, err := l.client.ZRangeArgs(ctx, redis.ZRangeArgs{Key: l.streamKeys()[1], Start: at, Stop: at, ByScore: true}).Result()
+	if err != nil {
+		return failed("read the dead letters", err)
+	}
+	return l.RemoveStreamLetters(ctx, places)
+}
+
 // DropStreamLetters removes them all and returns how many there were.
 func (l *Ledger) DropStreamLetters(ctx context.Context) (int64, error) {
 	n, err := l.CountStreamLetters(ctx)
@@ -143,4 +158,27 @@ func (l *Ledger) Swept(ctx context.Context) (at, floor time.Time, err error) {
 // NoteSwept stores when events were last swept, and below which floor.
 func (l *Ledger) NoteSwept(ctx context.Context, at, floor time.Time) error {
 	return failed("note a sweep", l.client.HSet(ctx, l.key("swept"), "at", at, "floor", floor).Err())
+}
+
+// Late counts the times that takedowns were applied after their deadline, and describes the last.
+type Late struct {
+	Count int64     `json:"count" redis:"count"`
+	At    time.Time `json:"at" redis:"at"`
+	Last  string    `json:"last" redis:"last"`
+}
+
+// NoteLate counts one.
+func (l *Ledger) NoteLate(ctx context.Context, at time.Time, description string) error {
+	_, err := l.client.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
+		pipe.HIncrBy(ctx, l.key("late"), "count", 1)
+		pipe.HSet(ctx, l.key("late"), "at", at, "last", description)
+		return nil
+	})
+	return failed("note a late takedown", err)
+}
+
+// Late returns what NoteLate has stored.
+func (l *Ledger) Late(ctx context.Context) (late Late, err error) {
+	err = l.client.HGetAll(ctx, l.key("late")).Scan(&late)
+	return late, failed("read the late takedowns", err)
 }

@@ -34,6 +34,8 @@ type Preview struct {
 func Of(ctx context.Context, cfg *config.Config, p spec.Pipeline, live *catalog.Version, limit int) (*Preview, error) {
 	preview := &Preview{Pipeline: p.Name}
 	switch {
+	case p.Kind == spec.Rules:
+		return preview, preview.pull(ctx, cfg, p, limit)
 	case p.Kind == spec.Tags:
 		return preview, preview.ask(ctx, cfg, p, tags.Want(p, nil), limit)
 	case p.Source.File == "":

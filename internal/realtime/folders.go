@@ -108,6 +108,9 @@ func (f *Folders) applyFolder(ctx context.Context, p *plan, in source.Input) err
 	if err != nil {
 		return err
 	}
+	if err := f.Ledger.RemoveStreamLettersOf(ctx, in.Partition); err != nil {
+		return err
+	}
 	// A partition is a batch: without an id, a row is the nth of its key in that batch, wherever a rerun of the job puts it.
 	occurrences := map[uint64]int{}
 	place := func(key string) string {

@@ -12,6 +12,7 @@ import (
 
 	"feeder/internal/catalog"
 	"feeder/internal/features"
+	"feeder/internal/ledger"
 	"feeder/internal/record"
 	"feeder/internal/spec"
 )
@@ -126,6 +127,12 @@ func (w *Writer) Tidy(ctx context.Context, progress func(cursor string)) error {
 	kept, err := w.raiseFloor(ctx)
 	if err != nil {
 		return err
+	}
+	if live, _ := w.Store.Live(ctx); live != nil {
+		// A baseline from after a gap has the events that Kafka lost.
+		if err := w.Ledger.ClearBefore(ctx, ledger.AlertGap, live.Review.Covers); err != nil {
+			return err
+		}
 	}
 	at, floor, err := w.Ledger.Swept(ctx)
 	if err != nil || floor.Equal(kept.Floor) && time.Since(at) < sweepEvery {

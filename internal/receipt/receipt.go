@@ -24,7 +24,6 @@ const (
 	Rollback  Action = "rollback"
 	Reconcile Action = "reconcile"
 	Realtime  Action = "realtime"
-	Replay    Action = "replay"
 )
 
 // Undoes reports whether the action only takes something back. Such an action must work in

@@ -122,3 +122,9 @@ func RuleFields() []string {
 func RuleActions() []string {
 	return []string{"block", "block_author", "pin", "insert", "boost", "delete", "ignore"}
 }
+
+// Topic returns the topic that a pipeline reads, which has no name if there is none.
+func (p Pipeline) Topic() Topic { return cmp.Or(p.Rules.Topic, p.Realtime.Topic) }
+
+// IsResident reports whether a pipeline has a long-lived workflow.
+func (p Pipeline) IsResident() bool { return p.Kind == Rules || p.Topic().Name != "" }

@@ -14,6 +14,7 @@ import (
 	"feeder/internal/ledger"
 	"feeder/internal/receipt"
 	"feeder/internal/record"
+	"feeder/internal/rules"
 	"feeder/internal/spec"
 	"feeder/internal/stores"
 )
@@ -30,6 +31,9 @@ type Pipeline struct {
 	Loading *Version `json:"loading,omitempty"`
 	// Cursor is set for a tags pipeline.
 	Cursor *Cursor `json:"cursor,omitempty"`
+	// Stream is set for a pipeline with events or a topic, and Reconciled for rules.
+	Stream     *Stream       `json:"stream,omitempty"`
+	Reconciled *rules.Report `json:"last_reconcile,omitempty"`
 	// AliasServes is the collection that answers through a vectors pipeline's alias.
 	AliasServes string `json:"alias_serves,omitempty"`
 	// Paused says that, since a rollback, new versions are held.
@@ -84,22 +88,31 @@ func Of(ctx context.Context, p spec.Pipeline, h stores.Pipeline, now time.Time) 
 	if s.Alerts, err = h.Ledger.Alerts(ctx); err != nil {
 		return s, err
 	}
-	receipts, err := h.Ledger.Receipts(ctx, 1)
-	if err != nil {
+	if s.LastRun, err = lastRun(ctx, h.Ledger); err != nil {
 		return s, err
 	}
-	if len(receipts) > 0 {
-		s.LastRun = &receipts[0]
-	}
-	if p.Kind == spec.Tags {
+	switch p.Kind {
+	case spec.Tags:
 		err = s.addSync(ctx, p, h, now)
-	} else {
-		err = s.addVersions(ctx, h, now)
+	case spec.Rules:
+		err = s.addRules(ctx, p, h, now)
+	default:
+		if err = s.addVersions(ctx, h, now); err == nil && p.Realtime.IsSet() {
+			err = s.addEvents(ctx, h, now)
+		}
 	}
 	if s.Live != nil {
 		s.judgeFreshness(p.Freshness, now)
 	}
 	return s, err
+}
+
+func lastRun(ctx context.Context, l *ledger.Ledger) (last *receipt.Receipt, err error) {
+	receipts, err := l.Receipts(ctx, 1)
+	if len(receipts) > 0 {
+		last = &receipts[0]
+	}
+	return last, err
 }
 
 func (s *Pipeline) addVersions(ctx context.Context, h stores.Pipeline, now time.Time) error {

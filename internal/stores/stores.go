@@ -11,9 +11,13 @@ import (
 	"feeder/internal/dataset"
 	"feeder/internal/features"
 	"feeder/internal/features/redisstore"
+	"feeder/internal/features/remote"
 	"feeder/internal/ledger"
+	"feeder/internal/message"
+	"feeder/internal/rules"
 	"feeder/internal/spec"
 	"feeder/internal/stack"
+	"feeder/internal/stream"
 	"feeder/internal/tagstore"
 	"feeder/internal/vectors"
 )
@@ -53,15 +57,22 @@ func shared[S dataset.Store](s *Stores, name datasetName, fresh S) S {
 
 // Features returns the feature store of a target.
 func (s *Stores) Features(ctx context.Context, target spec.Target) (features.Store, error) {
-	return s.inRedis(ctx, spec.Features, target)
+	return s.rows(ctx, spec.Features, target)
 }
 
 // Lists returns the store of a target's lists.
 func (s *Stores) Lists(ctx context.Context, target spec.Target) (features.Store, error) {
-	return s.inRedis(ctx, spec.Lists, target)
+	return s.rows(ctx, spec.Lists, target)
 }
 
-func (s *Stores) inRedis(ctx context.Context, kind spec.Kind, target spec.Target) (features.Store, error) {
+func (s *Stores) rows(ctx context.Context, kind spec.Kind, target spec.Target) (features.Store, error) {
+	if s.cfg.IsFeatureServer(target.Connection) {
+		server, err := s.pool.FeatureServer(target.Connection)
+		if err != nil {
+			return nil, err
+		}
+		return shared(s, datasetName{kind, target}, remote.New(server.URL, server.Token, server.HTTP, s.cfg.Site, kind, target.Name)), nil
+	}
 	client, err := s.pool.Redis(ctx, target.Connection)
 	if err != nil {
 		return nil, err
@@ -80,6 +91,28 @@ func (s *Stores) Vectors(ctx context.Context, target spec.Target) (*vectors.Stor
 		return nil, err
 	}
 	return shared(s, datasetName{spec.Vectors, target}, vectors.New(collections, catalog, s.cfg.Site, target.Name)), nil
+}
+
+// Rules returns the store of a target's rules.
+func (s *Stores) Rules(ctx context.Context, target spec.Target) (*rules.Store, error) {
+	client, err := s.pool.Redis(ctx, target.Connection)
+	if err != nil {
+		return nil, err
+	}
+	return rules.New(client, s.cfg.Site, target.Name), nil
+}
+
+func (s *Stores) topic(ctx context.Context, p spec.Pipeline) (*stream.Topic, error) {
+	topic := p.Topic()
+	client, err := s.pool.Kafka(ctx, topic.Connection)
+	if err != nil {
+		return nil, err
+	}
+	registry, err := s.pool.Registry(topic.Connection)
+	if err != nil {
+		return nil, err
+	}
+	return &stream.Topic{Name: topic.Name, Group: stream.Group(s.cfg.Site, p.Name), Client: client, Decoder: message.NewDecoder(registry, topic.Envelope)}, nil
 }
 
 // Ledger returns a pipeline's ledger.
@@ -108,12 +141,18 @@ type Pipeline struct {
 	Features features.Store
 	Vectors  *vectors.Store
 	Index    *tagstore.Store
+	Rules    *rules.Store
+	// Topic opens the topic that the pipeline reads, and is nil if there is none. Few callers need Kafka to be up.
+	Topic func(context.Context) (*stream.Topic, error)
 }
 
 // Of opens all that p writes to.
 func (s *Stores) Of(ctx context.Context, p spec.Pipeline) (h Pipeline, err error) {
 	if h, err = s.Target(ctx, p); err == nil {
 		h.Ledger, err = s.Ledger(ctx, p.Name)
+	}
+	if p.Topic().Name != "" {
+		h.Topic = func(ctx context.Context) (*stream.Topic, error) { return s.topic(ctx, p) }
 	}
 	return h, err
 }
@@ -123,11 +162,13 @@ func (s *Stores) Target(ctx context.Context, p spec.Pipeline) (h Pipeline, err e
 	switch p.Kind {
 	case spec.Tags:
 		h.Index, err = s.Index(ctx, p.Target)
+	case spec.Rules:
+		h.Rules, err = s.Rules(ctx, p.Target)
 	case spec.Vectors:
 		h.Vectors, err = s.Vectors(ctx, p.Target)
 		h.Versions = h.Vectors
 	default:
-		h.Features, err = s.inRedis(ctx, p.Kind, p.Target)
+		h.Features, err = s.rows(ctx, p.Kind, p.Target)
 		h.Versions = h.Features
 	}
 	return h, err

@@ -1,0 +1,140 @@
+package activities
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"feeder/internal/fault"
+	"feeder/internal/intake"
+	"feeder/internal/ledger"
+	"feeder/internal/receipt"
+	"feeder/internal/rulefeed"
+	"feeder/internal/rules"
+)
+
+// Pull asks for a snapshot of rules to be read and compared with the store.
+type Pull struct {
+	// Apply makes the store match it.
+	Apply bool `json:"apply,omitempty"`
+	// EndsGap says that it ends the alert of an earlier gap in the topic.
+	EndsGap bool `json:"ends_gap,omitempty"`
+}
+
+func (s *session) pull(ctx context.Context, req Pull) (Reconciled, error) {
+	feed, err := intake.Feed(s.env.Config, s.pipeline)
+	if err != nil {
+		return Reconciled{}, err
+	}
+	snapshot, err := rules.Pull(ctx, feed, s.pipeline, time.Now(), s.reportRows("reading the snapshot"))
+	if err != nil {
+		return Reconciled{}, err
+	}
+	report, err := s.stores.Rules.Reconcile(ctx, snapshot, rules.Options{
+		Limits: s.pipeline.Validate, Spacing: s.pipeline.Rules.Spacing, DryRun: !req.Apply,
+		Fence: int64(s.run.Leased.Turn), Progress: s.reportRows("reconciling"),
+	})
+	result := reconciled(report)
+	if result.Input = snapshot.Name; err != nil || !req.Apply {
+		return result, err
+	}
+	if err := s.fileInvalid(ctx, snapshot); err != nil {
+		return result, err
+	}
+	if req.EndsGap && report.HeldID == "" && !report.Outdated {
+		if err := s.ledger.ClearBefore(ctx, ledger.AlertGap, snapshot.PulledAt); err != nil {
+			return result, err
+		}
+	}
+	return result, nil
+}
+
+func reconciled(report rules.Report) Reconciled {
+	result := Reconciled{Summary: Summary{Version: report.HeldID, Covers: report.AsOf}, Counts: report.Counts, Differences: report.Differences, Findings: report.Findings}
+	if report.Outdated {
+		result.Warnings = []string{"the snapshot is older than one that was applied, so it was passed over"}
+	}
+	if n := report.Differences.Pending; n > 0 && report.HeldID == "" {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("the snapshot states no time, so what it lacks (%d) stays until a later pull lacks it too", n))
+	}
+	return result
+}
+
+// fileInvalid replaces the last snapshot's dead letters.
+func (s *session) fileInvalid(ctx context.Context, snapshot rules.Snapshot) error {
+	l, keep := s.ledger.Snapshot(), s.pipeline.Keep.DeadLetters
+	if _, err := l.DropStreamLetters(ctx); err != nil {
+		return err
+	}
+	var letters []ledger.StreamLetter
+	for _, bad := range snapshot.Invalid[:min(int64(len(snapshot.Invalid)), keep)] {
+		letters = append(letters, ledger.StreamLetter{Arrival: snapshot.PulledAt, DeadLetter: ledger.DeadLetter{
+			Position: bad.Position, Place: bad.Place, Key: bad.ID, Column: bad.Column, Reason: bad.Reason, Record: bad.Record,
+		}})
+	}
+	return l.SetAside(ctx, letters, keep)
+}
+
+// confirmRules returns the store's revision, once serving's reader has it.
+func (s *session) confirmRules(ctx context.Context, _ None) (string, error) {
+	state, err := s.stores.Rules.State(ctx)
+	if err != nil {
+		return "", err
+	}
+	set, err := s.stores.Rules.Read(ctx)
+	if err != nil {
+		return "", err
+	} else if !set.Reconciled || set.Revision < state.Revision {
+		return "", fault.Corrupt.Errorf("the target has lost the rules that were just written")
+	}
+	return strconv.FormatInt(set.Revision, 10), nil
+}
+
+// chooseSnapshot returns the id of the held snapshot. If id is set, it must be that one.
+func (s *session) chooseSnapshot(ctx context.Context, id string) (string, error) {
+	switch state, err := s.stores.Rules.State(ctx); {
+	case err != nil:
+		return "", err
+	case state.Held == nil:
+		return "", fault.Refused.Errorf("no snapshot is held (see: feeder status %s)", s.pipeline.Name)
+	case id != "" && id != state.Held.ID:
+		return "", fault.Refused.Errorf("the held snapshot is %s, not %s (see: feeder status %s)", state.Held.ID, id, s.pipeline.Name)
+	default:
+		return state.Held.ID, nil
+	}
+}
+
+func (s *session) approveSnapshot(ctx context.Context, id string) (Reconciled, error) {
+	report, err := s.stores.Rules.Approve(ctx, id, int64(s.run.Leased.Turn))
+	result := reconciled(report)
+	result.Findings = nil
+	return result, err
+}
+
+func (s *session) rejectSnapshot(ctx context.Context, id string) (None, error) {
+	return None{}, s.stores.Rules.Reject(ctx, id)
+}
+
+// Changes is a batch of changes to rules, as a bridge signals it.
+type Changes struct {
+	rules.Batch
+	// Bytes is the size of its JSON.
+	Bytes int `json:"bytes"`
+}
+
+func (s *session) applyChanges(ctx context.Context, changes Changes) (receipt.Counts, error) {
+	return rulefeed.Write(ctx, s.stores.Rules, s.ledger, changes.Batch)
+}
+
+func (s *session) replayChanges(ctx context.Context, _ None) (events receipt.Events, _ error) {
+	topic, err := s.stores.Topic(ctx)
+	if err != nil {
+		return events, err
+	}
+	feed, err := rulefeed.New(s.pipeline, topic, s.stores.Rules, s.ledger)
+	if err == nil {
+		events.Counts, err = feed.Replay(ctx, s.reportRows("replaying dead letters"))
+	}
+	return events, err
+}

@@ -1,0 +1,116 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"feeder/internal/fault"
+	"feeder/internal/ledger"
+	"feeder/internal/realtime"
+	"feeder/internal/receipt"
+	"feeder/internal/rules"
+	"feeder/internal/spec"
+	"feeder/internal/status"
+)
+
+// retryPull is the pause after a pull that has failed.
+const retryPull = time.Minute
+
+// applyEvents applies the ready partitions, or with replay also the dead letters, and then sweeps.
+func (s *session) applyEvents(ctx context.Context, replay bool) (events receipt.Events, _ error) {
+	w, err := realtime.NewWriter(s.pipeline, s.stores.Features, s.ledger)
+	if err != nil {
+		return events, err
+	}
+	if s.stores.Topic == nil {
+		events, err = (&realtime.Folders{Writer: w, Again: replay, Report: s.report}).Apply(ctx)
+	} else if replay {
+		consumer := realtime.Consumer{Writer: w}
+		if consumer.Topic, err = s.stores.Topic(ctx); err == nil {
+			events.Counts, err = consumer.Replay(ctx, s.reportRows("replaying dead letters"))
+		}
+	}
+	if errors.Is(err, realtime.ErrNoBaseline) {
+		return events, fault.NotReady.Errorf("%w (see: feeder run %s)", err, s.pipeline.Name)
+	}
+	// One broken partition must not let the rest grow for ever.
+	return events, errors.Join(err, s.tidy(ctx, w))
+}
+
+func (s *session) tidy(ctx context.Context, w *realtime.Writer) error {
+	return w.Tidy(ctx, func(cursor string) { s.report(receipt.Progress{Doing: "sweeping events, at " + cursor}) })
+}
+
+// Tended is a look at a pipeline with a resident workflow.
+type Tended struct {
+	At     time.Time      `json:"at,omitzero"`
+	Stream *status.Stream `json:"stream,omitempty"`
+	Alerts []ledger.Alert `json:"alerts,omitempty"`
+	// Reconciled is the last pull that was applied, and NextPull says when another is due.
+	Reconciled *rules.Report `json:"last_reconcile,omitempty"`
+	NextPull   time.Time     `json:"next_pull,omitzero"`
+	// Gap says that the pull is due to a gap in the topic.
+	Gap bool `json:"gap,omitempty"`
+	// Error says why the rest is incomplete.
+	Error string `json:"error,omitempty"`
+}
+
+// tend measures a stream, and does its upkeep. Pulls go on while Kafka is down, so that is no failure.
+func (s *session) tend(ctx context.Context, _ None) (Tended, error) {
+	now := time.Now().UTC()
+	if s.pipeline.Kind == spec.Features {
+		w, err := realtime.NewWriter(s.pipeline, s.stores.Features, s.ledger.Realtime())
+		if err == nil {
+			err = s.tidy(ctx, w)
+		}
+		if err != nil {
+			return Tended{}, err
+		}
+	}
+	state, err := status.Of(ctx, s.pipeline, s.stores, now)
+	tended := Tended{At: now, Stream: state.Stream, Alerts: state.Alerts, Reconciled: state.Reconciled}
+	if err != nil {
+		tended.Error = err.Error()
+	}
+	if s.pipeline.Kind != spec.Rules {
+		return tended, nil
+	}
+	// A worker that died while a takedown was overdue could not end its alert.
+	if err == nil && state.Stream != nil && state.Stream.Waiting == 0 {
+		if err := s.ledger.ClearBefore(ctx, ledger.AlertLateTakedown, now.Add(-s.pipeline.Rules.Deadline)); err != nil {
+			return tended, err
+		}
+	}
+	receipts, err := s.ledger.Receipts(ctx, 10)
+	if i := slices.IndexFunc(receipts, func(r receipt.Receipt) bool { return r.Action == receipt.Run }); i >= 0 {
+		tended.NextPull, tended.Gap = nextPull(s.pipeline.Rules, receipts[i], state)
+	} else {
+		tended.NextPull = now
+	}
+	return tended, err
+}
+
+func nextPull(settings spec.RuleSettings, last receipt.Receipt, state status.Pipeline) (due time.Time, gap bool) {
+	gap = slices.ContainsFunc(state.Alerts, func(a ledger.Alert) bool { return a.Name == ledger.AlertGap && a.Since.After(last.Times.Start) })
+	pause := settings.Every
+	switch wiped := state.Error == "" && state.Reconciled == nil && state.Held == nil; {
+	case last.Outcome == receipt.Failed || last.Outcome == receipt.Cancelled:
+		pause = retryPull
+	case gap || wiped && last.Outcome != receipt.Held:
+		pause = 0
+	case last.Outcome != receipt.Held && last.Differences != nil && last.Differences.Pending > 0:
+		pause = min(settings.Spacing, pause)
+	}
+	return last.Times.End.Add(pause), gap
+}
+
+// outline returns the pipeline without its source's secrets, and fails if it no longer needs a resident workflow.
+func (s *session) outline(_ context.Context, _ None) (spec.Pipeline, error) {
+	p, err := s.env.Config.Outline(s.pipeline.Name)
+	if err == nil && !p.IsResident() {
+		err = fault.Config.Errorf("%s has neither rules nor a topic", p.Name)
+	}
+	return p, err
+}

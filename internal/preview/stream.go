@@ -1,0 +1,108 @@
+package preview
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"feeder/internal/catalog"
+	"feeder/internal/config"
+	"feeder/internal/fault"
+	"feeder/internal/intake"
+	"feeder/internal/realtime"
+	"feeder/internal/record"
+	"feeder/internal/rulefeed"
+	"feeder/internal/rules"
+	"feeder/internal/spec"
+	"feeder/internal/stores"
+)
+
+// OfStream decodes up to limit of the last messages of a pipeline's topic, or else reads the start
+// of its newest real-time partition. It returns nil where there is neither.
+func OfStream(ctx context.Context, p spec.Pipeline, h stores.Pipeline, live *catalog.Version, limit int) (preview *Preview, err error) {
+	if events := p.Realtime; events.Source.File != "" {
+		preview = &Preview{Pipeline: p.Name}
+		folders := spec.Pipeline{Source: events.Source, Covers: spec.Covers{Zone: p.Covers.Zone}}
+		for _, column := range p.Key {
+			folders.Key = append(folders.Key, events.Mapping.Path(column))
+		}
+		if err = preview.plan(ctx, folders, nil, limit); fault.KindOf(err) == fault.NotReady {
+			return nil, nil //nolint:nilerr // a partition that is missing is an empty window
+		}
+	}
+	if h.Topic == nil {
+		return preview, err
+	}
+	topic, err := h.Topic(ctx)
+	if err != nil {
+		return nil, err
+	}
+	preview = &Preview{Pipeline: p.Name, Input: "topic " + topic.Name}
+	if p.Kind == spec.Rules {
+		feed, err := rulefeed.New(p, topic, h.Rules, h.Ledger)
+		if err != nil {
+			return nil, err
+		}
+		found, invalid, err := feed.Sample(ctx, limit)
+		preview.Invalid = invalid
+		return preview, cmp.Or(err, preview.addRules(found))
+	}
+	writer, err := realtime.NewWriter(p, h.Features, h.Ledger)
+	if err != nil {
+		return nil, err
+	}
+	preview.Columns, preview.Values, preview.Invalid, err = realtime.Consumer{Writer: writer, Topic: topic}.Sample(ctx, live, limit)
+	for _, row := range preview.Values {
+		preview.Sample = append(preview.Sample, preview.Columns.AppendJSON(nil, row))
+	}
+	return preview, err
+}
+
+func (v *Preview) pull(ctx context.Context, cfg *config.Config, p spec.Pipeline, limit int) error {
+	feed, err := intake.Feed(cfg, p)
+	if err != nil {
+		return err
+	}
+	snapshot, err := rules.Pull(ctx, feed, p, time.Now(), nil)
+	if err != nil {
+		return err
+	}
+	v.Input, v.Rows = snapshot.Name, &snapshot.Read
+	for _, invalid := range snapshot.Invalid[:min(len(snapshot.Invalid), limit)] {
+		v.Invalid = append(v.Invalid, invalid.String())
+	}
+	return v.addRules(snapshot.Rules[:min(len(snapshot.Rules), limit)])
+}
+
+// addRules shows the fields that any of the rules has.
+func (v *Preview) addRules(found []rules.Rule) error {
+	for _, rule := range found {
+		document, err := json.Marshal(rule)
+		if err != nil {
+			return err
+		}
+		v.Sample = append(v.Sample, document)
+	}
+	v.Values = make([][]record.Value, len(found))
+	for _, field := range spec.RuleFields() {
+		var guess record.Guess
+		for _, document := range v.Sample {
+			guess.AddJSON(gjson.GetBytes(document, field))
+		}
+		if guess.Type() == record.Unknown {
+			continue
+		}
+		v.Columns = append(v.Columns, record.Column{Name: field, Type: guess.Type()})
+		for i, document := range v.Sample {
+			value, err := record.ParseJSON(gjson.GetBytes(document, field), guess.Type(), nil)
+			if err != nil {
+				return err
+			}
+			v.Values[i] = append(v.Values[i], value)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,211 @@
+package rulefeed
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"feeder/internal/kafka"
+	"feeder/internal/ledger"
+	"feeder/internal/rules"
+	"feeder/internal/stream"
+)
+
+const (
+	batchBytes = 128 << 10
+	// flightBytes bounds what one worker has signalled and not yet seen applied.
+	flightBytes = 256 << 10
+	// patience is how long a batch waits for the workflow before the bridge writes it itself.
+	patience = time.Second
+	// detour is how long the bridge then leaves alone a Temporal that took no signal.
+	detour = 5 * time.Second
+
+	offsetPoll = 4 * time.Millisecond
+)
+
+// A Relay reaches the pipeline's resident workflow, and starts it if need be.
+type Relay interface {
+	// Changes hands over a batch whose JSON has so many bytes.
+	Changes(ctx context.Context, batch rules.Batch, bytes int) error
+	// Gap asks for a reconcile.
+	Gap(ctx context.Context) error
+}
+
+// Bridge consumes until ctx ends. A partition has one batch under way at a time, and its offset is
+// committed only once the store has it, so neither a lost signal nor a backlog of them is possible.
+func (f *Feed) Bridge(ctx context.Context, relay Relay, log *slog.Logger) {
+	stream.Follow(ctx, f.ledger, log, func(ctx context.Context) error {
+		b := &bridge{Feed: f, relay: relay, log: log, flight: semaphore.NewWeighted(flightBytes), starts: map[string]start{}}
+		subscription := kafka.Subscription{Group: f.topic.Group, Topic: f.topic.Name, MaxMessages: rules.MaxBatch, MaxBytes: batchBytes}
+		return stream.Watched(ctx, func(ctx context.Context) error { return f.topic.Client.Consume(ctx, subscription, b) }, b.stale)
+	})
+}
+
+// A bridge is one stay in the consumer group.
+type bridge struct {
+	*Feed
+	relay  Relay
+	log    *slog.Logger
+	flight *semaphore.Weighted
+	// detourUntil is in Unix nanoseconds.
+	detourUntil atomic.Int64
+
+	mu     sync.Mutex
+	starts map[string]start
+}
+
+// A start is where the bridge took up a part.
+type start struct {
+	// reached is an offset that the store has had.
+	reached int64
+	// history is the end of what was in the partition before it was ever read. Those takedowns have no deadline.
+	history int64
+}
+
+func (b *bridge) started(part string, change func(*start)) start {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	s := b.starts[part]
+	change(&s)
+	b.starts[part] = s
+	return s
+}
+
+// stale reports whether the store has lost changes.
+func (b *bridge) stale(ctx context.Context) bool {
+	b.mu.Lock()
+	before := maps.Clone(b.starts)
+	b.mu.Unlock()
+	offsets, err := b.store.Offsets(ctx)
+	for part, s := range before {
+		if err == nil && offsets[part] < s.reached {
+			return true
+		}
+	}
+	return false
+}
+
+// Start implements kafka.Handler. It goes by the store's offset, which is lost if the changes are.
+func (b *bridge) Start(ctx context.Context, claim kafka.Claim) (int64, error) {
+	offsets, err := b.store.Offsets(ctx)
+	if err != nil {
+		return 0, err
+	}
+	part := b.topic.Part(claim.Partition)
+	offset, known := offsets[part]
+	if gap := offset < claim.Oldest || offset > claim.End; !known || gap {
+		if known {
+			if err := b.gap(ctx, part, offset, claim); err != nil {
+				return 0, err
+			}
+		}
+		offset = claim.Oldest
+		if err := b.store.ResetOffset(ctx, part, offset); err != nil {
+			return 0, err
+		}
+	}
+	b.started(part, func(s *start) {
+		if s.reached = offset; !known {
+			s.history = claim.End
+		}
+	})
+	return offset, nil
+}
+
+// gap asks for a pull. If Temporal does not take that, the workflow finds the alert when it is back.
+func (b *bridge) gap(ctx context.Context, part string, offset int64, claim kafka.Claim) error {
+	lost := fmt.Sprintf("changes were lost: %s was applied up to offset %d, and Kafka has %d to %d", part, offset, claim.Oldest, claim.End)
+	b.log.Warn(lost)
+	// Raising keeps the time of an alert that fires, and the workflow goes by that time.
+	if err := b.ledger.Clear(ctx, ledger.AlertGap); err != nil {
+		return err
+	}
+	alert := ledger.Alert{Name: ledger.AlertGap, Since: time.Now().UTC(), Message: fmt.Sprintf("%s; a reconcile follows, and the next ends this alert (see: feeder run %s)", lost, b.pipeline.Name)}
+	if err := b.ledger.Raise(ctx, alert); err != nil {
+		return err
+	}
+	stream.Note(ctx, b.relay.Gap)
+	return nil
+}
+
+// Apply implements kafka.Handler.
+func (b *bridge) Apply(ctx context.Context, from kafka.Batch) error {
+	var d decoded
+	err := stream.Persist(ctx, func() (err error) {
+		d, err = b.decode(ctx, from.Partition, from.Messages)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	batch := rules.Batch{Part: b.topic.Part(from.Partition), Next: from.Next, Changes: d.changes}
+	if from.From < b.started(batch.Part, func(*start) {}).history {
+		d.takedown = nil
+	}
+	applied := b.track(ctx, d)
+	err = stream.Persist(ctx, func() error { return b.deliver(ctx, from.From, batch, d) })
+	if applied(err == nil); err != nil {
+		return err
+	}
+	b.started(batch.Part, func(s *start) { s.reached = from.Next })
+	if d.others.Read > 0 {
+		stream.Note(ctx, func(ctx context.Context) error { return b.ledger.AddTotals(ctx, d.others) })
+	}
+	return nil
+}
+
+// deliver returns once the store has the batch and its offset.
+func (b *bridge) deliver(ctx context.Context, from int64, batch rules.Batch, d decoded) error {
+	offsets, err := b.store.Offsets(ctx)
+	if err != nil {
+		return err
+	} else if offsets[batch.Part] < from {
+		return stream.ErrRestart
+	}
+	// The offset must wait for the dead letters, but the changes must not wait for a ledger that is down.
+	filing, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := b.setAside(filing, d); err != nil {
+		_, writeErr := b.store.Apply(ctx, rules.Batch{Changes: batch.Changes})
+		return errors.Join(err, writeErr)
+	}
+	if len(batch.Changes) > 0 && b.relayed(ctx, batch) {
+		return nil
+	}
+	_, err = Write(ctx, b.store, b.ledger, batch)
+	return err
+}
+
+// relayed reports whether the workflow has applied the batch in time.
+func (b *bridge) relayed(ctx context.Context, batch rules.Batch) bool {
+	document, err := json.Marshal(batch)
+	size := int64(len(document))
+	if err != nil || size > flightBytes || time.Now().UnixNano() < b.detourUntil.Load() {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(patience, b.pipeline.Rules.Deadline/2))
+	defer cancel()
+	if b.flight.Acquire(ctx, size) != nil {
+		return false
+	}
+	defer b.flight.Release(size)
+	if err := b.relay.Changes(ctx, batch, len(document)); err != nil {
+		b.detourUntil.Store(time.Now().Add(detour).UnixNano())
+		b.log.Warn("Temporal took no signal, so changes are written directly", "error", err)
+		return false
+	}
+	for stream.Pause(ctx, offsetPoll) {
+		if offsets, _ := b.store.Offsets(ctx); offsets[batch.Part] >= batch.Next {
+			return true
+		}
+	}
+	return false
+}

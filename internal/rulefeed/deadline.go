@@ -1,0 +1,44 @@
+package rulefeed
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"feeder/internal/ledger"
+	"feeder/internal/stream"
+)
+
+func describe(d decoded) string {
+	return fmt.Sprintf("the takedown of %.100q (rule %.100q)", cmp.Or(d.takedown.Item, d.takedown.Author), d.takedown.ID)
+}
+
+func (f *Feed) overdue(d decoded) ledger.Alert {
+	deadline := f.pipeline.Rules.Deadline
+	return ledger.Alert{Name: ledger.AlertLateTakedown, Since: d.arrived.Add(deadline).UTC(), Message: fmt.Sprintf("%s is not applied, and its deadline was %s", describe(d), deadline)}
+}
+
+// track alerts when the deadline of d's first takedown passes, and returns what to call when the attempt to apply it ends.
+func (f *Feed) track(ctx context.Context, d decoded) (ended func(applied bool)) {
+	if d.takedown == nil {
+		return func(bool) {}
+	}
+	alert, raised := f.overdue(d), make(chan struct{})
+	timer := time.AfterFunc(time.Until(alert.Since), func() {
+		defer close(raised)
+		stream.Note(ctx, func(ctx context.Context) error { return f.ledger.Raise(ctx, alert) })
+	})
+	return func(applied bool) {
+		if !timer.Stop() {
+			<-raised
+		}
+		if now := time.Now().UTC(); applied && now.After(alert.Since) {
+			late := fmt.Sprintf("%s was applied after %s, and its deadline was %s", describe(d), now.Sub(d.arrived).Round(time.Millisecond), f.pipeline.Rules.Deadline)
+			stream.Note(ctx, func(ctx context.Context) error {
+				return errors.Join(f.ledger.NoteLate(ctx, now, late), f.ledger.Clear(ctx, ledger.AlertLateTakedown))
+			})
+		}
+	}
+}

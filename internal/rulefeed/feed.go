@@ -1,0 +1,137 @@
+// Package rulefeed takes a rules pipeline's changes from Kafka to its store.
+package rulefeed
+
+import (
+	"context"
+	"time"
+
+	"feeder/internal/fault"
+	"feeder/internal/kafka"
+	"feeder/internal/ledger"
+	"feeder/internal/receipt"
+	"feeder/internal/rules"
+	"feeder/internal/spec"
+	"feeder/internal/stream"
+)
+
+// Feed is one pipeline's stream of changes. It is safe for concurrent use.
+type Feed struct {
+	pipeline spec.Pipeline
+	topic    *stream.Topic
+	store    *rules.Store
+	ledger   *ledger.Ledger
+	decoder  *rules.Decoder
+}
+
+// New makes no call.
+func New(p spec.Pipeline, topic *stream.Topic, store *rules.Store, l *ledger.Ledger) (*Feed, error) {
+	zone, err := p.Source.Location()
+	return &Feed{pipeline: p, topic: topic, store: store, ledger: l, decoder: rules.NewDecoder(p.Rules.Changes, zone)}, err
+}
+
+// Write applies a batch and counts it. The workflow and the bridge both write through it.
+func Write(ctx context.Context, store *rules.Store, l *ledger.Ledger, batch rules.Batch) (receipt.Counts, error) {
+	applied, err := store.Apply(ctx, batch)
+	if err != nil {
+		return receipt.Counts{}, err
+	}
+	counts := receipt.Counts{Read: int64(len(batch.Changes)), Written: applied.Written, Unchanged: applied.Unchanged, Superseded: applied.Superseded}
+	stream.Note(ctx, func(ctx context.Context) error { return l.AddTotals(ctx, counts) })
+	return counts, nil
+}
+
+// decoded is what some messages hold.
+type decoded struct {
+	changes []rules.Change
+	letters []ledger.StreamLetter
+	// others accounts for what is not among the changes.
+	others receipt.Counts
+	// takedown is the first, and arrived its message's time.
+	takedown *rules.Rule
+	arrived  time.Time
+}
+
+// decode fails only if a message should be tried again, as when the schema registry is down.
+func (f *Feed) decode(ctx context.Context, partition int32, messages []kafka.Message) (d decoded, _ error) {
+	for _, m := range messages {
+		var (
+			found   []rules.Rule
+			ignored int
+		)
+		content, err := f.topic.Decode(ctx, m)
+		if err == nil {
+			found, ignored, err = f.decoder.Decode(content.Records, rules.Envelope{Deleted: content.Deleted, Time: content.Time}, time.Now())
+		}
+		switch {
+		case fault.KindOf(err) == fault.BadInput:
+			letter := f.topic.Letter(partition, m)
+			letter.Reason = err.Error()
+			d.letters = append(d.letters, letter)
+			d.others.Add(receipt.Counts{Read: 1, DeadLettered: 1})
+			continue
+		case err != nil:
+			return d, err
+		case len(content.Records) == 0:
+			ignored = 1
+		}
+		d.others.Add(receipt.Counts{Read: int64(ignored), Filtered: int64(ignored)})
+		for _, rule := range found {
+			if d.changes = append(d.changes, rules.Change{Rule: rule, Offset: m.Offset}); d.takedown == nil && rule.IsTakedown() {
+				d.takedown, d.arrived = &rule, m.Time
+			}
+		}
+	}
+	return d, nil
+}
+
+func (f *Feed) setAside(ctx context.Context, d decoded) error {
+	return f.ledger.SetAside(ctx, d.letters, f.pipeline.Keep.DeadLetters)
+}
+
+// Replay applies the dead letters again.
+func (f *Feed) Replay(ctx context.Context, progress func(done int)) (receipt.Counts, error) {
+	return f.topic.Replay(ctx, f.ledger, func(ctx context.Context, partition int32, messages []kafka.Message) (receipt.Counts, []ledger.StreamLetter, error) {
+		d, err := f.decode(ctx, partition, messages)
+		if err != nil {
+			return d.others, nil, err
+		}
+		counts, err := Write(ctx, f.store, f.ledger, rules.Batch{Changes: d.changes})
+		if counts.Add(d.others); err == nil {
+			err = f.setAside(ctx, d)
+		}
+		return counts, d.letters, err
+	}, progress)
+}
+
+// Sample decodes the topic's last messages, and describes those that would be set aside.
+func (f *Feed) Sample(ctx context.Context, count int) (found []rules.Rule, invalid []string, err error) {
+	err = f.topic.Tail(ctx, count, func(partition int32, m kafka.Message) error {
+		d, err := f.decode(ctx, partition, []kafka.Message{m})
+		for _, change := range d.changes {
+			found = append(found, change.Rule)
+		}
+		for _, letter := range d.letters {
+			invalid = append(invalid, letter.String())
+		}
+		return err
+	})
+	return found, invalid, err
+}
+
+// Backlog measures the lag, and looks among the waiting messages for a takedown that is past its deadline.
+// It needs no worker: a takedown stays in Kafka, beyond the stored offset, until it is applied.
+func (f *Feed) Backlog(ctx context.Context, now time.Time) (lag stream.Lag, late *ledger.Alert, err error) {
+	offsets, err := f.store.Offsets(ctx)
+	if err != nil {
+		return lag, nil, err
+	}
+	lag, err = f.topic.Lag(ctx, offsets, rules.MaxBatch, func(m kafka.Message) {
+		if late != nil || now.Sub(m.Time) <= f.pipeline.Rules.Deadline {
+			return
+		}
+		if d, _ := f.decode(ctx, 0, []kafka.Message{m}); d.takedown != nil {
+			late = new(f.overdue(d))
+		}
+	})
+	return lag, late, err
+}

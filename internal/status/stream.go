@@ -1,0 +1,165 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"feeder/internal/catalog"
+	"feeder/internal/features"
+	"feeder/internal/ledger"
+	"feeder/internal/receipt"
+	"feeder/internal/rulefeed"
+	"feeder/internal/spec"
+	"feeder/internal/stores"
+	"feeder/internal/stream"
+)
+
+const (
+	// maxEventLag is how long an event may wait in Kafka before that alerts.
+	maxEventLag  = 5 * time.Minute
+	kafkaTimeout = 10 * time.Second
+)
+
+// Stream is the state of a pipeline's events, or of its changes of rules.
+type Stream struct {
+	stream.Lag
+	// Totals counts deliveries since the start, so a message that came twice is read twice.
+	Totals receipt.Counts `json:"totals"`
+
+	Watermark time.Time `json:"watermark,omitzero"`
+	// Horizon is the time of the oldest event that can still be added to a sum.
+	Horizon time.Time `json:"horizon,omitzero"`
+	// LateDropped counts the stored events that the live version's sums leave out as late.
+	LateDropped int64 `json:"late_dropped,omitempty"`
+	// LastRun is the last that applied partitions.
+	LastRun *receipt.Receipt `json:"last_run,omitempty"`
+
+	LateTakedowns ledger.Late `json:"late_takedowns,omitzero"`
+}
+
+func (s *Pipeline) addEvents(ctx context.Context, h stores.Pipeline, now time.Time) error {
+	l := h.Ledger.Realtime()
+	alerts, err := l.Alerts(ctx)
+	if err != nil {
+		return err
+	}
+	for _, alert := range alerts {
+		alert.Message = "realtime: " + alert.Message
+		s.Alerts = append(s.Alerts, alert)
+	}
+	if err := s.addLedger(ctx, l); err != nil {
+		return err
+	}
+	if s.Stream.LastRun, err = lastRun(ctx, l); err != nil {
+		return err
+	}
+	c, err := h.Features.Catalog(ctx)
+	if err != nil {
+		return err
+	}
+	progress, err := h.Features.Progress(ctx)
+	if err != nil {
+		return err
+	}
+	s.Stream.Watermark, s.Stream.Horizon = features.Watermark(progress), c.Increments.Horizon
+	live := c.Newest(catalog.Live)
+	if live == nil || live.Realtime == nil {
+		return nil
+	}
+	if s.Stream.LateDropped, err = lateDropped(ctx, h.Features, live.Realtime); err != nil || h.Topic == nil {
+		return err
+	}
+	offsets := map[string]int64{}
+	for part, at := range progress {
+		offsets[part] = at.Offset
+	}
+	return s.askKafka(ctx, h, maxEventLag, now, func(ctx context.Context, topic *stream.Topic) (stream.Lag, error) {
+		return topic.Lag(ctx, offsets, 1, nil)
+	})
+}
+
+func lateDropped(ctx context.Context, store features.Store, boundary *catalog.Boundary) (dropped int64, err error) {
+	if !boundary.HasSums() {
+		return 0, nil
+	}
+	counts, err := store.CountEvents(ctx)
+	for _, count := range counts {
+		if boundary.Late(count.Bucket) && !boundary.Adds(count.Bucket) {
+			dropped += count.Events
+		}
+	}
+	return dropped, err
+}
+
+func (s *Pipeline) addLedger(ctx context.Context, l *ledger.Ledger) error {
+	s.Stream = &Stream{}
+	letters, err := l.CountStreamLetters(ctx)
+	if s.DeadLetters += letters; err != nil {
+		return err
+	}
+	s.Stream.Totals, err = l.Totals(ctx)
+	return err
+}
+
+func (s *Pipeline) askKafka(ctx context.Context, h stores.Pipeline, limit time.Duration, now time.Time, ask func(context.Context, *stream.Topic) (stream.Lag, error)) error {
+	topic, err := h.Topic(ctx)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
+	defer cancel()
+	s.Stream.Lag, err = ask(ctx, topic)
+	if oldest := s.Stream.Oldest; !oldest.IsZero() && now.Sub(oldest) > limit {
+		message := fmt.Sprintf("%d messages are waiting in %s, the oldest for %s (see: feeder worker)", s.Stream.Waiting, topic.Name, now.Sub(oldest).Truncate(time.Second))
+		s.Alerts = append(s.Alerts, ledger.Alert{Name: ledger.AlertLag, Message: message, Since: oldest.Add(limit)})
+	}
+	return err
+}
+
+func (s *Pipeline) addRules(ctx context.Context, p spec.Pipeline, h stores.Pipeline, now time.Time) (err error) {
+	if s.DeadLetters, err = h.Ledger.Snapshot().CountStreamLetters(ctx); err != nil {
+		return err
+	}
+	state, err := h.Rules.State(ctx)
+	if err != nil {
+		return err
+	}
+	if state.Revision > 0 || state.Reconciled != nil {
+		s.Live = &Version{ID: strconv.FormatInt(state.Revision, 10), State: catalog.Live, Rows: state.Rules, PublishedAt: state.ChangedAt, Key: []string{"id"}}
+	}
+	if s.Reconciled = state.Reconciled; s.Reconciled != nil {
+		s.Live.Covers = cmp.Or(s.Reconciled.AsOf, s.Reconciled.At)
+	}
+	if state.Held != nil {
+		s.Held = &Version{ID: state.Held.ID, State: catalog.Held, Failed: state.Held.Failed}
+	}
+	if h.Topic == nil {
+		return nil
+	}
+	if err := s.addLedger(ctx, h.Ledger); err != nil {
+		return err
+	}
+	var overdue *ledger.Alert
+	err = s.askKafka(ctx, h, p.Rules.Deadline, now, func(ctx context.Context, topic *stream.Topic) (lag stream.Lag, err error) {
+		feed, err := rulefeed.New(p, topic, h.Rules, h.Ledger)
+		if err == nil {
+			lag, overdue, err = feed.Backlog(ctx, now)
+		}
+		return lag, err
+	})
+	late, lateErr := h.Ledger.Late(ctx)
+	// One that was applied late shows for a while, or nobody would see it.
+	if s.Stream.LateTakedowns = late; overdue == nil && now.Sub(late.At) < p.Rules.Deadline {
+		overdue = &ledger.Alert{Name: ledger.AlertLateTakedown, Message: late.Last, Since: late.At}
+	}
+	stored := slices.ContainsFunc(s.Alerts, func(a ledger.Alert) bool { return a.Name == ledger.AlertLateTakedown })
+	if overdue != nil && !stored {
+		s.Alerts = append(s.Alerts, *overdue)
+	}
+	return errors.Join(err, lateErr)
+}

@@ -1,0 +1,113 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"feeder/activities"
+	"feeder/internal/fault"
+	"feeder/internal/receipt"
+	"feeder/internal/spec"
+)
+
+// Rules pulls a pipeline's full set of rules once, and makes the store match it. Changes go on being applied meanwhile.
+func Rules(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
+	return execute(ctx, in.Subject, in.action(), func(r *run) error {
+		if err := r.mustBe(spec.Rules); err != nil {
+			return err
+		}
+		if !in.From.IsZero() {
+			return failure(fault.Config, "a rules pipeline has no cursor to reach back from: every run reads everything")
+		}
+		if in.DryRun {
+			pulled, err := call(r, activities.PullRules, activities.Pull{})
+			if err != nil {
+				return err
+			}
+			r.receipt.Outcome = receipt.Passed
+			return r.pulled(pulled)
+		}
+		if in.Replay && r.Pipeline.Rules.Topic.Name != "" {
+			replayed, err := call(r, activities.ReplayChanges, activities.None{})
+			if r.receipt.Events = &replayed; err != nil {
+				return err
+			}
+		}
+		return r.pullRules(in.Reason != ReasonStart && in.Reason != ReasonGap)
+	})
+}
+
+func (r *run) pullRules(endsGap bool) error {
+	if err := r.takeLease(); err != nil {
+		return err
+	}
+	pulled, err := call(r, activities.PullRules, activities.Pull{Apply: true, EndsGap: endsGap})
+	if err != nil {
+		return err
+	}
+	return r.confirmRules(pulled)
+}
+
+func (r *run) pulled(result activities.Reconciled) error {
+	r.about(result.Summary, result.Warnings)
+	r.receipt.Counts, r.receipt.Differences = result.Counts, &result.Differences
+	return r.holdFor(result.Findings)
+}
+
+func (r *run) confirmRules(result activities.Reconciled) (err error) {
+	if err := r.pulled(result); err != nil {
+		return err
+	}
+	r.receipt.Times.Written = now(r.ctx)
+	if r.receipt.Version, err = call(r, activities.ConfirmRules, activities.None{}); err != nil {
+		return err
+	}
+	r.receipt.Outcome, r.receipt.Times.Confirmed = receipt.Unchanged, now(r.ctx)
+	if found := result.Differences; result.Counts.Written > 0 || found.Total() > found.Pending {
+		r.receipt.Outcome = receipt.Published
+	}
+	return nil
+}
+
+func (r *run) reconcileRules(repair bool) error {
+	if !repair {
+		pulled, err := call(r, activities.PullRules, activities.Pull{})
+		if err != nil {
+			return err
+		}
+		// Comparing holds nothing, and a rule that one pull lacks is a difference already.
+		pulled.Version, pulled.Findings, pulled.Warnings, pulled.Differences.Pending = "", nil, nil, 0
+		pulled.Counts.Filtered, pulled.Counts.Written = pulled.Counts.Filtered+pulled.Counts.Written, 0
+		return r.compared(pulled, false)
+	}
+	err := r.pullRules(true)
+	switch {
+	case r.receipt.Outcome == receipt.Published:
+		r.receipt.Outcome = receipt.Repaired
+	case err == nil:
+		r.receipt.Outcome = receipt.Matches
+	}
+	return err
+}
+
+func (r *run) approveSnapshot(id string) (err error) {
+	if id, err = call(r, activities.ChooseSnapshot, id); err != nil {
+		return err
+	}
+	if err := r.takeLease(); err != nil {
+		return err
+	}
+	approved, err := call(r, activities.ApproveSnapshot, id)
+	if err != nil {
+		return err
+	}
+	return r.confirmRules(approved)
+}
+
+func (r *run) rejectSnapshot(id string) (err error) {
+	if r.receipt.Version, err = call(r, activities.ChooseSnapshot, id); err != nil {
+		return err
+	}
+	r.receipt.Outcome = receipt.Rejected
+	_, err = call(r, activities.RejectSnapshot, r.receipt.Version)
+	return err
+}

@@ -1,0 +1,207 @@
+package workflows
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/workflow"
+
+	"feeder/activities"
+	"feeder/internal/fault"
+	"feeder/internal/receipt"
+	"feeder/internal/spec"
+)
+
+const (
+	// A run hands over to the next after so many changes, or sooner if Temporal suggests it.
+	changesPerRun = 10_000
+	// maxCarriedBytes keeps the unread signals that go with it within one payload.
+	maxCarriedBytes = 1 << 20
+
+	tendEvery = 15 * time.Second
+)
+
+// StreamInput starts a resident workflow. {"pipeline":"editorial"} is complete, and the rest is what one run hands to the next.
+type StreamInput struct {
+	Pipeline string       `json:"pipeline"`
+	Status   StreamStatus `json:"status,omitzero"`
+	// Unread are the signals that the last run had not got to, and Wanted is the reason for a pull that it had not started.
+	Unread []activities.Changes `json:"unread,omitempty"`
+	Wanted Reason               `json:"wanted,omitempty"`
+}
+
+// StreamStatus answers StatusQuery.
+type StreamStatus struct {
+	// Tended is the last look at the topic and the store.
+	activities.Tended
+	// Offsets and Applied are of the batches that the workflow has applied, in all its Runs.
+	Offsets map[string]int64 `json:"offsets,omitempty"`
+	Applied receipt.Counts   `json:"applied"`
+	Runs    int              `json:"runs"`
+}
+
+// Stream is the long-lived workflow of a pipeline with rules or with a topic. It applies the changes of
+// rules that the bridges signal, starts their pulls, and shows and tidies up after every consumer.
+func Stream(ctx workflow.Context, in StreamInput) error {
+	s := &resident{run: &run{ctx: ctx}, StreamInput: in, changes: workflow.GetSignalChannel(ctx, ChangesSignal), pulls: workflow.GetSignalChannel(ctx, PullSignal)}
+	if s.Status.Runs++; s.Status.Runs == 1 {
+		s.Wanted = ReasonStart
+	}
+	if err := workflow.SetQueryHandler(ctx, StatusQuery, func() (StreamStatus, error) { return s.Status, nil }); err != nil {
+		return err
+	}
+	if err := s.reload(ctx); err != nil {
+		return err
+	}
+	// A slow look or a slow pull never keeps a change waiting, as each has a goroutine of its own.
+	workflow.Go(ctx, s.tend)
+	workflow.Go(ctx, s.startPulls)
+	for s.ended == nil && s.applied < changesPerRun && !workflow.GetInfo(ctx).GetContinueAsNewSuggested() {
+		s.applyUnread()
+		woken := s.Status.At
+		if err := workflow.Await(ctx, func() bool { return s.drain() || s.ended != nil || !s.Status.At.Equal(woken) }); err != nil {
+			return err
+		}
+	}
+	return s.handOver()
+}
+
+type resident struct {
+	*run
+	StreamInput
+	changes, pulls workflow.ReceiveChannel
+	// applied counts this run's changes, and busy what must end before it does.
+	applied, busy int
+	closing       bool
+	pullsEnded    int
+	pulling       bool
+	// ended is set once the workers' config no longer has the pipeline.
+	ended error
+}
+
+// drain takes in every signal without blocking, and reports whether there are changes to apply.
+func (s *resident) drain() bool {
+	for s.changes.Len() > 0 {
+		if batch := (activities.Changes{}); s.changes.ReceiveAsync(&batch) {
+			s.Unread = append(s.Unread, batch)
+		}
+	}
+	for s.pulls.Len() > 0 {
+		if request := (PullRequest{}); s.pulls.ReceiveAsync(&request) {
+			s.Wanted = cmp.Or(request.Reason, ReasonRequest)
+		}
+	}
+	return len(s.Unread) > 0
+}
+
+// applyUnread needs no order, since the store compares. Nor does a batch that fails get lost: its bridge has not committed it.
+func (s *resident) applyUnread() {
+	for _, batch := range s.Unread {
+		s.applied, s.busy = s.applied+len(batch.Changes), s.busy+1
+		written := start(s.ctx, s.run, activities.ApplyChanges, batch)
+		workflow.Go(s.ctx, func(ctx workflow.Context) {
+			var counts receipt.Counts
+			if written.Get(ctx, &counts) == nil {
+				if s.Status.Applied.Add(counts); s.Status.Offsets == nil {
+					s.Status.Offsets = map[string]int64{}
+				}
+				s.Status.Offsets[batch.Part] = max(s.Status.Offsets[batch.Part], batch.Next)
+			}
+			s.busy--
+		})
+	}
+	s.Unread = nil
+}
+
+// handOver continues as new. Nothing blocks between the last drain and the return, so no signal is left behind.
+func (s *resident) handOver() error {
+	for s.closing = true; ; s.applyUnread() {
+		if err := workflow.Await(s.ctx, func() bool { return s.busy == 0 }); err != nil || s.ended != nil {
+			return cmp.Or(err, s.ended)
+		}
+		s.drain()
+		bytes := 0
+		for _, batch := range s.Unread {
+			bytes += batch.Bytes
+		}
+		if bytes <= maxCarriedBytes {
+			return workflow.NewContinueAsNewError(s.ctx, StreamType, s.StreamInput)
+		}
+	}
+}
+
+// reload takes the pipeline from the workers' config, so that the workflow follows a change of it.
+func (s *resident) reload(ctx workflow.Context) error {
+	var p spec.Pipeline
+	named := &run{Run: activities.Run{Pipeline: spec.Pipeline{Name: s.StreamInput.Pipeline}}}
+	err := start(ctx, named, activities.Outline, activities.None{}).Get(ctx, &p)
+	if err == nil {
+		s.Run.Pipeline = p
+	}
+	return err
+}
+
+func (s *resident) tend(ctx workflow.Context) {
+	for !s.closing {
+		var tended activities.Tended
+		if err := start(ctx, s.run, activities.Tend, activities.None{}).Get(ctx, &tended); err != nil {
+			_, why := s.explain(err)
+			tended = activities.Tended{At: now(ctx), Error: why}
+		}
+		s.Status.Tended = tended
+		workflow.SetCurrentDetails(ctx, s.describe())
+		if due := tended.NextPull; !due.IsZero() && !due.After(now(ctx)) && s.Wanted == "" && !s.pulling {
+			if s.Wanted = ReasonDue; tended.Gap {
+				s.Wanted = ReasonGap
+			}
+		}
+		pulls := s.pullsEnded
+		if _, err := workflow.AwaitWithTimeout(ctx, tendEvery, func() bool { return s.pullsEnded != pulls }); err != nil {
+			return
+		}
+		if err := s.reload(ctx); err != nil {
+			if kind, why := s.explain(err); kind == fault.Config {
+				s.ended = failure(kind, why)
+			}
+		}
+	}
+}
+
+// startPulls runs one pull at a time, each as a workflow that outlives this run. One that is
+// asked for while another runs comes after it, as that one may have read its snapshot already.
+func (s *resident) startPulls(ctx workflow.Context) {
+	options := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
+		WorkflowID: workflow.GetInfo(ctx).WorkflowExecution.ID + "/pull", StaticSummary: s.StreamInput.Pipeline + ": pull",
+		ParentClosePolicy: enums.PARENT_CLOSE_POLICY_ABANDON,
+	})
+	for workflow.Await(ctx, func() bool { return s.Wanted != "" && !s.closing && s.Run.Pipeline.Kind == spec.Rules }) == nil {
+		reason := s.Wanted
+		s.Wanted, s.pulling, s.busy = "", true, s.busy+1
+		pull := workflow.ExecuteChildWorkflow(options, RulesType, RunInput{Subject: Subject{Pipeline: s.StreamInput.Pipeline}, Reason: reason})
+		err := pull.GetChildWorkflowExecution().Get(ctx, nil)
+		if s.busy--; err == nil {
+			_ = pull.Get(ctx, nil) // it files its own receipt and alert
+			s.pullsEnded++
+		} else {
+			// The pull of an earlier run is still going.
+			if reason != ReasonDue {
+				s.Wanted = cmp.Or(s.Wanted, reason)
+			}
+			_ = workflow.Sleep(ctx, tendEvery)
+		}
+		s.pulling = false
+	}
+}
+
+func (s *resident) describe() string {
+	switch t := s.Status.Tended; {
+	case t.Error != "":
+		return t.Error
+	case t.Stream == nil:
+		return "next pull at " + t.NextPull.Format(time.RFC3339)
+	default:
+		return fmt.Sprintf("%d messages read, %d set aside, %d waiting", t.Stream.Totals.Read, t.Stream.Totals.DeadLettered, t.Stream.Waiting)
+	}
+}
