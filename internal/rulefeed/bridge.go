@@ -97,6 +97,7 @@ func (b *bridge) stale(ctx context.Context) bool {
 func (b *bridge) Start(ctx context.Context, claim kafka.Claim) (int64, error) {
 	offsets, err := b.store.Offsets(ctx)
 	if err != nil {
+		b.trackUnread(ctx, claim)
 		return 0, err
 	}
 	part := b.topic.Part(claim.Partition)

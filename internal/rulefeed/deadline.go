@@ -7,9 +7,13 @@ import (
 	"fmt"
 	"time"
 
+	"feeder/internal/kafka"
 	"feeder/internal/ledger"
+	"feeder/internal/rules"
 	"feeder/internal/stream"
 )
+
+const peekTimeout = 3 * time.Second
 
 func describe(d decoded) string {
 	return fmt.Sprintf("the takedown of %.100q (rule %.100q)", cmp.Or(d.takedown.Item, d.takedown.Author), d.takedown.ID)
@@ -18,6 +22,35 @@ func describe(d decoded) string {
 func (f *Feed) overdue(d decoded) ledger.Alert {
 	deadline := f.pipeline.Rules.Deadline
 	return ledger.Alert{Name: ledger.AlertLateTakedown, Since: d.arrived.Add(deadline).UTC(), Message: fmt.Sprintf("%s is not applied, and its deadline was %s", describe(d), deadline)}
+}
+
+// missed returns the alert for a waiting message, or nil unless it is a takedown that is past its deadline.
+func (f *Feed) missed(ctx context.Context, m kafka.Message, now time.Time) *ledger.Alert {
+	if now.Sub(m.Time) <= f.pipeline.Rules.Deadline {
+		return nil
+	}
+	if d, _ := f.decode(ctx, 0, []kafka.Message{m}); d.takedown != nil {
+		return new(f.overdue(d))
+	}
+	return nil
+}
+
+// trackUnread alerts while the store is out of reach, so it goes by the group's offset.
+func (f *Feed) trackUnread(ctx context.Context, claim kafka.Claim) {
+	// The first partition to fail ends ctx for all the others.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), peekTimeout)
+	defer cancel()
+	from := max(claim.Committed, claim.Oldest)
+	if from >= claim.End {
+		return
+	}
+	waiting, _ := f.topic.Client.Peek(ctx, f.topic.Name, claim.Partition, from, rules.MaxBatch) // the next attempt looks again
+	for _, m := range waiting {
+		if alert := f.missed(ctx, m, time.Now()); alert != nil {
+			stream.Note(ctx, func(ctx context.Context) error { return f.ledger.Raise(ctx, *alert) })
+			return
+		}
+	}
 }
 
 // track alerts when the deadline of d's first takedown passes, and returns what to call when the attempt to apply it ends.

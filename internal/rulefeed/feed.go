@@ -126,11 +126,8 @@ func (f *Feed) Backlog(ctx context.Context, now time.Time) (lag stream.Lag, late
 		return lag, nil, err
 	}
 	lag, err = f.topic.Lag(ctx, offsets, rules.MaxBatch, func(m kafka.Message) {
-		if late != nil || now.Sub(m.Time) <= f.pipeline.Rules.Deadline {
-			return
-		}
-		if d, _ := f.decode(ctx, 0, []kafka.Message{m}); d.takedown != nil {
-			late = new(f.overdue(d))
+		if late == nil {
+			late = f.missed(ctx, m, now)
 		}
 	})
 	return lag, late, err
