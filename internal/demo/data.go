@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-const configText = `site: %s
+const configText = `site: %[1]s
 connections: local
 
 pipelines:
@@ -20,7 +20,7 @@ pipelines:
     columns: {liked_genres: list<string>}
     covers: {partition: dt, through: end_of_day, zone: UTC}
     freshness: 4d
-    confirm: {url: %q}
+    confirm: {url: %[2]q}
 
   movie-tags:
     kind: tags
@@ -43,6 +43,13 @@ pipelines:
     item: movie_id
     score: plays
     top: 5
+
+  editorial:
+    kind: rules
+    source: {file: rules.csv} # or the CMS's API
+    changes: {kafka: %[1]s}
+    fields: {action: status, item: movie_id}
+    values: {action: {OFFLINE: block, ONLINE: delete}}
 `
 
 var (

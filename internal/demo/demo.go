@@ -30,6 +30,7 @@ type Tour struct {
 	Feeder func(ctx context.Context, args []string, out io.Writer) int
 
 	config, url string
+	cfg         *config.Config
 	// err is the first failure. Once it is set, the steps do nothing.
 	err error
 }
@@ -45,9 +46,10 @@ func (t *Tour) Run(ctx context.Context) error {
 	t.features(ctx, today.AddDate(0, 0, -2), today.AddDate(0, 0, -1))
 	t.tags(ctx, today.AddDate(0, 0, -1))
 	t.catalogue(ctx)
+	t.takedown(ctx)
 	t.feeder(ctx, 0, "status")
 	t.say("The config and data are in " + t.Dir + ". The servers keep running until: feeder down")
-	t.feeder(ctx, 0, "up", "--status", "temporal", "redis", "elasticsearch", "milvus")
+	t.feeder(ctx, 0, "up", "--status", "temporal", "redis", "elasticsearch", "milvus", "kafka")
 	return t.err
 }
 
@@ -111,12 +113,11 @@ func (t *Tour) start(ctx context.Context) error {
 	}
 	t.say("This is the whole config.")
 	fmt.Fprintln(t.Out, text)
-	cfg, err := config.Load(t.config)
-	if err != nil {
+	if t.cfg, err = config.Load(t.config); err != nil {
 		return err
 	}
-	s := stores.Open(cfg, t.Out)
-	server, err := serving.New(ctx, cfg, s, slog.New(slog.NewTextHandler(t.Out, nil)))
+	s := stores.Open(t.cfg, t.Out)
+	server, err := serving.New(ctx, t.cfg, s, slog.New(slog.NewTextHandler(t.Out, nil)))
 	if err != nil {
 		return errors.Join(err, s.Close())
 	}
