@@ -1,0 +1,115 @@
+package test
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/csv"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"feeder/internal/kafka"
+	"feeder/internal/stack/stacktest"
+)
+
+type filmRating struct {
+	user, film string
+	at         time.Time
+}
+
+func ratingsInOrder(t *testing.T) []filmRating {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(stacktest.Shared(t, "movielens"), "ratings.csv"))
+	must(t, err)
+	rows, err := csv.NewReader(bytes.NewReader(text)).ReadAll()
+	must(t, err)
+	var ratings []filmRating
+	for _, row := range rows[1:] {
+		seconds, err := strconv.ParseInt(row[3], 10, 64)
+		must(t, err)
+		ratings = append(ratings, filmRating{row[0], row[1], time.Unix(seconds, 0).UTC()})
+	}
+	slices.SortFunc(ratings, func(a, b filmRating) int { return cmp.Compare(a.at.Unix(), b.at.Unix()) })
+	return ratings
+}
+
+// countsBefore has every film, with its number of ratings before a year.
+func countsBefore(ratings []filmRating, year int) map[string]int {
+	counts := map[string]int{}
+	for _, r := range ratings {
+		if counts[r.film] += 0; r.at.Year() < year {
+			counts[r.film]++
+		}
+	}
+	return counts
+}
+
+func TestMovieLensCountsAreExactAcrossASwitchARebalanceAndAKill(t *testing.T) {
+	ratings := ratingsInOrder(t)
+	p := newProject(t, fromLake)
+	top := p.newTopic(4)
+	p.configure(fromLake + "realtime: {source: {kafka: " + top.name + "}, time: timestamp, id: userId, fields: {id: movieId}, sum: ratings}")
+	publish := func(year int) {
+		var text strings.Builder
+		for film, count := range countsBefore(ratings, year) {
+			fmt.Fprintf(&text, "%s,%d\n", film, count)
+		}
+		p.baseline(fmt.Sprint(year-1, "-12-31"), "id,ratings\n"+text.String())
+	}
+	// replay sends the ratings of some years, keyed by user so that workers share each film, and every 20th twice.
+	replay := func(from, until int) {
+		var records []kafka.Record
+		for i, r := range ratings {
+			if r.at.Year() < from || r.at.Year() >= until {
+				continue
+			}
+			value := fmt.Appendf(nil, `{"userId":%s,"movieId":%s,"timestamp":%d,"ratings":1}`, r.user, r.film, r.at.Unix())
+			if records = append(records, kafka.Record{Key: []byte(r.user), Value: value, Time: r.at}); i%20 == 0 {
+				records = append(records, records[len(records)-1])
+			}
+		}
+		top.produce(records...)
+	}
+	want := countsBefore(ratings, 2100)
+	exact := func() {
+		t.Helper()
+		got := map[string]int{}
+		for _, line := range report[struct {
+			Key   string
+			Value struct{ Ratings int }
+		}](p, append([]string{"get", p.name}, slices.Collect(maps.Keys(want))...)...) {
+			got[line.Key] = line.Value.Ratings
+		}
+		equal(t, "the count of every film", got, want)
+	}
+
+	first, _ := p.worker()
+	replay(0, 2004)
+	publish(2000)
+	top.awaitReaders(p, 1)
+	// The second baseline goes live two years after its cut, while those years are being read.
+	replay(2004, 2008)
+	publish(2006)
+	replay(2008, 2012)
+	p.worker()
+	replay(2012, 2016)
+	top.awaitReaders(p, 2)
+	read := p.caughtUp().Totals.Read
+	replay(2016, 2018)
+	eventually(t, "both workers are busy", func() bool { return p.status().Stream.Totals.Read > read })
+	must(t, first.Kill())
+	replay(2018, 2100)
+
+	s := p.caughtUp()
+	equal(t, "dead letters", s.Totals.DeadLettered, 0)
+	equal(t, "the watermark", s.Watermark, ratings[len(ratings)-1].at)
+	exact()
+	p.do(0, "rollback")
+	exact()
+}
