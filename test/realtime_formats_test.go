@@ -135,7 +135,10 @@ func TestFiveMinutePartitionsCountOnceWhetherLateRewrittenOrBroken(t *testing.T)
 	window("0035", "part-0.csv", "id,at,film\n1,2026-03-02T00:36:00Z,7.0\n1,2026-03-02T00:37:00Z,\n")
 	window("0040", "part-0.csv", "id,at,film\n1,2026-03-02T00:41:00Z,007\n")
 	p.configure(fmt.Sprintf(settings, ", recent: {seen: film}"))
-	equal(t, "partitions", p.do(0, "run").Events.Partitions, 8)
+	p.hasWorker = false // the running one has the old config
+	r = p.do(0, "run")
+	equal(t, "outcome", r.Outcome, receipt.Published)
+	equal(t, "partitions", r.Events.Partitions, 8)
 	p.reads("1", `{"clicks":736,"genre":"western","seen":["007","7"]}`)
 	equal(t, "the default schedule", report[starters.Change](p, "apply", "--dry-run")[0].Cron, "*/5 * * * *")
 }
