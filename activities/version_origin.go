@@ -68,7 +68,7 @@ func (s *session) identify(ctx context.Context, src source.Source, in source.Inp
 	}
 	origin.Fingerprint, err = hashOf(publishing{
 		Content: origin.Content, Partition: in.Partition.Unix(), Covers: in.Covers.UnixMicro(),
-		Column: p.Covers.Column, Manifest: in.Manifest, Validate: p.Validate, Vector: p.Vector, Realtime: p.Realtime.Serves,
+		Column: p.Covers.Column, Manifest: in.Manifest, Validate: p.Validate, Vector: p.Vector, Realtime: p.Realtime.Served(),
 	})
 	return origin, err
 }

@@ -51,7 +51,8 @@ func Reject(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 func Rollback(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 	return execute(ctx, in.Subject, receipt.Rollback, func(r *run) error {
 		if !r.Pipeline.Kind.Versioned() {
-			return failure(fault.Refused, "a "+string(r.Pipeline.Kind)+" pipeline keeps no versions: mend the source, then run it with --full")
+			hint := map[spec.Kind]string{spec.Tags: " with --full"}[r.Pipeline.Kind]
+			return failure(fault.Refused, "a "+string(r.Pipeline.Kind)+" pipeline keeps no versions: mend the source, then run it"+hint)
 		}
 		to, err := r.choose(activities.ChooseEarlier, in.Version)
 		if err != nil {

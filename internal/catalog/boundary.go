@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -79,8 +80,9 @@ func (b *Boundary) Check(baseline record.Schema) error {
 // Increments says which of them a store has. It is in the catalog, so that no version can
 // begin on increments that a sweep is about to delete.
 type Increments struct {
-	// Bucket is fixed by the first version that has sums.
-	Bucket time.Duration `json:"bucket,omitempty"`
+	// Bucket and Identity are fixed by the first version that has sums.
+	Bucket   time.Duration `json:"bucket,omitempty"`
+	Identity string        `json:"identity,omitempty"`
 	// A bucket is kept if its events are from Floor on, or arrived from LateFloor on. Neither ever falls.
 	// That holds under drop too, as the next version may compensate.
 	Floor     time.Time `json:"floor,omitzero"`
@@ -89,6 +91,14 @@ type Increments struct {
 	ArrivalFloor time.Time `json:"arrival_floor,omitzero"`
 	// Horizon is the time of the oldest event whose id is remembered. An older one is not added.
 	Horizon time.Time `json:"horizon,omitzero"`
+}
+
+// CheckIdentity refuses a new way of telling events apart, under which those that are read again would count twice.
+func (kept Increments) CheckIdentity(identity string) error {
+	if identity == kept.Identity {
+		return nil
+	}
+	return fault.Config.Errorf("stored increments are told apart by %s, not by %s, so some could count twice; set it back, or publish under a new target.name", kept.Identity, identity)
 }
 
 // admitBoundary refuses a new version whose increments are not all there.
@@ -100,11 +110,13 @@ func (c *Catalog) admitBoundary(b *Boundary) error {
 	// Nothing is written before the floor is first raised, but a version that may be read has had its cut checked.
 	mayBeRead := func(v Version) bool { return v.Realtime.HasSums() && v.State != Loading && v.State != Retired }
 	if kept.Floor.IsZero() && !slices.ContainsFunc(c.Versions, mayBeRead) {
-		kept.Bucket = b.Bucket
+		kept.Bucket, kept.Identity = b.Bucket, b.Identity
 	}
 	switch {
 	case kept.Bucket != b.Bucket:
 		return fault.Config.Errorf("realtime.bucket is %s, but earlier versions add increments in buckets of %s; set it back, or publish under a new target.name", b.Bucket, kept.Bucket)
+	case kept.Identity != b.Identity:
+		return kept.CheckIdentity(b.Identity)
 	case b.Cut.Before(kept.Floor):
 		return fault.Refused.Errorf("the baseline covers until %s, but increments are kept only from %s on", b.Cut.Format(time.RFC3339), kept.Floor.Format(time.RFC3339))
 	case b.Compensate && b.Arrived.Before(kept.LateFloor):
@@ -154,9 +166,9 @@ func earliest(a, b time.Time) time.Time {
 }
 
 // Served returns what events must keep up so that any version in the catalog can be read:
-// each column of each, with the longest list and the latest expiry. It has no Types.
+// each column of each, with its newest path, the longest list and the latest expiry. It has no Types.
 func (c *Catalog) Served() spec.Served {
-	all := spec.Served{Expire: map[string]time.Duration{}}
+	all := spec.Served{From: map[string]string{}, Expire: map[string]time.Duration{}}
 	var lasting []string
 	for _, v := range c.Versions {
 		b := v.Realtime
@@ -164,6 +176,9 @@ func (c *Catalog) Served() spec.Served {
 			continue
 		}
 		all.Sum, all.Latest = append(all.Sum, b.Sum...), append(all.Latest, b.Latest...)
+		for _, column := range slices.Concat(b.Sum, b.Latest) {
+			all.From[column] = cmp.Or(all.From[column], b.Path(column))
+		}
 		timed := slices.Clone(b.Latest)
 		for _, r := range b.Recent {
 			timed = append(timed, r.Name)

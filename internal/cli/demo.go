@@ -14,7 +14,7 @@ import (
 func (a *app) demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
-		Short: "Take the tour: publish, hold and roll back features, and sync a late row of tags",
+		Short: "Take the tour: publish each kind, hold and roll back a version, and take an item down",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			local, err := stack.Default(a.stderr)

@@ -37,9 +37,12 @@ func (d *draft) checkServed(pipeline found) {
 	if f.mentions("sum") {
 		s.Bucket = cmp.Or(s.Bucket, spec.DefaultBucket)
 		d.warnOfSums()
+		if f.has("id") && f.has("batch") {
+			f["batch"].fail("id tells events apart already: keep one of the two")
+		}
 		return
 	}
-	for _, key := range f.among("bucket", "horizon") {
+	for _, key := range f.among("bucket", "horizon", "batch") {
 		f[key].fail("needs a sum, as in `sum: [clicks]`")
 	}
 	if s.Compensate {
@@ -132,7 +135,7 @@ func (d *draft) warnOfSums() {
 	if !ok {
 		return
 	}
-	if e.origin == "kafka" && !e.keys.has("id") {
+	if e.origin == "kafka" && !e.keys.has("id") && !e.keys.has("batch") {
 		sum.warn("an event that its producer sends again counts twice: name the field that tells events apart, as in `id: event_id`")
 	}
 	for _, column := range e.Serves.Sum {

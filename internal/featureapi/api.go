@@ -66,7 +66,7 @@ type Response struct {
 	Version  string `json:"version"`
 	// CoversUntil is null where the source does not say what time its data covers.
 	CoversUntil *time.Time `json:"covers_until"`
-	// Watermark is the event time that real-time columns are complete up to, once there has been an event.
+	// Watermark is the event time that the source has been applied up to, once there has been an event.
 	Watermark time.Time `json:"watermark,omitzero"`
 	Results   []Result  `json:"results"`
 }

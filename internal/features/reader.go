@@ -22,7 +22,7 @@ type Result struct {
 	dataset.Result
 	// Schema is that of the entities: the version's, and then the columns that only events have.
 	Schema record.Schema
-	// Watermark is the event time that the read is complete up to, or zero.
+	// Watermark is the event time that the source has been applied up to, or zero.
 	Watermark time.Time
 }
 

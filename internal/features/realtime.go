@@ -121,9 +121,17 @@ type Progress struct {
 	Stamp  string `json:"stamp,omitempty"`
 	// Columns are those that were being written. One that is not among them needs the source read again.
 	Columns []string `json:"columns"`
+	// Gap is set while a partition cannot be read on for lack of its oldest messages.
+	Gap Gap `json:"gap,omitzero"`
 	// Newest is the latest event time so far, and Behind says that more was waiting.
 	Newest time.Time `json:"newest,omitzero"`
 	Behind bool      `json:"behind,omitempty"`
+}
+
+// Gap says that a partition began at Oldest at a time, so all that it has lost is from before then.
+type Gap struct {
+	Oldest int64     `json:"oldest"`
+	Seen   time.Time `json:"seen"`
 }
 
 // Watermark is the newest time of the part that is furthest behind or, if none is behind, of any.

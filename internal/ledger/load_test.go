@@ -68,7 +68,7 @@ func TestTotalAddsTasksInSourceOrder(t *testing.T) {
 		f.must(load.Commit(t.Context(), p, 100))
 	}
 	outside := map[string]checks.Outliers{"age": {Rows: 3, Position: 1}}
-	want := ledger.Checkpoint{Newest: noon.Add(-2 * time.Hour), Tally: checks.Tally{Valid: 60, Invalid: 3, Nulls: []int64{6}, Outside: outside}}
+	want := ledger.Checkpoint{Position: 30, Newest: noon.Add(-2 * time.Hour), Tally: checks.Tally{Valid: 60, Invalid: 3, Nulls: []int64{6}, Outside: outside}}
 	expect(t, want)(load.Total(t.Context()))
 }
 

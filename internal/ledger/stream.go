@@ -78,6 +78,19 @@ func (l *Ledger) StreamLetters(ctx context.Context, skip, limit int64) ([]Stream
 	return decodeAll[StreamLetter](documents)
 }
 
+// StreamLetterBetween returns the first letter that arrived from one time to another, or nil.
+func (l *Ledger) StreamLetterBetween(ctx context.Context, from, to time.Time) (*StreamLetter, error) {
+	earlier, err := l.client.ZCount(ctx, l.streamKeys()[1], "-inf", "("+strconv.FormatInt(from.UnixMilli(), 10)).Result()
+	if err != nil {
+		return nil, failed("read the dead letters", err)
+	}
+	letters, err := l.StreamLetters(ctx, earlier, 1)
+	if len(letters) == 0 || letters[0].Arrival.After(to) {
+		return nil, err
+	}
+	return &letters[0], nil
+}
+
 // CountStreamLetters returns how many are stored.
 func (l *Ledger) CountStreamLetters(ctx context.Context) (int64, error) {
 	n, err := l.client.ZCard(ctx, l.streamKeys()[1]).Result()
@@ -145,19 +158,24 @@ func (l *Ledger) Totals(ctx context.Context) (counts receipt.Counts, err error) 
 	return counts, failed("read the counts of messages", err)
 }
 
-// Swept returns what NoteSwept stored, or zero times.
-func (l *Ledger) Swept(ctx context.Context) (at, floor time.Time, err error) {
-	var swept struct {
-		At    time.Time `redis:"at"`
-		Floor time.Time `redis:"floor"`
-	}
-	err = l.client.HGetAll(ctx, l.key("swept")).Scan(&swept)
-	return swept.At, swept.Floor, failed("read the last sweep", err)
+// Sweep is where the sweeping of events stands.
+type Sweep struct {
+	// At is when the last sweep ended, and Floor is the floor as it was when the last began.
+	At    time.Time `redis:"at"`
+	Floor time.Time `redis:"floor"`
+	// Cursor is set while one is unfinished.
+	Cursor string `redis:"cursor"`
 }
 
-// NoteSwept stores when events were last swept, and below which floor.
-func (l *Ledger) NoteSwept(ctx context.Context, at, floor time.Time) error {
-	return failed("note a sweep", l.client.HSet(ctx, l.key("swept"), "at", at, "floor", floor).Err())
+// Sweep returns what SaveSweep stored, or the zero Sweep.
+func (l *Ledger) Sweep(ctx context.Context) (sweep Sweep, err error) {
+	err = l.client.HGetAll(ctx, l.key("swept")).Scan(&sweep)
+	return sweep, failed("read the last sweep", err)
+}
+
+// SaveSweep stores it.
+func (l *Ledger) SaveSweep(ctx context.Context, sweep Sweep) error {
+	return failed("note a sweep", l.client.HSet(ctx, l.key("swept"), "at", sweep.At, "floor", sweep.Floor, "cursor", sweep.Cursor).Err())
 }
 
 // Late counts the times that takedowns were applied after their deadline, and describes the last.

@@ -1,6 +1,8 @@
 package realtime
 
 import (
+	"github.com/zeebo/xxh3"
+
 	"errors"
 	"fmt"
 	"math"
@@ -25,13 +27,28 @@ type reading struct {
 	// get returns the field at a path as the given type, or as it comes if that is Unknown. A missing one is null.
 	get     func(path string, as record.Type) (record.Value, error)
 	arrival time.Time
-	// place and sequence stand in for an id, and order events of one time.
-	place    func(key string) string
+	// place names the message or the partition, and nth counts the records in it that have had the same key and time.
+	place func() string
+	nth   func(key string, at time.Time) int
+	// sequence orders events of one time and arrival.
 	sequence int64
 	// image says that the record is a whole row, whose nulls clear their columns.
 	image bool
 	// deletedAt is set if the row was deleted.
 	deletedAt time.Time
+}
+
+// counter returns a reading's nth, for the records of one message or partition.
+func counter() func(key string, at time.Time) int {
+	var seen map[uint64]int
+	return func(key string, at time.Time) int {
+		if seen == nil {
+			seen = map[uint64]int{}
+		}
+		hash := xxh3.HashStringSeed(key, uint64(at.UnixNano()))
+		seen[hash]++
+		return seen[hash]
+	}
 }
 
 // A fieldError is a fault in one field of a record.
@@ -50,9 +67,6 @@ type decoder struct {
 func (w *Writer) decode(p *plan, r reading, now time.Time) (features.Event, error) {
 	d, settings := decoder{Writer: w, plan: p, reading: r}, &w.Pipeline.Realtime
 	e := features.Event{Arrival: r.arrival, Sequence: r.sequence}
-	if d.columns(&e); d.err == nil && len(e.Sums)+len(e.Latest)+len(e.Recent) == 0 {
-		return e, errIrrelevant
-	}
 	e.Key = d.joined(w.Pipeline.Key, settings.Mapping.Path)
 	if len(e.Key) > record.MaxKeyBytes {
 		d.fail(settings.Mapping.Path(w.Pipeline.Key[0]), fmt.Sprintf("has %d bytes, and the limit is %d", len(e.Key), record.MaxKeyBytes))
@@ -69,17 +83,32 @@ func (w *Writer) decode(p *plan, r reading, now time.Time) (features.Event, erro
 			e.Time = last.Time()
 		}
 	}
-	if len(settings.ID) > 0 && len(e.Sums) > 0 {
-		e.ID = d.joined(settings.ID, func(path string) string { return path })
-	} else if d.err == nil {
-		e.ID = r.place(e.Key)
+	// A record is counted whatever else it holds, so that mending it, or adding a column, renumbers no other.
+	unplaced, nth := d.err, 0
+	if unplaced == nil && len(settings.ID) == 0 {
+		nth = r.nth(e.Key, e.Time)
+	}
+	d.err = nil
+	if d.columns(&e); d.err == nil && len(e.Sums)+len(e.Latest)+len(e.Recent) == 0 {
+		return e, errIrrelevant
+	} else if unplaced != nil {
+		return e, unplaced
+	}
+	asIs := func(path string) string { return path }
+	switch {
+	case len(settings.ID) > 0 && len(e.Sums) > 0:
+		e.ID = d.joined(settings.ID, asIs)
+	case settings.Batch != "" && len(e.Sums) > 0:
+		e.ID = fmt.Sprint(e.Time.UnixNano(), " ", nth, " ", d.joined([]string{settings.Batch}, asIs))
+	default:
+		e.ID = fmt.Sprint(e.Time.UnixNano(), " ", nth, " ", r.place())
 	}
 	e.Bucket = catalog.BucketOf(e.Time, e.Arrival, p.kept.Bucket)
 	return e, d.err
 }
 
 func (d *decoder) columns(e *features.Event) {
-	path, deleted := d.Pipeline.Realtime.Mapping.Path, !d.deletedAt.IsZero()
+	path, deleted := d.plan.Path, !d.deletedAt.IsZero()
 	for _, name := range d.plan.Latest {
 		var v record.Value
 		if !deleted {

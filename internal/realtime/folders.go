@@ -3,12 +3,9 @@ package realtime
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-
-	"github.com/zeebo/xxh3"
 
 	"feeder/internal/fault"
 	"feeder/internal/features"
@@ -82,7 +79,7 @@ func (f *Folders) Apply(ctx context.Context) (receipt.Events, error) {
 	return f.result, errors.Join(broken...)
 }
 
-// want asks for every column, since a quiet five minutes may lack some, and keeps ids as they are spelt.
+// want asks for every column, since a quiet five minutes may lack some, and keeps event ids as they are spelt.
 func (f *Folders) want(p *plan) source.Want {
 	settings := f.Pipeline.Realtime
 	want := source.Want{Held: map[string]record.Type{}}
@@ -91,14 +88,13 @@ func (f *Folders) want(p *plan) source.Want {
 	}
 	for _, name := range p.Latest {
 		if t := p.typeOf(name); t != record.Unknown {
-			want.Held[settings.Mapping.Path(name)] = t
+			want.Held[p.Path(name)] = t
 		}
 	}
-	for _, r := range p.Recent {
-		want.Held[r.From] = record.String
-	}
-	for _, field := range settings.ID {
-		want.Held[field] = record.String
+	for _, field := range append([]string{settings.Batch}, settings.ID...) {
+		if field != "" {
+			want.Held[field] = record.String
+		}
 	}
 	return want
 }
@@ -111,13 +107,7 @@ func (f *Folders) applyFolder(ctx context.Context, p *plan, in source.Input) err
 	if err := f.Ledger.RemoveStreamLettersOf(ctx, in.Partition); err != nil {
 		return err
 	}
-	// A partition is a batch: without an id, a row is the nth of its key in that batch, wherever a rerun of the job puts it.
-	occurrences := map[uint64]int{}
-	place := func(key string) string {
-		hash := xxh3.HashString(key)
-		occurrences[hash]++
-		return fmt.Sprint(in.Partition.Unix(), " ", occurrences[hash])
-	}
+	place, nth := func() string { return strconv.FormatInt(in.Partition.Unix(), 10) }, counter()
 	for rows, err := range source.Batches(ctx, f.source, planned, 0, len(planned.Shards)) {
 		if err != nil {
 			return err
@@ -130,7 +120,7 @@ func (f *Folders) applyFolder(ctx context.Context, p *plan, in source.Input) err
 			b.reject(func() ledger.StreamLetter { return letter(reject.Position, reject.Record) }, reject.Reason)
 		}
 		for _, row := range rows.Rows {
-			r := reading{get: f.cells(planned.Schema, row), arrival: in.Partition, place: place, sequence: row.Position}
+			r := reading{get: f.cells(planned.Schema, row), arrival: in.Partition, place: place, nth: nth, sequence: row.Position}
 			b.add(r, func() ledger.StreamLetter { return letter(row.Position, source.Excerpt(planned.Schema, row.Values)) })
 		}
 		if err := b.write(ctx); err != nil {

@@ -3,7 +3,7 @@ package realtime
 import (
 	"cmp"
 	"context"
-	"strconv"
+	"fmt"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -29,12 +29,10 @@ func (b *batch) decodeMessages(ctx context.Context, topic *stream.Topic, partiti
 			b.counts.Read++
 			b.counts.Filtered++
 		}
-		for i, item := range decoded.Records {
-			r := reading{get: b.fields(item), arrival: m.Time, sequence: m.Offset, image: decoded.Image}
-			// The time tells a message from one at the same offset of a topic that was made anew.
-			r.place = func(string) string {
-				return topic.Part(partition) + " " + strconv.FormatInt(m.Offset, 10) + " " + strconv.Itoa(i) + " " + strconv.FormatInt(m.Time.UnixMilli(), 10)
-			}
+		// The time tells a message from one at the same offset of a topic that was made anew.
+		place, nth := func() string { return fmt.Sprint(partition, " ", m.Offset, " ", m.Time.UnixMilli()) }, counter()
+		for _, item := range decoded.Records {
+			r := reading{get: b.fields(item), arrival: m.Time, place: place, nth: nth, sequence: m.Offset, image: decoded.Image}
 			if decoded.Deleted {
 				r.deletedAt = cmp.Or(decoded.Time, m.Time)
 			}

@@ -60,13 +60,13 @@ func newPlan(c *catalog.Catalog) (*plan, error) {
 func (p *plan) columns() []string {
 	var names []string
 	for _, name := range p.Sum {
-		names = append(names, "sum "+name)
+		names = append(names, "sum "+name+" from "+p.Path(name))
 	}
 	for _, name := range p.Latest {
-		names = append(names, "latest "+name)
+		names = append(names, "latest "+name+" from "+p.Path(name))
 	}
 	for _, r := range p.Recent {
-		names = append(names, "recent "+r.Name)
+		names = append(names, "recent "+r.Name+" from "+r.From)
 	}
 	return names
 }
@@ -98,6 +98,11 @@ func (w *Writer) currentPlan(ctx context.Context) (*plan, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if settings := w.Pipeline.Realtime; !c.Increments.Floor.IsZero() && len(c.Served().Sum) > 0 {
+		if err := c.Increments.CheckIdentity(settings.Identity()); err != nil {
+			return nil, err
+		}
 	}
 	p, err := newPlan(&c)
 	w.plan.Store(p)
@@ -134,15 +139,20 @@ func (w *Writer) Tidy(ctx context.Context, progress func(cursor string)) error {
 			return err
 		}
 	}
-	at, floor, err := w.Ledger.Swept(ctx)
-	if err != nil || floor.Equal(kept.Floor) && time.Since(at) < sweepEvery {
+	sweep, err := w.Ledger.Sweep(ctx)
+	if err != nil || sweep.Cursor == "" && sweep.Floor.Equal(kept.Floor) && time.Since(sweep.At) < sweepEvery {
 		return err
 	}
-	for cursor := ""; ; progress(cursor) {
-		if cursor, err = w.Store.Sweep(ctx, cursor); err != nil {
+	if sweep.Cursor == "" {
+		sweep.Floor = kept.Floor
+	}
+	for ; ; progress(sweep.Cursor) {
+		if sweep.Cursor, err = w.Store.Sweep(ctx, sweep.Cursor); err != nil {
 			return err
-		} else if cursor == "" {
-			return w.Ledger.NoteSwept(ctx, time.Now(), kept.Floor)
+		}
+		sweep.At = time.Now()
+		if err := w.Ledger.SaveSweep(ctx, sweep); err != nil || sweep.Cursor == "" {
+			return err
 		}
 	}
 }

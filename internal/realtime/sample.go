@@ -15,13 +15,13 @@ import (
 // It returns the events as rows, and describes the messages that would be set aside or passed over.
 func (c Consumer) Sample(ctx context.Context, live *catalog.Version, count int) (schema record.Schema, rows [][]record.Value, others []string, err error) {
 	settings := c.Pipeline.Realtime
-	v := &catalog.Version{Realtime: &catalog.Boundary{Served: settings.Serves}}
+	v := &catalog.Version{Realtime: &catalog.Boundary{Served: settings.Served()}}
 	columns := features.ServedSchema(v)
 	if live != nil {
 		v.Schema = live.Schema
 	}
 	schema = slices.Concat(record.Schema{{Name: "key", Type: record.String}, {Name: "time", Type: record.Timestamp}}, columns)
-	p := &plan{Served: settings.Serves, schema: features.ServedSchema(v), made: time.Now()}
+	p := &plan{Served: settings.Served(), schema: features.ServedSchema(v), made: time.Now()}
 	err = c.Topic.Tail(ctx, count, func(partition int32, m kafka.Message) error {
 		b := c.newBatch(p)
 		err := b.decodeMessages(ctx, c.Topic, partition, []kafka.Message{m})

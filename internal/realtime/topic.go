@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"feeder/internal/fault"
 	"feeder/internal/features"
 	"feeder/internal/kafka"
 	"feeder/internal/ledger"
@@ -28,7 +27,7 @@ type Consumer struct {
 
 // Run consumes until ctx ends.
 func (c Consumer) Run(ctx context.Context, log *slog.Logger) {
-	stream.Follow(ctx, c.Ledger, log, func(ctx context.Context) error {
+	c.Topic.Follow(ctx, c.Ledger, log, func(ctx context.Context) error {
 		p, err := c.ready(ctx)
 		if err != nil {
 			return err
@@ -108,13 +107,21 @@ func (m *member) Start(ctx context.Context, claim kafka.Claim) (int64, error) {
 	}
 	part := m.Topic.Part(claim.Partition)
 	progress := all[part]
-	switch resumed := p.within(progress.Columns) && progress.Offset <= claim.End; {
-	case !resumed || progress.Offset < claim.Oldest:
-		if progress.Offset, err = m.firstOffset(ctx, p, claim); err != nil {
+	// Kafka forgets a group's offsets with its topic, so one that it lacks may be of a topic that was made anew.
+	if p.within(progress.Columns) && claim.Oldest <= progress.Offset && progress.Offset <= claim.End && claim.Committed >= 0 {
+		if claim.Committed >= claim.Oldest {
+			progress.Offset = min(progress.Offset, claim.Committed)
+		}
+	} else {
+		if err := m.checkRetention(ctx, p, claim, progress); err != nil {
 			return 0, err
 		}
-	case claim.Committed >= claim.Oldest:
-		progress.Offset = min(progress.Offset, claim.Committed)
+		if progress.Offset, err = m.offsetAt(ctx, claim, p.from.Add(-clockSlack)); err != nil {
+			return 0, err
+		}
+		if progress.Offset < claim.End {
+			progress.Newest = time.Time{} // the watermark waits for what is read again
+		}
 	}
 	progress.Columns, progress.Behind = p.columns(), progress.Offset < claim.End
 	var others []string
@@ -128,36 +135,6 @@ func (m *member) Start(ctx context.Context, claim kafka.Claim) (int64, error) {
 	}
 	m.started.Store(part, true)
 	return progress.Offset, nil
-}
-
-// firstOffset is where the events that the versions lack begin. Retention has spared
-// them only if it has removed nothing, or has left a message from before the live cut.
-func (m *member) firstOffset(ctx context.Context, p *plan, claim kafka.Claim) (int64, error) {
-	offsetAt := func(t time.Time) (int64, error) {
-		if t.Before(earliestEvent) {
-			return claim.Oldest, nil
-		}
-		offset, err := m.Topic.Client.OffsetAt(ctx, m.Topic.Name, claim.Partition, t)
-		return min(max(offset, claim.Oldest), claim.End), err
-	}
-	if boundary := p.live.Realtime; boundary.HasSums() && claim.Oldest > 0 {
-		atCut, err := offsetAt(boundary.Cut)
-		if err == nil && atCut == claim.Oldest {
-			err = m.gap(ctx, claim, boundary.Cut)
-		}
-		if err != nil {
-			return 0, err
-		}
-	}
-	return offsetAt(p.from.Add(-clockSlack))
-}
-
-func (m *member) gap(ctx context.Context, claim kafka.Claim, cut time.Time) error {
-	lost := fmt.Sprintf("Kafka keeps %s only from offset %d, which is after the baseline's cut, %s", m.Topic.Part(claim.Partition), claim.Oldest, stamp(cut))
-	if !m.Pipeline.Realtime.SkipGaps {
-		return fault.Refused.Errorf("%s, so sums would lack events; publish a later baseline, or accept that with realtime.on_gap: skip", lost)
-	}
-	return m.Ledger.Raise(ctx, ledger.Alert{Name: ledger.AlertGap, Message: lost + ", so sums may lack events until the next baseline", Since: time.Now().UTC()})
 }
 
 // Apply implements kafka.Handler.

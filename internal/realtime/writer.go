@@ -88,8 +88,13 @@ func (b *batch) reject(from origin, reason string) {
 func (b *batch) setAside(from origin, key, column, reason string) {
 	letter := from()
 	letter.Key, letter.Column, letter.Reason = key, column, reason
-	b.letters = append(b.letters, letter)
 	b.counts.DeadLettered++
+	// The records of one message share its letter.
+	if last := len(b.letters) - 1; last >= 0 && b.letters[last].Place == letter.Place {
+		b.letters[last].Reason = fmt.Sprintf("%.1000s", b.letters[last].Reason+"; "+reason)
+	} else {
+		b.letters = append(b.letters, letter)
+	}
 }
 
 // write returns once every record is applied or set aside. A batch is written once.

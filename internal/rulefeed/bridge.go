@@ -25,8 +25,9 @@ const (
 	flightBytes = 256 << 10
 	// patience is how long a batch waits for the workflow before the bridge writes it itself.
 	patience = time.Second
-	// detour is how long the bridge then leaves alone a Temporal that took no signal.
-	detour = 5 * time.Second
+	// detour is how long the bridge then leaves alone a Temporal that took no signal, or has missed maxMisses.
+	detour    = 5 * time.Second
+	maxMisses = 5
 
 	offsetPoll = 4 * time.Millisecond
 )
@@ -40,9 +41,9 @@ type Relay interface {
 }
 
 // Bridge consumes until ctx ends. A partition has one batch under way at a time, and its offset is
-// committed only once the store has it, so neither a lost signal nor a backlog of them is possible.
+// committed only once the store has it, so a lost signal loses nothing.
 func (f *Feed) Bridge(ctx context.Context, relay Relay, log *slog.Logger) {
-	stream.Follow(ctx, f.ledger, log, func(ctx context.Context) error {
+	f.topic.Follow(ctx, f.ledger, log, func(ctx context.Context) error {
 		b := &bridge{Feed: f, relay: relay, log: log, flight: semaphore.NewWeighted(flightBytes), starts: map[string]start{}}
 		subscription := kafka.Subscription{Group: f.topic.Group, Topic: f.topic.Name, MaxMessages: rules.MaxBatch, MaxBytes: batchBytes}
 		return stream.Watched(ctx, func(ctx context.Context) error { return f.topic.Client.Consume(ctx, subscription, b) }, b.stale)
@@ -57,6 +58,8 @@ type bridge struct {
 	flight *semaphore.Weighted
 	// detourUntil is in Unix nanoseconds.
 	detourUntil atomic.Int64
+	// misses counts the batches in a row that the workflow did not apply in time.
+	misses atomic.Int64
 
 	mu     sync.Mutex
 	starts map[string]start
@@ -102,8 +105,10 @@ func (b *bridge) Start(ctx context.Context, claim kafka.Claim) (int64, error) {
 	}
 	part := b.topic.Part(claim.Partition)
 	offset, known := offsets[part]
-	if gap := offset < claim.Oldest || offset > claim.End; !known || gap {
-		if known {
+	gap := known && (offset < claim.Oldest || offset > claim.End)
+	// Kafka forgets a group's offsets with its topic, so one that it lacks may be of a topic that was made anew.
+	if known = known && (gap || claim.Committed >= 0 || offset == claim.Oldest); !known || gap {
+		if gap {
 			if err := b.gap(ctx, part, offset, claim); err != nil {
 				return 0, err
 			}
@@ -148,7 +153,8 @@ func (b *bridge) Apply(ctx context.Context, from kafka.Batch) error {
 		return err
 	}
 	batch := rules.Batch{Part: b.topic.Part(from.Partition), Next: from.Next, Changes: d.changes}
-	if from.From < b.started(batch.Part, func(*start) {}).history {
+	history := b.started(batch.Part, func(*start) {}).history
+	if from.From < history {
 		d.takedown = nil
 	}
 	applied := b.track(ctx, d)
@@ -157,6 +163,9 @@ func (b *bridge) Apply(ctx context.Context, from kafka.Batch) error {
 		return err
 	}
 	b.started(batch.Part, func(s *start) { s.reached = from.Next })
+	if from.From < history && from.Next >= history {
+		stream.Note(ctx, b.relay.Gap) // old messages may have brought back a rule that the source has since forgotten
+	}
 	if d.others.Read > 0 {
 		stream.Note(ctx, func(ctx context.Context) error { return b.ledger.AddTotals(ctx, d.others) })
 	}
@@ -205,8 +214,12 @@ func (b *bridge) relayed(ctx context.Context, batch rules.Batch) bool {
 	}
 	for stream.Pause(ctx, offsetPoll) {
 		if offsets, _ := b.store.Offsets(ctx); offsets[batch.Part] >= batch.Next {
+			b.misses.Store(0)
 			return true
 		}
+	}
+	if b.misses.Add(1) >= maxMisses {
+		b.detourUntil.Store(time.Now().Add(detour).UnixNano())
 	}
 	return false
 }

@@ -1,6 +1,8 @@
 package rules_test
 
 import (
+	"github.com/tidwall/gjson"
+
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -11,6 +13,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/rules"
+	"feeder/internal/spec"
 	"feeder/internal/stack"
 	"feeder/internal/stack/stacktest"
 )
@@ -126,5 +129,30 @@ func TestATakedownPassesAFullRedisAndOutlivesIt(t *testing.T) {
 	equal(t, itemsOf(w.Current()), "a@1 b@1")
 	if f.watch(time.Hour).Current() != nil {
 		t.Error("a watcher has rules that it cannot have read")
+	}
+}
+
+func TestARowThatIsDeletedAndInsertedAgainKeepsItsBlock(t *testing.T) {
+	row := func(item string) string {
+		return `{"id":"r","updated_at":"2026-03-01 11:00:00","action":"block","item":"` + item + `"}`
+	}
+	change := func(offset int64, text string, env rules.Envelope) rules.Change {
+		found, _, err := rules.NewDecoder(spec.Mapping{}, nil).Decode([]gjson.Result{gjson.Parse(text)}, env, noon)
+		equal(t, err, nil)
+		return rules.Change{Rule: found[0], Offset: offset}
+	}
+	for _, before := range []string{row("old"), `{"id":"r"}`} {
+		deleted := rules.Envelope{Deleted: true, Time: noon.Add(-time.Hour + 250*time.Millisecond)}
+		changes := []rules.Change{change(0, row("old"), rules.Envelope{}), change(1, before, deleted), change(2, row("new"), rules.Envelope{})}
+		for order, want := range map[string]string{"01": "", "10": "", "012": "new", "021": "new", "210": "new", "120": "new"} {
+			f := open(t)
+			for _, i := range order {
+				f.apply(changes[i-'0'])
+			}
+			set, err := rules.New(f.redis, f.site, "editorial").Read(t.Context())
+			f.must(err)
+			got, _ := set.Get("r")
+			equal(t, order+" "+got.Item, order+" "+want)
+		}
 	}
 }

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -58,6 +59,10 @@ func (d *Decoder) Decode(records []gjson.Result, env Envelope, now time.Time) (r
 	return rules, ignored, nil
 }
 
+// byCommit is the version of a delete that is dated by the database's commit. That clock is not
+// the rows' own: a row that is inserted again after the delete often has an earlier updated_at.
+const byCommit = math.MinInt64
+
 // decode returns, with a flaw, the id and the group as far as they can be read.
 func (d *Decoder) decode(item gjson.Result, env Envelope, now time.Time) (Rule, *flaw) {
 	if !item.IsObject() {
@@ -73,8 +78,8 @@ func (d *Decoder) decode(item gjson.Result, env Envelope, now time.Time) (Rule, 
 	r.Version = f.value("version", record.Int64).Int()
 	if env.Deleted && !env.Time.IsZero() {
 		// The row of a delete may have only its key, and filler in the other columns.
-		if r.UpdatedAt = f.lenient().time("updated_at"); env.Time.After(r.UpdatedAt) {
-			r.UpdatedAt = env.Time
+		if r.UpdatedAt = f.lenient().time("updated_at"); r.UpdatedAt.IsZero() {
+			r.UpdatedAt, r.Version = env.Time, byCommit
 		}
 	} else {
 		r.UpdatedAt = f.time("updated_at")

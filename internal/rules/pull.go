@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -78,8 +79,24 @@ func Pull(ctx context.Context, feed source.Feed, p spec.Pipeline, now time.Time,
 	if pl.AsOf, err = statedTime(head.Name, stated, now); err != nil {
 		return Snapshot{}, err
 	}
+	if p.Source.File != "" {
+		dropPoints(pl.Rules, func(r *Rule) *string { return &r.Item })
+		dropPoints(pl.Rules, func(r *Rule) *string { return &r.Author })
+	}
 	pl.setGroupsAside()
 	return pl.Snapshot, nil
+}
+
+var wholeFloat = regexp.MustCompile(`^(\d+\.0)?$`)
+
+// dropPoints reads a column of ids that pandas wrote as floats, as it does once any rule leaves it blank.
+func dropPoints(rules []Rule, id func(*Rule) *string) {
+	if slices.ContainsFunc(rules, func(r Rule) bool { return !wholeFloat.MatchString(*id(&r)) }) {
+		return
+	}
+	for i := range rules {
+		*id(&rules[i]) = strings.TrimSuffix(*id(&rules[i]), ".0")
+	}
 }
 
 // want asks for every column that could hold a field, as text where the source has no types.

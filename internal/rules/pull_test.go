@@ -96,6 +96,21 @@ func TestPullTakesAFilesTimeOnlyFromItsManifest(t *testing.T) {
 	}
 }
 
+func TestIDsThatPandasWroteAsFloatsNameTheirItems(t *testing.T) {
+	for items, want := range map[[2]string]string{{"123.0", "40.0"}: "a=123 b=40 c=", {"1.0", "1.1"}: "a=1.0 b=1.1 c="} {
+		p := spec.Default("editorial")
+		p.Source.File = filepath.Join(t.TempDir(), "rules.csv")
+		content := fmt.Sprintf("id,updated_at,action,item,author\na,2026-03-01,block,%s,\nb,2026-03-01,pin,%s,\nc,2026-03-01,block_author,,9.0\n", items[0], items[1])
+		equal(t, os.WriteFile(p.Source.File, []byte(content), 0o600), nil)
+		feed, err := file.NewFeed(p.Source, p.Covers)
+		equal(t, err, nil)
+		snap, err := rules.Pull(t.Context(), feed, p, noon, nil)
+		equal(t, err, nil)
+		equal(t, summary(snap), "3 read, 0 ignored: "+want)
+		equal(t, snap.Rules[2].Author, "9")
+	}
+}
+
 func TestPullReadsATableWithJSONAndColumnsThatItCannotRead(t *testing.T) {
 	url, db := stacktest.Database(t, stacktest.Postgres)
 	_, err := db.ExecContext(t.Context(), `CREATE TABLE cms (meta jsonb, modified timestamptz, status text, "target.id" bigint, live bool, photo bytea);

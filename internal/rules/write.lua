@@ -38,6 +38,17 @@ local function write(id, new, old)
   return 'w'
 end
 
+-- A delete that is dated by its commit has the lowest version. Among streamed changes of about that time, the offset decides.
+local function isLater(new, old)
+  local none = string.rep('0', 20)
+  local function offset(e) return e:sub(STAMP + 1, RANK - 1) end
+  local byCommit = new:sub(22, STAMP) == none or old:sub(22, STAMP) == none
+  if byCommit and offset(old) ~= none and offset(old) ~= offset(new) and math.abs(new:sub(1, 12) - old:sub(1, 12)) <= 3600 then
+    return offset(new) > offset(old)
+  end
+  return new:sub(1, ORDER) > old:sub(1, ORDER)
+end
+
 local verbs = {}
 
 function verbs.change(id, new, old)
@@ -49,7 +60,7 @@ function verbs.change(id, new, old)
   if kind(old) == 'm' and stamp(new) == stamp(old) then
     return kind(new) == 'd' and write(id, new, old) or 's'
   end
-  local later = new:sub(1, ORDER) > old:sub(1, ORDER)
+  local later = isLater(new, old)
   if same(new, old) then
     if later then store(id, new) end
     return 'u'

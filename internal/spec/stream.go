@@ -2,6 +2,8 @@ package spec
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"time"
 
 	"feeder/internal/record"
@@ -49,10 +51,14 @@ type Realtime struct {
 	Arrival string `json:"arrival,omitempty"`
 	// ID names the fields that, with the key, tell one event from another. Without them its place in the source does.
 	ID []string `json:"id,omitempty"`
+	// Batch, in place of ID, names the field that is the same for the rows which are delivered together.
+	Batch string `json:"batch,omitempty"`
 
 	Serves Served `json:"serves"`
 	// Horizon is how far behind the watermark ids are remembered. Zero goes by the oldest version's cut.
 	Horizon time.Duration `json:"horizon,omitempty"`
+	// Freshness is how far the watermark may be behind the clock. Zero sets no limit.
+	Freshness time.Duration `json:"freshness,omitempty"`
 	// Rate is the most events to write in a second. Zero is no limit.
 	Rate int `json:"rate,omitempty"`
 	// SkipGaps reads on where Kafka's retention has removed events that a sum needs.
@@ -62,12 +68,45 @@ type Realtime struct {
 // IsSet reports whether the pipeline has events.
 func (r Realtime) IsSet() bool { return r.Time != "" }
 
+// Identity says what tells one increment from another. Ids that were remembered under one mean nothing under the next.
+func (r Realtime) Identity() string {
+	switch {
+	case len(r.ID) > 0:
+		return "id: " + strings.Join(r.ID, ", ")
+	case r.Batch != "":
+		return "batch: " + r.Batch
+	case r.Topic.Name != "":
+		return "their offsets in " + r.Topic.Name
+	}
+	return "their places in partitions"
+}
+
+// Served returns what a version keeps of the settings.
+func (r Realtime) Served() Served {
+	served := r.Serves
+	if len(served.Sum) > 0 {
+		served.Identity = r.Identity()
+	}
+	for _, column := range slices.Concat(served.Sum, served.Latest) {
+		if path := r.Mapping.Path(column); path != column {
+			if served.From == nil {
+				served.From = map[string]string{}
+			}
+			served.From[column] = path
+		}
+	}
+	return served
+}
+
 // Served is the part of Realtime that decides what a read gives. Each version keeps its own.
 type Served struct {
 	// Sum, Latest and Recent have no name in common.
 	Sum    []string `json:"sum,omitempty"`
 	Latest []string `json:"latest,omitempty"`
 	Recent []Recent `json:"recent,omitempty"`
+	// From has the paths of the sum and latest columns that a mapping names, and Identity is that of the sums. Realtime.Served sets both.
+	From     map[string]string `json:"from,omitempty"`
+	Identity string            `json:"identity,omitempty"`
 	// Types are those declared for columns that the baseline lacks. A recent column's is that of its list.
 	Types map[string]record.Type `json:"types,omitempty"`
 	// Expire says how long after its event a latest or recent value is served.
@@ -77,6 +116,9 @@ type Served struct {
 	// Bucket is the span of time that increments are added up over. It divides a day.
 	Bucket time.Duration `json:"bucket,omitempty"`
 }
+
+// Path returns where an event has a sum or latest column.
+func (s Served) Path(column string) string { return cmp.Or(s.From[column], column) }
 
 // Recent is a column that lists the last Max distinct values of an event's field.
 type Recent struct {

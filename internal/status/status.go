@@ -98,7 +98,7 @@ func Of(ctx context.Context, p spec.Pipeline, h stores.Pipeline, now time.Time) 
 		err = s.addRules(ctx, p, h, now)
 	default:
 		if err = s.addVersions(ctx, h, now); err == nil && p.Realtime.IsSet() {
-			err = s.addEvents(ctx, h, now)
+			err = s.addEvents(ctx, p.Realtime.Freshness, h, now)
 		}
 	}
 	if s.Live != nil {

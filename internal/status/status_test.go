@@ -42,7 +42,7 @@ func open(t *testing.T) fixture {
 
 func (f fixture) status(freshness time.Duration, now time.Time) status.Pipeline {
 	f.T.Helper()
-	s, err := status.Of(f.T.Context(), spec.Pipeline{Name: "users", Freshness: freshness}, stores.Pipeline{Features: f.Store, Ledger: f.ledger}, now)
+	s, err := status.Of(f.T.Context(), spec.Pipeline{Name: "users", Freshness: freshness}, stores.Pipeline{Versions: f.Store, Features: f.Store, Ledger: f.ledger}, now)
 	f.Must(err)
 	return s
 }

@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -22,7 +21,7 @@ import (
 const (
 	// maxEventLag is how long an event may wait in Kafka before that alerts.
 	maxEventLag  = 5 * time.Minute
-	kafkaTimeout = 10 * time.Second
+	kafkaTimeout = 5 * time.Second
 )
 
 // Stream is the state of a pipeline's events, or of its changes of rules.
@@ -42,7 +41,7 @@ type Stream struct {
 	LateTakedowns ledger.Late `json:"late_takedowns,omitzero"`
 }
 
-func (s *Pipeline) addEvents(ctx context.Context, h stores.Pipeline, now time.Time) error {
+func (s *Pipeline) addEvents(ctx context.Context, limit time.Duration, h stores.Pipeline, now time.Time) error {
 	l := h.Ledger.Realtime()
 	alerts, err := l.Alerts(ctx)
 	if err != nil {
@@ -70,6 +69,10 @@ func (s *Pipeline) addEvents(ctx context.Context, h stores.Pipeline, now time.Ti
 	live := c.Newest(catalog.Live)
 	if live == nil || live.Realtime == nil {
 		return nil
+	}
+	if since := cmp.Or(s.Stream.Watermark, live.PublishedAt); limit > 0 && now.Sub(since) > limit {
+		message := fmt.Sprintf("realtime: no event is dated within the last %s, and the limit is %s", now.Sub(since).Truncate(time.Second), limit)
+		s.Alerts = append(s.Alerts, ledger.Alert{Name: ledger.AlertSilent, Message: message, Since: since.Add(limit)})
 	}
 	if s.Stream.LateDropped, err = lateDropped(ctx, h.Features, live.Realtime); err != nil || h.Topic == nil {
 		return err
@@ -144,7 +147,22 @@ func (s *Pipeline) addRules(ctx context.Context, p spec.Pipeline, h stores.Pipel
 	if err := s.addLedger(ctx, h.Ledger); err != nil {
 		return err
 	}
-	var overdue *ledger.Alert
+	return s.addTakedowns(ctx, p, h, now)
+}
+
+func (s *Pipeline) addTakedowns(ctx context.Context, p spec.Pipeline, h stores.Pipeline, now time.Time) (err error) {
+	var overdue, recent *ledger.Alert
+	if s.Stream.LateTakedowns, err = h.Ledger.Late(ctx); err != nil {
+		return err
+	}
+	// One that was applied late shows for a while, or nobody would see it.
+	if late := s.Stream.LateTakedowns; now.Sub(late.At) < p.Rules.Deadline {
+		recent = &ledger.Alert{Name: ledger.AlertLateTakedown, Message: late.Last, Since: late.At}
+	}
+	unread, err := s.unreadChange(ctx, h.Ledger, p.Rules.Deadline, now)
+	if err != nil {
+		return err
+	}
 	err = s.askKafka(ctx, h, p.Rules.Deadline, now, func(ctx context.Context, topic *stream.Topic) (lag stream.Lag, err error) {
 		feed, err := rulefeed.New(p, topic, h.Rules, h.Ledger)
 		if err == nil {
@@ -152,14 +170,23 @@ func (s *Pipeline) addRules(ctx context.Context, p spec.Pipeline, h stores.Pipel
 		}
 		return lag, err
 	})
-	late, lateErr := h.Ledger.Late(ctx)
-	// One that was applied late shows for a while, or nobody would see it.
-	if s.Stream.LateTakedowns = late; overdue == nil && now.Sub(late.At) < p.Rules.Deadline {
-		overdue = &ledger.Alert{Name: ledger.AlertLateTakedown, Message: late.Last, Since: late.At}
-	}
 	stored := slices.ContainsFunc(s.Alerts, func(a ledger.Alert) bool { return a.Name == ledger.AlertLateTakedown })
-	if overdue != nil && !stored {
-		s.Alerts = append(s.Alerts, *overdue)
+	if alert := cmp.Or(overdue, unread, recent); alert != nil && !stored {
+		s.Alerts = append(s.Alerts, *alert)
 	}
-	return errors.Join(err, lateErr)
+	return err
+}
+
+// unreadChange takes a message that was set aside for a takedown, until a later snapshot has made up for it.
+func (s *Pipeline) unreadChange(ctx context.Context, l *ledger.Ledger, deadline time.Duration, now time.Time) (*ledger.Alert, error) {
+	var reconciled time.Time
+	if s.Reconciled != nil {
+		reconciled = s.Live.Covers
+	}
+	letter, err := l.StreamLetterBetween(ctx, reconciled, now.Add(-deadline))
+	if letter == nil {
+		return nil, err
+	}
+	message := fmt.Sprintf("%s was set aside, and may be a takedown (see: feeder dlq list %s, and feeder run %[2]s)", letter.Place, s.Name)
+	return &ledger.Alert{Name: ledger.AlertLateTakedown, Message: message, Since: letter.Arrival.Add(deadline)}, nil
 }

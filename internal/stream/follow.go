@@ -27,15 +27,14 @@ var (
 )
 
 // Follow calls consume until ctx ends. While it keeps failing, or once it fails for good reason, an alert says why.
-func Follow(ctx context.Context, l *ledger.Ledger, log *slog.Logger, consume func(context.Context) error) {
+func (t *Topic) Follow(ctx context.Context, l *ledger.Ledger, log *slog.Logger, consume func(context.Context) error) {
 	var (
 		failingSince time.Time
 		last         string
 	)
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
-		working := time.AfterFunc(steady, func() { Note(ctx, func(ctx context.Context) error { return l.Clear(ctx, ledger.AlertStream) }) })
-		err := consume(ctx)
-		if ranLong := !working.Stop(); ranLong || failingSince.IsZero() {
+		worked, err := t.attend(ctx, l, consume)
+		if worked || failingSince.IsZero() {
 			failingSince, pause, last = time.Now(), firstPause, ""
 		}
 		if ctx.Err() != nil {
@@ -54,6 +53,28 @@ func Follow(ctx context.Context, l *ledger.Ledger, log *slog.Logger, consume fun
 		}
 		if !Pause(ctx, pause) {
 			return
+		}
+	}
+}
+
+// attend runs consume, and meanwhile asks Kafka now and then: a consumer that hangs looks just like one that is idle.
+func (t *Topic) attend(ctx context.Context, l *ledger.Ledger, consume func(context.Context) error) (worked bool, _ error) {
+	ended := make(chan error, 1)
+	go func() { ended <- consume(ctx) }()
+	for {
+		select {
+		case err := <-ended:
+			return worked, err
+		case <-time.After(steady):
+		}
+		asking, cancel := context.WithTimeout(ctx, steady/2)
+		_, err := t.Client.Extents(asking, t.Name)
+		cancel()
+		if worked = worked || err == nil; err == nil {
+			Note(ctx, func(ctx context.Context) error { return l.Clear(ctx, ledger.AlertStream) })
+		} else if ctx.Err() == nil {
+			alert := ledger.Alert{Name: ledger.AlertStream, Message: "Kafka does not answer: " + err.Error(), Since: time.Now().UTC()}
+			Note(ctx, func(ctx context.Context) error { return l.Raise(ctx, alert) })
 		}
 	}
 }

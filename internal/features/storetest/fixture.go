@@ -105,7 +105,7 @@ func (f Fixture) Load(id string, rows []record.Row, failed ...checks.Finding) ca
 	v := f.Begin(id, len(rows))
 	f.Must(f.Write(id, rows...))
 	f.Must(f.Seal(f.T.Context(), id))
-	review := catalog.Review{Covers: f.Covers, Profile: checks.Profile{Rows: int64(len(rows))}, Failed: failed}
+	review := catalog.Review{Covers: f.Covers, Keys: int64(len(rows)), Profile: checks.Profile{Rows: int64(len(rows))}, Failed: failed}
 	f.Must(f.Record(f.T.Context(), id, v.Turn, review))
 	return catalog.Commit{Version: id, Turn: v.Turn}
 }

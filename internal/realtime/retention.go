@@ -1,0 +1,57 @@
+package realtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"feeder/internal/fault"
+	"feeder/internal/features"
+	"feeder/internal/kafka"
+	"feeder/internal/ledger"
+)
+
+// offsetAt returns the first offset from a time on, within the claim.
+func (c Consumer) offsetAt(ctx context.Context, claim kafka.Claim, t time.Time) (int64, error) {
+	if t.Before(earliestEvent) {
+		return claim.Oldest, nil
+	}
+	offset, err := c.Topic.Client.OffsetAt(ctx, c.Topic.Name, claim.Partition, t)
+	return min(max(offset, claim.Oldest), claim.End), err
+}
+
+// checkRetention comes before a partition is read from the cut. It fails if sums would
+// lack events that Kafka has removed, and alerts if anything else might.
+func (c Consumer) checkRetention(ctx context.Context, p *plan, claim kafka.Claim, progress features.Progress) error {
+	if claim.Oldest == 0 {
+		return nil
+	}
+	part, cut := c.Topic.Part(claim.Partition), p.live.Review.Covers
+	atCut, err := c.offsetAt(ctx, claim, cut)
+	if err != nil {
+		return err
+	}
+	if progress.Gap.Oldest != claim.Oldest {
+		progress.Gap = features.Gap{Oldest: claim.Oldest, Seen: time.Now().UTC()}
+	}
+	var (
+		begun = len(progress.Columns) > 0
+		// consumed says that what is gone had been read, if for fewer columns.
+		consumed = begun && progress.Offset >= claim.Oldest
+		// inBaseline says that all that is gone is from before the cut.
+		inBaseline = atCut > claim.Oldest || !cut.Before(progress.Gap.Seen) || consumed && progress.Newest.Before(cut)
+		sums       = p.live.Realtime.HasSums()
+		lost       = fmt.Sprintf("Kafka keeps %s only from offset %d, which is after the baseline's cut, %s", part, claim.Oldest, stamp(cut))
+	)
+	switch {
+	case sums && !inBaseline && !consumed && !c.Pipeline.Realtime.SkipGaps:
+		refusal := fault.Refused.Errorf("%s, so sums would lack events; publish a later baseline, or accept that with realtime.on_gap: skip", lost)
+		return errors.Join(refusal, c.Store.SaveProgress(ctx, part, progress))
+	case begun && !consumed:
+		lost = fmt.Sprintf("%s was applied up to offset %d, and Kafka keeps it only from %d", part, progress.Offset, claim.Oldest)
+	case inBaseline || !sums:
+		return nil
+	}
+	return c.Ledger.Raise(ctx, ledger.Alert{Name: ledger.AlertGap, Message: lost + ", so events may be missing until a baseline covers the time of this alert", Since: progress.Gap.Seen})
+}
