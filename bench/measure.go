@@ -40,12 +40,17 @@ func measure(command *exec.Cmd) (m measurement, output []byte, err error) {
 	} else if err != nil {
 		return m, nil, err
 	}
-	if usage, ok := command.ProcessState.SysUsage().(*syscall.Rusage); ok {
-		if m.peak = uint64(usage.Maxrss); runtime.GOOS != "darwin" {
-			m.peak *= 1024
+	m.peak = peakOf(command.ProcessState)
+	return m, output, nil
+}
+
+func peakOf(process *os.ProcessState) (bytes uint64) {
+	if usage, ok := process.SysUsage().(*syscall.Rusage); ok {
+		if bytes = uint64(usage.Maxrss); runtime.GOOS != "darwin" {
+			bytes *= 1024
 		}
 	}
-	return m, output, nil
+	return bytes
 }
 
 // alternate lets the two take turns, so that both meet the same noise.
