@@ -63,7 +63,7 @@ var (
 var (
 	PullRules     = Step[Pull, Reconciled]{Name: "rules.reconcile", Budget: spec.StepReconcile, leased: true, do: (*session).pull}
 	ConfirmRules  = Step[None, string]{Name: "rules.confirm", Budget: spec.StepConfirm, leased: true, do: (*session).confirmRules}
-	ApplyChanges  = Step[Changes, receipt.Counts]{Name: "rules.apply", Budget: spec.StepAdvance, do: (*session).applyChanges}
+	ApplyChanges  = Step[Changes, receipt.Counts]{Name: "rules.apply", Budget: spec.StepApply, do: (*session).applyChanges}
 	ReplayChanges = Step[None, receipt.Events]{Name: "rules.replay", Budget: spec.StepReconcile, do: (*session).replayChanges}
 
 	ChooseSnapshot  = Step[string, string]{Name: "rules.choose_held", Budget: spec.StepPrepare, do: (*session).chooseSnapshot}

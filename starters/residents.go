@@ -12,10 +12,10 @@ import (
 // applyResident starts a pipeline's long-lived workflow unless it is running. One whose pipeline has left the config ends by itself.
 func (s Starter) applyResident(ctx context.Context, pipeline string, dryRun bool) (Effect, error) {
 	id := workflows.StreamID(s.Site, pipeline)
-	switch existing, err := s.Client.DescribeWorkflowExecution(ctx, id, ""); {
+	switch existing, err := s.Client.DescribeWorkflow(ctx, id, ""); {
 	case err != nil && !notFound(err):
 		return "", err
-	case existing.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING:
+	case err == nil && existing.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING:
 		return Unchanged, nil
 	case dryRun:
 		return Created, nil

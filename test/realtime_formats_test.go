@@ -39,11 +39,12 @@ func TestAvroChangesFromDebeziumSetAndClearColumns(t *testing.T) {
 	top := p.newTopic(1)
 	var asked atomic.Int64
 	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if asked.Add(1) == 1 {
+		switch {
+		case asked.Add(1) == 1:
 			w.WriteHeader(http.StatusServiceUnavailable)
-		} else if r.URL.Path == "/schemas/ids/7" {
+		case r.URL.Path == "/schemas/ids/7":
 			_ = json.NewEncoder(w).Encode(map[string]string{"schema": profileChange})
-		} else {
+		default:
 			http.NotFound(w, r)
 		}
 	}))

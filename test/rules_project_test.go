@@ -191,11 +191,11 @@ func (p *rulesProject) takeDown(item string) {
 // takeDownThroughWorkflow may need several takedowns, since on a slow machine the bridge writes some by itself.
 func (p *rulesProject) takeDownThroughWorkflow(prefix string) {
 	p.t.Helper()
-	before, n := p.query().Applied.Written, 0
-	eventually(p.t, "the workflow has written a takedown", func() bool {
+	before, n := p.query().Applied.Read, 0
+	eventually(p.t, "the workflow has applied a takedown", func() bool {
 		n++
 		p.takeDown(fmt.Sprint(prefix, n))
-		return p.query().Applied.Written > before
+		return p.query().Applied.Read > before
 	})
 }
 

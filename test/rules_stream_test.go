@@ -158,9 +158,9 @@ func TestFiftyThousandChangesPassThroughSeveralRuns(t *testing.T) {
 // signalled counts the changes that Temporal has accepted, in the history of every run of the resident workflow.
 func (p *rulesProject) signalled() (changes, runs int) {
 	p.t.Helper()
-	current, err := p.client.DescribeWorkflowExecution(p.t.Context(), p.streamID(), "")
+	current, err := p.client.DescribeWorkflow(p.t.Context(), p.streamID(), "")
 	must(p.t, err)
-	for run := current.GetWorkflowExecutionInfo().GetFirstRunId(); run != ""; runs++ {
+	for run := current.RawResponse.GetWorkflowExecutionInfo().GetFirstRunId(); run != ""; runs++ {
 		for events := p.client.GetWorkflowHistory(p.t.Context(), p.streamID(), run, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
 			event, err := events.Next()
 			must(p.t, err)

@@ -15,7 +15,8 @@ func Approve(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 	return execute(ctx, in.Subject, receipt.Approve, func(r *run) error {
 		if r.Pipeline.Kind == spec.Tags {
 			return r.approveHold(in.Version)
-		} else if r.Pipeline.Kind == spec.Rules {
+		}
+		if r.Pipeline.Kind == spec.Rules {
 			return r.approveSnapshot(in.Version)
 		}
 		// Choosing first means that a newer version, held while this waits, is not approved unseen.
@@ -34,7 +35,8 @@ func Reject(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 	return execute(ctx, in.Subject, receipt.Reject, func(r *run) error {
 		if r.Pipeline.Kind == spec.Tags {
 			return r.rejectHold(in.Version)
-		} else if r.Pipeline.Kind == spec.Rules {
+		}
+		if r.Pipeline.Kind == spec.Rules {
 			return r.rejectSnapshot(in.Version)
 		}
 		held, err := r.choose(activities.ChooseHeld, in.Version)

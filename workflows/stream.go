@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"feeder/activities"
@@ -25,8 +26,9 @@ const (
 
 // StreamInput starts a resident workflow. {"pipeline":"editorial"} is complete, and the rest is what one run hands to the next.
 type StreamInput struct {
-	Pipeline string       `json:"pipeline"`
-	Status   StreamStatus `json:"status,omitzero"`
+	Pipeline string         `json:"pipeline"`
+	Status   StreamStatus   `json:"status,omitzero"`
+	Spec     *spec.Pipeline `json:"spec,omitempty"`
 	// Unread are the signals that the last run had not got to, and Wanted is the reason for a pull that it had not started.
 	Unread []activities.Changes `json:"unread,omitempty"`
 	Wanted Reason               `json:"wanted,omitempty"`
@@ -52,7 +54,9 @@ func Stream(ctx workflow.Context, in StreamInput) error {
 	if err := workflow.SetQueryHandler(ctx, StatusQuery, func() (StreamStatus, error) { return s.Status, nil }); err != nil {
 		return err
 	}
-	if err := s.reload(ctx); err != nil {
+	if in.Spec != nil {
+		s.Run.Pipeline = *in.Spec
+	} else if err := s.reload(ctx); err != nil {
 		return err
 	}
 	// A slow look or a slow pull never keeps a change waiting, as each has a goroutine of its own.
@@ -98,9 +102,14 @@ func (s *resident) drain() bool {
 
 // applyUnread needs no order, since the store compares. Nor does a batch that fails get lost: its bridge has not committed it.
 func (s *resident) applyUnread() {
+	// A local activity runs within the task that brought the signal, which spares a takedown two trips through Temporal.
+	budget := s.Run.Pipeline.BudgetFor(activities.ApplyChanges.Budget)
+	local := workflow.WithLocalActivityOptions(s.ctx, workflow.LocalActivityOptions{
+		ScheduleToCloseTimeout: budget.Total, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: budget.Attempts},
+	})
 	for _, batch := range s.Unread {
 		s.applied, s.busy = s.applied+len(batch.Changes), s.busy+1
-		written := start(s.ctx, s.run, activities.ApplyChanges, batch)
+		written := workflow.ExecuteLocalActivity(local, activities.ApplyChanges.Name, activities.Call[activities.Changes]{Run: s.Run, Input: batch})
 		workflow.Go(s.ctx, func(ctx workflow.Context) {
 			var counts receipt.Counts
 			if written.Get(ctx, &counts) == nil {
@@ -135,10 +144,10 @@ func (s *resident) handOver() error {
 // reload takes the pipeline from the workers' config, so that the workflow follows a change of it.
 func (s *resident) reload(ctx workflow.Context) error {
 	var p spec.Pipeline
-	named := &run{Run: activities.Run{Pipeline: spec.Pipeline{Name: s.StreamInput.Pipeline}}}
+	named := &run{Run: activities.Run{Pipeline: spec.Pipeline{Name: s.Pipeline}}}
 	err := start(ctx, named, activities.Outline, activities.None{}).Get(ctx, &p)
 	if err == nil {
-		s.Run.Pipeline = p
+		s.Run.Pipeline, s.Spec = p, &p
 	}
 	return err
 }
@@ -173,13 +182,13 @@ func (s *resident) tend(ctx workflow.Context) {
 // asked for while another runs comes after it, as that one may have read its snapshot already.
 func (s *resident) startPulls(ctx workflow.Context) {
 	options := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: workflow.GetInfo(ctx).WorkflowExecution.ID + "/pull", StaticSummary: s.StreamInput.Pipeline + ": pull",
+		WorkflowID: workflow.GetInfo(ctx).WorkflowExecution.ID + "/pull", StaticSummary: s.Pipeline + ": pull",
 		ParentClosePolicy: enums.PARENT_CLOSE_POLICY_ABANDON,
 	})
 	for workflow.Await(ctx, func() bool { return s.Wanted != "" && !s.closing && s.Run.Pipeline.Kind == spec.Rules }) == nil {
 		reason := s.Wanted
 		s.Wanted, s.pulling, s.busy = "", true, s.busy+1
-		pull := workflow.ExecuteChildWorkflow(options, RulesType, RunInput{Subject: Subject{Pipeline: s.StreamInput.Pipeline}, Reason: reason})
+		pull := workflow.ExecuteChildWorkflow(options, RulesType, RunInput{Subject: Subject{Pipeline: s.Pipeline}, Reason: reason})
 		err := pull.GetChildWorkflowExecution().Get(ctx, nil)
 		if s.busy--; err == nil {
 			_ = pull.Get(ctx, nil) // it files its own receipt and alert

@@ -61,7 +61,8 @@ func (a *app) withLetters(id *string, run func(context.Context, letterBox) error
 		}
 		if p.Kind == spec.Tags {
 			return run(ctx, syncLetters{h.Ledger})
-		} else if p.Kind == spec.Rules {
+		}
+		if p.Kind == spec.Rules {
 			return run(ctx, letterBoxes{streamLetters{h.Ledger.Snapshot()}, streamLetters{h.Ledger}})
 		}
 		c, err := h.Versions.Catalog(ctx)

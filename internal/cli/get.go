@@ -41,11 +41,14 @@ Join the parts of a composite key with colons. Put -- before a key that starts w
 }
 
 func (a *app) get(ctx context.Context, s site, p spec.Pipeline, keys []string) error {
-	read := s.getEntities
-	if p.Kind == spec.Tags {
+	var read func(context.Context, spec.Pipeline, []string) ([]entityLine, error)
+	switch p.Kind {
+	case spec.Tags:
 		read = s.getDocuments
-	} else if p.Kind == spec.Rules {
+	case spec.Rules:
 		read = s.getRules
+	default:
+		read = s.getEntities
 	}
 	lines, err := read(ctx, p, keys)
 	if errors.Is(err, dataset.ErrNothingLive) || errors.Is(err, dataset.ErrVersionGone) || errors.Is(err, tagstore.ErrNothingLive) {

@@ -89,11 +89,14 @@ func headline(r receipt.Receipt) string {
 }
 
 func printReceipt(out io.Writer, kind spec.Kind, r receipt.Receipt) {
-	title := headline
-	if kind == spec.Tags {
+	var title func(receipt.Receipt) string
+	switch kind {
+	case spec.Tags:
 		title = syncHeadline
-	} else if kind == spec.Rules {
+	case spec.Rules:
 		title = rulesHeadline
+	default:
+		title = headline
 	}
 	fmt.Fprintf(out, "%s: %s\n", r.Pipeline, title(r))
 	var rows [][]string
@@ -159,12 +162,14 @@ func describeCounts(kind spec.Kind, r receipt.Receipt) string {
 	if c.Superseded > 0 {
 		parts = append(parts, humanize.Comma(c.Superseded)+" superseded")
 	}
-	if c.DeadLettered > 0 && r.Action == receipt.DryRun {
-		parts = append(parts, humanize.Comma(c.DeadLettered)+" invalid")
-	} else if c.DeadLettered > 0 && r.Action == receipt.Realtime {
-		parts = append(parts, humanize.Comma(c.DeadLettered)+" set aside")
-	} else if c.DeadLettered > 0 {
-		parts = append(parts, fmt.Sprintf("%s dead-lettered (see: feeder dlq list %s)", humanize.Comma(c.DeadLettered), r.Pipeline))
+	switch invalid := humanize.Comma(c.DeadLettered); {
+	case c.DeadLettered == 0:
+	case r.Action == receipt.DryRun:
+		parts = append(parts, invalid+" invalid")
+	case r.Action == receipt.Realtime:
+		parts = append(parts, invalid+" set aside")
+	default:
+		parts = append(parts, fmt.Sprintf("%s dead-lettered (see: feeder dlq list %s)", invalid, r.Pipeline))
 	}
 	if r.Resumed > 0 {
 		parts = append(parts, "resumed after "+humanize.Comma(r.Resumed))

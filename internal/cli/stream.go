@@ -14,9 +14,9 @@ import (
 
 func streamRows(s status.Stream) (rows [][]string) {
 	add := func(label, text string) { rows = append(rows, []string{label, text}) }
-	if s.Topic != "" && s.Waiting == 0 {
+	if len(s.Partitions) > 0 && s.Waiting == 0 {
 		add("topic", s.Topic+", nothing waiting")
-	} else if s.Topic != "" {
+	} else if s.Waiting > 0 {
 		add("topic", fmt.Sprintf("%s, %s waiting, the oldest for %s", s.Topic, humanize.Comma(s.Waiting), time.Since(s.Oldest).Truncate(time.Second)))
 	}
 	if s.Totals.Read > 0 {

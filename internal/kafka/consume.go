@@ -81,7 +81,7 @@ func (c *Client) Consume(ctx context.Context, sub Subscription, handler Handler)
 		return own.error
 	}
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // Whatever failed was interrupted on request.
+		return nil // Whatever failed was interrupted on request.
 	}
 	return c.explain(sub.Topic, fmt.Errorf("group %q: %w", sub.Group, err))
 }

@@ -32,6 +32,7 @@ func only(method string, hook func(forward func() error) error) milvustest.Hook 
 
 func TestLostAndFalseRepliesAreErrors(t *testing.T) {
 	onBothEditions(t, func(t *testing.T, e edition) {
+		t.Helper()
 		ctx, c, proxy := t.Context(), plain(t, spec.Flat, spec.L2), milvustest.Proxy(t, e.address)
 		e.Client = connect(t, milvus.Options{Address: proxy.Address()})
 		swallow := func(method string) { proxy.Inject(only(method, func(func() error) error { return nil })) }
@@ -94,7 +95,7 @@ func TestFailuresInsideRepliesAreErrors(t *testing.T) {
 	answerOnce := func(method string, reply protoadapt.MessageV1) {
 		proxy.Inject(only(method, func(func() error) error {
 			proxy.Heal()
-			return milvustest.Answer{Reply: reply}
+			return milvustest.AnswerError{Reply: reply}
 		}))
 	}
 	batch := batchOf(c, numbered(5))
@@ -107,7 +108,7 @@ func TestFailuresInsideRepliesAreErrors(t *testing.T) {
 	answerOnce("Flush", &milvuspb.FlushResponse{Status: &commonpb.Status{Code: 8, Reason: "rate limit exceeded"}})
 	check(t, e.Build(ctx, c, nil))
 	proxy.Inject(only("DescribeIndex", func(func() error) error {
-		return milvustest.Answer{Reply: &milvuspb.DescribeIndexResponse{IndexDescriptions: []*milvuspb.IndexDescription{
+		return milvustest.AnswerError{Reply: &milvuspb.DescribeIndexResponse{IndexDescriptions: []*milvuspb.IndexDescription{
 			{FieldName: "embedding", State: commonpb.IndexState_Failed, IndexStateFailReason: "too few rows"},
 		}}}
 	}))

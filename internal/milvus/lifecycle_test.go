@@ -23,6 +23,7 @@ func reads(ctx context.Context, e edition, c milvus.Collection) map[string]error
 
 func TestEmptyReleasedAndDroppedCollections(t *testing.T) {
 	onBothEditions(t, func(t *testing.T, e edition) {
+		t.Helper()
 		ctx, c := t.Context(), plain(t, spec.IVFFlat, spec.L2)
 		e.publish(t, c, nil)
 		e.wantCount(t, c, 0)
@@ -72,6 +73,7 @@ func TestEmptyReleasedAndDroppedCollections(t *testing.T) {
 
 func TestAliasIsCreatedSwitchedAndMended(t *testing.T) {
 	onBothEditions(t, func(t *testing.T, e edition) {
+		t.Helper()
 		ctx, alias, outsider := t.Context(), newName(t), e.outsider(t)
 		old, next := plain(t, spec.HNSW, spec.Cosine), plain(t, spec.IVFFlat, spec.Cosine)
 		for _, c := range []milvus.Collection{old, next} {
@@ -119,6 +121,7 @@ func TestAliasIsCreatedSwitchedAndMended(t *testing.T) {
 
 func TestTwinsAreMended(t *testing.T) {
 	onBothEditions(t, func(t *testing.T, e edition) {
+		t.Helper()
 		ctx, c, rows := t.Context(), plain(t, spec.HNSW, spec.Cosine), numbered(9000)
 		c.Vector.Index.EfConstruction = 32
 		c.Schema = append(c.Schema, record.Column{Name: "n", Type: record.Int64})

@@ -58,6 +58,7 @@ func wantRows(t *testing.T, e edition, c milvus.Collection, rows []record.Row) {
 
 func TestCarriedValuesComeBackExactlyAndCanBeFiltered(t *testing.T) {
 	onBothEditions(t, func(t *testing.T, e edition) {
+		t.Helper()
 		c := plain(t, spec.HNSW, spec.Cosine)
 		c.Schema = record.Schema{
 			{Name: "year", Type: record.Int64}, c.Schema[0], {Name: "score", Type: record.Float}, {Name: "title", Type: record.String},
@@ -139,10 +140,10 @@ func wantFilters(t *testing.T, e edition, c milvus.Collection) {
 		}
 	}
 	for words, conditions := range map[string][]milvus.Condition{
-		`"yaer": it is not carried`: where("yaer", milvus.In),
-		"is not of type int64":      where("year", milvus.In, text("1")),
-		"takes one value":           where("year", milvus.Less),
-		"does not apply":            where("genres", milvus.In, text("war")),
+		`"decade": it is not carried`: where("decade", milvus.In),
+		"is not of type int64":        where("year", milvus.In, text("1")),
+		"takes one value":             where("year", milvus.Less),
+		"does not apply":              where("genres", milvus.In, text("war")),
 	} {
 		wantKind(t, second(e.Search(t.Context(), c, milvus.Query{Limit: 1, Where: conditions})), fault.Config, words)
 	}
@@ -150,6 +151,7 @@ func wantFilters(t *testing.T, e edition, c milvus.Collection) {
 
 func TestAnyTextWorksAsKeyValueAndColumnName(t *testing.T) {
 	onBothEditions(t, func(t *testing.T, e edition) {
+		t.Helper()
 		c := plain(t, spec.Flat, spec.L2)
 		c.Key, c.Vector.Column, c.Schema[0].Name = "movie id", "Timestamp", "Timestamp"
 		names := []string{"movie_id", "movie-id", "feeder_position", "feeder_stamp", "in", "NOT", "$meta", "_seq", "1st", "年", "月", "", `a"b`, "distance", "id", "entity", strings.Repeat("n", 300), strings.Repeat("n", 301)}

@@ -25,6 +25,7 @@ func exactScore(metric spec.Metric, a, b []float32) float64 {
 
 func TestEveryIndexAndMetricScoresAsAnExactScanDoes(t *testing.T) {
 	onBothEditions(t, func(t *testing.T, e edition) {
+		t.Helper()
 		// Enough rows for the full server to index them.
 		rows := numbered(1500)
 		kinds := map[spec.IndexType]spec.Metric{spec.HNSW: spec.Cosine, spec.IVFFlat: spec.L2, spec.Flat: spec.InnerProduct}
@@ -90,6 +91,7 @@ func wantExactScores(t *testing.T, e edition, c milvus.Collection, rows int) {
 
 func TestBadParametersAreFinal(t *testing.T) {
 	onBothEditions(t, func(t *testing.T, e edition) {
+		t.Helper()
 		ctx, c := t.Context(), plain(t, spec.HNSW, spec.L2)
 		wantKind(t, e.Create(ctx, plain(t, spec.HNSW, "hamming")), fault.Config, "not a metric")
 		e.create(t, c)

@@ -30,7 +30,7 @@ func OfStream(ctx context.Context, p spec.Pipeline, h stores.Pipeline, live *cat
 			folders.Key = append(folders.Key, events.Mapping.Path(column))
 		}
 		if err = preview.plan(ctx, folders, nil, limit); fault.KindOf(err) == fault.NotReady {
-			return nil, nil //nolint:nilerr // a partition that is missing is an empty window
+			return nil, nil // a partition that is missing is an empty window
 		}
 	}
 	if h.Topic == nil {

@@ -1,12 +1,12 @@
 package realtime
 
 import (
-	"github.com/zeebo/xxh3"
-
 	"errors"
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/zeebo/xxh3"
 
 	"feeder/internal/catalog"
 	"feeder/internal/features"

@@ -80,7 +80,7 @@ type member struct {
 func (m *member) stale(ctx context.Context) bool {
 	var started []string
 	for part := range m.started.Range {
-		started = append(started, part.(string)) //nolint:errcheck // Start stores only strings
+		started = append(started, part.(string)) // Start stores only strings
 	}
 	p, err := m.currentPlan(ctx)
 	if err != nil {

@@ -23,11 +23,13 @@ const (
 	batchBytes = 128 << 10
 	// flightBytes bounds what one worker has signalled and not yet seen applied.
 	flightBytes = 256 << 10
-	// patience is how long a batch waits for the workflow before the bridge writes it itself.
+	// A batch waits so long for the workflow before the bridge writes it itself: for patience
+	// within a backlog, and otherwise for haste, which a new run of the workflow can take to begin.
 	patience = time.Second
+	haste    = 200 * time.Millisecond
 	// detour is how long the bridge then leaves alone a Temporal that took no signal, or has missed maxMisses.
 	detour    = 5 * time.Second
-	maxMisses = 5
+	maxMisses = 50
 
 	offsetPoll = 4 * time.Millisecond
 )
@@ -158,7 +160,7 @@ func (b *bridge) Apply(ctx context.Context, from kafka.Batch) error {
 		d.takedown = nil
 	}
 	applied := b.track(ctx, d)
-	err = stream.Persist(ctx, func() error { return b.deliver(ctx, from.From, batch, d) })
+	err = stream.Persist(ctx, func() error { return b.deliver(ctx, from, batch, d) })
 	if applied(err == nil); err != nil {
 		return err
 	}
@@ -173,11 +175,11 @@ func (b *bridge) Apply(ctx context.Context, from kafka.Batch) error {
 }
 
 // deliver returns once the store has the batch and its offset.
-func (b *bridge) deliver(ctx context.Context, from int64, batch rules.Batch, d decoded) error {
+func (b *bridge) deliver(ctx context.Context, from kafka.Batch, batch rules.Batch, d decoded) error {
 	offsets, err := b.store.Offsets(ctx)
 	if err != nil {
 		return err
-	} else if offsets[batch.Part] < from {
+	} else if offsets[batch.Part] < from.From {
 		return stream.ErrRestart
 	}
 	// The offset must wait for the dead letters, but the changes must not wait for a ledger that is down.
@@ -187,7 +189,11 @@ func (b *bridge) deliver(ctx context.Context, from int64, batch rules.Batch, d d
 		_, writeErr := b.store.Apply(ctx, rules.Batch{Changes: batch.Changes})
 		return errors.Join(err, writeErr)
 	}
-	if len(batch.Changes) > 0 && b.relayed(ctx, batch) {
+	wait := haste
+	if from.Behind {
+		wait = min(patience, b.pipeline.Rules.Deadline/2)
+	}
+	if len(batch.Changes) > 0 && b.relayed(ctx, batch, wait) {
 		return nil
 	}
 	_, err = Write(ctx, b.store, b.ledger, batch)
@@ -195,23 +201,28 @@ func (b *bridge) deliver(ctx context.Context, from int64, batch rules.Batch, d d
 }
 
 // relayed reports whether the workflow has applied the batch in time.
-func (b *bridge) relayed(ctx context.Context, batch rules.Batch) bool {
+func (b *bridge) relayed(ctx context.Context, batch rules.Batch, wait time.Duration) bool {
 	document, err := json.Marshal(batch)
 	size := int64(len(document))
 	if err != nil || size > flightBytes || time.Now().UnixNano() < b.detourUntil.Load() {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, min(patience, b.pipeline.Rules.Deadline/2))
+	signalling, done := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	if b.flight.Acquire(ctx, size) != nil {
+		done()
 		return false
 	}
 	defer b.flight.Release(size)
-	if err := b.relay.Changes(ctx, batch, len(document)); err != nil {
-		b.detourUntil.Store(time.Now().Add(detour).UnixNano())
-		b.log.Warn("Temporal took no signal, so changes are written directly", "error", err)
-		return false
-	}
+	// The signal goes on after the wait, so that only a Temporal that is really out of reach starts a detour.
+	go func() {
+		defer done()
+		if err := b.relay.Changes(signalling, batch, len(document)); err != nil {
+			b.detourUntil.Store(time.Now().Add(detour).UnixNano())
+			b.log.Warn("Temporal took no signal, so changes are written directly", "error", err)
+		}
+	}()
 	for stream.Pause(ctx, offsetPoll) {
 		if offsets, _ := b.store.Offsets(ctx); offsets[batch.Part] >= batch.Next {
 			b.misses.Store(0)

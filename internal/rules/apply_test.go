@@ -1,14 +1,13 @@
 package rules_test
 
 import (
-	"github.com/tidwall/gjson"
-
 	"encoding/json"
 	"fmt"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
 	"feeder/internal/fault"

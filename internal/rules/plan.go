@@ -239,6 +239,6 @@ func (p *planner) identify(ids []string) string {
 	for _, id := range ids {
 		_, _ = hash.WriteString(p.listed[id].order())
 	}
-	_, _ = hash.WriteString(fmt.Sprintf("%d %q", p.nameless, slices.Sorted(maps.Keys(p.invalid))))
+	_, _ = fmt.Fprintf(hash, "%d %q", p.nameless, slices.Sorted(maps.Keys(p.invalid)))
 	return fmt.Sprintf("%012x", hash.Sum64()>>16)
 }

@@ -180,7 +180,8 @@ func (p *puller) take(page *source.Page) {
 
 // object returns a row as a JSON object without its nulls.
 func (p *puller) object(schema record.Schema, values []record.Value) gjson.Result {
-	b := append(p.buffer[:0], '{')
+	b := p.buffer[:0]
+	b = append(b, '{')
 	for i, v := range values {
 		if v.IsNull() || v.IsNaN() {
 			continue
@@ -190,7 +191,8 @@ func (p *puller) object(schema record.Schema, values []record.Value) gjson.Resul
 		}
 		b = v.AppendJSON(append(gjson.AppendJSONString(b, schema[i].Name), ':'))
 	}
-	p.buffer = append(b, '}')
+	b = append(b, '}')
+	p.buffer = b
 	return gjson.ParseBytes(p.buffer)
 }
 

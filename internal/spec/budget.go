@@ -28,6 +28,7 @@ const (
 	StepWrite     Step = "write"
 	StepAdvance   Step = "advance"
 	StepReconcile Step = "reconcile"
+	StepApply     Step = "apply"
 	StepRealtime  Step = "realtime"
 )
 
@@ -51,6 +52,7 @@ var (
 	medium   = Budget{Attempt: 15 * time.Minute, Stall: 30 * time.Second, Total: 30 * time.Minute, Attempts: 8, Backoff: time.Second, MaxBackoff: 30 * time.Second}
 	long     = Budget{Attempt: 2 * time.Hour, Stall: 30 * time.Second, Total: 4 * time.Hour, Attempts: 10, Backoff: time.Second, MaxBackoff: time.Minute}
 	building = Budget{Attempt: 4 * time.Hour, Stall: 20 * time.Minute, Total: 4 * time.Hour, Attempts: 6, Backoff: time.Second, MaxBackoff: time.Minute}
+	once     = Budget{Attempt: 5 * time.Second, Stall: 5 * time.Second, Total: 5 * time.Second, Attempts: 1}
 	polling  = Budget{Attempt: 5 * time.Minute, Stall: 30 * time.Second, Total: time.Hour, Backoff: 250 * time.Millisecond, MaxBackoff: 15 * time.Second}
 	queueing = Budget{Attempt: time.Hour, Stall: 30 * time.Second, Total: time.Hour, Attempts: 6, Backoff: time.Second, MaxBackoff: 15 * time.Second}
 	visible  = Budget{Attempt: time.Minute, Stall: 30 * time.Second, Total: 2 * time.Minute, Backoff: 250 * time.Millisecond, MaxBackoff: 5 * time.Second}
@@ -74,6 +76,7 @@ var (
 		StepWrite:     medium,
 		StepAdvance:   quick,
 		StepReconcile: long,
+		StepApply:     once,
 		StepRealtime:  long,
 	}
 )

@@ -29,10 +29,10 @@ import (
 // Otherwise the caller gets the outcome of the last forward, or a bare success if there was none.
 type Hook = func(method string, forward func() error) error
 
-// Answer is what a Hook returns to give the caller a reply of its own making.
-type Answer struct{ Reply protoadapt.MessageV1 }
+// AnswerError is what a Hook returns to give the caller a reply of its own making.
+type AnswerError struct{ Reply protoadapt.MessageV1 }
 
-func (a Answer) Error() string { return a.Reply.String() }
+func (a AnswerError) Error() string { return a.Reply.String() }
 
 // P is a proxy in front of a Milvus.
 type P struct {
@@ -87,7 +87,7 @@ func (p *P) handle(_ any, stream grpc.ServerStream) error {
 	if hook := p.hook.Load(); hook == nil {
 		_ = forward()
 	} else if err := (*hook)(method, forward); err != nil {
-		if answer, ok := errors.AsType[Answer](err); ok {
+		if answer, ok := errors.AsType[AnswerError](err); ok {
 			return stream.SendMsg(answer.Reply)
 		}
 		if _, coded := status.FromError(err); coded {

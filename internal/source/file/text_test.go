@@ -51,6 +51,8 @@ func TestFormsOfOneTableReadAlike(t *testing.T) {
 
 func TestCSVValues(t *testing.T) {
 	play(t, []scenario{
+		{name: "keys that pandas wrote as floats", files: csvFile("id,n\n1.0,1\n,2\n30.0,3\n"), want: byID, expect: `id:string n:int64 / ["1" 1] / [null 2] / ["30" 3]`},
+		{name: "keys with points of their own", files: csvFile("id,n\n1.0,1\n1.1,2\n"), want: byID, expect: `id:string n:int64 / ["1.0" 1] / ["1.1" 2]`},
 		{
 			name: "types", files: csvFile("id,n,f,b,t,s,none\n1,0,1,true,2026-03-01 10:00:00,NA,\n2,,NaN,,,\\N,\n3,-4,2.5,False,,x,\n"), want: byID,
 			expect: `id:string n:int64 f:float b:bool t:timestamp s:string none:unknown / ["1" 0 1 true "2026-03-01T10:00:00Z" "NA" null] / ["2" null null null null null null] / ["3" -4 2.5 false null "x" null]`,

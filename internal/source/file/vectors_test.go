@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
@@ -66,7 +67,7 @@ func TestVectorsStayExactAcrossPages(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	rows := embeddings[float32](2000, func() int { return random.IntN(20) })
 	small := []parquet.WriterOption{parquet.PageBufferSize(1024), parquet.MaxRowsPerRowGroup(700)}
-	outgrown := append(small, parquet.DefaultEncodingFor(parquet.Float, &parquet.RLEDictionary), parquet.DictionaryMaxBytes(8192))
+	outgrown := append(slices.Clone(small), parquet.DefaultEncodingFor(parquet.Float, &parquet.RLEDictionary), parquet.DictionaryMaxBytes(8192))
 	for _, options := range [][]parquet.WriterOption{small, outgrown} {
 		got, err := load(t, sourceOf(t, tree{"u.parquet": parquetOf(t, rows, options...)}, spec.Source{}, spec.Covers{}), withVector)
 		must(t, err)

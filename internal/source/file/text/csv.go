@@ -2,7 +2,9 @@ package text
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"feeder/internal/fault"
@@ -14,6 +16,9 @@ import (
 // hiveNull is how Hive, MySQL and PostgreSQL write null in delimited text.
 const hiveNull = `\N`
 
+// wholeFloat is how pandas writes every integer of a column that has a blank. From 2^53 on it has lost digits.
+var wholeFloat = regexp.MustCompile(`^-?(0|[1-9]\d{0,14})\.0$`)
+
 // csvSurvey learns the columns and types of CSV parts.
 type csvSurvey struct {
 	format  *Format
@@ -22,6 +27,8 @@ type csvSurvey struct {
 	// open are the columns whose type has to be inferred.
 	open   []int
 	points []points
+	// floatKeys are the key columns whose every value so far is a whole number with .0 after it.
+	floatKeys []int
 
 	layouts  []layout
 	current  layout
@@ -54,13 +61,15 @@ func (s *csvSurvey) begin(l *lines) (int, error) {
 	if s.layouts == nil {
 		s.guesses, s.points = make([]record.Guess, len(s.columns.Names)), make([]points, len(s.columns.Names))
 		for i, name := range s.columns.Names {
+			if slices.Contains(want.Key, name) {
+				s.floatKeys = append(s.floatKeys, i)
+			}
 			if table.Settled(want, name) == record.Unknown {
 				s.open = append(s.open, i)
 			}
 		}
 	}
 	s.current, s.splitter = found, newSplitter(l, found.Separator, len(found.Header))
-	s.splitter.skim = len(s.open)+len(s.unnamed) == 0
 	if i := slices.IndexFunc(s.layouts, found.equal); i >= 0 {
 		return i, nil
 	}
@@ -69,6 +78,7 @@ func (s *csvSurvey) begin(l *lines) (int, error) {
 }
 
 func (s *csvSurvey) next() error {
+	s.splitter.skim = len(s.open)+len(s.unnamed)+len(s.floatKeys) == 0
 	if err := s.splitter.next(); err != nil {
 		return err
 	}
@@ -82,6 +92,10 @@ func (s *csvSurvey) next() error {
 				"column %d has a value but no name in the header; name it, or leave it out with `select:` (pandas writes its index so unless given index=False)", i+1)
 		}
 	}
+	s.floatKeys = slices.DeleteFunc(s.floatKeys, func(i int) bool {
+		text := fields[s.current.Fields[i]]
+		return text != "" && text != hiveNull && !wholeFloat.MatchString(text)
+	})
 	grouping := s.current.mayGroupByPoint()
 	for _, i := range s.open {
 		text := fields[s.current.Fields[i]]
@@ -106,6 +120,9 @@ func (s *csvSurvey) finish(string) (record.Schema, []layout, error) {
 		if p := s.points[i]; schema[i].Type == record.Float && p.ambiguous() {
 			return nil, nil, fault.Config.Errorf("%s: %s %q may have a decimal point or a thousands separator; declare the column as float under `columns:`, or export it without separators", p.place, name, p.example)
 		}
+	}
+	for i := range s.layouts {
+		s.layouts[i].FloatKeys = s.floatKeys
 	}
 	return schema, s.layouts, nil
 }
@@ -146,6 +163,9 @@ func (d *csvDecoder) next(values []record.Value, reject *source.Reject) (int64, 
 		if text == "" || text == hiveNull {
 			values[i] = record.Value{}
 			continue
+		}
+		if slices.Contains(d.layout.FloatKeys, i) {
+			text = strings.TrimSuffix(text, ".0")
 		}
 		v, err := record.Parse(text, column.Type, d.zone)
 		if err == nil && column.guarded {

@@ -15,6 +15,8 @@ type layout struct {
 	Header    []string `json:"header"`
 	// Fields holds, for each column of the schema, its index in the header.
 	Fields []int `json:"fields"`
+	// FloatKeys are the key columns that are written as 7.0 throughout the input.
+	FloatKeys []int `json:"float_keys,omitempty"`
 }
 
 func (l layout) equal(other layout) bool {
