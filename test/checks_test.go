@@ -154,7 +154,7 @@ func TestEveryRowIsAccountedFor(t *testing.T) {
 	letters := report[ledger.DeadLetter](p, "dlq", "list", "users")
 	equal(t, "dead letters", len(letters), 3)
 	equal(t, "the first", letters[0], ledger.DeadLetter{
-		Position: letters[0].Position, Place: "users.csv line 102", Column: "age", Reason: `age "n/a!" is not an integer`, Record: "101,n/a!,a",
+		Position: letters[0].Position, Place: "users.csv line 102", Key: "101", Column: "age", Reason: `age "n/a!" is not an integer`, Record: "101,n/a!,a",
 	})
 	equal(t, "the second", letters[1].String(), "users.csv line 103: key id is empty")
 	equal(t, "the third's place", letters[2].Place, "users.csv line 104")
