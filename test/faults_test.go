@@ -98,9 +98,9 @@ func TestTimedOutAttemptThatWakesDoesNoHarm(t *testing.T) {
 	before := x.rows.Load()
 	d.open()
 	must(t, zombie.Signal(syscall.SIGCONT))
-	eventually(t, "the old attempt has written and ended", func() bool {
-		return x.rows.Load() > before && strings.Contains(output.String(), "features.load")
-	})
+	eventually(t, "the old attempt has written", func() bool { return x.rows.Load() > before })
+	must(t, zombie.Signal(syscall.SIGTERM))
+	eventually(t, "its worker has ended it", func() bool { return strings.Count(output.String(), "Stopped Worker") == 2 })
 	equal(t, "keys of the retired version", p.keys(abandoned.Version), []string{})
 	p.serves(latest.Version, "new")
 	equal(t, "alerts", p.alerts(), "")

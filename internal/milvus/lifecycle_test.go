@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"testing"
+	"time"
 
 	"feeder/internal/fault"
 	"feeder/internal/milvus"
@@ -149,9 +150,12 @@ func TestTwinsAreMended(t *testing.T) {
 		check(t, e.MendTwins(ctx, c, rows[8999].Position, nil))
 		e.wantCount(t, c, len(rows))
 		wantRows(t, e, c, slices.Concat(rows[:10], rows[3890:4710], rows[8990:]))
-		// Under so narrow a filter Lite's HNSW misses rows, mended or not.
-		if hits := e.search(t, c, milvus.Query{Limit: 100, Where: where("n", milvus.In, integer(3000), integer(5000), integer(7000))}); e.full && len(hits) != 3 {
-			t.Errorf("a search among three mended rows gave %v", hits)
+		// Under so narrow a filter Lite's HNSW misses rows, mended or not. The full server may, until it has taken up their index.
+		narrow := milvus.Query{Limit: 100, Where: where("n", milvus.In, integer(3000), integer(5000), integer(7000))}
+		for start := time.Now(); e.full && len(e.search(t, c, narrow)) != 3; <-time.After(200 * time.Millisecond) {
+			if time.Since(start) > 2*time.Minute {
+				t.Fatalf("a search among three mended rows gave %v", e.search(t, c, narrow))
+			}
 		}
 		if hits := keysOf(e.search(t, c, milvus.Query{Vectors: [][]float32{vectorOf(4000)}, Limit: 10})); len(hits) != 10 || slices.Index(hits, "4000") != 0 || slices.Contains(hits[1:], "4000") {
 			t.Errorf("a search for a mended row gave %q", hits)
