@@ -31,6 +31,15 @@ require (
 )
 
 require (
+	github.com/bits-and-blooms/bloom/v3 v3.7.2 // indirect
+	github.com/google/renameio/v2 v2.0.2 // indirect
+	github.com/maypok86/otter/v2 v2.4.0 // indirect
+	github.com/sony/gobreaker/v2 v2.4.0 // indirect
+	go.opentelemetry.io/otel/sdk v1.44.0 // indirect
+	go.opentelemetry.io/otel/sdk/metric v1.44.0 // indirect
+)
+
+require (
 	filippo.io/edwards25519 v1.2.0 // indirect
 	github.com/IBM/sarama v1.62.0
 	github.com/RoaringBitmap/roaring/v2 v2.33.3
