@@ -1,0 +1,97 @@
+package api
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"feeder/internal/record"
+)
+
+// Condition is one comparison of a column.
+type Condition struct {
+	Column string
+	Op     Op
+	// Values have the column's element type, and are sorted. In with none matches nothing.
+	Values []record.Value
+	index  int
+}
+
+// Conditions are sorted by column, and then by Op.
+type Conditions []Condition
+
+// Match reports whether a row of the bound schema meets every condition. A list is In if any
+// element is, and NotIn if none is. Null and NaN meet only NotIn. A nil row meets no condition.
+func (c Conditions) Match(row []record.Value) bool {
+	for i := range c {
+		if c[i].index >= len(row) || !c[i].holds(row[c[i].index]) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *Condition) holds(cell record.Value) bool {
+	if !c.Op.orders() {
+		return c.hasAny(cell) == (c.Op == In)
+	}
+	if cell.IsNull() || cell.IsNaN() {
+		return false
+	}
+	switch order := compare(c.Values[0], cell); c.Op {
+	case Less:
+		return order > 0
+	case AtMost:
+		return order >= 0
+	case Greater:
+		return order < 0
+	default:
+		return order <= 0
+	}
+}
+
+func (c *Condition) hasAny(cell record.Value) bool {
+	if !cell.Type().IsList() {
+		return c.has(cell)
+	}
+	for element := range cell.Elements() {
+		if c.has(element) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Condition) has(cell record.Value) bool {
+	if cell.IsNull() {
+		return false
+	}
+	_, found := slices.BinarySearchFunc(c.Values, cell, compare)
+	return found
+}
+
+// compare orders a filter's value and a cell of its type.
+func compare(value, cell record.Value) int {
+	switch value.Type() {
+	case record.String:
+		return strings.Compare(value.Text(), cell.Text())
+	case record.Float:
+		return compareFloat(value.Float(), cell)
+	case record.Timestamp:
+		return value.Time().Compare(cell.Time())
+	default:
+		return cmp.Compare(value.Int(), cell.Int())
+	}
+}
+
+// compareFloat takes a float32 for the digits that it prints with, so that 0.1 equals 0.1.
+// That can only matter where the value rounds to the cell.
+func compareFloat(value float64, cell record.Value) int {
+	f := cell.Float()
+	if cell == record.Float32Value(float32(value)) {
+		var digits [32]byte
+		f, _ = strconv.ParseFloat(string(strconv.AppendFloat(digits[:0], f, 'e', -1, 32)), 64)
+	}
+	return cmp.Compare(value, f)
+}
