@@ -33,6 +33,12 @@ type Config struct {
 
 	publishToken      Secret
 	publishTokenUnset Problems
+
+	serving Serving
+	// servingLacks holds what stops serving and nothing else.
+	servingLacks Problems
+	// noConnections is set for a config that only feeder-pumpkin can use.
+	noConnections Problems
 }
 
 // Load reads the file at path, with variables from the environment.
@@ -75,13 +81,13 @@ func (c *Config) read(root value) {
 		"ledger":      everyProcess(c.readLedger),
 		"connections": c.readConnections,
 		"pipelines":   c.readPipelines,
-		"serving":     c.readServing,
+		"serving":     alreadyRead,
 	})
 	if found == nil {
 		return
 	}
 	if !found.has("connections") && !found.misspelt("connections") {
-		root.fail("no connections: add `connections: local` to use the local stack, or list your servers under it")
+		c.lackConnections(root, found)
 	}
 	if len(c.pipelines) == 0 {
 		root.warn("there are no pipelines (`feeder init FILE` writes one for a data file)")
@@ -90,6 +96,18 @@ func (c *Config) read(root value) {
 	c.chooseCatalogs()
 	c.checkTargets(root.r)
 	c.checkTopics(root.r)
+	c.readServing(root, found)
+}
+
+// lackConnections fails the config, unless it is one for feeder-pumpkin, which reaches no store.
+func (c *Config) lackConnections(root value, top found) {
+	c.connectionsAt = root.problem(root.at, "")
+	missing := c.connectionsAt.saying("no connections: add `connections: local` to use the local stack, or list your servers under it")
+	if top.mentions("serving") && !top.mentions("pipelines") {
+		c.noConnections = Problems{missing}
+		return
+	}
+	root.r.problems = append(root.r.problems, missing)
 }
 
 // everyProcess marks a setting that no process can do without, so that an unset variable in it fails Load.
@@ -101,8 +119,11 @@ func everyProcess(read func(value)) func(value) {
 }
 
 // Unset returns what keeps a worker from using the whole config: every
-// variable that is not set, but for those of the publish token, and a missing temporal connection.
+// variable that is not set, but for those under `serving:`, and a missing temporal connection.
 func (c *Config) Unset() Problems {
+	if c.noConnections != nil {
+		return slices.Clone(c.noConnections)
+	}
 	unset := slices.Clone(c.unset)
 	if _, ok := c.connections[string(temporalService)]; !ok {
 		unset = append(unset, c.noTemporal())

@@ -2,6 +2,7 @@ package config
 
 import (
 	"net/textproto"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -38,24 +39,36 @@ func (d *draft) checkHTTP(v value, f found) {
 }
 
 func (d *draft) readHTTPURL(v value) {
+	if text, u, ok := v.httpURL("https://host/movies"); ok {
+		d.spec.Source.HTTP.URL, d.credentials.URL = withoutSecrets(u), NewSecret(text)
+		d.spec.Source.Options = queryHash(u)
+	}
+}
+
+// httpURL reads a URL that may have a user, a password and a query, and also returns it as written.
+func (v value) httpURL(example string) (string, *url.URL, bool) {
 	text, ok := v.text()
 	if !ok {
-		return
+		return "", nil, false
 	}
 	u, ok := parseURL(text, "http", "https")
 	// After a user, an @ in the path is the end of a password that holds a slash.
 	if !ok || strings.Contains(u.Path, "@") && (u.User != nil || strings.HasSuffix(u.Host, ":")) {
-		v.fail("expected a URL such as https://host/movies%s", escapeHint)
-		return
+		v.fail("expected a URL such as %s%s", example, escapeHint)
+		return "", nil, false
 	}
-	d.spec.Source.HTTP.URL, d.credentials.URL = withoutSecrets(u), NewSecret(text)
-	d.spec.Source.Options = queryHash(u)
+	return text, u, true
 }
 
 var validHeader = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$").MatchString
 
-func (d *draft) readHeaders(v value) {
-	var seen []string
+func (d *draft) readHeaders(v value) { d.credentials.Headers = v.headers() }
+
+func (v value) headers() map[string]Secret {
+	var (
+		headers map[string]Secret
+		seen    []string
+	)
 	for _, child := range v.entries(`a mapping such as {Authorization: "Bearer ${TOKEN}"}`) {
 		if !validHeader(child.key) {
 			// It is not quoted: a missing colon makes the value part of the name.
@@ -71,11 +84,12 @@ func (d *draft) readHeaders(v value) {
 		if ok && strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }) {
 			child.fail("the value holds a line break or another control character")
 		}
-		if d.credentials.Headers == nil {
-			d.credentials.Headers = map[string]Secret{}
+		if headers == nil {
+			headers = map[string]Secret{}
 		}
-		d.credentials.Headers[child.key] = NewSecret(text)
+		headers[child.key] = NewSecret(text)
 	}
+	return headers
 }
 
 func (d *draft) readPaging(v value) {
@@ -115,6 +129,8 @@ func (v value) jsonPath() (string, bool) {
 	return text, ok
 }
 
+var rateUnits = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour}
+
 // rate reads a number of requests per unit of time, and returns the time between two of them.
 func (v value) rate() (time.Duration, bool) {
 	text, ok := v.text()
@@ -122,7 +138,7 @@ func (v value) rate() (time.Duration, bool) {
 		return 0, false
 	}
 	count, unit, _ := strings.Cut(strings.ReplaceAll(text, " ", ""), "/")
-	per := map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour}[unit]
+	per := rateUnits[unit]
 	n, err := strconv.ParseFloat(count, 64)
 	switch {
 	case err != nil || !isDecimal(count) || per == 0:

@@ -91,7 +91,7 @@ func TestMistakesInKeys(t *testing.T) {
 		{"site: ${SITE}\n" + users(), 1, "site: the environment variable SITE is not set"},
 		{"ledger: ${BOOKS}\n" + connections("temporal: local"), 1, "BOOKS is not set"},
 		{users("kind: feature"), 4, `did you mean "features"?`},
-		{users() + "serving: {rules: a}", 7, "serving.rules: not supported by this version"},
+		{users() + "serving: {rules: a}", 7, `serving.rules: there is no pipeline "a"`},
 		{users("source: {kafka: events}"), 4, "source.kafka: a topic holds no whole data set"},
 		{users("source: {file: s3://lake/users}"), 4, "s3:// is not supported by this version"},
 	})

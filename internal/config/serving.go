@@ -1,86 +1,148 @@
 package config
 
 import (
+	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"feeder/internal/spec"
 )
 
-// FeatureServer says how to reach a feeder-serve that takes publishes.
-type FeatureServer struct {
-	// URL has no final slash.
-	URL   string
-	Token Secret
+// Serving is the `serving:` section with its secrets.
+type Serving struct {
+	spec.Serving
+	// Token guards the API, and AdminToken allows the admin routes and explanations.
+	Token, AdminToken Secret
+	// PageKeys all verify a page token. The first signs.
+	PageKeys []Secret
+	// TLS is nil for plain HTTP.
+	TLS   *ServerTLS
+	Peers Peers
+}
+
+// Peers has the base URLs of each role's replicas, with no final slash.
+type Peers struct {
+	// Blender is what feeder-pumpkin forwards to.
+	Blender, Candidates, Ranker []string
 	// TLS is nil where the config has no settings for it. An https URL then trusts the system's roots.
 	TLS *TLS
 }
 
-// IsFeatureServer reports whether the connection of that name is a feature server.
-func (c *Config) IsFeatureServer(name string) bool {
-	return c.connections[name].service == featureServerService
+// Serving returns the `serving:` section with its defaults, which a config without one has too.
+// It needs the section's own variables, but for the publish token's, and those that Outline needs of the pipelines in it.
+// Its maps and slices are shared between callers, who must not change them.
+func (c *Config) Serving() (Serving, error) {
+	if err := c.servingLacks.err(); err != nil {
+		return Serving{}, err
+	}
+	return c.serving, nil
 }
 
-// FeatureServer returns the feature server connection of that name.
-func (c *Config) FeatureServer(name string) (FeatureServer, error) {
-	conn, err := c.connection(name, featureServerService)
-	return conn.featureServer, err
+// servingDraft is the section while it is read.
+type servingDraft struct {
+	*Serving
+	c *Config
+	// at is the section, or the root of a config that has none.
+	at value
+	// These hold the keys of the file, of the section, and of the mappings that they are named for.
+	top, section, user, item found
+	// userHidden says that a mistake or an unset variable may hide one of the user's columns.
+	userHidden bool
 }
 
-func (v value) featureServer() FeatureServer {
-	const example = "https://host:8080"
-	var s FeatureServer
-	readURL := func(v value) {
-		switch u, ok := v.baseURL(example); {
-		case !ok:
-		case u.User != nil:
-			v.fail("the URL takes no user or password: a feature server checks `token`")
-		default:
-			s.URL = withoutSecrets(u)
+// readServing follows the pipelines, wherever the section stands, since it names them.
+func (c *Config) readServing(root value, top found) {
+	c.serving.Serving = spec.DefaultServing()
+	c.serving.State = filepath.Join(root.r.dir, ".feeder", c.Site)
+	s := &servingDraft{Serving: &c.serving, c: c, at: root, top: top}
+	unset := root.r.unsetApart(func() {
+		if v, ok := top["serving"]; ok {
+			s.at = v
+			s.readSection(v)
+		}
+		s.readUser()
+		s.readItem()
+		s.readScenes()
+		s.chooseRules()
+		s.chooseIndex()
+	})
+	c.servingLacks = append(c.servingLacks, unset...)
+	s.Pumpkin.Timeout = cmp.Or(s.Pumpkin.Timeout, s.Deadline+s.Deadline/4)
+}
+
+func (s *servingDraft) readSection(v value) {
+	s.section = v.fields(keys{
+		"user":          alreadyRead,
+		"item":          alreadyRead,
+		"scenes":        alreadyRead,
+		"rules":         set(&s.Rules, s.pipelineOf(spec.Rules)),
+		"deadline":      set(&s.Deadline, lasting(time.Millisecond)),
+		"stages":        s.readStages,
+		"explain":       set(&s.Explain, value.boolean),
+		"step":          set(&s.Step, value.step),
+		"cache":         s.readCache,
+		"limits":        s.readLimits,
+		"state":         set(&s.State, value.filePath),
+		"token":         set(&s.Token, value.token),
+		"admin_token":   set(&s.AdminToken, value.token),
+		"publish_token": s.c.readPublishToken,
+		"page_key":      s.readPageKeys,
+		"tls":           set(&s.TLS, value.serverTLS),
+		"peers":         s.readPeers,
+		"pumpkin":       s.readPumpkin,
+	})
+	if !s.Token.IsZero() && s.Token.Reveal() == s.AdminToken.Reveal() {
+		s.section["admin_token"].warn("is the same as token, so every client may force a step")
+	}
+}
+
+// step reads a step of the ladder. Forcing the normal one forces nothing.
+func (v value) step() (string, bool) {
+	step, ok := oneOf("normal", "light", "partial", "emergency", "unranked", "pumpkin")(v)
+	if step == "normal" {
+		return "", ok
+	}
+	return step, ok
+}
+
+func (s *servingDraft) readPageKeys(v value) {
+	for _, item := range v.items() {
+		if key, ok := long(value.secret)(item); ok {
+			s.PageKeys = append(s.PageKeys, key)
 		}
 	}
-	v.endpoint(example, readURL, keys{
-		"token": set(&s.Token, value.token),
-		"tls":   set(&s.TLS, value.tls),
-	}).require(v, "token", `"${PUBLISH_TOKEN}"`)
-	v.checkScheme(s.URL, s.TLS)
-	return s
 }
 
-// token reads a secret that travels in a header.
-func (v value) token() (Secret, bool) {
-	text, ok := v.text()
-	if ok && strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		v.fail("holds a space, a line break or a character outside ASCII, which a token cannot have")
-		return Secret{}, false
-	}
-	return NewSecret(text), ok
-}
-
-const minPublishToken = 16
-
-// PublishToken returns the token that lets a worker publish through feeder-serve. It is zero if none is configured.
-func (c *Config) PublishToken() (Secret, error) {
-	if err := c.publishTokenUnset.err(); err != nil {
-		return Secret{}, err
-	}
-	return c.publishToken, nil
-}
-
-func (c *Config) readServing(v value) {
+func (s *servingDraft) readPeers(v value) {
+	p := &s.Peers
 	v.fields(keys{
-		"publish_token": c.readPublishToken,
-		"user":          unsupported,
-		"item":          unsupported,
-		"rules":         unsupported,
-		"scenes":        unsupported,
+		"blender":    set(&p.Blender, value.replicas),
+		"candidates": set(&p.Candidates, value.replicas),
+		"ranker":     set(&p.Ranker, value.replicas),
+		"tls":        set(&p.TLS, value.tls),
 	})
+	all := slices.Concat(p.Blender, p.Candidates, p.Ranker)
+	if len(all) > 0 && !slices.ContainsFunc(all, func(u string) bool { return strings.HasPrefix(u, "https://") }) {
+		v.checkScheme(all[0], p.TLS)
+	}
 }
 
-// readPublishToken keeps its unset variables out of Unset, since no worker needs them.
-func (c *Config) readPublishToken(v value) {
-	others := slices.Clip(v.r.unset)
-	c.publishTokenUnset = v.r.unsetIn(func() { set(&c.publishToken, value.token)(v) })
-	v.r.unset = others
-	if !c.publishToken.IsZero() && len(c.publishToken.Reveal()) < minPublishToken {
-		v.fail("must have at least %d characters (`openssl rand -hex 16` makes one)", minPublishToken)
+func (v value) replicas() ([]string, bool) {
+	var urls []string
+	for _, item := range v.items() {
+		switch u, ok := item.baseURL("http://host:8080"); {
+		case !ok:
+		case u.User != nil:
+			item.fail("the URL takes no user or password: peers check `serving.token`")
+		case strings.Contains(u.Host+u.Path, ","):
+			item.fail("write several URLs as a list, as in [http://a:8080, http://b:8080]")
+		case slices.Contains(urls, withoutSecrets(u)):
+			item.fail("this URL is listed twice")
+		default:
+			urls = append(urls, withoutSecrets(u))
+		}
 	}
+	return urls, true
 }

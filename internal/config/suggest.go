@@ -78,7 +78,12 @@ var nested = map[string][]string{
 	"sentinel":    {"master"},
 	"realtime":    {"time", "arrival", "sum", "latest", "recent", "expire", "late", "bucket", "horizon", "on_gap", "kafka"},
 	"changes":     {"kafka", "envelope"},
-	"serving":     {"publish_token"},
+	"serving":     {"publish_token", "admin_token", "page_key", "scenes", "peers", "pumpkin"},
+	"scenes":      {"recall", "rank", "shares", "diversity"},
+	"rank":        {"linear", "model"},
+	"limits":      {"requests", "store_calls", "store_rate"},
+	"peers":       {"blender", "candidates", "ranker"},
+	"pumpkin":     {"fixed", "picks"},
 }
 
 // unknownKey returns a hint for a key of v that is not among names, and the name that it stands in for, if any.

@@ -45,6 +45,29 @@ func (t *TLS) Config() (*tls.Config, error) {
 	return cfg, nil
 }
 
+// ServerTLS holds the absolute paths of a listener's certificate and key, in PEM files.
+type ServerTLS struct{ Cert, Key string }
+
+// Config reads the files. It returns nil for a nil ServerTLS.
+func (t *ServerTLS) Config() (*tls.Config, error) {
+	if t == nil {
+		return nil, nil
+	}
+	pair, err := tls.LoadX509KeyPair(t.Cert, t.Key)
+	if err != nil {
+		return nil, fault.Config.Errorf("serving.tls.cert %s with serving.tls.key %s: %w", t.Cert, t.Key, err)
+	}
+	return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{pair}}, nil
+}
+
+func (v value) serverTLS() (*ServerTLS, bool) {
+	t := &ServerTLS{}
+	f := v.fields(keys{"cert": set(&t.Cert, value.pemPath), "key": set(&t.Key, value.pemPath)})
+	f.require(v, "cert", "server.pem")
+	f.require(v, "key", "server.key")
+	return t, f != nil
+}
+
 func (v value) tls() (*TLS, bool) {
 	t := &TLS{}
 	if v.n.shape != mapping {

@@ -30,6 +30,14 @@ func (r *reader) unsetIn(read func()) Problems {
 	return slices.Clone(r.unset[before:])
 }
 
+// unsetApart is unsetIn for variables that no worker needs. It keeps them out of Unset.
+func (r *reader) unsetApart(read func()) Problems {
+	before := len(r.unset)
+	unset := r.unsetIn(read)
+	r.unset = r.unset[:before]
+	return unset
+}
+
 // sound reports whether read met neither a mistake nor an unset variable. A check
 // that compares settings runs only on sound ones, so that a mistake is reported once.
 func (r *reader) sound(read func()) bool {
@@ -158,10 +166,7 @@ func setOptional[T any](target **T, read func(value) (T, bool)) func(value) {
 	}
 }
 
-// unsupported marks a key that Feeder's design has and this version lacks.
-var unsupported func(value)
-
-// alreadyRead accepts a key that was read ahead of the others.
+// alreadyRead accepts a key that is read ahead of the others, or after them.
 func alreadyRead(value) {}
 
 // found holds the keys that a mapping had. An unknown key is filed under "?" and the key that it resembles.
@@ -210,7 +215,7 @@ func (v value) fields(known keys) found { return v.fieldsBut(known, nil) }
 // fieldsBut is fields without the refused keys, which are neither read, found nor suggested.
 func (v value) fieldsBut(known keys, refused refusals) found {
 	maps.DeleteFunc(known, func(name string, _ func(value)) bool { return refused[name] != "" })
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(name string) bool { return known[name] == nil })
+	names := slices.Sorted(maps.Keys(known))
 	children := v.entries("a mapping with keys such as " + strings.Join(names, ", "))
 	if v.n.shape != mapping && v.n.shape != nothing {
 		return nil
@@ -230,10 +235,6 @@ func (v value) fieldsBut(known keys, refused refusals) found {
 		}
 		child.outer = append([]scope{{v.path, known}}, v.outer...)
 		f[child.key] = child
-		if read == nil {
-			child.fail("not supported by this version")
-			continue
-		}
 		read(child)
 	}
 	return f

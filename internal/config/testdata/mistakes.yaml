@@ -16,4 +16,4 @@ pipelines:
     wait: 5h
   movies:
     kind: rules
-serving: {scenes: {}}
+serving: {scenes: {default: {recall: populr}}}

@@ -1,0 +1,123 @@
+package config
+
+import (
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The settings here divide serving's time and memory, and bound its load.
+
+// rounding forgives shares that add up to 100% in decimal, and to a little more as floats.
+const rounding = 1e-9
+
+func (v value) fraction() (float64, bool) {
+	share, ok := v.share()
+	return float64(share), ok
+}
+
+// positive refuses a number that is not above zero.
+func positive(read func(value) (float64, bool)) func(value) (float64, bool) {
+	return func(v value) (float64, bool) {
+		n, ok := read(v)
+		if ok && n <= 0 {
+			v.fail("must be above 0")
+			return 0, false
+		}
+		return n, ok
+	}
+}
+
+func percent(fraction float64) string {
+	return strconv.FormatFloat(fraction*100, 'g', 6, 64) + "%"
+}
+
+func (s *servingDraft) readStages(v value) {
+	stages, share := &s.Stages, positive(value.fraction)
+	sound := v.r.sound(func() {
+		v.fields(keys{
+			"user":   set(&stages.User, share),
+			"recall": set(&stages.Recall, share),
+			"filter": set(&stages.Filter, share),
+			"rank":   set(&stages.Rank, share),
+		})
+	})
+	if sum := stages.User + stages.Recall + stages.Filter + stages.Rank; sound && sum > 1+rounding {
+		v.fail("user %s, recall %s, filter %s and rank %s add up to %s of the deadline: keep them within 100%%",
+			percent(stages.User), percent(stages.Recall), percent(stages.Filter), percent(stages.Rank), percent(sum))
+	}
+}
+
+func (s *servingDraft) readCache(v value) {
+	c := &s.Cache
+	if v.n.shape == scalar {
+		switch off, ok := v.off(); {
+		case off:
+			c.Bytes = 0
+		case ok:
+			v.fail("expected false, or a mapping such as {memory: 256MiB, ttl: 10m}, found %s", v.shown())
+		}
+		return
+	}
+	v.fields(keys{
+		"memory":     set(&c.Bytes, value.bytes),
+		"ttl":        set(&c.TTL, value.duration),
+		"events_ttl": set(&c.EventsTTL, value.duration),
+		"warm":       set(&c.Warm, value.duration),
+	})
+}
+
+var (
+	byteSize  = regexp.MustCompile(`^(\d+\.?\d*) *([a-z]*?)b?$`)
+	byteUnits = map[string]float64{"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30, "ti": 1 << 40}
+)
+
+// bytes reads a size such as 256MiB or 1.5GB. Only zero needs no unit.
+func (v value) bytes() (int64, bool) {
+	text, ok := v.text()
+	if !ok || text == "0" {
+		return 0, ok
+	}
+	parts := byteSize.FindStringSubmatch(strings.ToLower(text))
+	if parts == nil || byteUnits[parts[2]] == 0 {
+		v.fail("expected a size such as 256MiB or 2GB, found %s", v.shown())
+		return 0, false
+	}
+	n, err := strconv.ParseFloat(parts[1], 64)
+	if n *= byteUnits[parts[2]]; err != nil || n >= math.MaxInt64 {
+		v.fail("%s is too large", v.shown())
+		return 0, false
+	}
+	return int64(n), true
+}
+
+func (s *servingDraft) readLimits(v value) {
+	l := &s.Limits
+	v.fields(keys{
+		"requests":    set(&l.Requests, atLeast(1)),
+		"rate":        set(&l.Rate, value.perSecond),
+		"store_calls": set(&l.StoreCalls, atLeast(1)),
+		"store_rate":  set(&l.StoreRate, value.perSecond),
+	})
+}
+
+// perSecond reads a rate such as 500/s or 600/m. A bare number is for each second.
+func (v value) perSecond() (float64, bool) {
+	text, ok := v.text()
+	if !ok {
+		return 0, false
+	}
+	count, unit, hasUnit := strings.Cut(strings.NewReplacer(" ", "", "_", "").Replace(text), "/")
+	per := rateUnits[unit]
+	if !hasUnit {
+		per = time.Second
+	}
+	n, err := strconv.ParseFloat(count, 64)
+	if err != nil || !isDecimal(count) || per == 0 {
+		v.fail("expected a rate such as 500/s or 600/m, found %s", v.shown())
+		return 0, false
+	}
+	return n / per.Seconds(), true
+}

@@ -1,0 +1,227 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"feeder/internal/record"
+	"feeder/internal/spec"
+)
+
+// The settings here tell serving which pipelines and columns describe users and items.
+
+// named returns the pipeline of that name, or nil.
+func (c *Config) named(name string) *pipeline {
+	if i := slices.Index(c.Names(), name); i >= 0 {
+		return &c.pipelines[i]
+	}
+	return nil
+}
+
+// ofKind returns the names of the pipelines of those kinds, in file order.
+func (c *Config) ofKind(kinds ...spec.Kind) []string {
+	return slices.DeleteFunc(c.Names(), func(name string) bool { return !slices.Contains(kinds, c.named(name).spec.Kind) })
+}
+
+// use makes serving depend on the variables in a pipeline's outline, and reports whether they are set.
+func (s *servingDraft) use(p *pipeline) bool {
+	s.c.servingLacks = append(s.c.servingLacks, p.outlineUnset...)
+	return len(p.outlineUnset) == 0
+}
+
+// pipelineOf reads the name of a pipeline that has one of the kinds.
+func (s *servingDraft) pipelineOf(kinds ...spec.Kind) func(value) (string, bool) {
+	return func(v value) (string, bool) {
+		name, ok := v.text()
+		if !ok {
+			return "", false
+		}
+		switch p := s.c.named(name); {
+		case p == nil && s.top.misspelt("pipelines"):
+		case p == nil:
+			v.fail("there is no pipeline %s (%s)", v.shown(), s.suggestPipeline(name, kinds))
+		case !s.use(p):
+		case !slices.Contains(kinds, p.spec.Kind):
+			v.fail("pipeline %s is of kind %s, not %s (%s)", v.shown(), p.spec.Kind, strings.Join(words(kinds), " or "), s.suggestPipeline(name, kinds))
+		default:
+			return name, true
+		}
+		return "", false
+	}
+}
+
+func (s *servingDraft) suggestPipeline(name string, kinds []spec.Kind) string {
+	if fitting := s.c.ofKind(kinds...); len(fitting) > 0 {
+		return suggest(name, fitting)
+	}
+	return fmt.Sprintf("add one of kind %s under pipelines", strings.Join(words(kinds), " or "))
+}
+
+// stopServing records a mistake that leaves publishing alone. `feeder check` shows it as a warning.
+func (s *servingDraft) stopServing(v value, format string, args ...any) {
+	s.c.servingLacks = append(s.c.servingLacks, v.problem(v.at, format, args...))
+	if s.top.has("serving") {
+		v.warn("feeder-serve will not start: "+format, args...)
+	}
+}
+
+func (s *servingDraft) readUser() {
+	v, ok := s.section["user"]
+	if !ok {
+		s.userHidden = s.section.misspelt("user")
+		return
+	}
+	u := &s.User
+	s.userHidden = !v.r.sound(func() {
+		s.user = v.fields(keys{
+			"features": set(&u.Features, s.pipelineOf(spec.Features)),
+			"tags":     set(&u.Tags, value.text),
+			"vector":   set(&u.Vector, value.text),
+			"seen":     set(&u.Seen, value.text),
+			"segment":  set(&u.Segment, value.text),
+		})
+		if len(s.user.among("tags", "vector", "seen", "segment")) > 0 {
+			s.user.require(v, "features", "users")
+		}
+	}) || s.user.hides("features", u.Features != "")
+	p := s.c.named(u.Features)
+	if p == nil {
+		return
+	}
+	p.checkServes(s.user["tags"], u.Tags)
+	p.checkServes(s.user["vector"], u.Vector, record.ListOf(record.Float))
+	p.checkServes(s.user["seen"], u.Seen)
+	p.checkServes(s.user["segment"], u.Segment)
+	u.Vector = cmp.Or(u.Vector, p.spec.Vector.Column)
+}
+
+func (s *servingDraft) readItem() {
+	v, ok := s.section["item"]
+	if !ok {
+		return
+	}
+	item := &s.Item
+	s.item = v.fields(keys{
+		"features":  s.readItemFeatures,
+		"author":    set(&item.Author, value.text),
+		"category":  set(&item.Category, value.text),
+		"published": set(&item.Published, value.text),
+		"fresh":     set(&item.Fresh, lasting(time.Second)),
+		"index":     s.readIndex,
+		"indexed":   set(&item.Indexed, value.boolean),
+	})
+	if len(s.item.among("author", "category", "published")) > 0 {
+		s.item.require(v, "features", "movies")
+	}
+	if s.item.has("fresh") {
+		s.item.require(v, "published", "released_at")
+	}
+	if p := s.c.named(item.Features); p != nil {
+		p.checkServes(s.item["author"], item.Author)
+		p.checkServes(s.item["category"], item.Category)
+		p.checkServes(s.item["published"], item.Published)
+	}
+}
+
+// readItemFeatures lets the other pipelines publish while the items' own has yet to be written. A slip is still a mistake.
+func (s *servingDraft) readItemFeatures(v value) {
+	name, ok := v.text()
+	switch {
+	case !ok:
+	case closest(name, s.c.Names()) == "":
+		s.stopServing(v, "there is no pipeline %s (add one of kind features, with a row for each item)", v.shown())
+	default:
+		set(&s.Item.Features, s.pipelineOf(spec.Features))(v)
+	}
+}
+
+// checkServes refuses a column that a features pipeline is known not to serve, or not with one of the types.
+func (p *pipeline) checkServes(at value, column string, types ...record.Type) {
+	events := p.spec.Realtime.Serves
+	served := slices.Concat(p.spec.Select, events.Sum, events.Latest)
+	for _, list := range events.Recent {
+		served = append(served, list.Name)
+	}
+	switch declared := p.spec.Columns[column]; {
+	case column == "":
+	case slices.Contains(p.spec.Key, column):
+		at.fail("column %s is in the key of pipeline %s, which is not served as a feature", at.shown(), p.spec.Name)
+	case p.spec.Select != nil && !slices.Contains(served, column):
+		at.fail("column %s is not in the select of pipeline %s (%s)", at.shown(), p.spec.Name, addOrMend(column, served))
+	case declared != record.Unknown && types != nil && !slices.Contains(types, declared):
+		at.fail("needs a %s, but pipeline %s declares %s as %s", types[0], p.spec.Name, at.shown(), declared)
+	}
+}
+
+// lacksItem reports whether the config surely does not set a key under `item:`.
+func (s *servingDraft) lacksItem(key string) bool {
+	return !s.item.mentions(key) && !s.section.hides("item", s.item != nil)
+}
+
+func (s *servingDraft) readIndex(v value) {
+	if v.n.shape == scalar {
+		if off, ok := v.off(); off || !ok {
+			return
+		}
+	}
+	for _, item := range v.items() {
+		if name, ok := s.pipelineOf(spec.Tags)(item); ok && !slices.Contains(s.Item.Index, name) {
+			s.Item.Index = append(s.Item.Index, name)
+		}
+	}
+}
+
+// chooseIndex takes the tags pipelines that hold items: those recalled from, and those with the items' key.
+func (s *servingDraft) chooseIndex() {
+	if !s.item.mentions("index") {
+		recalled, itemKeys := s.recalled()
+		for _, name := range s.c.ofKind(spec.Tags) {
+			p := s.c.named(name)
+			sameKey := func(key []string) bool { return slices.Equal(key, p.spec.Key) }
+			// An unset variable may hide the items' key.
+			if len(itemKeys) > 0 && !s.use(p) || recalled[name] || slices.ContainsFunc(itemKeys, sameKey) {
+				s.Item.Index = append(s.Item.Index, name)
+			}
+		}
+	}
+	// Any other mistake or unset variable may be what hides the index.
+	if r := s.at.r; s.Item.Indexed && s.Item.Index == nil && len(r.problems)+len(r.unset)+len(s.c.servingLacks) == 0 {
+		s.item["indexed"].fail("needs a tags pipeline that holds the items, as in `index: movie-tags`")
+	}
+}
+
+// recalled returns the pipelines that scenes recall from, and the key columns that items are known by.
+func (s *servingDraft) recalled() (names map[string]bool, itemKeys [][]string) {
+	names = map[string]bool{}
+	if p := s.c.named(s.Item.Features); p != nil {
+		itemKeys = append(itemKeys, p.spec.Key)
+	}
+	for _, scene := range s.Scenes {
+		for _, source := range scene.Recall {
+			names[source.Pipeline] = true
+			switch key := s.c.named(source.Pipeline).spec.Key; {
+			case source.Kind == spec.Vectors:
+				itemKeys = append(itemKeys, key)
+			case source.Kind == spec.Lists && len(key) > 0:
+				itemKeys = append(itemKeys, key[len(key)-1:])
+			}
+		}
+	}
+	return names, itemKeys
+}
+
+func (s *servingDraft) chooseRules() {
+	switch all := s.c.ofKind(spec.Rules); {
+	case s.section.mentions("rules"):
+	case len(all) == 1:
+		s.Rules = all[0]
+	case len(all) > 1 && len(s.Scenes) > 0:
+		s.stopServing(s.at, "there are several rules pipelines (%s): name the one that applies, as in `serving: {rules: %s}`", strings.Join(all, ", "), all[0])
+	}
+	if s.Rules != "" && s.item != nil && !s.item.mentions("author") {
+		s.section["item"].warn("block_author rules have no effect without the column that names an item's author, as in `author: studio`")
+	}
+}

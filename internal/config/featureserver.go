@@ -1,0 +1,80 @@
+package config
+
+import "strings"
+
+// FeatureServer says how to reach a feeder-serve that takes publishes.
+type FeatureServer struct {
+	// URL has no final slash.
+	URL   string
+	Token Secret
+	// TLS is nil where the config has no settings for it. An https URL then trusts the system's roots.
+	TLS *TLS
+}
+
+// IsFeatureServer reports whether the connection of that name is a feature server.
+func (c *Config) IsFeatureServer(name string) bool {
+	return c.connections[name].service == featureServerService
+}
+
+// FeatureServer returns the feature server connection of that name.
+func (c *Config) FeatureServer(name string) (FeatureServer, error) {
+	conn, err := c.connection(name, featureServerService)
+	return conn.featureServer, err
+}
+
+func (v value) featureServer() FeatureServer {
+	const example = "https://host:8080"
+	var s FeatureServer
+	readURL := func(v value) {
+		switch u, ok := v.baseURL(example); {
+		case !ok:
+		case u.User != nil:
+			v.fail("the URL takes no user or password: a feature server checks `token`")
+		default:
+			s.URL = withoutSecrets(u)
+		}
+	}
+	v.endpoint(example, readURL, keys{
+		"token": set(&s.Token, value.token),
+		"tls":   set(&s.TLS, value.tls),
+	}).require(v, "token", `"${PUBLISH_TOKEN}"`)
+	v.checkScheme(s.URL, s.TLS)
+	return s
+}
+
+// token reads a secret that travels in a header.
+func (v value) token() (Secret, bool) {
+	text, ok := v.text()
+	if ok && strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		v.fail("holds a space, a line break or a character outside ASCII, which a token cannot have")
+		return Secret{}, false
+	}
+	return NewSecret(text), ok
+}
+
+const minSecret = 16
+
+// PublishToken returns the token that lets a worker publish through feeder-serve. It is zero if none is configured.
+func (c *Config) PublishToken() (Secret, error) {
+	if err := c.publishTokenUnset.err(); err != nil {
+		return Secret{}, err
+	}
+	return c.publishToken, nil
+}
+
+// readPublishToken keeps its unset variables apart, since only the process that takes publishes needs them.
+func (c *Config) readPublishToken(v value) {
+	c.publishTokenUnset = v.r.unsetApart(func() { set(&c.publishToken, long(value.token))(v) })
+}
+
+// long refuses a secret that is short enough to guess.
+func long(read func(value) (Secret, bool)) func(value) (Secret, bool) {
+	return func(v value) (Secret, bool) {
+		secret, ok := read(v)
+		if ok && len(secret.Reveal()) < minSecret {
+			v.fail("must have at least %d characters (`openssl rand -hex 16` makes one)", minSecret)
+			return Secret{}, false
+		}
+		return secret, ok
+	}
+}
