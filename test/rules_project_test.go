@@ -19,6 +19,7 @@ import (
 
 	"go.temporal.io/sdk/client"
 
+	"feeder/internal/rule"
 	"feeder/internal/rules"
 	"feeder/internal/spec"
 	"feeder/internal/stack"
@@ -205,7 +206,7 @@ func (p *rulesProject) awaitCommitted(offset int64) {
 }
 
 // stored reads a rule from Redis with `feeder get`. It is zero if there is none.
-func (p *rulesProject) stored(id string) (r rules.Rule) {
+func (p *rulesProject) stored(id string) (r rule.Rule) {
 	p.t.Helper()
 	if got := p.get(id); got.Found {
 		must(p.t, json.Unmarshal(got.Value, &r))

@@ -12,7 +12,7 @@ import (
 	"feeder/internal/kafka"
 	"feeder/internal/ledger"
 	"feeder/internal/receipt"
-	"feeder/internal/rules"
+	"feeder/internal/rule"
 	"feeder/internal/spec"
 	"feeder/internal/stack"
 	"feeder/workflows"
@@ -101,7 +101,7 @@ func TestTwoSitesEachDecodeAllOfOneTopic(t *testing.T) {
 	west.settledWorker()
 	east.awaitRules("1=film1 2=film2 4=film4 6=film6")
 	west.awaitRules("1=film1 2=film2 4=film4 5=film5 6=film6")
-	equal(t, "the action", east.stored("4").Action, rules.Block)
+	equal(t, "the action", east.stored("4").Action, rule.Block)
 
 	east.topic.send(change("d", `{"key":1}`, "null"), "", row(7, "DRAFT", 4), row(2, "ONLINE", 4))
 	east.awaitRules("4=film4 6=film6")

@@ -14,6 +14,7 @@ import (
 	"feeder/internal/intake"
 	"feeder/internal/realtime"
 	"feeder/internal/record"
+	"feeder/internal/rule"
 	"feeder/internal/rulefeed"
 	"feeder/internal/rules"
 	"feeder/internal/spec"
@@ -78,9 +79,9 @@ func (v *Preview) pull(ctx context.Context, cfg *config.Config, p spec.Pipeline,
 }
 
 // addRules shows the fields that any of the rules has.
-func (v *Preview) addRules(found []rules.Rule) error {
-	for _, rule := range found {
-		document, err := json.Marshal(rule)
+func (v *Preview) addRules(found []rule.Rule) error {
+	for _, r := range found {
+		document, err := json.Marshal(r)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"feeder/internal/kafka"
 	"feeder/internal/ledger"
 	"feeder/internal/receipt"
+	"feeder/internal/rule"
 	"feeder/internal/rules"
 	"feeder/internal/spec"
 	"feeder/internal/stream"
@@ -47,7 +48,7 @@ type decoded struct {
 	// others accounts for what is not among the changes.
 	others receipt.Counts
 	// takedown is the first, and arrived its message's time.
-	takedown *rules.Rule
+	takedown *rule.Rule
 	arrived  time.Time
 }
 
@@ -55,7 +56,7 @@ type decoded struct {
 func (f *Feed) decode(ctx context.Context, partition int32, messages []kafka.Message) (d decoded, _ error) {
 	for _, m := range messages {
 		var (
-			found   []rules.Rule
+			found   []rule.Rule
 			ignored int
 		)
 		content, err := f.topic.Decode(ctx, m)
@@ -75,9 +76,9 @@ func (f *Feed) decode(ctx context.Context, partition int32, messages []kafka.Mes
 			ignored = 1
 		}
 		d.others.Add(receipt.Counts{Read: int64(ignored), Filtered: int64(ignored)})
-		for _, rule := range found {
-			if d.changes = append(d.changes, rules.Change{Rule: rule, Offset: m.Offset}); d.takedown == nil && rule.IsTakedown() {
-				d.takedown, d.arrived = &rule, m.Time
+		for _, r := range found {
+			if d.changes = append(d.changes, rules.Change{Rule: r, Offset: m.Offset}); d.takedown == nil && r.IsTakedown() {
+				d.takedown, d.arrived = &r, m.Time
 			}
 		}
 	}
@@ -104,7 +105,7 @@ func (f *Feed) Replay(ctx context.Context, progress func(done int)) (receipt.Cou
 }
 
 // Sample decodes the topic's last messages, and describes those that would be set aside.
-func (f *Feed) Sample(ctx context.Context, count int) (found []rules.Rule, invalid []string, err error) {
+func (f *Feed) Sample(ctx context.Context, count int) (found []rule.Rule, invalid []string, err error) {
 	err = f.topic.Tail(ctx, count, func(partition int32, m kafka.Message) error {
 		d, err := f.decode(ctx, partition, []kafka.Message{m})
 		for _, change := range d.changes {

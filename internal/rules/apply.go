@@ -5,6 +5,7 @@ import (
 	_ "embed" // for the script
 
 	"feeder/internal/fault"
+	"feeder/internal/rule"
 )
 
 // MaxBatch is how many changes to put in a Batch, unless they are all of one message.
@@ -12,8 +13,8 @@ const MaxBatch = 500
 
 // Change is a rule from the stream, and the offset of its message.
 type Change struct {
-	Rule   Rule  `json:"rule"`
-	Offset int64 `json:"offset"`
+	Rule   rule.Rule `json:"rule"`
+	Offset int64     `json:"offset"`
 }
 
 // Batch is consecutive messages of one partition.
@@ -39,11 +40,11 @@ type Applied struct {
 func (s *Store) Apply(ctx context.Context, b Batch) (Applied, error) {
 	ops := make([]op, len(b.Changes))
 	for i, c := range b.Changes {
-		rule := c.Rule.normal()
-		if f := rule.check(); f != nil {
-			return Applied{}, fault.BadInput.Errorf("%s: rule %.80q: %s %s", s.name, rule.ID, f.field, f.problem)
+		r := normal(c.Rule)
+		if f := check(r); f != nil {
+			return Applied{}, fault.BadInput.Errorf("%s: rule %.80q: %s %s", s.name, r.ID, f.field, f.problem)
 		}
-		ops[i] = op{Verb: change, ID: rule.ID, Entry: newEntry(rule, max(c.Offset, 0))}
+		ops[i] = op{Verb: change, ID: r.ID, Entry: newEntry(r, max(c.Offset, 0))}
 	}
 	outcomes, err := s.write(ctx, turn{}, b.Part, b.Next, ops)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"feeder/internal/fault"
+	"feeder/internal/rule"
 	"feeder/internal/rules"
 	"feeder/internal/spec"
 	"feeder/internal/stack"
@@ -19,7 +20,7 @@ import (
 
 func TestTheLatestChangeWinsInEveryOrder(t *testing.T) {
 	state := func(item string, nanos time.Duration, version, offset int64) rules.Change {
-		r := rules.Rule{UpdatedAt: at(1).Add(nanos), Version: version, Action: rules.Pin, Item: item, Deleted: item == ""}
+		r := rule.Rule{UpdatedAt: at(1).Add(nanos), Version: version, Action: rule.Pin, Item: item, Deleted: item == ""}
 		return rules.Change{Rule: r, Offset: offset}
 	}
 	const big = 1 << 53
@@ -67,9 +68,9 @@ func TestTheLatestChangeWinsInEveryOrder(t *testing.T) {
 
 func TestABatchIsExactAndStoresItsOffsetOnlyForward(t *testing.T) {
 	f, ctx := open(t), t.Context()
-	a := rules.Rule{ID: "9007199254740992", UpdatedAt: at(1).Add(1), Version: 1<<53 + 1, Action: rules.BlockAuthor, Author: "9007199254740993"}
-	b := rules.Rule{
-		ID: "9007199254740993", UpdatedAt: at(1), Action: rules.Boost, Item: `{a}:"é"`, Boost: 0.1,
+	a := rule.Rule{ID: "9007199254740992", UpdatedAt: at(1).Add(1), Version: 1<<53 + 1, Action: rule.BlockAuthor, Author: "9007199254740993"}
+	b := rule.Rule{
+		ID: "9007199254740993", UpdatedAt: at(1), Action: rule.Boost, Item: `{a}:"é"`, Boost: 0.1,
 		Scene: "home", StartsAt: at(2), EndsAt: at(3), Group: "g", GroupSize: 1,
 	}
 	payload, err := json.Marshal(rules.Batch{Part: "cms/0", Next: 1<<53 + 1, Changes: []rules.Change{{Rule: a}, {Rule: b}, {Rule: b}, {Rule: gone(a.ID, 1)}}})
@@ -88,7 +89,7 @@ func TestABatchIsExactAndStoresItsOffsetOnlyForward(t *testing.T) {
 	fails(t, err, fault.BadInput, `"d": updated_at is missing`)
 	revision, got, err := f.Get(ctx, []string{a.ID, b.ID, "c"})
 	f.must(err)
-	equal(t, got, []*rules.Rule{&a, &b, nil})
+	equal(t, got, []*rule.Rule{&a, &b, nil})
 	equal(t, revision, 2)
 	offsets, err := f.Offsets(ctx)
 	f.must(err)

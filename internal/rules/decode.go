@@ -11,6 +11,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/record"
+	"feeder/internal/rule"
 	"feeder/internal/spec"
 )
 
@@ -19,8 +20,8 @@ const clockSlack = 5 * time.Minute
 
 // The actions that a record may have and a rule may not.
 const (
-	deleteAction Action = "delete"
-	ignoreAction Action = "ignore"
+	deleteAction rule.Action = "delete"
+	ignoreAction rule.Action = "ignore"
 )
 
 // Envelope is what a Debezium envelope says about its records. It is zero for a plain message.
@@ -42,18 +43,18 @@ func NewDecoder(mapping spec.Mapping, zone *time.Location) *Decoder {
 
 // Decode returns the rules in all the records of one message, and how many records
 // are no rules. If any is invalid it returns none, and a fault.BadInput.
-func (d *Decoder) Decode(records []gjson.Result, env Envelope, now time.Time) (rules []Rule, ignored int, err error) {
+func (d *Decoder) Decode(records []gjson.Result, env Envelope, now time.Time) (rules []rule.Rule, ignored int, err error) {
 	for i, item := range records {
-		rule, flaw := d.decode(item, env, now)
+		r, flaw := d.decode(item, env, now)
 		switch {
 		case flaw != nil && len(records) > 1:
-			return nil, 0, fault.BadInput.Errorf("record %d of %d: %s", i+1, len(records), d.explain(rule.ID, flaw))
+			return nil, 0, fault.BadInput.Errorf("record %d of %d: %s", i+1, len(records), d.explain(r.ID, flaw))
 		case flaw != nil:
-			return nil, 0, fault.BadInput.Errorf("%s", d.explain(rule.ID, flaw))
-		case rule.Action == ignoreAction:
+			return nil, 0, fault.BadInput.Errorf("%s", d.explain(r.ID, flaw))
+		case r.Action == ignoreAction:
 			ignored++
 		default:
-			rules = append(rules, rule)
+			rules = append(rules, r)
 		}
 	}
 	return rules, ignored, nil
@@ -64,12 +65,12 @@ func (d *Decoder) Decode(records []gjson.Result, env Envelope, now time.Time) (r
 const byCommit = math.MinInt64
 
 // decode returns, with a flaw, the id and the group as far as they can be read.
-func (d *Decoder) decode(item gjson.Result, env Envelope, now time.Time) (Rule, *flaw) {
+func (d *Decoder) decode(item gjson.Result, env Envelope, now time.Time) (rule.Rule, *flaw) {
 	if !item.IsObject() {
-		return Rule{}, &flaw{problem: "the record is not a JSON object"}
+		return rule.Rule{}, &flaw{problem: "the record is not a JSON object"}
 	}
 	f := newFields(d, item)
-	r := Rule{Action: Action(strings.ReplaceAll(strings.ToLower(f.lenient().text("action")), "-", "_"))}
+	r := rule.Rule{Action: rule.Action(strings.ReplaceAll(strings.ToLower(f.lenient().text("action")), "-", "_"))}
 	if r.Action == ignoreAction {
 		return r, nil
 	}
@@ -91,30 +92,30 @@ func (d *Decoder) decode(item gjson.Result, env Envelope, now time.Time) (Rule, 
 		f.readAction(&r)
 		f.readScope(&r)
 	}
-	r = r.normal()
-	if flaw := cmp.Or(f.flaw, r.check()); flaw != nil {
-		return Rule{ID: r.ID, Group: f.lenient().text("group")}, flaw
+	r = normal(r)
+	if flaw := cmp.Or(f.flaw, check(r)); flaw != nil {
+		return rule.Rule{ID: r.ID, Group: f.lenient().text("group")}, flaw
 	}
 	return r, nil
 }
 
 // readAction reads only the fields that the action uses, as others may share their columns.
-func (f *fields) readAction(r *Rule) {
-	if !r.Action.known() {
+func (f *fields) readAction(r *rule.Rule) {
+	if !known(r.Action) {
 		if text := f.text("action"); text != "" {
 			f.fail("action", fmt.Sprintf("%.80q is not one of %s; say what it means under `values.action`", text, strings.Join(spec.RuleActions(), ", ")))
 		}
 		return
 	}
-	if r.Action != BlockAuthor {
+	if r.Action != rule.BlockAuthor {
 		r.Item = f.text("item")
 	} else if r.Author = f.text("author"); r.Author == "" {
 		r.Author = f.text("item")
 	}
-	if r.Action == Pin || r.Action == Insert {
+	if r.Action == rule.Pin || r.Action == rule.Insert {
 		r.Position = int(f.value("position", record.Int64).Int())
 	}
-	if r.Action == Boost {
+	if r.Action == rule.Boost {
 		boost := f.value("boost", record.Float)
 		if r.Boost = boost.Float(); boost.IsNull() {
 			f.fail("boost", isMissing)
@@ -122,7 +123,7 @@ func (f *fields) readAction(r *Rule) {
 	}
 }
 
-func (f *fields) readScope(r *Rule) {
+func (f *fields) readScope(r *rule.Rule) {
 	r.Scene, r.StartsAt, r.EndsAt = f.text("scene"), f.time("starts_at"), f.time("ends_at")
 	// 9999-12-31 stands for never, and a zone can push it into the next year.
 	if r.EndsAt.Year() > lastYear {

@@ -11,6 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"feeder/internal/fault"
+	"feeder/internal/rule"
 )
 
 // entry is what Redis holds for an id: fixed-width fields, and then a live rule's JSON. The fields
@@ -54,8 +55,8 @@ const (
 )
 
 // newEntry encodes a normal rule that has passed its check.
-func newEntry(r Rule, offset int64) entry {
-	content := r.json()
+func newEntry(r rule.Rule, offset int64) entry {
+	content := jsonOf(r)
 	kind, rank, body := live, rankOther, content
 	if r.Deleted {
 		kind, rank, body = deleted, rankDelete, ""
@@ -66,7 +67,7 @@ func newEntry(r Rule, offset int64) entry {
 		rank + digits(xxh3.HashString(content)%hashModulus, orderEnd-rankEnd) + kind + noMillis + noMillis + body)
 }
 
-func (r Rule) json() string {
+func jsonOf(r rule.Rule) string {
 	data, _ := json.Marshal(r) // Only a rule that fails its check cannot be encoded.
 	return string(data)
 }
@@ -115,7 +116,7 @@ func (e entry) written() int64 { return number(e.field(headEnd, writtenEnd)) }
 func (e entry) group() string  { return gjson.Get(e.body(), "group").Str }
 
 func (e entry) isTakedown() bool {
-	return e.isLive() && Rule{Action: Action(gjson.Get(e.body(), "action").Str)}.IsTakedown()
+	return e.isLive() && rule.Rule{Action: rule.Action(gjson.Get(e.body(), "action").Str)}.IsTakedown()
 }
 
 // weight is what the entry adds to the store's digest.
@@ -142,11 +143,11 @@ func (e entry) before(key string) bool {
 }
 
 // rule returns nil unless the entry is live.
-func (e entry) rule(id string) (*Rule, error) {
+func (e entry) rule(id string) (*rule.Rule, error) {
 	if !e.isLive() {
 		return nil, nil
 	}
-	var r Rule
+	var r rule.Rule
 	if err := json.Unmarshal([]byte(e.body()), &r); err != nil {
 		return nil, fault.Corrupt.Errorf("rule %.80q is damaged in Redis: %w", id, err)
 	}

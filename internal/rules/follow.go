@@ -3,6 +3,8 @@ package rules
 import (
 	"context"
 	"strings"
+
+	"feeder/internal/rule"
 )
 
 // follower keeps a reader's rules in step with a store, and tells a store that has
@@ -10,7 +12,7 @@ import (
 type follower struct {
 	store *Store
 	mirror
-	builder
+	rule.Builder
 
 	// saved has every rule and tombstone that the reader goes by, and savedDigest sums the rules.
 	saved       map[string]savedRule
@@ -25,7 +27,7 @@ type follower struct {
 type savedRule struct {
 	// entry has no body.
 	entry
-	rule *Rule
+	rule *rule.Rule
 }
 
 // mirror is enough of the store's content to check that its changes add up to its digest.
@@ -102,11 +104,11 @@ func (f *follower) sync(ctx context.Context) error {
 func decodeAll(entries map[string]entry) (map[string]savedRule, error) {
 	decoded := make(map[string]savedRule, len(entries))
 	for id, e := range entries {
-		rule, err := e.rule(id)
+		r, err := e.rule(id)
 		if err != nil {
 			return nil, err
 		}
-		decoded[id] = savedRule{entry(strings.Clone(e.field(0, writtenEnd))), rule}
+		decoded[id] = savedRule{entry(strings.Clone(e.field(0, writtenEnd))), r}
 	}
 	return decoded, nil
 }
@@ -148,7 +150,7 @@ func (f *follower) save(id string, next savedRule) {
 	if old.isLive() == next.isLive() && old.weight() == next.weight() {
 		next.rule = old.rule
 	} else {
-		f.replace(old.rule, next.rule)
+		f.Replace(old.rule, next.rule)
 		f.savedDigest, f.changed = reweigh(f.savedDigest, old.weight(), next.weight()), true
 	}
 	if next.entry == "" {

@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/fault"
+	"feeder/internal/rule"
 	"feeder/internal/rules"
 	"feeder/internal/spec"
 	"feeder/internal/stack"
@@ -30,34 +31,34 @@ func at(tick int) time.Time {
 	return start.Add(time.Duration(tick) * time.Second)
 }
 
-func block(id string, tick int) rules.Rule {
-	return rules.Rule{ID: id, UpdatedAt: at(tick), Action: rules.Block, Item: fmt.Sprint(id, "@", tick)}
+func block(id string, tick int) rule.Rule {
+	return rule.Rule{ID: id, UpdatedAt: at(tick), Action: rule.Block, Item: fmt.Sprint(id, "@", tick)}
 }
 
-func pin(id string, tick int) rules.Rule {
+func pin(id string, tick int) rule.Rule {
 	r := block(id, tick)
-	r.Action = rules.Pin
+	r.Action = rule.Pin
 	return r
 }
 
-func gone(id string, tick int) rules.Rule {
-	return rules.Rule{ID: id, UpdatedAt: at(tick), Deleted: true}
+func gone(id string, tick int) rule.Rule {
+	return rule.Rule{ID: id, UpdatedAt: at(tick), Deleted: true}
 }
 
-func in(group string, size int, r rules.Rule) rules.Rule {
+func in(group string, size int, r rule.Rule) rule.Rule {
 	r.Group, r.GroupSize = group, size
 	return r
 }
 
-func blocks(n, tick int) []rules.Rule {
-	list := make([]rules.Rule, n)
+func blocks(n, tick int) []rule.Rule {
+	list := make([]rule.Rule, n)
 	for i := range list {
 		list[i] = block(fmt.Sprint("r", i), tick)
 	}
 	return list
 }
 
-func snapshot(asOf int, list ...rules.Rule) rules.Snapshot {
+func snapshot(asOf int, list ...rule.Rule) rules.Snapshot {
 	return rules.Snapshot{Name: "cms", AsOf: at(asOf), Rules: list}
 }
 
@@ -101,7 +102,7 @@ func (f *fixture) must(err error) {
 }
 
 // stream applies one batch, of a message for each rule.
-func (f *fixture) stream(list ...rules.Rule) rules.Applied {
+func (f *fixture) stream(list ...rule.Rule) rules.Applied {
 	f.t.Helper()
 	var changes []rules.Change
 	for _, r := range list {
@@ -157,7 +158,7 @@ func (f *fixture) has(want string) {
 	equal(f.t, f.state().Rules, int64(len(items)))
 }
 
-func itemsOf(set *rules.Set) string {
+func itemsOf(set *rule.Set) string {
 	var items []string
 	for r := range set.All() {
 		items = append(items, r.Item)
@@ -166,7 +167,7 @@ func itemsOf(set *rules.Set) string {
 	return strings.Join(items, " ")
 }
 
-func await(tb testing.TB, w *rules.Watcher, done func(*rules.Set) bool) *rules.Set {
+func await(tb testing.TB, w *rules.Watcher, done func(*rule.Set) bool) *rule.Set {
 	tb.Helper()
 	for limit := time.After(20 * time.Second); ; {
 		changed, set := w.Changed(), w.Current()
@@ -184,9 +185,9 @@ func await(tb testing.TB, w *rules.Watcher, done func(*rules.Set) bool) *rules.S
 	}
 }
 
-func sees(tb testing.TB, w *rules.Watcher, items string) *rules.Set {
+func sees(tb testing.TB, w *rules.Watcher, items string) *rule.Set {
 	tb.Helper()
-	return await(tb, w, func(s *rules.Set) bool { return itemsOf(s) == items })
+	return await(tb, w, func(s *rule.Set) bool { return itemsOf(s) == items })
 }
 
 func equal[T any](tb testing.TB, got, want T) {

@@ -9,17 +9,18 @@ import (
 	"testing"
 	"time"
 
+	"feeder/internal/rule"
 	"feeder/internal/rules"
 )
 
 // oracle is the rules of docs/rules.md, for stamps that all differ and snapshots that state their time.
 type oracle struct {
-	rules   map[string]rules.Rule
+	rules   map[string]rule.Rule
 	removed map[string]bool
 	floor   time.Time
 }
 
-func (o *oracle) change(r rules.Rule) {
+func (o *oracle) change(r rule.Rule) {
 	if r.UpdatedAt.After(o.rules[r.ID].UpdatedAt) {
 		o.rules[r.ID], o.removed[r.ID] = r, false
 	}
@@ -57,14 +58,14 @@ func TestStoreAndReaderMatchAnOracleUnderLossRepeatsAndStaleSnapshots(t *testing
 	for seed := range uint64(12) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			f, random := open(t).lenient(), rand.New(rand.NewPCG(seed, 1))
-			w, truth := f.watch(time.Hour), map[string]rules.Rule{}
-			model := oracle{rules: map[string]rules.Rule{}, removed: map[string]bool{}}
+			w, truth := f.watch(time.Hour), map[string]rule.Rule{}
+			model := oracle{rules: map[string]rule.Rule{}, removed: map[string]bool{}}
 			var log []rules.Change
 			var taken []rules.Snapshot
 			recent := func(n, span int) int { return max(0, n-1-random.IntN(span)) }
 			for tick := 1; tick <= 120; tick++ {
 				id := fmt.Sprint("r", random.IntN(8))
-				r := []rules.Rule{block(id, tick), in(fmt.Sprint(tick%2), 0, pin(id, tick)), gone(id, tick)}[random.IntN(3)]
+				r := []rule.Rule{block(id, tick), in(fmt.Sprint(tick%2), 0, pin(id, tick)), gone(id, tick)}[random.IntN(3)]
 				if truth[id] = r; r.Deleted {
 					delete(truth, id)
 				}

@@ -98,8 +98,8 @@ func (p *planner) list(advance func(int)) error {
 	p.listed = make(map[string]entry, len(p.snap.Rules))
 	for rules := range slices.Chunk(p.snap.Rules, pageEntries) {
 		for _, r := range rules {
-			r = r.normal()
-			if f := r.check(); f != nil {
+			r = normal(r)
+			if f := check(r); f != nil {
 				return fault.BadInput.Errorf("%s: rule %.80q: %s %s", p.snap.Name, r.ID, f.field, f.problem)
 			}
 			if p.spoiled[r.Group] || p.inSpoiledGroup(p.stored[r.ID]) {

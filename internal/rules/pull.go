@@ -13,6 +13,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/record"
+	"feeder/internal/rule"
 	"feeder/internal/source"
 	"feeder/internal/spec"
 )
@@ -25,7 +26,7 @@ type Snapshot struct {
 	Name string
 	// AsOf is the time that the source states, if any, and PulledAt is when the read began.
 	AsOf, PulledAt time.Time
-	Rules          []Rule
+	Rules          []rule.Rule
 	Read, Ignored  int64
 	Invalid        []Invalid
 }
@@ -80,8 +81,8 @@ func Pull(ctx context.Context, feed source.Feed, p spec.Pipeline, now time.Time,
 		return Snapshot{}, err
 	}
 	if p.Source.File != "" {
-		dropPoints(pl.Rules, func(r *Rule) *string { return &r.Item })
-		dropPoints(pl.Rules, func(r *Rule) *string { return &r.Author })
+		dropPoints(pl.Rules, func(r *rule.Rule) *string { return &r.Item })
+		dropPoints(pl.Rules, func(r *rule.Rule) *string { return &r.Author })
 	}
 	pl.setGroupsAside()
 	return pl.Snapshot, nil
@@ -90,8 +91,8 @@ func Pull(ctx context.Context, feed source.Feed, p spec.Pipeline, now time.Time,
 var wholeFloat = regexp.MustCompile(`^(\d+\.0)?$`)
 
 // dropPoints reads a column of ids that pandas wrote as floats, as it does once any rule leaves it blank.
-func dropPoints(rules []Rule, id func(*Rule) *string) {
-	if slices.ContainsFunc(rules, func(r Rule) bool { return !wholeFloat.MatchString(*id(&r)) }) {
+func dropPoints(rules []rule.Rule, id func(*rule.Rule) *string) {
+	if slices.ContainsFunc(rules, func(r rule.Rule) bool { return !wholeFloat.MatchString(*id(&r)) }) {
 		return
 	}
 	for i := range rules {
@@ -151,16 +152,16 @@ func (p *puller) take(page *source.Page) {
 	p.Read += int64(len(page.Rows) + len(page.Rejects))
 	for _, row := range page.Rows {
 		item := p.object(page.Schema, row.Values)
-		switch rule, flaw := p.decoder.decode(item, Envelope{}, p.PulledAt); {
+		switch r, flaw := p.decoder.decode(item, Envelope{}, p.PulledAt); {
 		case flaw != nil:
 			p.Invalid = append(p.Invalid, Invalid{
-				Position: row.Position, Place: page.Locate(row.Position), ID: rule.ID, Group: rule.Group,
-				Column: p.decoder.mapping.Path(flaw.field), Reason: p.decoder.explain(rule.ID, flaw), Record: excerpt(item.Raw),
+				Position: row.Position, Place: page.Locate(row.Position), ID: r.ID, Group: r.Group,
+				Column: p.decoder.mapping.Path(flaw.field), Reason: p.decoder.explain(r.ID, flaw), Record: excerpt(item.Raw),
 			})
-		case rule.Action == ignoreAction:
+		case r.Action == ignoreAction:
 			p.Ignored++
 		default:
-			if p.Rules = append(p.Rules, rule); rule.Group != "" {
+			if p.Rules = append(p.Rules, r); r.Group != "" {
 				p.grouped = append(p.grouped, place{row.Position, page.Locate})
 			}
 		}
@@ -207,19 +208,19 @@ func (p *puller) setGroupsAside() {
 		spoiled[bad.Group] = cmp.Or(spoiled[bad.Group], bad.Place)
 	}
 	kept := p.Rules[:0]
-	for _, rule := range p.Rules {
+	for _, r := range p.Rules {
 		var at place
-		if rule.Group != "" {
+		if r.Group != "" {
 			at, p.grouped = p.grouped[0], p.grouped[1:]
 		}
-		cause, aside := spoiled[rule.Group]
-		if rule.Group == "" || !aside {
-			kept = append(kept, rule)
+		cause, aside := spoiled[r.Group]
+		if r.Group == "" || !aside {
+			kept = append(kept, r)
 			continue
 		}
 		p.Invalid = append(p.Invalid, Invalid{
-			Position: at.position, Place: at.locate(at.position), ID: rule.ID, Group: rule.Group, Record: excerpt(rule.json()),
-			Reason: fmt.Sprintf("rule %.80q: its group %.80q has an invalid member, at %s", rule.ID, rule.Group, cause),
+			Position: at.position, Place: at.locate(at.position), ID: r.ID, Group: r.Group, Record: excerpt(jsonOf(r)),
+			Reason: fmt.Sprintf("rule %.80q: its group %.80q has an invalid member, at %s", r.ID, r.Group, cause),
 		})
 	}
 	p.Rules = kept

@@ -2,10 +2,12 @@ package rules
 
 import (
 	"context"
+
+	"feeder/internal/rule"
 )
 
 // Read returns the rules as a Watcher would, once.
-func (s *Store) Read(ctx context.Context) (*Set, error) {
+func (s *Store) Read(ctx context.Context) (*rule.Set, error) {
 	w := &Watcher{}
 	w.view.Store(&view{changed: make(chan struct{})})
 	w.refresh(ctx, &follower{store: s})

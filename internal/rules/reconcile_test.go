@@ -7,6 +7,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/receipt"
+	"feeder/internal/rule"
 	"feeder/internal/rules"
 )
 
@@ -72,7 +73,7 @@ func TestAReconcileYieldsToWhatHappensMeanwhile(t *testing.T) {
 func TestACachedSnapshotNeverLiftsABlockForGood(t *testing.T) {
 	f := open(t)
 	f.stream(block("a", 1), block("b", 1), block("c", 1))
-	pull := func(minute int, list ...rules.Rule) int64 {
+	pull := func(minute int, list ...rule.Rule) int64 {
 		f.options.Now = time.Now().Add(time.Duration(minute) * time.Minute)
 		return f.reconcile(snapshot(0, list...)).Differences.Pending
 	}
@@ -95,7 +96,7 @@ func TestAnEqualStampIsMendedOnlyByASnapshotTakenAfterTheChangeArrived(t *testin
 	f.reconcile(snapshot(0, other))
 	f.reconcile(snapshot(9, other))
 	f.has("a@1")
-	f.reconcile(rules.Snapshot{AsOf: time.Now().Add(time.Minute), Rules: []rules.Rule{other}})
+	f.reconcile(rules.Snapshot{AsOf: time.Now().Add(time.Minute), Rules: []rule.Rule{other}})
 	f.apply(rules.Change{Rule: first})
 	f.has("other")
 	f.stream(first)

@@ -1,3 +1,6 @@
+// Package rules keeps editorial rules in Redis: it decodes them, orders their changes, reconciles
+// them with snapshots and reads them for serving. It alone knows their key layout, which
+// docs/rules.md describes.
 package rules
 
 import (
@@ -14,6 +17,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/redisfault"
 	"feeder/internal/rediskey"
+	"feeder/internal/rule"
 )
 
 // Store is one pipeline's rules in Redis. It is safe for concurrent use, and every method may be repeated.
@@ -136,7 +140,7 @@ return reply`)
 
 // Get returns, as of one moment, a rule for each id, or nil where it is absent or deleted.
 // Unlike a Set, it shows the members of a group that is not complete.
-func (s *Store) Get(ctx context.Context, ids []string) (revision int64, rules []*Rule, err error) {
+func (s *Store) Get(ctx context.Context, ids []string) (revision int64, rules []*rule.Rule, err error) {
 	args := make([]any, len(ids))
 	for i, id := range ids {
 		args[i] = id
@@ -145,7 +149,7 @@ func (s *Store) Get(ctx context.Context, ids []string) (revision int64, rules []
 	if err != nil {
 		return 0, nil, s.failed("read the rules", err)
 	}
-	rules = make([]*Rule, len(ids))
+	rules = make([]*rule.Rule, len(ids))
 	for i, value := range reply[1:] {
 		if rules[i], err = entryOf(value).rule(ids[i]); err != nil {
 			return 0, nil, err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"feeder/internal/rule"
 )
 
 // retryPause is the longest that a watcher waits after a failed read.
@@ -15,7 +17,7 @@ type Watcher struct {
 }
 
 type view struct {
-	set     *Set
+	set     *rule.Set
 	err     error
 	changed chan struct{}
 }
@@ -35,7 +37,7 @@ func Watch(ctx context.Context, s *Store, poll time.Duration) *Watcher {
 }
 
 // Current returns nil until the rules have been read once, and never again.
-func (w *Watcher) Current() *Set { return w.view.Load().set }
+func (w *Watcher) Current() *rule.Set { return w.view.Load().set }
 
 // Changed returns a channel that is closed when Current next has other rules or another Revision.
 // Take it before calling Current, and take a new one each time.
@@ -85,16 +87,16 @@ func (w *Watcher) refresh(ctx context.Context, f *follower) {
 		w.view.Store(&view{set: last.set, err: err, changed: last.changed})
 		return
 	}
-	set := f.build()
+	set := f.Build()
 	set.Revision, set.ConfirmedAt, set.Reconciled = f.revision, began, f.reconciled != 0
 	if f.diverged {
 		set.Revision, set.ConfirmedAt = last.set.Revision, last.set.ConfirmedAt
 	}
 	if last.set != nil && !f.changed && set.Revision == last.set.Revision && set.Reconciled == last.set.Reconciled {
-		w.view.Store(&view{set: &set, changed: last.changed})
+		w.view.Store(&view{set: set, changed: last.changed})
 		return
 	}
 	f.changed = false
-	w.view.Store(&view{set: &set, changed: make(chan struct{})})
+	w.view.Store(&view{set: set, changed: make(chan struct{})})
 	close(last.changed)
 }

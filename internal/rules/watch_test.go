@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"feeder/internal/rule"
 	"feeder/internal/rules"
 )
 
@@ -58,7 +59,7 @@ func (f *fixture) backUp() func() {
 func TestAWatcherFollowsByNoticesAloneAndByPollingAlone(t *testing.T) {
 	f := open(t)
 	watchers := []*rules.Watcher{f.watch(time.Hour), f.cutOff().Watcher}
-	var first *rules.Set
+	var first *rule.Set
 	for tick := 1; tick < 20; tick++ {
 		f.stream(block("a", tick))
 		for _, w := range watchers {
@@ -71,17 +72,17 @@ func TestAWatcherFollowsByNoticesAloneAndByPollingAlone(t *testing.T) {
 	equal(t, first.Reconciled, false)
 	f.reconcile(snapshot(30, block("a", 19)))
 	for _, w := range watchers {
-		await(t, w, func(s *rules.Set) bool { return s.Reconciled && s.ConfirmedAt.After(first.ConfirmedAt) })
+		await(t, w, func(s *rule.Set) bool { return s.Reconciled && s.ConfirmedAt.After(first.ConfirmedAt) })
 	}
 }
 
 func TestASetBlocksByItemAuthorSceneAndTime(t *testing.T) {
 	f := open(t)
 	w := f.watch(time.Hour)
-	twin, author := block("a", 1), rules.Rule{ID: "w", UpdatedAt: at(1), Action: rules.BlockAuthor, Author: "7", Scene: "home", StartsAt: at(10), EndsAt: at(20)}
+	twin, author := block("a", 1), rule.Rule{ID: "w", UpdatedAt: at(1), Action: rule.BlockAuthor, Author: "7", Scene: "home", StartsAt: at(10), EndsAt: at(20)}
 	twin.ID = "twin"
 	f.stream(block("a", 1), twin, pin("p", 1), author)
-	set := await(t, w, func(s *rules.Set) bool { return s.Len() == 4 })
+	set := await(t, w, func(s *rule.Set) bool { return s.Len() == 4 })
 	equal(t, []bool{
 		set.HasAuthorBlocks(), set.Blocks("a@1", "", "any", at(1)), set.Blocks("x", "7", "home", at(10)), author.ActiveAt(at(19), "home"),
 		set.Blocks("p@1", "", "", at(1)), set.Blocks("7", "", "home", at(10)), set.Blocks("x", "7", "feed", at(10)),
@@ -115,7 +116,7 @@ func TestNoReaderSeesPartOfABatchOrGroup(t *testing.T) {
 	var readers sync.WaitGroup
 	defer readers.Wait()
 	defer stop()
-	whole := func(set *rules.Set) bool {
+	whole := func(set *rule.Set) bool {
 		seen := map[string]int{}
 		for r := range set.All() {
 			seen[fmt.Sprint(r.Group, r.UpdatedAt.Unix())]++
@@ -140,7 +141,7 @@ func TestNoReaderSeesPartOfABatchOrGroup(t *testing.T) {
 		}
 	})
 	for tick := 1; tick <= rounds; tick++ {
-		var list []rules.Rule
+		var list []rule.Rule
 		for i := range 3 * size {
 			list = append(list, in(fmt.Sprint("g", i%3), 0, pin(fmt.Sprint("r", i), tick)))
 		}
@@ -151,12 +152,12 @@ func TestNoReaderSeesPartOfABatchOrGroup(t *testing.T) {
 		case 1:
 			f.reconcile(snapshot(tick+1, list...))
 		default:
-			f.reconcile(snapshot(tick+1, slices.DeleteFunc(list, func(r rules.Rule) bool { return r.Group == "g1" })...))
+			f.reconcile(snapshot(tick+1, slices.DeleteFunc(list, func(r rule.Rule) bool { return r.Group == "g1" })...))
 		}
 		await(t, fresh, whole)
 	}
 	revision := f.state().Revision
-	equal(t, await(t, w, func(s *rules.Set) bool { return s.Revision == revision }).Len(), 3*size)
+	equal(t, await(t, w, func(s *rule.Set) bool { return s.Revision == revision }).Len(), 3*size)
 }
 
 func TestMissingOrOlderRulesNeverReplaceSavedOnes(t *testing.T) {
@@ -186,7 +187,7 @@ func TestMissingOrOlderRulesNeverReplaceSavedOnes(t *testing.T) {
 			equal(t, f.state().Reconciled == nil, loss != "restored")
 
 			// This snapshot is too early to know of b, and the next is not.
-			current := []rules.Rule{block("a", 3), block("c", 4), block("d", 4)}
+			current := []rule.Rule{block("a", 3), block("c", 4), block("d", 4)}
 			f.reconcile(snapshot(6, current...))
 			sees(t, d.Watcher, "a@3 b@7 c@4 d@4")
 			f.reconcile(snapshot(9, current...))
@@ -201,12 +202,12 @@ func BenchmarkChangeToReader(b *testing.B) {
 	f.reconcile(snapshot(2, blocks(100_000, 1)...))
 	defer f.wipe()
 	w := f.watch(time.Hour)
-	revision := await(b, w, func(*rules.Set) bool { return true }).Revision
+	revision := await(b, w, func(*rule.Set) bool { return true }).Revision
 	for b.Loop() {
 		revision++
 		r := block(fmt.Sprint("r", revision%100_000), 3)
 		r.Version = revision
 		f.stream(r)
-		await(b, w, func(s *rules.Set) bool { return s.Revision == revision })
+		await(b, w, func(s *rule.Set) bool { return s.Revision == revision })
 	}
 }

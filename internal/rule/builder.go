@@ -1,75 +1,25 @@
-package rules
+package rule
 
 import (
-	"iter"
+	"cmp"
+	"maps"
 	"slices"
-	"time"
 )
 
-// Set is the rules in force at one moment, in or out of their times. It never changes.
-// The members of a group that is short of its size are not in it.
-type Set struct {
-	// Revision is the store's, and ConfirmedAt the time, when the set was last known to match it.
-	Revision    int64
-	ConfirmedAt time.Time
-	// Reconciled says that a whole snapshot has gone into the set. Without one, rules may be missing.
-	Reconciled bool
-
-	rules          table[*Rule]
-	items, authors table[[]ban]
-}
-
-// ban counts the takedowns of one target that have the same scope.
-type ban struct {
-	scope
-	rules int
-}
-
-// Len returns the number of rules.
-func (s *Set) Len() int { return s.rules.size }
-
-// Get returns the rule with an id.
-func (s *Set) Get(id string) (Rule, bool) {
-	if r, found := s.rules.get(id); found {
-		return *r, true
-	}
-	return Rule{}, false
-}
-
-// All yields the rules in no set order.
-func (s *Set) All() iter.Seq[Rule] {
-	return func(yield func(Rule) bool) {
-		if s.Len() == 0 {
-			return
-		}
-		for _, shard := range s.rules.shards {
-			for _, r := range shard {
-				if !yield(*r) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// Blocks reports whether an active rule blocks the item or its author, which is empty if unknown.
-func (s *Set) Blocks(item, author, scene string, now time.Time) bool {
-	active := func(b ban) bool { return b.covers(now, scene) }
-	byItem, _ := s.items.get(item)
-	byAuthor, _ := s.authors.get(author)
-	return slices.ContainsFunc(byItem, active) || slices.ContainsFunc(byAuthor, active)
-}
-
-// HasAuthorBlocks reports whether any rule blocks an author, in any scene and at any time.
-func (s *Set) HasAuthorBlocks() bool { return s.authors.size > 0 }
-
-// builder makes each Set from the last, in time that depends on what changed.
-type builder struct {
+// Builder makes each Set from the last, in time that depends on what changed. Its zero value is empty.
+type Builder struct {
 	rules          draft[*Rule]
 	items, authors draft[[]ban]
 	groups         map[string]*group
 	// touched has the groups that have changed since the last Set.
 	touched map[string]*group
+
+	promoted map[string]*Rule
+	// authorScopes counts the author blocks that have each scope.
+	authorScopes map[scope]int
+	// promotions and authorTimes are made from the two above, and are nil once those have changed.
+	promotions  []*Rule
+	authorTimes calendar
 }
 
 type group struct {
@@ -81,8 +31,8 @@ type group struct {
 	joined []string
 }
 
-// replace takes a rule's old state and its new one. Either is nil for none.
-func (b *builder) replace(old, next *Rule) {
+// Replace takes a rule's old state and its new one. Either is nil for none, and neither may change later.
+func (b *Builder) Replace(old, next *Rule) {
 	if old != nil {
 		b.hide(old.ID)
 		if old.Group != "" {
@@ -104,7 +54,7 @@ func (b *builder) replace(old, next *Rule) {
 	}
 }
 
-func (b *builder) touch(name string) *group {
+func (b *Builder) touch(name string) *group {
 	if b.groups == nil {
 		b.groups = map[string]*group{}
 	}
@@ -118,18 +68,32 @@ func (b *builder) touch(name string) *group {
 	return b.groups[name]
 }
 
-func (b *builder) build() Set {
+// Build returns the rules as they are. Later changes do not reach the set.
+func (b *Builder) Build() *Set {
 	for name, g := range b.touched {
 		if b.settle(g); len(g.members) == 0 {
 			delete(b.groups, name)
 		}
 	}
 	b.touched = nil
-	return Set{rules: b.rules.freeze(), items: b.items.freeze(), authors: b.authors.freeze()}
+	if b.promotions == nil && len(b.promoted) > 0 {
+		b.promotions = slices.SortedFunc(maps.Values(b.promoted), newestFirst)
+	}
+	if b.authorTimes == nil && len(b.authorScopes) > 0 {
+		b.authorTimes = newCalendar(maps.Keys(b.authorScopes))
+	}
+	return &Set{
+		rules: b.rules.freeze(), items: b.items.freeze(), authors: b.authors.freeze(),
+		promotions: b.promotions, authorTimes: b.authorTimes,
+	}
+}
+
+func newestFirst(a, b *Rule) int {
+	return cmp.Or(b.UpdatedAt.Compare(a.UpdatedAt), cmp.Compare(a.ID, b.ID))
 }
 
 // settle shows a group if it has as many members as any of them states, and otherwise hides it.
-func (b *builder) settle(g *group) {
+func (b *Builder) settle(g *group) {
 	complete := true
 	for size := range g.sizes {
 		complete = complete && len(g.members) >= size
@@ -153,26 +117,28 @@ func (b *builder) settle(g *group) {
 	g.shown, g.joined = complete, nil
 }
 
-func (b *builder) show(r *Rule) {
+func (b *Builder) show(r *Rule) {
 	b.hide(r.ID)
 	b.rules.set(r.ID, r)
 	b.index(r, 1)
 }
 
-func (b *builder) hide(id string) {
+func (b *Builder) hide(id string) {
 	if r, shown := b.rules.get(id); shown {
 		b.rules.unset(id)
 		b.index(r, -1)
 	}
 }
 
-func (b *builder) index(r *Rule, by int) {
+func (b *Builder) index(r *Rule, by int) {
 	if !r.IsTakedown() {
+		b.promote(r, by)
 		return
 	}
 	index, target := &b.items, r.Item
 	if r.Action == BlockAuthor {
 		index, target = &b.authors, r.Author
+		b.countAuthorScope(r.scope(), by)
 	}
 	bans, _ := index.get(target)
 	bans = slices.Clone(bans)
@@ -188,5 +154,29 @@ func (b *builder) index(r *Rule, by int) {
 		index.unset(target)
 	} else {
 		index.set(target, bans)
+	}
+}
+
+func (b *Builder) promote(r *Rule, by int) {
+	if b.promoted == nil {
+		b.promoted = map[string]*Rule{}
+	}
+	if b.promotions = nil; by > 0 {
+		b.promoted[r.ID] = r
+	} else {
+		delete(b.promoted, r.ID)
+	}
+}
+
+func (b *Builder) countAuthorScope(s scope, by int) {
+	if b.authorScopes == nil {
+		b.authorScopes = map[scope]int{}
+	}
+	before := len(b.authorScopes)
+	if b.authorScopes[s] += by; b.authorScopes[s] == 0 {
+		delete(b.authorScopes, s)
+	}
+	if len(b.authorScopes) != before {
+		b.authorTimes = nil
 	}
 }

@@ -1,0 +1,97 @@
+package rule
+
+import (
+	"iter"
+	"slices"
+	"time"
+)
+
+// Set is the rules in force at one moment, in or out of their times. It never changes.
+// The members of a group that is short of its size are not in it.
+type Set struct {
+	// Revision is the store's, and ConfirmedAt the time, when the set was last known to match it.
+	Revision    int64
+	ConfirmedAt time.Time
+	// Reconciled says that a whole snapshot has gone into the set. Without one, rules may be missing.
+	Reconciled bool
+
+	rules          table[*Rule]
+	items, authors table[[]ban]
+	promotions     []*Rule
+	authorTimes    calendar
+}
+
+// NewSet returns the set of some rules. Of those that share an id, the last counts.
+func NewSet(rules []Rule) *Set {
+	var b Builder
+	latest := make(map[string]*Rule, len(rules))
+	for _, r := range rules {
+		next := &r
+		if r.Deleted {
+			next = nil
+		}
+		b.Replace(latest[r.ID], next)
+		latest[r.ID] = next
+	}
+	return b.Build()
+}
+
+// ban counts the takedowns of one target that have the same scope.
+type ban struct {
+	scope
+	rules int
+}
+
+// Len returns the number of rules.
+func (s *Set) Len() int { return s.rules.size }
+
+// Get returns the rule with an id.
+func (s *Set) Get(id string) (Rule, bool) {
+	if r, found := s.rules.get(id); found {
+		return *r, true
+	}
+	return Rule{}, false
+}
+
+// All yields the rules in no set order.
+func (s *Set) All() iter.Seq[Rule] {
+	return func(yield func(Rule) bool) {
+		if s.Len() == 0 {
+			return
+		}
+		for _, shard := range s.rules.shards {
+			for _, r := range shard {
+				if !yield(*r) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Blocks reports whether an active rule blocks the item or its author, which is empty if unknown.
+func (s *Set) Blocks(item, author, scene string, now time.Time) bool {
+	active := func(b ban) bool { return b.covers(now, scene) }
+	byItem, _ := s.items.get(item)
+	byAuthor, _ := s.authors.get(author)
+	return slices.ContainsFunc(byItem, active) || slices.ContainsFunc(byAuthor, active)
+}
+
+// HasAuthorBlocks reports whether any rule blocks an author, in any scene and at any time.
+func (s *Set) HasAuthorBlocks() bool { return s.authors.size > 0 }
+
+// BlocksAuthors reports whether any rule that blocks an author is active.
+func (s *Set) BlocksAuthors(scene string, now time.Time) bool {
+	return s.authorTimes.covers(now, scene)
+}
+
+// Promotions returns the active pins, inserts and boosts: the newest first, and then by id.
+func (s *Set) Promotions(scene string, now time.Time) []Rule {
+	var active []Rule
+	for _, r := range s.promotions {
+		if r.ActiveAt(now, scene) {
+			active = append(active, *r)
+		}
+	}
+	return active
+}
