@@ -24,22 +24,31 @@ func (o object) reader() io.Reader {
 
 // call decodes the answer to request into reply. If the server said no, the error holds a *failure.
 func (s *Store) call(ctx context.Context, request esapi.Request, reply any) error {
-	response, err := request.Do(ctx, s.transport)
+	body, err := s.fetch(ctx, request)
 	if err != nil {
 		return err
+	}
+	if err := json.Unmarshal(body, reply); err != nil {
+		return fmt.Errorf("read the answer: %w", err)
+	}
+	return nil
+}
+
+// fetch returns the body of the answer, also if that is a no.
+func (s *Store) fetch(ctx context.Context, request esapi.Request) ([]byte, error) {
+	response, err := request.Do(ctx, s.transport)
+	if err != nil {
+		return nil, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if response.IsError() {
-		return readFailure(response.StatusCode, body).classified()
-	}
-	if err == nil {
-		err = json.Unmarshal(body, reply)
+		return body, readFailure(response.StatusCode, body).classified()
 	}
 	if err != nil {
-		return fmt.Errorf("read the answer: %w", err)
+		return nil, fmt.Errorf("read the answer: %w", err)
 	}
-	return nil
+	return body, nil
 }
 
 // change sends a request that alters the cluster's state, and succeeds only if every node has taken it.

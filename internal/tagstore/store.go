@@ -4,6 +4,7 @@ package tagstore
 
 import (
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -24,6 +25,8 @@ type Store struct {
 	alias     string
 	// firstPause is the wait after a first 429. Each later one is twice as long.
 	firstPause time.Duration
+	// pinned is the last Pin, which spares the next one the mapping.
+	pinned atomic.Pointer[Pin]
 }
 
 // New returns the store of that site and name. It sends nothing.

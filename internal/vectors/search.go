@@ -49,21 +49,30 @@ func (q Query) Fits(v *catalog.Version) error {
 // checked is the space that answers.
 func (s *Store) Search(ctx context.Context, q Query) (found Found, err error) {
 	err = dataset.Pin(ctx, s, func(v *catalog.Version) error {
-		if err := q.Fits(v); err != nil {
-			return err
-		}
-		answers, err := s.search(ctx, v, milvus.Query{Vectors: [][]float32{q.Vector}, Limit: q.Limit, Where: q.Where, Exclude: q.Exclude})
+		hits, err := s.SearchVersion(ctx, v, q)
 		if err == nil {
-			found = Found{Version: v, Hits: answers[0]}
-			return nil
-		}
-		// A collection that is being dropped fails in many ways.
-		if live, _ := s.Live(ctx); live != nil && live.ID != v.ID {
-			return dataset.ErrVersionGone
+			found = Found{Version: v, Hits: hits}
 		}
 		return err
 	})
 	return found, err
+}
+
+// SearchVersion asks a version that the caller has pinned, live or not, and needs no Redis to succeed.
+// It fails with ErrIncompatible, before any call, or with dataset.ErrVersionGone if another should be asked.
+func (s *Store) SearchVersion(ctx context.Context, v *catalog.Version, q Query) ([]milvus.Hit, error) {
+	if err := q.Fits(v); err != nil {
+		return nil, err
+	}
+	answers, err := s.search(ctx, v, milvus.Query{Vectors: [][]float32{q.Vector}, Limit: q.Limit, Where: q.Where, Exclude: q.Exclude})
+	if err == nil {
+		return answers[0], nil
+	}
+	// A collection that is being dropped fails in many ways.
+	if live, _ := s.Live(ctx); live != nil && live.ID != v.ID {
+		return nil, dataset.ErrVersionGone
+	}
+	return nil, err
 }
 
 // SearchAny asks the first of several pipelines whose live version fits the query and answers, as during a model change.
