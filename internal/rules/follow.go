@@ -3,6 +3,7 @@ package rules
 import (
 	"context"
 	"strings"
+	"sync"
 
 	"feeder/internal/rule"
 )
@@ -11,6 +12,8 @@ import (
 // moved on from one that has lost something.
 type follower struct {
 	store *Store
+	// mu lets another goroutine copy the state. sync holds it while it changes that, and never during a call.
+	mu sync.Mutex
 	mirror
 	rule.Builder
 
@@ -85,6 +88,8 @@ func (f *follower) sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.advance(d, whole)
 	switch {
 	case first || settle || bloated:

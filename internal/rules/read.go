@@ -8,8 +8,7 @@ import (
 
 // Read returns the rules as a Watcher would, once.
 func (s *Store) Read(ctx context.Context) (*rule.Set, error) {
-	w := &Watcher{}
-	w.view.Store(&view{changed: make(chan struct{})})
+	w := newWatcher(nil, ctx.Done())
 	w.refresh(ctx, &follower{store: s})
 	return w.Current(), w.Err()
 }

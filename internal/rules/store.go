@@ -25,6 +25,8 @@ type Store struct {
 	client redis.UniversalClient
 	name   string
 	keys   []string
+	// patience, unless 0, bounds the wait for each page of changes.
+	patience time.Duration
 }
 
 // The places in Store.keys of those that are used outside scripts.
@@ -180,7 +182,7 @@ type delta struct {
 func (s *Store) since(ctx context.Context, revision int64, progress func(entries int)) (delta, error) {
 	d := delta{entries: map[string]entry{}}
 	for after := any(revision); ; {
-		reply, err := s.run(ctx, readChanges, after, pageEntries).Slice()
+		reply, err := s.page(ctx, after)
 		if err != nil {
 			return delta{}, s.failed("read the rules", err)
 		}
@@ -203,6 +205,15 @@ func (s *Store) since(ctx context.Context, revision int64, progress func(entries
 			return d, nil
 		}
 	}
+}
+
+func (s *Store) page(ctx context.Context, after any) ([]any, error) {
+	if s.patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, s.patience)
+		defer cancel()
+	}
+	return s.run(ctx, readChanges, after, pageEntries).Slice()
 }
 
 func (s *Store) errLost() error {
