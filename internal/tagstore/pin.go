@@ -21,7 +21,7 @@ type Pin struct {
 	Seq   int64  `json:"seq"`
 	// Columns are shared between pins, and must not be changed.
 	Columns record.Schema `json:"columns"`
-	// At is when the source was read for that write, to the precision of Redis's clock. It is zero if there was none.
+	// At is when the source was read for that write, which is what a sequence number tells. It is zero if there was none.
 	At time.Time `json:"at,omitzero"`
 }
 
@@ -55,7 +55,7 @@ func (s *Store) pin(ctx context.Context) (Pin, error) {
 	}
 	pin := Pin{Index: index.ID, Seq: seq, Columns: index.Columns}
 	if seq > 0 {
-		pin.At = time.UnixMilli(seq).UTC()
+		pin.At = time.UnixMicro(seq).UTC()
 		s.pinned.Store(&pin)
 	}
 	return pin, nil

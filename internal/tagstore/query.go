@@ -54,7 +54,8 @@ func (q Query) body(columns record.Schema) []byte {
 	}
 	b = append(b, `],"must_not":[`...)
 	for keys := range slices.Chunk(possibleKeys(q.Exclude), maxTerms) {
-		b = appendKeys(separate(b), keys)
+		b = append(separate(b), `{"terms":{"`+keyField+`":`...)
+		b = append(appendStrings(b, keys), "}}"...)
 	}
 	return append(b, "]}}}"...)
 }
@@ -172,12 +173,12 @@ func appendTerms(b []byte, column string, terms []record.Value) []byte {
 	return b
 }
 
-func appendKeys(b []byte, keys []string) []byte {
-	b = append(b, `{"terms":{"`+keyField+`":[`...)
-	for _, key := range keys {
-		b = gjson.AppendJSONString(separate(b), key)
+func appendStrings(b []byte, texts []string) []byte {
+	b = append(b, '[')
+	for _, text := range texts {
+		b = gjson.AppendJSONString(separate(b), text)
 	}
-	return append(b, "]}}"...)
+	return append(b, ']')
 }
 
 // appendHead opens a search that loads no document and counts nothing.

@@ -63,30 +63,11 @@ const (
 
 // States returns the presence of each key in the pinned index, as a search sees it.
 func (s *Store) States(ctx context.Context, pin Pin, keys []string) ([]Presence, error) {
-	return s.presences(ctx, pin, keys, `{"terms":{"`+stateField+`":["`+string(stateLive)+`","`+string(stateDeleted)+`"]}}`)
-}
-
-// Deleted reports for each key whether the pinned index has its tombstone. It is faster than States.
-func (s *Store) Deleted(ctx context.Context, pin Pin, keys []string) ([]bool, error) {
-	states, err := s.presences(ctx, pin, keys, `{"term":{"`+stateField+`":"`+string(stateDeleted)+`"}}`)
-	if err != nil {
-		return nil, err
-	}
-	deleted := make([]bool, len(keys))
-	for i, state := range states {
-		deleted[i] = state == Deleted
-	}
-	return deleted, nil
-}
-
-// presences takes a key for Absent unless its document passes the filter.
-func (s *Store) presences(ctx context.Context, pin Pin, keys []string, filter string) ([]Presence, error) {
 	found := map[string]Presence{}
 	for batch := range slices.Chunk(possibleKeys(keys), maxHits) {
 		body := appendHead(make([]byte, 0, 256+12*len(batch)), len(batch))
-		body = append(body, `"sort":["`+stateField+`","`+keyField+`"],"query":{"bool":{"filter":[`...)
-		body = appendKeys(append(append(body, filter...), ','), batch)
-		err := s.sorted(ctx, pin, append(body, "]}}}"...), func(first, key gjson.Result) {
+		body = append(body, `"sort":["`+stateField+`","`+keyField+`"],"query":{"ids":{"values":`...)
+		err := s.sorted(ctx, pin, append(appendStrings(body, batch), "}}}"...), func(first, key gjson.Result) {
 			if state(first.Str) == stateDeleted {
 				found[key.Str] = Deleted
 			} else {
