@@ -1,0 +1,150 @@
+package pumpkin
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"feeder/internal/config"
+	"feeder/internal/fault"
+	"feeder/internal/telemetry"
+	"feeder/serving/listen"
+)
+
+const (
+	defaultUpstream = "http://127.0.0.1:8080"
+	flushTimeout    = 3 * time.Second
+)
+
+type options struct {
+	config, listen, state string
+	upstreams             []string
+}
+
+// Main is the feeder-pumpkin command. It serves until ctx ends, and returns the exit code.
+func Main(ctx context.Context, args []string, stderr io.Writer) int {
+	var o options
+	flags := pflag.NewFlagSet("feeder-pumpkin", pflag.ContinueOnError)
+	flags.SetOutput(stderr)
+	flags.StringVarP(&o.config, "config", "c", "feeder.yaml", "the config `file`")
+	flags.StringVar(&o.listen, "listen", "127.0.0.1:8000", "the `address` to listen on; a port alone means loopback")
+	flags.StringSliceVar(&o.upstreams, "upstream", nil, "the `URL` of a feeder-serve; repeat it for replicas (default: serving.peers.blender, or "+defaultUpstream+")")
+	flags.StringVar(&o.state, "state", "", "the `directory` that keeps the lists and rules (default: serving.state)")
+	help := flags.BoolP("help", "h", false, "show this help")
+
+	err := flags.Parse(args)
+	switch {
+	case err != nil:
+		err = fault.Config.Errorf("%w (see: feeder-pumpkin --help)", err)
+	case *help:
+		fmt.Fprint(stderr, "Forwards to feeder-serve, and answers from saved lists when that fails.\n\n"+
+			"Usage:\n  feeder-pumpkin [flags]\n\nFlags:\n"+flags.FlagUsages())
+	case flags.NArg() > 0:
+		err = fault.Config.Errorf("unexpected argument %q (see: feeder-pumpkin --help)", flags.Arg(0))
+	default:
+		err = run(ctx, o, slog.New(slog.NewTextHandler(stderr, nil)))
+	}
+	return listen.Exit(err, stderr)
+}
+
+func run(ctx context.Context, o options, log *slog.Logger) error {
+	s, err := readSettings(o)
+	if err != nil {
+		return err
+	}
+	t, err := telemetry.New(ctx, "feeder-pumpkin")
+	if err != nil {
+		return err
+	}
+	defer func() {
+		flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
+		defer cancel()
+		if err := t.Shutdown(flush); err != nil {
+			log.Warn("the last metrics and traces were not sent", "error", err)
+		}
+	}()
+	p, err := newPumpkin(s, t, log)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	listener, address, err := listen.Open(ctx, o.listen, s.serverTLS)
+	if err != nil {
+		return err
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer stop()
+	for _, upstream := range s.upstreams {
+		background.Go(func() { p.followRules(ctx, upstream) })
+		background.Go(func() { p.followLists(ctx, upstream) })
+	}
+	background.Go(func() { p.keepChecking(ctx) })
+	log.Info("serving", "url", address, "site", s.site)
+	return listen.Serve(ctx, listener, p.handler(), log)
+}
+
+// settings is the config and the flags together.
+type settings struct {
+	config.Serving
+	site      string
+	upstreams []string
+	// described is false for a config with no pipelines, which cannot tell whether the site has rules or authors.
+	described            bool
+	serverTLS, clientTLS *tls.Config
+}
+
+func readSettings(o options) (s settings, err error) {
+	cfg, err := config.Load(o.config)
+	if err != nil {
+		return s, err
+	}
+	if s.Serving, err = cfg.Serving(); err != nil {
+		return s, err
+	}
+	s.site, s.described = cfg.Site, len(cfg.Names()) > 0
+	if o.state != "" {
+		s.State = o.state
+	}
+	if s.upstreams, err = chooseUpstreams(o.upstreams, s.Peers.Blender); err != nil {
+		return s, err
+	}
+	if s.TLS != nil {
+		if s.serverTLS, err = s.TLS.Config(); err != nil {
+			return s, err
+		}
+	}
+	if s.Peers.TLS != nil {
+		s.clientTLS, err = s.Peers.TLS.Config()
+	}
+	return s, err
+}
+
+func chooseUpstreams(flagged, configured []string) (urls []string, err error) {
+	for _, text := range flagged {
+		u, err := url.Parse(text)
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.ContainsAny(text, "?#") {
+			// The text is not shown, as it may hold a password.
+			return nil, fault.Config.Errorf("--upstream takes a URL such as %s, with no user, password or query", defaultUpstream)
+		}
+		urls = append(urls, strings.TrimRight(text, "/"))
+	}
+	switch {
+	case len(urls) > 0:
+		return urls, nil
+	case len(configured) > 0:
+		return configured, nil
+	default:
+		return []string{defaultUpstream}, nil
+	}
+}

@@ -1,0 +1,219 @@
+package pumpkin
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"feeder/internal/rule"
+	"feeder/internal/spec"
+	"feeder/serving/fallback"
+)
+
+const (
+	listsPart = "lists"
+	rulesPart = "rules"
+
+	// skew is how far apart two replicas' clocks may be.
+	skew = 5 * time.Second
+	// Rules that are only confirmed are saved once in saveEvery, for their age after a restart.
+	saveEvery = time.Minute
+)
+
+// held is what the pumpkin answers from. Requests only load the pointers, and the locks order those who replace them.
+type held struct {
+	// lists and rules are nil until they have been had.
+	lists atomic.Pointer[fallback.Lists]
+	rules atomic.Pointer[fallback.Rules]
+
+	listsMu, rulesMu sync.Mutex
+	// rulesTag is the ETag of the rules, and is empty if they are no replica's own.
+	rulesTag string
+	// addedAt is when blocks were last taken from older rules.
+	addedAt time.Time
+	// saveAt is when the rules are next saved even if they have not changed.
+	saveAt time.Time
+	// listsUnsaved is the encoded lists, while saving them fails.
+	listsUnsaved []byte
+}
+
+func (p *pumpkin) path(part string) string {
+	return filepath.Join(p.State, "pumpkin-"+p.site+"."+part)
+}
+
+// chainLists stands in for lists that have not been had. Unless the config says otherwise, items may have authors.
+func (p *pumpkin) chainLists() *fallback.Lists {
+	if lists := p.lists.Load(); lists != nil {
+		return lists
+	}
+	return &fallback.Lists{HasAuthors: p.Item.Author != "" || !p.described}
+}
+
+// load takes what was saved. A bad file is as good as none, and must not keep the pumpkin from forwarding.
+func (p *pumpkin) load() {
+	if p.described && p.Rules == "" {
+		p.rules.Store(&fallback.Rules{Site: p.site})
+	}
+	p.loadPart(listsPart, func(encoded []byte) error {
+		lists, err := p.decodeLists(encoded)
+		p.lists.Store(lists)
+		return err
+	})
+	p.loadPart(rulesPart, func(encoded []byte) error {
+		rules, err := p.decodeRules(encoded)
+		if err == nil {
+			p.rules.Store(&rules)
+		}
+		return err
+	})
+}
+
+func (p *pumpkin) loadPart(part string, take func([]byte) error) {
+	encoded, err := os.ReadFile(p.path(part))
+	if err == nil {
+		err = take(encoded)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		p.log.Warn("a saved file is not used", "file", p.path(part), "error", err)
+	}
+}
+
+func (p *pumpkin) save(part string, encoded []byte) error {
+	if err := fallback.Save(p.path(part), encoded); err != nil {
+		return fmt.Errorf("%w: %w (see: --state)", errUnsaved, err)
+	}
+	return nil
+}
+
+var errUnsaved = errors.New("they are in use, but would not survive a restart")
+
+func (p *pumpkin) decodeLists(encoded []byte) (*fallback.Lists, error) {
+	lists, err := fallback.DecodeLists(encoded)
+	if err == nil && lists.Site != p.site {
+		return nil, fmt.Errorf("the lists are those of site %q, not %q", lists.Site, p.site)
+	}
+	return lists, err
+}
+
+func (p *pumpkin) decodeRules(encoded []byte) (fallback.Rules, error) {
+	rules, err := fallback.DecodeRules(encoded)
+	switch {
+	case err != nil:
+	case rules.Site != p.site:
+		err = fmt.Errorf("the rules are those of site %q, not %q", rules.Site, p.site)
+	case rules.Set == nil && p.Rules != "":
+		err = fmt.Errorf("no rules are said to apply, but this config has the pipeline %s", p.Rules)
+	}
+	return rules, err
+}
+
+// offerLists takes a replica's lists unless they are worse than those held. It reports whether it did.
+func (p *pumpkin) offerLists(next *fallback.Lists, encoded []byte) (taken bool, err error) {
+	p.listsMu.Lock()
+	defer p.listsMu.Unlock()
+	last := p.lists.Load()
+	// Lists from a clock that was wrong must not stay for good.
+	if taken = last == nil || next.MadeAt.After(last.MadeAt) || time.Until(last.MadeAt) > skew && !next.MadeAt.Equal(last.MadeAt); taken {
+		if err := p.vet(last, next); err != nil {
+			return false, err
+		}
+		p.lists.Store(next)
+		p.listsUnsaved = encoded
+	}
+	if p.listsUnsaved != nil {
+		if err = p.save(listsPart, p.listsUnsaved); err == nil {
+			p.listsUnsaved = nil
+		}
+	}
+	return taken, err
+}
+
+// vet refuses lists that fail where the last ones pass. They are also tried without the fixed list, which would hide a gap.
+func (p *pumpkin) vet(last, next *fallback.Lists) error {
+	if last == nil {
+		return nil
+	}
+	if next.Len() == 0 && last.Len() > 0 {
+		return errors.New("the lists are empty")
+	}
+	var rules *rule.Set
+	if held := p.rules.Load(); held != nil {
+		rules = held.Set
+	}
+	for _, fixed := range [][]spec.FixedItem{nil, p.Pumpkin.Fixed} {
+		if err := p.check(next, fixed, rules); err != nil && p.check(last, fixed, rules) == nil {
+			return fmt.Errorf("the lists fail the check that the last ones pass: %w", err)
+		}
+	}
+	return nil
+}
+
+// offerRules takes a replica's rules if they are newer than those held. Of others that
+// are fresh, as the replica has not sent them before, it takes the blocks. It reports whether the rules changed.
+func (p *pumpkin) offerRules(next fallback.Rules, etag string, fresh bool) (changed bool, err error) {
+	p.rulesMu.Lock()
+	defer p.rulesMu.Unlock()
+	last := p.rules.Load()
+	switch {
+	case last != nil && last.Set != nil && next.Set == nil:
+		return false, fmt.Errorf("no rules are said to apply, so the saved ones stay (if that is right, remove %s and restart)", p.path(rulesPart))
+	case last == nil || last.Set == nil || newer(next.Set, last.Set) && next.Set.ConfirmedAt.After(p.addedAt):
+		changed, p.rulesTag = etag != p.rulesTag, etag
+		p.rules.Store(&next)
+	case fresh:
+		if set := withBlocks(last.Set, next.Set); set != nil {
+			changed, p.rulesTag, p.addedAt = true, "", time.Now()
+			p.rules.Store(&fallback.Rules{Site: p.site, Set: set})
+		}
+	}
+	if changed || time.Now().After(p.saveAt) {
+		p.saveAt = time.Time{}
+		if err = p.save(rulesPart, p.rules.Load().Encode()); err == nil {
+			p.saveAt = time.Now().Add(saveEvery)
+		}
+	}
+	return changed, err
+}
+
+// newer reports whether next may replace last, and so lift blocks. Revisions alone cannot tell, as they start
+// again when the store is wiped: a lower one wins only once it is reconciled, and was confirmed clearly later.
+func newer(next, last *rule.Set) bool {
+	lead := next.ConfirmedAt.Sub(last.ConfirmedAt)
+	switch {
+	case last.Reconciled && !next.Reconciled:
+		return false
+	case next.Revision > last.Revision:
+		return lead > -skew
+	case next.Revision == last.Revision:
+		return lead > 0
+	default:
+		return next.Reconciled && lead > skew
+	}
+}
+
+// withBlocks returns last and those of other's blocks that it lacks, or nil if there are none. No block is lifted.
+func withBlocks(last, other *rule.Set) *rule.Set {
+	var added []rule.Rule
+	for r := range other.All() {
+		had, found := last.Get(r.ID)
+		if !r.IsTakedown() || found && !r.UpdatedAt.After(had.UpdatedAt) && (r.Version <= had.Version || r.UpdatedAt.Before(had.UpdatedAt)) {
+			continue
+		}
+		if found && had.IsTakedown() {
+			r.ID = fmt.Sprintf("%s@%d.%d", r.ID, r.UpdatedAt.UnixNano(), r.Version)
+		}
+		added = append(added, r)
+	}
+	if len(added) == 0 {
+		return nil
+	}
+	set := rule.NewSet(append(slices.Collect(last.All()), added...))
+	set.Revision, set.ConfirmedAt, set.Reconciled = last.Revision, last.ConfirmedAt, last.Reconciled
+	return set
+}
