@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"feeder/internal/record"
+	"feeder/internal/source/file/blob"
 	"feeder/internal/spec"
 )
 
@@ -71,7 +72,7 @@ func New(ctx context.Context, scene spec.Scene, log *slog.Logger) (Ranker, error
 	case scene.Rank.URL != "":
 		return newRemote(ctx, scene.Rank)
 	case scene.Rank.Model.File != "":
-		return nil, errors.New("rank.model is not supported")
+		return newRegistry(ctx, blob.Local{}, scene, log)
 	default:
 		return nil, nil
 	}
