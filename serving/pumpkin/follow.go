@@ -59,7 +59,7 @@ func (p *pumpkin) followRules(ctx context.Context, upstream string) {
 	wait := min(p.Pumpkin.Refresh, fallback.MaxWait)
 	var rules fallback.Rules
 	for ctx.Err() == nil {
-		asked := time.Now()
+		asked, had := time.Now(), f.etag
 		reply, err := f.fetch(ctx, fmt.Sprintf("%s?wait=%dms", fallback.RulesPath, wait.Milliseconds()))
 		if err != nil {
 			f.report(ctx, "failed", err)
@@ -77,7 +77,7 @@ func (p *pumpkin) followRules(ctx context.Context, upstream string) {
 		}
 		changed, err := p.offerRules(rules.Confirmed(confirmedAt(reply.Header)), f.etag, fresh)
 		f.offered(ctx, changed, err)
-		if fresh {
+		if f.etag != had {
 			// A large set that keeps changing gets at most half of a core.
 			sleep(ctx, time.Since(got))
 		} else {
@@ -87,9 +87,13 @@ func (p *pumpkin) followRules(ctx context.Context, upstream string) {
 	}
 }
 
-// confirmedAt is never in the future, or a wrong clock would make all later rules look older.
 func confirmedAt(header http.Header) time.Time {
 	at, _ := time.Parse(time.RFC3339Nano, header.Get(fallback.ConfirmedHeader)) // without one, the rules are as old as can be
+	return notFuture(at)
+}
+
+// notFuture keeps one wrong clock from making all later rules look older.
+func notFuture(at time.Time) time.Time {
 	if now := time.Now(); at.After(now) {
 		return now.UTC()
 	}

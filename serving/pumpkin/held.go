@@ -1,6 +1,7 @@
 package pumpkin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -67,10 +68,14 @@ func (p *pumpkin) load() {
 	})
 	p.loadPart(rulesPart, func(encoded []byte) error {
 		rules, err := p.decodeRules(encoded)
-		if err == nil {
-			p.rules.Store(&rules)
+		if err != nil {
+			return err
 		}
-		return err
+		if rules.Set != nil {
+			rules = rules.Confirmed(notFuture(rules.Set.ConfirmedAt))
+		}
+		p.rules.Store(&rules)
+		return nil
 	})
 }
 
@@ -164,7 +169,7 @@ func (p *pumpkin) offerRules(next fallback.Rules, etag string, fresh bool) (chan
 	case last != nil && last.Set != nil && next.Set == nil:
 		return false, fmt.Errorf("no rules are said to apply, so the saved ones stay (if that is right, remove %s and restart)", p.path(rulesPart))
 	case last == nil || last.Set == nil || newer(next.Set, last.Set) && next.Set.ConfirmedAt.After(p.addedAt):
-		changed, p.rulesTag = etag != p.rulesTag, etag
+		changed, p.rulesTag = etag == "" || etag != p.rulesTag, etag
 		p.rules.Store(&next)
 	case fresh:
 		if set := withBlocks(last.Set, next.Set); set != nil {
@@ -202,7 +207,7 @@ func withBlocks(last, other *rule.Set) *rule.Set {
 	var added []rule.Rule
 	for r := range other.All() {
 		had, found := last.Get(r.ID)
-		if !r.IsTakedown() || found && !r.UpdatedAt.After(had.UpdatedAt) && (r.Version <= had.Version || r.UpdatedAt.Before(had.UpdatedAt)) {
+		if !r.IsTakedown() || found && (r == had || cmp.Or(r.UpdatedAt.Compare(had.UpdatedAt), cmp.Compare(r.Version, had.Version)) < 0) {
 			continue
 		}
 		if found && had.IsTakedown() {

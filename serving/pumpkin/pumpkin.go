@@ -14,7 +14,6 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
-	"feeder/internal/featureapi"
 	"feeder/internal/telemetry"
 	"feeder/serving/api"
 	"feeder/serving/page"
@@ -22,6 +21,7 @@ import (
 )
 
 const (
+	featuresPath    = "/v1/features"
 	feastPath       = "/get-online-features"
 	featuresTimeout = 6 * time.Second
 	// patience is the least time that a replica has before it is held to have failed.
@@ -69,7 +69,7 @@ func (p *pumpkin) close() {
 func (p *pumpkin) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(api.Path, p.route("recommend", p.recommend))
-	mux.Handle(featureapi.Path, p.route("features", p.passThrough))
+	mux.Handle(featuresPath, p.route("features", p.passThrough))
 	mux.Handle(feastPath, p.route("features", p.passThrough))
 	mux.Handle("GET /metrics", p.telemetry.Handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })

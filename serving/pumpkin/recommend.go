@@ -131,7 +131,7 @@ func (p *pumpkin) unasked(request api.Request) (*api.Response, outcome) {
 	if rand.Float64() >= p.Pumpkin.Share || request.Explain || len(request.WhyNot) > 0 || !p.knows(request.Scene) || !p.opens(request) {
 		return nil, ""
 	}
-	if response, problem := p.answer(request, share); problem == nil && len(response.Items) == request.Count {
+	if response, problem := p.answer(request, share); problem == nil && len(response.Items) == request.Count && !p.lags(response, 0) {
 		return response, share
 	}
 	return nil, ""
@@ -146,10 +146,17 @@ func (p *pumpkin) fuller(request api.Request, reply peers.Reply) *api.Response {
 	if got >= request.Count || !p.opens(request) {
 		return nil
 	}
-	if response, problem := p.answer(request, short); problem == nil && len(response.Items) > got {
-		return response
+	response, problem := p.answer(request, short)
+	if problem != nil || len(response.Items) <= got || p.lags(response, gjson.GetBytes(reply.Body, "rules_age_seconds").Num) {
+		return nil
 	}
-	return nil
+	return response
+}
+
+// lags reports whether a page was made from rules that are clearly older than feeder-serve's, which are
+// so many seconds old. The pumpkin gives such a page only when it must.
+func (p *pumpkin) lags(response *api.Response, theirs float64) bool {
+	return response.RulesAge != nil && *response.RulesAge-theirs > (min(p.Pumpkin.Refresh, fallback.MaxWait)+skew).Seconds()
 }
 
 // knows is false for a scene that feeder-serve would refuse.
