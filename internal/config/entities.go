@@ -45,7 +45,7 @@ func (s *servingDraft) pipelineOf(kinds ...spec.Kind) func(value) (string, bool)
 			v.fail("there is no pipeline %s (%s)", v.shown(), s.suggestPipeline(name, kinds))
 		case !s.use(p):
 		case !slices.Contains(kinds, p.spec.Kind):
-			v.fail("pipeline %s is of kind %s, not %s (%s)", v.shown(), p.spec.Kind, strings.Join(words(kinds), " or "), s.suggestPipeline(name, kinds))
+			v.fail("pipeline %s is of kind %s, not %s (%s)", v.shown(), p.spec.Kind, anyOf(kinds), s.suggestPipeline(name, kinds))
 		default:
 			return name, true
 		}
@@ -53,11 +53,19 @@ func (s *servingDraft) pipelineOf(kinds ...spec.Kind) func(value) (string, bool)
 	}
 }
 
+func anyOf(kinds []spec.Kind) string {
+	last := len(kinds) - 1
+	if last == 0 {
+		return string(kinds[0])
+	}
+	return strings.Join(words(kinds[:last]), ", ") + " or " + string(kinds[last])
+}
+
 func (s *servingDraft) suggestPipeline(name string, kinds []spec.Kind) string {
 	if fitting := s.c.ofKind(kinds...); len(fitting) > 0 {
 		return suggest(name, fitting)
 	}
-	return fmt.Sprintf("add one of kind %s under pipelines", strings.Join(words(kinds), " or "))
+	return fmt.Sprintf("add one of kind %s under pipelines", anyOf(kinds))
 }
 
 // stopServing records a mistake that leaves publishing alone. `feeder check` shows it as a warning.
@@ -176,19 +184,23 @@ func (s *servingDraft) readIndex(v value) {
 
 // chooseIndex takes the tags pipelines that hold items: those recalled from, and those with the items' key.
 func (s *servingDraft) chooseIndex() {
-	if !s.item.mentions("index") {
-		recalled, itemKeys := s.recalled()
-		for _, name := range s.c.ofKind(spec.Tags) {
-			p := s.c.named(name)
-			sameKey := func(key []string) bool { return slices.Equal(key, p.spec.Key) }
-			// An unset variable may hide the items' key.
-			if len(itemKeys) > 0 && !s.use(p) || recalled[name] || slices.ContainsFunc(itemKeys, sameKey) {
-				s.Item.Index = append(s.Item.Index, name)
-			}
+	if s.item.mentions("index") {
+		return
+	}
+	recalled, itemKeys := s.recalled()
+	for _, name := range s.c.ofKind(spec.Tags) {
+		p := s.c.named(name)
+		sameKey := func(key []string) bool { return slices.Equal(key, p.spec.Key) }
+		// An unset variable may hide the items' key.
+		if len(itemKeys) > 0 && !s.use(p) || recalled[name] || slices.ContainsFunc(itemKeys, sameKey) {
+			s.Item.Index = append(s.Item.Index, name)
 		}
 	}
-	// Any other mistake or unset variable may be what hides the index.
-	if r := s.at.r; s.Item.Indexed && s.Item.Index == nil && len(r.problems)+len(r.unset)+len(s.c.servingLacks) == 0 {
+}
+
+// checkIndexed is silent after a mistake or an unset variable, which may be what hides the index.
+func (s *servingDraft) checkIndexed() {
+	if s.Item.Indexed && s.Item.Index == nil && len(s.at.r.problems) == 0 && len(s.c.servingLacks) == 0 {
 		s.item["indexed"].fail("needs a tags pipeline that holds the items, as in `index: movie-tags`")
 	}
 }

@@ -69,6 +69,7 @@ func (c *Config) readServing(root value, top found) {
 		s.chooseIndex()
 	})
 	c.servingLacks = append(c.servingLacks, unset...)
+	s.checkIndexed()
 	s.Pumpkin.Timeout = cmp.Or(s.Pumpkin.Timeout, s.Deadline+s.Deadline/4)
 }
 
