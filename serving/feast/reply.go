@@ -29,7 +29,7 @@ const maxPooled = 4 << 20
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func reply(w http.ResponseWriter, req *request, outputs []output) {
-	buffer := buffers.Get().(*[]byte) //nolint:errcheck // the pool holds nothing else
+	buffer := buffers.Get().(*[]byte)
 	*buffer = appendReply((*buffer)[:0], req, outputs)
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Content-Length", strconv.Itoa(len(*buffer)))
@@ -156,7 +156,7 @@ func appendValue(dst []byte, v record.Value) []byte {
 		return dst
 	case t == record.Timestamp:
 		return strconv.AppendInt(dst, v.Time().Unix(), 10)
-	case t == t.Elem():
+	case !t.IsList():
 		return v.AppendJSON(dst)
 	default:
 		return appendList(dst, v)
