@@ -22,6 +22,8 @@ func TestOpenSearch(t *testing.T) {
 	t.Run("odd names", func(t *testing.T) { oddKeysAndColumns(t, fixtureAt(t, address)) })
 	t.Run("switch race", func(t *testing.T) { switchRace(t, fixtureAt(t, address)) })
 	t.Run("refusals", func(t *testing.T) { refusals(t, fixtureAt(t, address)) })
+	t.Run("pins", func(t *testing.T) { pins(t, fixtureAt(t, address)) })
+	t.Run("searches", func(t *testing.T) { searches(t, fixtureAt(t, address)) })
 	t.Run("the server's own size limit", func(t *testing.T) {
 		f := fixtureAt(t, address)
 		f.create(first)
