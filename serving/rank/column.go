@@ -73,6 +73,14 @@ func (c *column) numbers(in *Input, dst []float64) {
 		c.dots(in, dst)
 	case c.ofUser():
 		fill(dst, c.encode(c.value(in, nil)))
+	case c.origin == itemColumn && c.codes == nil && c.typ.IsNumber():
+		// The commonest case makes no calls.
+		for i := range dst {
+			dst[i] = math.NaN()
+			if values := in.Items[i].Values; c.index < len(values) && values[c.index].Type().IsNumber() {
+				dst[i] = values[c.index].Float()
+			}
+		}
 	default:
 		for i := range dst {
 			dst[i] = c.encode(c.value(in, &in.Items[i]))

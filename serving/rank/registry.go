@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"feeder/internal/record"
 	"feeder/internal/source/file/blob"
 	"feeder/internal/spec"
 	"feeder/serving/trees"
@@ -182,11 +183,15 @@ func (r *registry) load(ctx context.Context, c candidate, v version, e *entry) e
 	return nil
 }
 
-// needsOf is equal for models that the same schemas satisfy, short of categories that change their type.
+// needsOf is equal for models that the same schemas satisfy.
 func needsOf(features []feature) string {
 	needs := make([]string, len(features))
 	for i, f := range features {
 		needs[i] = fmt.Sprintf("%q %t", f.text, f.categories != nil)
+		for _, typ := range []record.Type{record.Int64, record.Float, record.Bool, record.Timestamp} {
+			_, err := codesOf(f.categories, typ)
+			needs[i] += fmt.Sprint(" ", err == nil)
+		}
 	}
 	slices.Sort(needs)
 	return strings.Join(needs, " ")

@@ -156,6 +156,17 @@ func TestAfterAFeaturesRollbackTheNewestModelThatFitsIsUsed(t *testing.T) {
 	wantUnfit(t, err, `20.txt, needs feature "price"`)
 }
 
+func TestAnOlderModelIsKeptForCategoriesOfAnotherType(t *testing.T) {
+	dir := t.TempDir()
+	for i, categories := range []string{`[1, 2]`, `["north", "south"]`} {
+		write(dir, fmt.Sprint(i, "/model.txt"), constant(i, "region"))
+		write(dir, fmt.Sprint(i, "/", declarationFile), `{"categories": {"region": `+categories+`}}`)
+	}
+	w := watch(t, dir, "", "")
+	w.expect(&Input{ItemSchema: schemaOf("region:string"), Items: []Item{{}}}, "1", 1)
+	w.expect(&Input{ItemSchema: schemaOf("region:int64"), Items: []Item{{}}}, "0", 0)
+}
+
 func TestLayoutsOfARegistry(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "a[1]")
 	for i, name := range []string{

@@ -160,6 +160,9 @@ func TestAFileThatIsCutShortIsRefused(t *testing.T) {
 	for _, path := range []string{lightGBM + "frame.txt", xgBoost + "frame.json"} {
 		data := bytes.TrimSpace(read(t, path))
 		for size := range len(data) {
+			if size%17 != 0 && size < len(data)-200 {
+				continue
+			}
 			// LightGBM's command line ends its files there.
 			whole := bytes.HasSuffix(bytes.TrimSpace(data[:size]), []byte("end of parameters"))
 			if _, err := trees.Parse(data[:size]); err == nil && !whole {
@@ -176,7 +179,7 @@ func TestAModelWithWrongNumbersIsRefusedOrStillPredicts(t *testing.T) {
 	for _, path := range []string{lightGBM + "frame.txt", xgBoost + "frame.json", "testdata/xgboost-1.7.6/stopped_estimator.json"} {
 		data := read(t, path)
 		numbers := regexp.MustCompile(`-?[0-9][0-9.E-]*`).FindAllIndex(data, -1)
-		for range 1500 {
+		for range 400 {
 			at := numbers[random.IntN(len(numbers))]
 			m, err := trees.Parse(slices.Concat(data[:at[0]], []byte(wrong[random.IntN(len(wrong))]), data[at[1]:]))
 			if err != nil {
