@@ -136,7 +136,7 @@ func TestItAnswersItsShareButNotWhatItWouldAnswerBadly(t *testing.T) {
 	}
 	p.stop()
 
-	p = start(t, configure(t, "", "share: 0.5,"), u)
+	p = start(t, configure(t, "", "share: 50%,"), u)
 	u.settle(t)
 	eventually(t, "both answer", func() bool {
 		p.call(api.Path, "{}")
