@@ -4,23 +4,25 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
-	"net"
-	"strings"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
 
 	"github.com/spf13/pflag"
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/stores"
+	"feeder/serving/listen"
 )
 
 // Main is the feeder-serve command. It serves until ctx ends, and returns the exit code.
 func Main(ctx context.Context, args []string, stderr io.Writer) int {
 	flags := pflag.NewFlagSet("feeder-serve", pflag.ContinueOnError)
 	flags.SetOutput(stderr)
-	path := flags.StringP("config", "c", "feeder.yaml", "the config `file`")
-	listen := flags.String("listen", "127.0.0.1:8080", "the `address` to listen on; a port alone means loopback")
+	path := flags.StringP("config", "c", "feeder.yaml", "the config `file`, which SIGHUP reloads")
+	address := flags.String("listen", "127.0.0.1:8080", "the `address` to listen on; a port alone means loopback")
+	role := flags.String("role", string(All), "the `part` to run: all, blender, candidates or ranker")
 	help := flags.BoolP("help", "h", false, "show this help")
 
 	err := flags.Parse(args)
@@ -28,44 +30,48 @@ func Main(ctx context.Context, args []string, stderr io.Writer) int {
 	case err != nil:
 		err = fault.Config.Errorf("%w (see: feeder-serve --help)", err)
 	case *help:
-		fmt.Fprint(stderr, "Serves published features over HTTP.\n\nUsage:\n  feeder-serve [flags]\n\nFlags:\n"+flags.FlagUsages())
+		fmt.Fprint(stderr, "Serves recommendations and features over HTTP.\n\nUsage:\n  feeder-serve [flags]\n\nFlags:\n"+flags.FlagUsages())
 	case flags.NArg() > 0:
 		err = fault.Config.Errorf("unexpected argument %q (see: feeder-serve --help)", flags.Arg(0))
+	case !slices.Contains([]Role{All, Blender, Candidates, Ranker}, Role(*role)):
+		err = fault.Config.Errorf("--role: %q is not one of all, blender, candidates, ranker", *role)
 	default:
-		err = run(ctx, *path, *listen, stderr)
+		err = run(ctx, *path, *address, Role(*role), stderr)
 	}
-	if err == nil {
-		return 0
-	}
-	fmt.Fprintln(stderr, err)
-	if fault.KindOf(err) == fault.Config {
-		return 2
-	}
-	return 1
+	return listen.Exit(err, stderr)
 }
 
-func run(ctx context.Context, path, listen string, stderr io.Writer) error {
+func run(ctx context.Context, path, address string, role Role, stderr io.Writer) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
 	cfg, err := config.Load(path)
 	if err != nil {
 		return err
 	}
-	s := stores.Open(cfg, stderr)
-	defer s.Close()
-	log := slog.New(slog.NewTextHandler(stderr, nil))
-	server, err := New(ctx, cfg, s, log)
+	server, err := New(ctx, cfg, role, stderr)
 	if err != nil {
 		return err
 	}
-	if port := strings.TrimPrefix(listen, ":"); !strings.Contains(port, ":") {
-		listen = "127.0.0.1:" + port
-	}
-	if _, err := net.ResolveTCPAddr("tcp", listen); err != nil {
-		return fault.Config.Errorf("--listen takes HOST:PORT or a port: %w", err)
-	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", listen)
+	defer server.Close()
+	listener, url, err := listen.Open(ctx, address, server.TLS())
 	if err != nil {
-		return fmt.Errorf("%w (see: --listen)", err)
+		return err
 	}
-	log.Info("serving", "url", "http://"+listener.Addr().String(), "site", cfg.Site)
+	server.log.Info("serving", "url", url, "site", cfg.Site, "role", role)
+	if r := server.current.Load(); r.funnel != nil && len(r.Scenes) > 0 && len(r.PageKeys) == 0 {
+		server.log.Warn("page tokens are signed with this process's own key, so no other replica, restart or pumpkin takes them (see: serving.page_key)")
+	}
+	go func() {
+		for {
+			select {
+			case <-hangups:
+				_ = server.Reload(ctx) // it logs the outcome
+			case <-server.drain.Done():
+				return
+			}
+		}
+	}()
 	return server.Serve(ctx, listener)
 }

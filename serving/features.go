@@ -1,16 +1,20 @@
 package serving
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"strings"
 
 	"feeder/internal/dataset"
 	"feeder/internal/featureapi"
+	"feeder/internal/features/remote"
+	"feeder/internal/spec"
+	"feeder/internal/stores"
+	"feeder/serving/feast"
 )
 
 const (
@@ -18,13 +22,86 @@ const (
 	maxKeys         = 10_000
 )
 
-func (s *Server) features(w http.ResponseWriter, r *http.Request) {
+// featureServer answers reads of features by key, straight from the stores, and takes publishes.
+type featureServer struct {
+	log *slog.Logger
+	// names lists the pipelines that have versions, and features those of that kind, in the config's order.
+	names, features []string
+	pipelines       map[string]pipeline
+	// publishing is nil unless a token is configured.
+	publishing *remote.Handler
+}
+
+type pipeline struct {
+	spec.Pipeline
+	store stores.Pipeline
+}
+
+func (s *Server) openFeatures(ctx context.Context, r *runtime) (*featureServer, error) {
+	f := &featureServer{log: s.log, pipelines: map[string]pipeline{}}
+	token, err := r.cfg.PublishToken()
+	if err != nil {
+		return nil, err
+	}
+	if !token.IsZero() {
+		f.publishing = remote.NewHandler(r.cfg.Site, token.Reveal(), s.log)
+	}
+	for _, p := range r.pipelines {
+		if !p.Kind.Versioned() {
+			continue
+		}
+		target, err := r.stores.Target(ctx, p)
+		if err != nil {
+			return nil, err
+		}
+		f.names, f.pipelines[p.Name] = append(f.names, p.Name), pipeline{p, target}
+		// A target behind a feature server is not passed on, as that server may be this one.
+		if f.publishing != nil && target.Features != nil && !r.cfg.IsFeatureServer(p.Target.Connection) {
+			f.publishing.Offer(p.Kind, p.Target.Name, target.Features)
+		}
+		if p.Kind == spec.Features {
+			f.features = append(f.features, p.Name)
+		}
+	}
+	return f, nil
+}
+
+func (s *featureServer) feast() http.Handler {
+	return feast.Handler(func(name string) (feast.View, bool) {
+		p := s.pipelines[name]
+		return feast.View{Pipeline: p.Pipeline, Store: p.store.Features}, p.Kind == spec.Features
+	}, s.features, s.log)
+}
+
+// ready does not ask for a live version: a first publish is confirmed through a ready server.
+func (s *featureServer) ready(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
+	defer cancel()
+	for _, name := range s.names {
+		if _, err := s.pipelines[name].store.Versions.Live(ctx); err != nil && !errors.Is(err, dataset.ErrNothingLive) {
+			s.unavailable(w, name, err)
+			return
+		}
+	}
+	fmt.Fprintln(w, "ok")
+}
+
+// unavailable keeps a store's address and errors in the log, away from clients.
+func (s *featureServer) unavailable(w http.ResponseWriter, pipeline string, err error) {
+	s.log.Error("read failed", "pipeline", pipeline, "error", err)
+	refuse(w, http.StatusServiceUnavailable, pipeline+": the feature store cannot be read")
+}
+
+func (s *featureServer) answer(w http.ResponseWriter, r *http.Request) {
 	request, status, err := decodeRequest(w, r)
 	if err != nil {
 		refuse(w, status, err.Error())
 		return
 	}
-	name := cmp.Or(request.Pipeline, s.usual)
+	name := request.Pipeline
+	if name == "" && len(s.features) == 1 {
+		name = s.features[0]
+	}
 	p, ok := s.pipelines[name]
 	if choices := "one of " + strings.Join(s.names, ", "); name == "" {
 		refuse(w, http.StatusBadRequest, "pipeline: name "+choices)
@@ -40,13 +117,13 @@ func (s *Server) features(w http.ResponseWriter, r *http.Request) {
 
 	ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
 	defer cancel()
-	switch response, err := featureapi.Answer(ctx, p.Pipeline, p.view, keys); {
+	switch response, err := featureapi.Answer(ctx, p.Pipeline, p.store.Versions, keys); {
 	case errors.Is(err, dataset.ErrNothingLive):
 		refuse(w, http.StatusServiceUnavailable, name+": "+err.Error())
 	case err != nil:
 		s.unavailable(w, name, err)
 	default:
-		reply(w, http.StatusOK, response)
+		reply(w, response)
 	}
 }
 

@@ -3,7 +3,6 @@ package serving_test
 import (
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -52,9 +51,10 @@ func serveFrom(t *testing.T, redis string, pipelines ...string) service {
 	must(t, err)
 	opened := stores.Open(cfg, io.Discard)
 	t.Cleanup(func() { _ = opened.Close() })
-	server, err := serving.New(t.Context(), cfg, opened, slog.New(slog.DiscardHandler))
+	server, err := serving.New(t.Context(), cfg, serving.All, io.Discard)
 	must(t, err)
-	listener := httptest.NewServer(server.Handler())
+	t.Cleanup(server.Close)
+	listener := httptest.NewServer(server)
 	t.Cleanup(listener.Close)
 
 	p, err := cfg.Outline(pipelines[0])

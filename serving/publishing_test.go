@@ -2,7 +2,6 @@ package serving_test
 
 import (
 	"io"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -17,7 +16,6 @@ import (
 	"feeder/internal/spec"
 	"feeder/internal/stack"
 	"feeder/internal/stack/stacktest"
-	"feeder/internal/stores"
 	"feeder/serving"
 )
 
@@ -44,11 +42,10 @@ pipelines:
 `), 0o600))
 	cfg, err := config.Load(path)
 	must(t, err)
-	opened := stores.Open(cfg, io.Discard)
-	defer opened.Close()
-	server, err := serving.New(t.Context(), cfg, opened, slog.New(slog.DiscardHandler))
+	server, err := serving.New(t.Context(), cfg, serving.All, io.Discard)
 	must(t, err)
-	listener.Config.Handler = server.Handler()
+	defer server.Close()
+	listener.Config.Handler = server
 	listener.Start()
 
 	at := func(kind spec.Kind, name string) storetest.Fixture {

@@ -2,139 +2,177 @@
 package serving
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
+	"crypto/tls"
+	"io"
 	"log/slog"
 	"net"
-	"net/http"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"feeder/internal/config"
-	"feeder/internal/dataset"
-	"feeder/internal/featureapi"
-	"feeder/internal/features/remote"
-	"feeder/internal/spec"
-	"feeder/internal/stores"
+	"feeder/internal/fault"
+	"feeder/internal/telemetry"
+	"feeder/serving/api"
+	"feeder/serving/ladder"
+	"feeder/serving/listen"
+	"feeder/serving/metrics"
+	"feeder/serving/page"
 )
 
 const (
-	readTimeout  = 5 * time.Second
-	drainTimeout = 10 * time.Second
+	readTimeout = 5 * time.Second
+	// grace is how long what a reload has replaced stays open for the requests in hand.
+	grace = 30 * time.Second
+)
+
+// Role is the part of the work that a process does.
+type Role string
+
+// The roles.
+const (
+	All        Role = "all"
+	Blender    Role = "blender"
+	Candidates Role = "candidates"
+	Ranker     Role = "ranker"
 )
 
 // Server serves a config's pipelines.
 type Server struct {
-	log *slog.Logger
-	// names lists the pipelines that have versions, in the config's order.
-	names     []string
-	pipelines map[string]pipeline
-	// usual is the pipeline of a request that names none, if there is one that it must mean.
-	usual string
-	// publishing is nil unless a token is configured.
-	publishing *remote.Handler
+	// life ends at Close, and drain as soon as the server is told to stop.
+	life, drain       context.Context
+	close, beginDrain context.CancelFunc
+
+	role      Role
+	log       *slog.Logger
+	stderr    io.Writer
+	telemetry *telemetry.Telemetry
+	metrics   *metrics.Metrics
+	// ladder and ownSigner outlast a reload. ownSigner is for a config with no key.
+	ladder    ladder.Ladder
+	ownSigner *page.Signer
+
+	reloading sync.Mutex
+	current   atomic.Pointer[runtime]
 }
 
-type pipeline struct {
-	spec.Pipeline
-	view dataset.View
-}
-
-// New opens the stores that cfg publishes to. They need not be up, nor hold anything yet.
-func New(ctx context.Context, cfg *config.Config, s *stores.Stores, log *slog.Logger) (*Server, error) {
-	server := &Server{log: log, pipelines: map[string]pipeline{}}
-	token, err := cfg.PublishToken()
-	if err != nil {
+// New opens the stores that cfg publishes to. They need not be up, nor hold anything yet. The caller must Close the server.
+func New(ctx context.Context, cfg *config.Config, role Role, stderr io.Writer) (s *Server, err error) {
+	s = &Server{role: role, stderr: stderr, log: slog.New(slog.NewTextHandler(stderr, nil)), ownSigner: page.NewSigner(nil)}
+	if s.telemetry, err = telemetry.New(ctx, "feeder-serve"); err != nil {
 		return nil, err
 	}
-	if !token.IsZero() {
-		server.publishing = remote.NewHandler(cfg.Site, token.Reveal(), log)
+	s.life, s.close = context.WithCancel(context.WithoutCancel(ctx))
+	s.drain, s.beginDrain = context.WithCancel(s.life)
+	s.metrics, err = metrics.New(s.telemetry.Meter(), s.state)
+	if err = cmp.Or(err, s.apply(ctx, cfg)); err != nil {
+		s.Close()
+		return nil, err
 	}
-	var features []string
-	for _, name := range cfg.Names() {
-		p, err := cfg.Outline(name)
-		if err != nil {
-			return nil, err
-		}
-		if !p.Kind.Versioned() {
-			continue
-		}
-		target, err := s.Target(ctx, p)
-		if err != nil {
-			return nil, err
-		}
-		server.names, server.pipelines[name] = append(server.names, name), pipeline{p, target.Versions}
-		// A target behind a feature server is not passed on, as that server may be this one.
-		if server.publishing != nil && target.Features != nil && !cfg.IsFeatureServer(p.Target.Connection) {
-			server.publishing.Offer(p.Kind, p.Target.Name, target.Features)
-		}
-		if p.Kind == spec.Features {
-			features = append(features, name)
-		}
-	}
-	if len(features) == 1 {
-		server.usual = features[0]
-	}
-	return server, nil
+	return s, nil
 }
 
-// Handler returns the server's routes.
-func (s *Server) Handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("POST "+featureapi.Path, s.features)
-	mux.HandleFunc(featureapi.Path, func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Allow", http.MethodPost)
-		refuse(w, http.StatusMethodNotAllowed, "use POST")
-	})
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", s.ready)
-	if s.publishing != nil {
-		mux.Handle(remote.Path, s.publishing)
+// Reload reads the config again, and applies all of it or, with an error, none.
+func (s *Server) Reload(ctx context.Context) error {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	cfg, err := config.Load(s.current.Load().cfg.Path)
+	if err == nil {
+		err = s.apply(ctx, cfg)
 	}
-	return mux
+	if s.metrics.Reloaded(err == nil); err != nil {
+		s.log.Error("the config was not reloaded, and the old one stays in force", "error", err)
+		return err
+	}
+	s.log.Info("the config was reloaded")
+	return nil
+}
+
+func (s *Server) apply(ctx context.Context, cfg *config.Config) error {
+	old := s.current.Load()
+	next, err := s.build(ctx, cfg, old)
+	if err != nil {
+		return err
+	}
+	if err := next.succeeds(old); err != nil {
+		next.stop(old)
+		return err
+	}
+	s.ladder.Limit(next.Limits.Requests, next.Limits.Rate)
+	// A step that was forced over HTTP stands until the config has something new to say.
+	if old == nil || old.Step != next.Step {
+		s.ladder.Force(api.Step(next.Step))
+	}
+	s.current.Store(next)
+	if old != nil {
+		old.retire()
+		go func() {
+			select {
+			case <-time.After(grace):
+			case <-s.life.Done():
+			}
+			old.stop(next)
+		}()
+	}
+	return nil
+}
+
+// succeeds returns why r cannot take the place of old, which may be nil.
+func (r *runtime) succeeds(old *runtime) error {
+	switch {
+	case old == nil:
+		return nil
+	case (r.tls == nil) != (old.tls == nil):
+		return fault.Config.Errorf("serving.tls: turning TLS on or off needs a restart")
+	case old.ready() && !r.ready():
+		return fault.Config.Errorf("serving.rules: %s has no rules yet (see: feeder run %[1]s)", r.Rules)
+	default:
+		return nil
+	}
+}
+
+// TLS returns the settings to listen with, which follow reloads, or nil.
+func (s *Server) TLS() *tls.Config {
+	if s.current.Load().tls == nil {
+		return nil
+	}
+	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return s.current.Load().tls, nil }}
 }
 
 // Serve answers on listener until ctx ends, and then lets the requests in hand finish.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{Handler: s.Handler(), ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
+	defer context.AfterFunc(ctx, s.beginDrain)()
+	return listen.Serve(ctx, listener, s, s.log)
+}
+
+// Close saves the rules, and closes the connections.
+func (s *Server) Close() {
+	s.close()
+	if r := s.current.Load(); r != nil {
+		r.stop(nil)
 	}
-	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	return server.Shutdown(drain)
-}
-
-// ready does not ask for a live version: a first publish is confirmed through a ready server.
-func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
-	defer cancel()
-	for _, name := range s.names {
-		if _, err := s.pipelines[name].view.Live(ctx); err != nil && !errors.Is(err, dataset.ErrNothingLive) {
-			s.unavailable(w, name, err)
-			return
-		}
+	if err := s.telemetry.Shutdown(ctx); err != nil {
+		s.log.Warn("the last telemetry was not sent", "error", err)
 	}
-	fmt.Fprintln(w, "ok")
 }
 
-// unavailable keeps a store's address and errors in the log, away from clients.
-func (s *Server) unavailable(w http.ResponseWriter, pipeline string, err error) {
-	s.log.Error("read failed", "pipeline", pipeline, "error", err)
-	refuse(w, http.StatusServiceUnavailable, pipeline+": the feature store cannot be read")
-}
-
-func refuse(w http.ResponseWriter, status int, message string) {
-	reply(w, status, featureapi.Failure{Error: message})
-}
-
-func reply[T featureapi.Response | featureapi.Failure](w http.ResponseWriter, status int, body T) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // it fails only if the client has gone
+func (s *Server) state() metrics.State {
+	state := metrics.State{Ladder: s.ladder.State()}
+	r := s.current.Load()
+	if r == nil {
+		return state
+	}
+	state.Caches, state.Versions, state.Rules = r.reader.Caches(), r.reader.Pinned(), r.rules()
+	state.Guards = append(r.reader.Guards(), r.rankers.Guards()...)
+	for _, group := range r.peers {
+		state.Guards = append(state.Guards, group.Stats()...)
+	}
+	if r.funnel != nil {
+		state.Shares, state.Lists = r.funnel.Shares(), r.funnel.Reserve.Stock().Lists
+	}
+	return state
 }

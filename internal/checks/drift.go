@@ -29,6 +29,16 @@ type Histogram struct {
 	Shares     []float64 `json:"shares,omitempty"`
 }
 
+// HistogramOf describes a column of some rows.
+func HistogramOf(rows [][]record.Value, column int) Histogram {
+	return pointsOf(rows, column).histogram()
+}
+
+// Drift returns the population stability index of a column of some rows against h, if both have values.
+func (h Histogram) Drift(rows [][]record.Value, column int) (index float64, ok bool) {
+	return h.psi(pointsOf(rows, column))
+}
+
 // points are a column's values, less the nulls, in the form that bins compare.
 type points struct {
 	numbers []float64

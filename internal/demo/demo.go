@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -17,7 +16,6 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/featureapi"
-	"feeder/internal/stores"
 	"feeder/serving"
 )
 
@@ -116,13 +114,12 @@ func (t *Tour) start(ctx context.Context) error {
 	if t.cfg, err = config.Load(t.config); err != nil {
 		return err
 	}
-	s := stores.Open(t.cfg, t.Out)
-	server, err := serving.New(ctx, t.cfg, s, slog.New(slog.NewTextHandler(t.Out, nil)))
+	server, err := serving.New(ctx, t.cfg, serving.All, t.Out)
 	if err != nil {
-		return errors.Join(err, s.Close())
+		return err
 	}
 	go func() {
-		defer s.Close()
+		defer server.Close()
 		_ = server.Serve(ctx, listener) // a failure shows in the next read
 	}()
 	return nil

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 
 	"feeder/internal/catalog"
+	"feeder/internal/checks"
 	"feeder/internal/dataset"
 	"feeder/internal/record"
 )
@@ -39,18 +40,32 @@ type Result struct {
 
 // Get reads lists from the live version.
 func Get(ctx context.Context, view dataset.View, names []string) (Result, error) {
-	read, err := dataset.Get(ctx, view, names)
+	var result Result
+	err := dataset.Pin(ctx, view, func(v *catalog.Version) (err error) {
+		result.Version = v
+		result.Lists, err = Read(ctx, view, v.ID, names)
+		return err
+	})
+	return result, err
+}
+
+// Read reads lists from a pinned version.
+func Read(ctx context.Context, view dataset.View, version string, names []string) ([]List, error) {
+	entities, err := view.Read(ctx, version, names)
 	if err != nil {
-		return Result{}, err
+		return nil, err
 	}
-	result := Result{Version: read.Version, Lists: make([]List, len(names))}
-	for i, entity := range read.Entities {
+	lists := make([]List, len(names))
+	for i, entity := range entities {
 		if entity.Found {
-			result.Lists[i] = List{Found: true, Entries: entries(entity.Values)}
+			lists[i] = List{Found: true, Entries: entries(entity.Values)}
 		}
 	}
-	return result, nil
+	return lists, nil
 }
+
+// Names returns the names of a version's lists or, where it has more than checks.MaxProbes, an even sample of them.
+func Names(v *catalog.Version) []string { return checks.Keys(v.Review.Profile.Probes) }
 
 func entries(stored []record.Value) []Entry {
 	list := make([]Entry, 0, stored[0].Len())

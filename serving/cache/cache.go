@@ -117,6 +117,15 @@ func (c *Cache[K, V]) GetAll(ctx context.Context, keys []K, load func(ctx contex
 	return values, c.fill(ctx, keys, values, absent, load)
 }
 
+// Peek returns a key's value if it is kept. It does not count as a use.
+func (c *Cache[K, V]) Peek(key K) (value V, found bool) {
+	if c.kept == nil {
+		return value, false
+	}
+	entry, found := c.kept.GetEntryQuietly(key)
+	return entry.Value, found
+}
+
 // Hot returns up to limit of the keys that keep accepts, the hottest first. keep may be nil, and must not use the cache.
 func (c *Cache[K, V]) Hot(limit int, keep func(K) bool) []K {
 	if c.kept == nil || limit <= 0 {

@@ -1,0 +1,133 @@
+package serving
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"time"
+
+	"feeder/internal/config"
+	"feeder/internal/rule"
+	"feeder/internal/rules"
+	"feeder/internal/spec"
+	"feeder/internal/stores"
+	"feeder/serving/data"
+)
+
+// startWait bounds how long a start or a reload waits for a store's first answer.
+const startWait = 2 * time.Second
+
+// backend is the connections, caches and rules. It outlasts a reload that leaves its plan as it was.
+type backend struct {
+	plan   backendPlan
+	cancel context.CancelFunc
+	stores *stores.Stores
+	reader *data.Reader
+	// watcher is nil where no rules apply.
+	watcher *rules.Watcher
+}
+
+type backendPlan struct {
+	cfg       *config.Config
+	pipelines []spec.Pipeline
+	settings  data.Settings
+	// rules is zero where none apply, and savedRules is their file.
+	rules      spec.Target
+	savedRules string
+}
+
+func (p backendPlan) equal(other backendPlan) bool {
+	sameStores := p.cfg.SameConnections(other.cfg)
+	p.cfg, other.cfg = nil, nil
+	return sameStores && reflect.DeepEqual(p, other)
+}
+
+// planBackend leaves out the pipelines that recommendations do not read in this role, so that their connections are not needed.
+func planBackend(cfg *config.Config, settings spec.Serving, role Role, pipelines []spec.Pipeline) backendPlan {
+	plan := backendPlan{cfg: cfg, settings: data.Settings{
+		Deadline: settings.Deadline, Cache: settings.Cache, StoreCalls: settings.Limits.StoreCalls, StoreRate: settings.Limits.StoreRate,
+	}}
+	if len(settings.Scenes) == 0 {
+		return plan
+	}
+	blends := role == All || role == Blender
+	for _, p := range pipelines {
+		var used bool
+		switch recalled := slices.Contains(recalledBy(settings), p.Name); role {
+		case Candidates:
+			used = recalled
+		case Ranker:
+			used = p.Name == settings.Item.Features
+		default:
+			used = recalled || p.Kind == spec.Lists || p.Name == settings.User.Features || p.Name == settings.Item.Features ||
+				slices.Contains(settings.Item.Index, p.Name)
+		}
+		if used || role == Candidates && p.Kind == spec.Lists {
+			// Readers use nothing else, so a new schedule or check costs no cache.
+			plan.pipelines = append(plan.pipelines, spec.Pipeline{Name: p.Name, Kind: p.Kind, Target: p.Target, Key: p.Key, Sync: spec.Sync{Tags: p.Sync.Tags}})
+		}
+		if blends && p.Name == settings.Rules {
+			plan.rules, plan.savedRules = p.Target, filepath.Join(settings.State, "rules-"+p.Name)
+		}
+	}
+	return plan
+}
+
+// recalledBy lists the scenes' sources, those of the default scene first.
+func recalledBy(settings spec.Serving) (names []string) {
+	for _, scene := range append([]string{spec.DefaultScene}, slices.Sorted(maps.Keys(settings.Scenes))...) {
+		for _, source := range settings.Scenes[scene].Recall {
+			if !slices.Contains(names, source.Pipeline) {
+				names = append(names, source.Pipeline)
+			}
+		}
+	}
+	return names
+}
+
+func (s *Server) openBackend(plan backendPlan) (_ *backend, err error) {
+	ctx, cancel := context.WithCancel(s.life)
+	b := &backend{plan: plan, cancel: cancel, stores: stores.Open(plan.cfg, s.stderr)}
+	defer func() {
+		if err != nil {
+			b.close()
+		}
+	}()
+	if b.reader, err = data.Open(ctx, b.stores, plan.pipelines, plan.settings, s.log); err != nil || plan.savedRules == "" {
+		return b, err
+	}
+	store, err := b.stores.Rules(ctx, plan.rules)
+	if err != nil {
+		return nil, err
+	}
+	began := time.Now()
+	b.watcher = rules.WatchSaved(ctx, store, 0, plan.savedRules, s.log)
+	// Saved rules are for when Redis cannot be read: they lack what was blocked while this process was not running.
+	for time.Since(began) < startWait && b.watcher.Err() == nil {
+		if set := b.watcher.Current(); set != nil && !set.ConfirmedAt.Before(began) {
+			break
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+	return b, nil
+}
+
+// rules returns nil where none apply, and until a whole snapshot has gone into them.
+func (b *backend) rules() *rule.Set {
+	if b.watcher == nil {
+		return nil
+	}
+	if set := b.watcher.Current(); set != nil && set.Reconciled {
+		return set
+	}
+	return nil
+}
+
+func (b *backend) close() {
+	if b.cancel(); b.watcher != nil {
+		<-b.watcher.Done()
+	}
+	_ = b.stores.Close() // nothing was being written
+}

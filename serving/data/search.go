@@ -1,0 +1,151 @@
+package data
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"math"
+	"math/bits"
+
+	"feeder/internal/fault"
+	"feeder/internal/milvus"
+	"feeder/internal/spec"
+	"feeder/internal/tagstore"
+	"feeder/internal/vectors"
+	"feeder/serving/api"
+)
+
+// Query asks a tags or a vectors pipeline for candidates.
+type Query struct {
+	Limit int
+	// Tags and OrderBy are for a tags pipeline.
+	Tags    []string
+	OrderBy string
+	// Vector, which is in Space, is for a vectors pipeline.
+	Vector []float32
+	Space  spec.Space
+	// Where may name only columns that the version's Schema has.
+	Where   []api.Condition
+	Exclude []string
+}
+
+// searched keeps its query so that it can be put to the next version.
+type searched struct {
+	query Query
+	hits  []Hit
+}
+
+// Search returns up to q.Limit hits, best first. The caller must not change them.
+func (r *Reader) Search(ctx context.Context, v *Version, q Query) ([]Hit, error) {
+	limit := q.Limit
+	q.Limit = min(roundUp(limit), MaxDepth)
+	found, err := r.searches.Get(ctx, key{v.shared, q.digest()}, func(ctx context.Context) (found searched, err error) {
+		search := searchVectors
+		if v.of.Kind == spec.Tags {
+			search = searchTags
+		}
+		found.query = q
+		err = r.call(ctx, v.of, 1, func(ctx context.Context) (err error) {
+			found.hits, err = search(ctx, v, q)
+			return err
+		})
+		return found, err
+	})
+	return found.hits[:min(limit, len(found.hits))], err
+}
+
+// roundUp adds at most a quarter, so that a limit which moves with the drop rate keeps its cache entry.
+func roundUp(limit int) int {
+	step := 1 << max(bits.Len(uint(limit))-3, 0)
+	return (limit + step - 1) / step * step
+}
+
+func searchTags(ctx context.Context, v *Version, q Query) ([]Hit, error) {
+	query := tagstore.Query{Columns: v.of.Sync.Tags, Tags: q.Tags, OrderBy: q.OrderBy, Limit: q.Limit, Exclude: q.Exclude}
+	for _, c := range q.Where {
+		query.Where = append(query.Where, tagstore.Condition{Column: c.Column, Op: string(c.Op), Values: c.Values})
+	}
+	found, err := v.of.store.Index.Search(ctx, v.Index, query)
+	hits := make([]Hit, len(found))
+	for i, hit := range found {
+		hits[i] = Hit{ID: hit.Key, Score: hit.Score}
+	}
+	return hits, err
+}
+
+func searchVectors(ctx context.Context, v *Version, q Query) ([]Hit, error) {
+	query := vectors.Query{Vector: q.Vector, Space: q.Space, Limit: q.Limit, Exclude: q.Exclude}
+	for _, c := range q.Where {
+		op := milvus.Op(c.Op)
+		if i := v.Schema.Index(c.Column); i >= 0 && v.Schema[i].Type.IsList() {
+			if c.Op != api.In {
+				continue
+			}
+			op = milvus.ContainsAny
+		}
+		query.Where = append(query.Where, milvus.Condition{Column: c.Column, Op: op, Values: c.Values})
+	}
+	found, err := v.of.store.Vectors.SearchVersion(ctx, v.Catalog, query)
+	// Milvus cannot spell every value. The caller filters what comes back in any case.
+	if fault.KindOf(err) == fault.Config && len(query.Where) > 0 {
+		query.Where = nil
+		found, err = v.of.store.Vectors.SearchVersion(ctx, v.Catalog, query)
+	}
+	hits := make([]Hit, len(found))
+	for i, hit := range found {
+		hits[i] = Hit{ID: hit.Key, Score: float64(hit.Score)}
+	}
+	return hits, err
+}
+
+// digest differs for any two queries that could have different answers.
+func (q Query) digest() string {
+	b := binary.AppendUvarint(make([]byte, 0, q.size()), uint64(q.Limit))
+	texts := func(texts ...string) {
+		b = binary.AppendUvarint(b, uint64(len(texts)))
+		for _, text := range texts {
+			b = append(binary.AppendUvarint(b, uint64(len(text))), text...)
+		}
+	}
+	texts(q.Tags...)
+	texts(q.Exclude...)
+	texts(q.OrderBy, q.Space.Name, q.Space.Model, q.Space.Preprocessing, string(q.Space.Metric))
+	texts(q.Space.Compatible...)
+	b = binary.AppendUvarint(b, uint64(len(q.Vector)))
+	for _, x := range q.Vector {
+		b = binary.LittleEndian.AppendUint32(b, math.Float32bits(x))
+	}
+	for _, c := range q.Where {
+		values := []string{c.Column, string(c.Op)}
+		for _, v := range c.Values {
+			values = append(values, string(v.AppendTyped(nil)))
+		}
+		texts(values...)
+	}
+	sum := sha256.Sum256(b)
+	return string(sum[:])
+}
+
+func (q Query) size() int {
+	size := 256 + 4*len(q.Vector)
+	for _, texts := range [][]string{q.Tags, q.Exclude} {
+		for _, text := range texts {
+			size += 16 + len(text)
+		}
+	}
+	for _, c := range q.Where {
+		for _, v := range c.Values {
+			size += valueBytes + v.Size()
+		}
+	}
+	return size
+}
+
+// Sample returns the vectors that a version keeps for emergencies.
+func (r *Reader) Sample(ctx context.Context, v *Version) (sample vectors.Sample, err error) {
+	err = r.guarded(ctx, v.of, v.of.pinGuard, 1, func(ctx context.Context) (err error) {
+		sample, err = v.of.store.Vectors.Emergency(ctx, v.ID)
+		return err
+	})
+	return sample, err
+}

@@ -1,0 +1,94 @@
+package funnel
+
+import (
+	"context"
+	"time"
+
+	"feeder/serving/api"
+	"feeder/serving/data"
+)
+
+const (
+	// A page that is short makes the sources be asked again, for deepen times as many, up to maxRounds in all.
+	maxRounds = 5
+	deepen    = 4
+	// The step Light cuts quotas to one in lighter.
+	lighter = 4
+	// fusion is the constant of reciprocal rank fusion. The larger it is, the less the first places stand out.
+	fusion = 60
+)
+
+// gather leaves in r.kept the candidates that can be shown.
+func (r *run) gather(ctx context.Context) *api.Problem {
+	r.stage(ctx, api.StageUser, r.readUser)
+	if problem := r.bindFilters(); problem != nil {
+		return problem
+	}
+	r.plan()
+	end := r.ends.recall
+	for range maxRounds {
+		r.stage(ctx, api.StageRecall, func(ctx context.Context) int { return r.recall(ctx, end) })
+		r.stage(ctx, api.StageFilter, r.filter)
+		// A further round has half of the filters' time that is left.
+		end = time.Now().Add(time.Until(r.ends.filter) / 2)
+		if len(r.kept) >= r.Request.Count || r.gone || time.Until(end) <= 0 || !r.widen() {
+			break
+		}
+	}
+	for i := range r.feeds {
+		r.feeds[i].learn(len(r.Request.Filters) > 0)
+	}
+	return nil
+}
+
+// widen asks more of every source that has more, or else brings in the stand-in. It reports whether there is anything to ask.
+func (r *run) widen() (more bool) {
+	for i := range r.feeds {
+		if f := &r.feeds[i]; f.asking() && f.depth < data.MaxDepth && (len(f.hits) >= f.report.Asked || f.reached < len(f.hits)) {
+			f.want = max(f.want, r.Request.Count)
+			f.depth, f.due, more = min(max(deepen*f.depth, f.want), data.MaxDepth), true, true
+		}
+	}
+	last := &r.feeds[len(r.feeds)-1]
+	if !more && last.standIn && last.report.Skipped == notNeeded {
+		last.report.Skipped = ""
+		r.prepare(last)
+		r.size(last, 1)
+		return last.asking()
+	}
+	return more
+}
+
+// choose keeps each source's first survivors, up to what it is wanted for, and gives them their recall scores.
+func (r *run) choose() {
+	for _, c := range r.kept {
+		c.source, c.best, c.recall = nil, 0, 0
+	}
+	r.kept = r.kept[:0]
+	// One source needs no fusing, and keeps its own scores.
+	alone := len(r.scene.Recall) == 1 && (len(r.feeds) == 1 || len(r.feeds[1].hits) == 0)
+	for i := range r.feeds {
+		f := &r.feeds[i]
+		f.report.Kept = 0
+		for _, c := range f.hits[:f.reached] {
+			if f.report.Kept == f.want {
+				break
+			}
+			if c.verdict() != "" {
+				continue
+			}
+			part := f.Weight * fusion / float64(fusion+f.report.Kept)
+			if alone {
+				part = f.Weight * c.scores[i]
+			}
+			if c.source == nil {
+				r.kept = append(r.kept, c)
+			}
+			if c.source == nil || part > c.best {
+				c.source, c.best = f, part
+			}
+			c.recall += part
+			f.report.Kept++
+		}
+	}
+}

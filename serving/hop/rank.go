@@ -1,0 +1,97 @@
+package hop
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"feeder/internal/record"
+	"feeder/serving/data"
+	"feeder/serving/funnel"
+	"feeder/serving/peers"
+	"feeder/serving/rank"
+)
+
+// rankRequest has the user's row, which events may change at any moment, but no item's: the ranker has a cache of those.
+type rankRequest struct {
+	Scene      string
+	Items      data.Ref
+	UserID     string
+	UserSchema record.Schema
+	User       []record.Value
+	Sources    []string
+	IDs        []string
+	// Scores has, for each id, its recall score and then its score in each source.
+	Scores []float64
+}
+
+type rankReply struct {
+	Result rank.Result
+	// Trouble says why there is no result.
+	Trouble string
+}
+
+// Ranker is the blender's side of the ranker role.
+type Ranker struct {
+	Replicas *peers.Group
+}
+
+// Rank implements funnel.Ranker.
+func (r Ranker) Rank(ctx context.Context, job *funnel.Job) (rank.Result, error) {
+	in := &job.Input
+	request := rankRequest{
+		Scene: job.Scene, Items: job.Items, UserID: in.UserID, UserSchema: in.User.Schema, User: in.User.Values,
+		Sources: in.Sources, IDs: make([]string, len(in.Items)), Scores: make([]float64, 0, len(in.Items)*(1+len(in.Sources))),
+	}
+	for i, item := range in.Items {
+		request.IDs[i], request.Scores = item.ID, append(append(request.Scores, item.Recall), item.Scores...)
+	}
+	reply, err := call[rankReply](ctx, r.Replicas, RankPath, request)
+	switch {
+	case err != nil:
+	case reply.Trouble != "":
+		err = funnel.Trouble(reply.Trouble)
+	case len(reply.Result.Scores) != len(in.Items):
+		err = fmt.Errorf("%d items were sent, and %d scored", len(in.Items), len(reply.Result.Scores))
+	}
+	return reply.Result, err
+}
+
+// ServeRanker is the ranker role.
+func ServeRanker(reader *data.Reader, rankers funnel.Ranker, deadline time.Duration) http.Handler {
+	return handle(deadline, func(ctx context.Context, request rankRequest) (reply rankReply) {
+		job, err := request.job(ctx, reader)
+		if err == nil {
+			reply.Result, err = rankers.Rank(ctx, job)
+		}
+		if err != nil {
+			reply.Trouble = funnel.Words(err)
+		}
+		return reply
+	})
+}
+
+func (q rankRequest) job(ctx context.Context, reader *data.Reader) (*funnel.Job, error) {
+	width := 1 + len(q.Sources)
+	if len(q.Scores) != width*len(q.IDs) || len(q.User) != 0 && len(q.User) != len(q.UserSchema) {
+		return nil, funnel.Trouble("the call is malformed")
+	}
+	in := rank.Input{UserID: q.UserID, User: rank.Row{Schema: q.UserSchema, Values: q.User}, Sources: q.Sources, Items: make([]rank.Item, len(q.IDs))}
+	rows := make([][]record.Value, len(q.IDs))
+	if q.Items.Pipeline != "" {
+		v, err := reader.At(ctx, q.Items)
+		if err == nil {
+			in.ItemSchema = v.Schema
+			rows, err = reader.Items(ctx, v, q.IDs)
+		}
+		if err != nil {
+			return nil, funnel.Trouble(q.Items.Pipeline + ": " + data.Trouble(err))
+		}
+	}
+	for i, id := range q.IDs {
+		scores := q.Scores[i*width:][:width]
+		in.Items[i] = rank.Item{ID: id, Recall: scores[0], Scores: scores[1:], Values: rows[i]}
+	}
+	return &funnel.Job{Scene: q.Scene, Items: q.Items, Input: in}, nil
+}

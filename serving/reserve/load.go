@@ -1,0 +1,257 @@
+package reserve
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"feeder/internal/lists"
+	"feeder/internal/record"
+	"feeder/internal/rule"
+	"feeder/internal/vectors"
+	"feeder/serving/data"
+	"feeder/serving/fallback"
+)
+
+// How much of each list is kept. The overall one outlasts a whole feed.
+const (
+	popularDepth = 3000
+	segmentDepth = 100
+	batch        = 250
+)
+
+// load is one loading of a Stock.
+type load struct {
+	*Reserve
+	// versions lacks the pipelines that have none.
+	versions map[string]*data.Version
+	// named are the items that the fixed list and the rules name.
+	named []string
+}
+
+func (r *Reserve) begin(ctx context.Context) load {
+	l := load{Reserve: r, versions: map[string]*data.Version{}}
+	p := r.plan
+	for _, name := range slices.Concat([]string{p.Popular, p.Segments, p.Pumpkin.Picks, p.Item.Features}, p.Item.Index, p.Vectors) {
+		if name == "" {
+			continue
+		}
+		if v, err := r.reader.Follow(ctx, name); err == nil {
+			l.versions[name] = v
+		}
+	}
+	for _, item := range p.Pumpkin.Fixed {
+		l.named = append(l.named, item.ID)
+	}
+	if set := r.rules(); set != nil {
+		for scene := range p.Scenes {
+			for _, promotion := range set.Promotions(scene, time.Now()) {
+				if promotion.Action != rule.Boost {
+					l.named = append(l.named, promotion.Item)
+				}
+			}
+		}
+	}
+	slices.Sort(l.named)
+	l.named = slices.Compact(l.named)
+	return l
+}
+
+func (l load) ids() map[string]string {
+	ids := map[string]string{}
+	for name, v := range l.versions {
+		ids[name] = v.ID
+	}
+	return ids
+}
+
+func (l load) fingerprint() string { return fmt.Sprintf("%q %q", l.ids(), l.named) }
+
+// run returns nil rather than a stock that is worse than the one held. It may return both a stock and an error.
+func (l load) run(ctx context.Context) (*Stock, error) {
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	held := l.Stock()
+	if held.Lists != nil {
+		for _, name := range []string{l.plan.Popular, l.plan.Segments, l.plan.Pumpkin.Picks, l.plan.Item.Features} {
+			if held.Lists.Versions[name] != "" && l.versions[name] == nil {
+				return nil, fmt.Errorf("%s has no live version that can be read", name)
+			}
+		}
+	}
+	raw, err := l.readLists(ctx)
+	if err != nil {
+		return nil, err
+	}
+	samples, err := l.readSamples(ctx, held)
+	ids := raw.ids(l.named, samples)
+	schema, items, rowsErr := l.describe(ctx, ids)
+	if rowsErr != nil {
+		return nil, rowsErr
+	}
+	deleted, indexErr := l.deleted(ctx, ids)
+	if indexErr != nil && held.Lists != nil && held.Lists.Versions[l.plan.Popular] == l.ids()[l.plan.Popular] {
+		return nil, indexErr
+	}
+
+	attach := func(hits []data.Hit) (list []fallback.Item) {
+		for _, hit := range hits {
+			if item := items[hit.ID]; !deleted[hit.ID] {
+				item.ID, item.Score = hit.ID, hit.Score
+				list = append(list, item)
+			}
+		}
+		return list
+	}
+	made := &fallback.Lists{
+		Site: l.plan.Site, Schema: schema, Popular: attach(raw.popular), Picks: attach(raw.picks), Segments: map[string][]fallback.Item{},
+		Known: map[string]fallback.Item{}, HasAuthors: l.plan.Item.Author != "", Versions: l.ids(), MadeAt: time.Now().UTC(),
+	}
+	for name, hits := range raw.segments {
+		made.Segments[name] = attach(hits)
+	}
+	made.Deleted = slices.Sorted(maps.Keys(deleted))
+	for _, id := range l.named {
+		if item, ok := items[id]; ok {
+			made.Known[id] = item
+		}
+	}
+	stock := stockOf(made)
+	stock.samples = without(samples, deleted)
+	maps.Copy(stock.items, items)
+	return stock, cmp.Or(err, indexErr)
+}
+
+// rawLists are lists as the store has them.
+type rawLists struct {
+	popular, picks []data.Hit
+	segments       map[string][]data.Hit
+}
+
+func (l load) readLists(ctx context.Context) (raw rawLists, err error) {
+	top := func(pipeline string) (hits []data.Hit) {
+		if v := l.versions[pipeline]; v != nil && err == nil {
+			hits, err = l.reader.Popular(ctx, v, nil, popularDepth)
+		}
+		return hits
+	}
+	raw = rawLists{popular: top(l.plan.Popular), picks: top(l.plan.Pumpkin.Picks), segments: map[string][]data.Hit{}}
+	v := l.versions[l.plan.Segments]
+	if v == nil || err != nil {
+		return raw, err
+	}
+	names := lists.Names(v.Catalog)
+	read, err := l.reader.Lists(ctx, v, names)
+	for i, hits := range read {
+		raw.segments[names[i]] = hits[:min(len(hits), segmentDepth)]
+	}
+	return raw, err
+}
+
+func (raw rawLists) ids(named []string, samples map[string]sample) []string {
+	ids := slices.Clone(named)
+	for _, hits := range append(slices.Collect(maps.Values(raw.segments)), raw.popular, raw.picks) {
+		for _, hit := range hits {
+			ids = append(ids, hit.ID)
+		}
+	}
+	for _, s := range samples {
+		ids = append(ids, s.Keys...)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// readSamples keeps the held sample of a pipeline whose own cannot be read.
+func (l load) readSamples(ctx context.Context, held *Stock) (samples map[string]sample, err error) {
+	samples = map[string]sample{}
+	for _, name := range l.plan.Vectors {
+		if old, ok := held.samples[name]; ok {
+			samples[name] = old
+		}
+		if v := l.versions[name]; v != nil {
+			read, readErr := l.reader.Sample(ctx, v)
+			if err = cmp.Or(err, readErr); readErr == nil {
+				samples[name] = sample{v.Catalog, read}
+			}
+		}
+	}
+	return samples, err
+}
+
+func without(samples map[string]sample, deleted map[string]bool) map[string]sample {
+	for name, s := range samples {
+		var kept vectors.Sample
+		for i, key := range s.Keys {
+			if !deleted[key] {
+				kept.Keys, kept.Vectors = append(kept.Keys, key), append(kept.Vectors, s.Vectors[i])
+			}
+		}
+		samples[name] = sample{s.version, kept}
+	}
+	return samples
+}
+
+// describe reads the items' authors, and every attribute but embeddings.
+func (l load) describe(ctx context.Context, ids []string) (record.Schema, map[string]fallback.Item, error) {
+	v, items := l.versions[l.plan.Item.Features], map[string]fallback.Item{}
+	if v == nil {
+		return nil, items, nil
+	}
+	var (
+		schema record.Schema
+		places []int
+	)
+	for i, column := range v.Schema {
+		if column.Type != record.ListOf(record.Float) {
+			schema, places = append(schema, column), append(places, i)
+		}
+	}
+	author := v.Schema.Index(l.plan.Item.Author)
+	for some := range slices.Chunk(ids, batch) {
+		rows, err := l.reader.Rows(ctx, v, some)
+		if err != nil {
+			return nil, nil, err
+		}
+		for i, row := range rows {
+			if row == nil {
+				continue
+			}
+			item := fallback.Item{ID: some[i], Values: make([]record.Value, len(places))}
+			for n, place := range places {
+				item.Values[n] = row[place]
+			}
+			// The chain can check one author, so an item with several counts as having an unknown one.
+			if author >= 0 {
+				if authors := data.Texts(row[author]); len(authors) == 1 {
+					item.Author = authors[0]
+				}
+			}
+			items[item.ID] = item
+		}
+	}
+	return schema, items, nil
+}
+
+func (l load) deleted(ctx context.Context, ids []string) (deleted map[string]bool, err error) {
+	var indices []*data.Version
+	for _, name := range l.plan.Item.Index {
+		if v := l.versions[name]; v != nil {
+			indices = append(indices, v)
+		}
+	}
+	deleted = map[string]bool{}
+	for some := range slices.Chunk(ids, 4*batch) {
+		call, cancel := context.WithTimeout(ctx, 5*l.plan.Deadline)
+		for i, gone := range l.reader.Deleted(call, indices, l.plan.Item.Indexed, some, func(_ *data.Version, failure error) { err = failure }) {
+			if gone {
+				deleted[some[i]] = true
+			}
+		}
+		cancel()
+	}
+	return deleted, err
+}

@@ -1,0 +1,90 @@
+package reserve
+
+import (
+	"cmp"
+	"maps"
+	"math"
+
+	"feeder/internal/catalog"
+	"feeder/internal/topn"
+	"feeder/internal/vectors"
+	"feeder/serving/data"
+	"feeder/serving/fallback"
+)
+
+// Stock is what the blender can answer from with every store down. It never changes. The zero Stock is empty.
+type Stock struct {
+	// Lists is nil until there are any.
+	Lists *fallback.Lists
+
+	items    map[string]fallback.Item
+	deleted  map[string]bool
+	popular  []data.Hit
+	segments map[string][]data.Hit
+	samples  map[string]sample
+}
+
+type sample struct {
+	version *catalog.Version
+	vectors.Sample
+}
+
+func stockOf(lists *fallback.Lists) *Stock {
+	s := &Stock{Lists: lists, items: map[string]fallback.Item{}, segments: map[string][]data.Hit{}}
+	index := func(items []fallback.Item) []data.Hit {
+		hits := make([]data.Hit, len(items))
+		for i, item := range items {
+			s.items[item.ID], hits[i] = item, data.Hit{ID: item.ID, Score: item.Score}
+		}
+		return hits
+	}
+	s.popular = index(lists.Popular)
+	index(lists.Picks)
+	for name, items := range lists.Segments {
+		s.segments[name] = index(items)
+	}
+	maps.Copy(s.items, lists.Known)
+	s.deleted = map[string]bool{}
+	for _, id := range lists.Deleted {
+		s.deleted[id] = true
+	}
+	return s
+}
+
+// Item returns an item's author and attributes, as they were when the stock was loaded.
+func (s *Stock) Item(id string) (fallback.Item, bool) {
+	item, ok := s.items[id]
+	return item, ok
+}
+
+// Deleted reports whether the content index had deleted an item, as far as the stock has asked.
+func (s *Stock) Deleted(id string) bool { return s.deleted[id] }
+
+// Popular returns up to limit items: the best of the segments' lists, and then of the overall one.
+func (s *Stock) Popular(segments []string, limit int) []data.Hit {
+	own := make([][]data.Hit, len(segments))
+	for i, name := range segments {
+		own[i] = s.segments[name]
+	}
+	return data.Merge(own, s.popular, limit)
+}
+
+// Nearest searches a pipeline's emergency sample, if the query fits it, and returns the sample's version.
+func (s *Stock) Nearest(pipeline string, q vectors.Query) (hits []data.Hit, version string) {
+	held, ok := s.samples[pipeline]
+	if !ok || q.Fits(held.version) != nil {
+		return nil, ""
+	}
+	best := topn.New(q.Limit, func(a, b data.Hit) int {
+		if a.Score != b.Score {
+			return cmp.Compare(b.Score, a.Score)
+		}
+		return cmp.Compare(a.ID, b.ID)
+	})
+	for i, vector := range held.Vectors {
+		if score := float64(vectors.Nearness(held.version.Vector.Space.Metric, q.Vector, vector)); !math.IsNaN(score) && !math.IsInf(score, 0) {
+			best.Add(data.Hit{ID: held.Keys[i], Score: score})
+		}
+	}
+	return best.Sorted(), held.version.ID
+}

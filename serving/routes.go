@@ -1,0 +1,170 @@
+package serving
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"feeder/internal/featureapi"
+	"feeder/internal/features/remote"
+	"feeder/internal/rule"
+	"feeder/serving/api"
+	"feeder/serving/fallback"
+	"feeder/serving/feast"
+	"feeder/serving/hop"
+	"feeder/serving/recall"
+)
+
+// ServeHTTP answers under the config that is in force.
+func (s *Server) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	s.current.Load().handler.ServeHTTP(w, request)
+}
+
+// access says who may use a route.
+type access int
+
+const (
+	anyone access = iota
+	clients
+	operators
+)
+
+// route is a path, and its handler for each method.
+type route struct {
+	path    string
+	access  access
+	methods map[string]http.Handler
+}
+
+func get(h http.HandlerFunc) map[string]http.Handler {
+	return map[string]http.Handler{http.MethodGet: h, http.MethodHead: h}
+}
+func post(h http.HandlerFunc) map[string]http.Handler {
+	return map[string]http.Handler{http.MethodPost: h}
+}
+
+func (s *Server) routes(ctx context.Context, r *runtime) (http.Handler, error) {
+	mux := http.NewServeMux()
+	ready := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
+	routes := []route{
+		{"/healthz", anyone, get(ready)},
+		{"/metrics", anyone, get(s.telemetry.Handler().ServeHTTP)},
+		{"/v1/admin/reload", operators, post(s.reload)},
+		{"/v1/admin/flush", operators, post(r.flush)},
+	}
+	switch s.role {
+	case Candidates:
+		routes = append(routes, route{hop.RecallPath, clients, post(hop.ServeCandidates(recall.Local{Reader: r.reader}, r.Deadline).ServeHTTP)})
+	case Ranker:
+		routes = append(routes, route{hop.RankPath, clients, post(hop.ServeRanker(r.reader, r.rankers, r.Deadline).ServeHTTP)})
+	default:
+		features, err := s.openFeatures(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		if features.publishing != nil {
+			mux.Handle(remote.Path, features.publishing)
+		}
+		// A process that can recommend stays ready while its stores are down, as it can do without them.
+		if ready = features.ready; len(r.Scenes) > 0 {
+			ready = r.readyToRecommend
+		}
+		feed := s.feed(r).ServeHTTP
+		routes = append(routes,
+			route{api.Path, clients, post(s.recommend(r))},
+			route{featureapi.Path, clients, post(features.answer)},
+			route{feast.Path, clients, post(features.feast().ServeHTTP)},
+			route{fallback.ListsPath, clients, get(feed)},
+			route{fallback.RulesPath, clients, get(feed)},
+			route{"/v1/admin/step", operators, map[string]http.Handler{http.MethodGet: http.HandlerFunc(s.step), http.MethodPut: http.HandlerFunc(s.forceStep)}},
+		)
+	}
+	for _, route := range append(routes, route{"/readyz", anyone, get(ready)}) {
+		mux.Handle(route.path, s.measured(route.path, r.admit(route)))
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		refuse(w, http.StatusNotFound, fmt.Sprintf("path: a process in the role %s has no such route", s.role))
+	})
+	return mux, nil
+}
+
+func (s *Server) feed(r *runtime) http.Handler {
+	var rules func() *rule.Set
+	if r.watcher != nil {
+		rules = r.rules
+	}
+	// Long polls end at a reload too, so that none goes on watching rules that are no longer followed.
+	ctx, cancel := context.WithCancel(r.work)
+	stop := context.AfterFunc(s.drain, cancel)
+	context.AfterFunc(ctx, func() { stop() })
+	return fallback.NewFeed(ctx, r.cfg.Site, func() *fallback.Lists { return r.funnel.Reserve.Stock().Lists }, rules)
+}
+
+// admit checks the method and the token.
+func (r *runtime) admit(route route) http.HandlerFunc {
+	return func(w http.ResponseWriter, request *http.Request) {
+		operator := r.isOperator(request)
+		switch handler := route.methods[request.Method]; {
+		case route.access == operators && r.AdminToken.IsZero():
+			refuse(w, http.StatusForbidden, "Authorization: this route is off (see: serving.admin_token)")
+		case route.access == operators && !operator,
+			route.access == clients && !operator && !r.Token.IsZero() && !api.Authorized(request, r.Token.Reveal()):
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			refuse(w, http.StatusUnauthorized, "Authorization: the bearer token is missing or wrong")
+		case handler == nil:
+			allowed := strings.Join(slices.Sorted(maps.Keys(route.methods)), ", ")
+			w.Header().Set("Allow", allowed)
+			refuse(w, http.StatusMethodNotAllowed, "use "+allowed)
+		default:
+			handler.ServeHTTP(w, request)
+		}
+	}
+}
+
+func (r *runtime) isOperator(request *http.Request) bool {
+	return api.Authorized(request, r.AdminToken.Reveal())
+}
+
+// measured times a route, and continues its caller's trace.
+func (s *Server) measured(path string, next http.Handler) http.HandlerFunc {
+	record := s.metrics.Route(path)
+	return func(w http.ResponseWriter, request *http.Request) {
+		ctx := otel.GetTextMapPropagator().Extract(request.Context(), propagation.HeaderCarrier(request.Header))
+		ctx, span := s.telemetry.Tracer().Start(ctx, path, trace.WithSpanKind(trace.SpanKindServer))
+		defer span.End()
+		began, recorder := time.Now(), &statusRecorder{ResponseWriter: w, status: http.StatusOK}
+		next.ServeHTTP(recorder, request.WithContext(ctx))
+		record(ctx, recorder.status, time.Since(began))
+	}
+}
+
+type statusRecorder struct {
+	http.ResponseWriter
+	status int
+}
+
+func (s *statusRecorder) WriteHeader(status int) {
+	s.status = status
+	s.ResponseWriter.WriteHeader(status)
+}
+
+// Unwrap is for http.ResponseController.
+func (s *statusRecorder) Unwrap() http.ResponseWriter { return s.ResponseWriter }
+
+func refuse(w http.ResponseWriter, status int, message string) {
+	api.Refuse(w, &api.Problem{Status: status, Message: message})
+}
+
+func reply[T featureapi.Response | stepState](w http.ResponseWriter, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(body) // it fails only if the client has gone
+}
