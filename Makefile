@@ -6,7 +6,7 @@ TOOLS ?= $(shell go env GOPATH)/pkg/feeder-tools
 LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)
 WFCHECK := $(TOOLS)/workflowcheck-$(WORKFLOWCHECK)
 
-.PHONY: build demo test lint bench
+.PHONY: build demo test lint bench drill
 
 build:
 	go build -o bin/ ./cmd/...
@@ -27,3 +27,6 @@ lint:
 
 bench: build
 	go run ./bench -feeder bin/feeder
+
+drill:
+	go test ./test/drill -count=1 -v -timeout 1h -full

@@ -15,12 +15,13 @@ import (
 
 var (
 	feeder    = flag.String("feeder", "bin/feeder", "the program to measure")
-	only      = flag.String("only", "", "run one benchmark: features, events, takedowns, tags or vectors")
+	only      = flag.String("only", "", "run one benchmark: features, events, takedowns, tags, vectors or serving")
 	rows      = flag.Int("rows", 1_000_000, "rows of features to publish")
 	events    = flag.Int("events", 1_000_000, "increments to count")
 	takedowns = flag.Int("takedowns", 15_000, "takedowns to send, at 500 a second")
 	documents = flag.Int("documents", 400_000, "documents of tags to index")
 	vectors   = flag.Int("vectors", 100_000, "vectors to insert")
+	items     = flag.Int("items", 50_000, "items to recommend from")
 	rounds    = flag.Int("rounds", 5, "rounds, of which the median counts")
 	generate  = flag.String("generate", "", "only write the features' data, to this `folder`")
 )
@@ -55,9 +56,10 @@ func run(ctx context.Context) error {
 		{"takedowns", *takedowns, (*bench).takedowns},
 		{"tags", *documents, (*bench).tags},
 		{"vectors", *vectors, (*bench).vectors},
+		{"serving", *items, (*bench).serving},
 	}, func(each benchmark) bool { return *only != "" && *only != each.name })
 	if len(chosen) == 0 {
-		return fmt.Errorf("-only %s: choose features, events, takedowns, tags or vectors", *only)
+		return fmt.Errorf("-only %s: choose features, events, takedowns, tags, vectors or serving", *only)
 	}
 	b, err := setUp(ctx)
 	if err != nil {

@@ -2,7 +2,6 @@ package serving
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -29,7 +28,7 @@ func (s *Server) forceStep(w http.ResponseWriter, request *http.Request) {
 	var state stepState
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&state); err != nil || !slices.Contains(api.Steps(), cmp.Or(state.Step, api.Normal)) {
+	if err := decoder.Decode(&state); err != nil || !json.Valid(body) || !slices.Contains(api.Steps(), state.Step) {
 		api.Refuse(w, api.Invalid(`step: send {"step":"pumpkin"}, or another of %s`, api.Steps()))
 		return
 	}

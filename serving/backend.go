@@ -49,22 +49,19 @@ func planBackend(cfg *config.Config, settings spec.Serving, role Role, pipelines
 	plan := backendPlan{cfg: cfg, settings: data.Settings{
 		Deadline: settings.Deadline, Cache: settings.Cache, StoreCalls: settings.Limits.StoreCalls, StoreRate: settings.Limits.StoreRate,
 	}}
-	if len(settings.Scenes) == 0 {
-		return plan
-	}
 	blends := role == All || role == Blender
 	for _, p := range pipelines {
 		var used bool
 		switch recalled := slices.Contains(recalledBy(settings), p.Name); role {
 		case Candidates:
-			used = recalled
+			used = recalled || p.Kind == spec.Lists
 		case Ranker:
 			used = p.Name == settings.Item.Features
 		default:
 			used = recalled || p.Kind == spec.Lists || p.Name == settings.User.Features || p.Name == settings.Item.Features ||
 				slices.Contains(settings.Item.Index, p.Name)
 		}
-		if used || role == Candidates && p.Kind == spec.Lists {
+		if used && len(settings.Scenes) > 0 {
 			// Readers use nothing else, so a new schedule or check costs no cache.
 			plan.pipelines = append(plan.pipelines, spec.Pipeline{Name: p.Name, Kind: p.Kind, Target: p.Target, Key: p.Key, Sync: spec.Sync{Tags: p.Sync.Tags}})
 		}

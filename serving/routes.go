@@ -61,18 +61,19 @@ func (s *Server) routes(ctx context.Context, r *runtime) (http.Handler, error) {
 		{"/v1/admin/reload", operators, post(s.reload)},
 		{"/v1/admin/flush", operators, post(r.flush)},
 	}
+	warm := route{hop.WarmPath, clients, post(hop.ServeWarm(r.reader, r.Cache.Warm).ServeHTTP)}
 	switch s.role {
 	case Candidates:
-		routes = append(routes, route{hop.RecallPath, clients, post(hop.ServeCandidates(recall.Local{Reader: r.reader}, r.Deadline).ServeHTTP)})
+		routes = append(routes, warm, route{hop.RecallPath, clients, post(hop.ServeCandidates(recall.Local{Reader: r.reader}, r.Deadline).ServeHTTP)})
 	case Ranker:
-		routes = append(routes, route{hop.RankPath, clients, post(hop.ServeRanker(r.reader, r.rankers, r.Deadline).ServeHTTP)})
+		routes = append(routes, warm, route{hop.RankPath, clients, post(hop.ServeRanker(r.reader, r.rankers, r.Deadline).ServeHTTP)})
 	default:
 		features, err := s.openFeatures(ctx, r)
 		if err != nil {
 			return nil, err
 		}
 		if features.publishing != nil {
-			mux.Handle(remote.Path, features.publishing)
+			mux.Handle(remote.Path, s.measured(remote.Path, features.publishing))
 		}
 		// A process that can recommend stays ready while its stores are down, as it can do without them.
 		if ready = features.ready; len(r.Scenes) > 0 {

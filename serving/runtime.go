@@ -55,18 +55,36 @@ func (s *Server) build(ctx context.Context, cfg *config.Config, old *runtime) (_
 	} else if r.backend, err = s.openBackend(plan); err != nil {
 		return nil, err
 	}
+	if err := r.succeeds(old); err != nil {
+		return nil, err
+	}
+	if r.handler, err = s.routes(ctx, r); err != nil {
+		return nil, err
+	}
 	if s.role == All || s.role == Ranker || s.role == Blender && len(r.Peers.Ranker) == 0 {
 		if r.rankers, err = funnel.NewRankers(r.work, r.Serving.Serving, s.log); err != nil {
 			return nil, err
 		}
 	}
+	// This comes last, as the reserve saves what it loads, and a refused reload must leave nothing behind.
 	if s.role == All || s.role == Blender {
-		if err := s.buildFunnel(r, old); err != nil {
-			return nil, err
-		}
+		err = s.buildFunnel(r, old)
 	}
-	r.handler, err = s.routes(ctx, r)
 	return r, err
+}
+
+// succeeds returns why r cannot take the place of old, which may be nil.
+func (r *runtime) succeeds(old *runtime) error {
+	switch {
+	case old == nil:
+		return nil
+	case (r.tls == nil) != (old.tls == nil):
+		return fault.Config.Errorf("serving.tls: turning TLS on or off needs a restart")
+	case old.ready() && !r.ready():
+		return fault.Config.Errorf("serving.rules: %s has no rules yet (see: feeder run %[1]s)", r.Rules)
+	default:
+		return nil
+	}
 }
 
 func (r *runtime) read(role Role, old *runtime) (err error) {
@@ -176,11 +194,13 @@ func (r *runtime) reservePlan() reserve.Plan {
 	return plan
 }
 
-func (r *runtime) ready() bool { return r.funnel == nil || r.funnel.Ready() == nil }
+func (r *runtime) ready() bool { return len(r.Scenes) == 0 || r.watcher == nil || r.rules() != nil }
 
 // stop closes all that r does not share with other, which may be nil.
 func (r *runtime) stop(other *runtime) {
-	r.retire()
+	if r.retire(); r.funnel != nil {
+		r.funnel.Reserve.Wait()
+	}
 	for _, group := range r.peers {
 		group.Close()
 	}

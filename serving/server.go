@@ -13,9 +13,10 @@ import (
 	"time"
 
 	"feeder/internal/config"
-	"feeder/internal/fault"
 	"feeder/internal/telemetry"
 	"feeder/serving/api"
+	"feeder/serving/data"
+	"feeder/serving/hop"
 	"feeder/serving/ladder"
 	"feeder/serving/listen"
 	"feeder/serving/metrics"
@@ -56,6 +57,7 @@ type Server struct {
 
 	reloading sync.Mutex
 	current   atomic.Pointer[runtime]
+	replaced  sync.WaitGroup
 }
 
 // New opens the stores that cfg publishes to. They need not be up, nor hold anything yet. The caller must Close the server.
@@ -96,10 +98,7 @@ func (s *Server) apply(ctx context.Context, cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
-	if err := next.succeeds(old); err != nil {
-		next.stop(old)
-		return err
-	}
+	next.reader.WarmElsewhere(func(ctx context.Context, ref data.Ref) { hop.Warm(ctx, next.peers, ref) })
 	s.ladder.Limit(next.Limits.Requests, next.Limits.Rate)
 	// A step that was forced over HTTP stands until the config has something new to say.
 	if old == nil || old.Step != next.Step {
@@ -108,29 +107,15 @@ func (s *Server) apply(ctx context.Context, cfg *config.Config) error {
 	s.current.Store(next)
 	if old != nil {
 		old.retire()
-		go func() {
+		s.replaced.Go(func() {
 			select {
 			case <-time.After(grace):
 			case <-s.life.Done():
 			}
 			old.stop(next)
-		}()
+		})
 	}
 	return nil
-}
-
-// succeeds returns why r cannot take the place of old, which may be nil.
-func (r *runtime) succeeds(old *runtime) error {
-	switch {
-	case old == nil:
-		return nil
-	case (r.tls == nil) != (old.tls == nil):
-		return fault.Config.Errorf("serving.tls: turning TLS on or off needs a restart")
-	case old.ready() && !r.ready():
-		return fault.Config.Errorf("serving.rules: %s has no rules yet (see: feeder run %[1]s)", r.Rules)
-	default:
-		return nil
-	}
 }
 
 // TLS returns the settings to listen with, which follow reloads, or nil.
@@ -150,6 +135,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 // Close saves the rules, and closes the connections.
 func (s *Server) Close() {
 	s.close()
+	s.replaced.Wait()
 	if r := s.current.Load(); r != nil {
 		r.stop(nil)
 	}

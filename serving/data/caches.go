@@ -114,8 +114,21 @@ const (
 	batchKeys = 250
 )
 
+// WarmElsewhere makes a new version also wait for await, which is to call Warmed in the processes that this one hands work to.
+func (r *Reader) WarmElsewhere(await func(context.Context, Ref)) { r.elsewhere.Store(&await) }
+
+// Warmed returns once this process is ready for a version that another is about to use, or when ctx ends.
+func (r *Reader) Warmed(ctx context.Context, ref Ref) {
+	if p := r.pipelines[ref.Pipeline]; p != nil {
+		p.pinner.catchUp(ctx, ref.ID)
+	}
+}
+
 // warm reads from a new version what is hottest in the old one. It stops at the first failure: requests will load the rest.
 func (r *Reader) warm(ctx context.Context, from, to *Version) {
+	if await := r.elsewhere.Load(); await != nil {
+		defer (*await)(ctx, to.Ref)
+	}
 	old := func(k key) bool { return k.scope == from.shared }
 	var err error
 	each := func(keys []key, read func([]string) error) {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -49,6 +50,8 @@ type Reader struct {
 	lists    *cache.Cache[key, []Hit]
 	searches *cache.Cache[key, searched]
 	presence *cache.Cache[key, tagstore.Presence]
+	// elsewhere is nil unless other processes have caches of their own.
+	elsewhere atomic.Pointer[func(context.Context, Ref)]
 }
 
 type pipeline struct {

@@ -40,20 +40,23 @@ type flight struct {
 	// settled is closed when there is no more reason to wait.
 	settled chan struct{}
 	cancel  context.CancelFunc
+	// abandoned says that an unpin has cut it short, so that it has no answer.
+	abandoned bool
 }
 
 func (p *pinner) pin(ctx context.Context, traffic bool) (*Version, error) {
 	p.mu.Lock()
-	f := p.refresh(traffic)
-	p.mu.Unlock()
-	if f != nil {
+	defer p.mu.Unlock()
+	for f := p.refresh(traffic); f != nil; f = p.refresh(traffic) {
+		p.mu.Unlock()
 		select {
 		case <-f.settled:
 		case <-ctx.Done():
 		}
+		if p.mu.Lock(); !f.abandoned || ctx.Err() != nil {
+			break
+		}
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	if p.current != nil {
 		return p.current, nil
 	}
@@ -121,9 +124,24 @@ func (p *pinner) unpin() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.flight != nil {
+		p.flight.abandoned = true
 		p.flight.cancel()
 	}
-	p.flight, p.asked, p.used = nil, time.Time{}, time.Time{}
+	p.flight, p.err, p.asked, p.used = nil, nil, time.Time{}, time.Time{}
+}
+
+// catchUp returns once the version is in use, or the pointer has been read again and what it named has been warmed.
+func (p *pinner) catchUp(ctx context.Context, id string) {
+	ticker := time.NewTicker(pinAge)
+	defer ticker.Stop()
+	for began := time.Now(); ctx.Err() == nil; <-ticker.C {
+		p.mu.Lock()
+		done := p.current == nil || p.current.ID == id || p.flight == nil && p.asked.After(began)
+		p.refresh(false)
+		if p.mu.Unlock(); done {
+			return
+		}
+	}
 }
 
 func (p *pinner) last() *Version {

@@ -10,7 +10,7 @@ import (
 
 const (
 	// A page that is short makes the sources be asked again, for deepen times as many, up to maxRounds in all.
-	maxRounds = 5
+	maxRounds = 8
 	deepen    = 4
 	// The step Light cuts quotas to one in lighter.
 	lighter = 4
@@ -26,12 +26,16 @@ func (r *run) gather(ctx context.Context) *api.Problem {
 	}
 	r.plan()
 	end := r.ends.recall
-	for range maxRounds {
+	for round := 1; ; round++ {
 		r.stage(ctx, api.StageRecall, func(ctx context.Context) int { return r.recall(ctx, end) })
 		r.stage(ctx, api.StageFilter, r.filter)
 		// A further round has half of the filters' time that is left.
 		end = time.Now().Add(time.Until(r.ends.filter) / 2)
-		if len(r.kept) >= r.Request.Count || r.gone || time.Until(end) <= 0 || !r.widen() {
+		if len(r.kept) >= r.Request.Count || r.gone || !r.widen() {
+			break
+		}
+		if round == maxRounds || time.Until(end) <= 0 {
+			r.degrade(api.Partial, "the sources have more, and there was no time to ask for it")
 			break
 		}
 	}

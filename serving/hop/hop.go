@@ -18,6 +18,7 @@ import (
 const (
 	RecallPath = "/v1/roles/recall"
 	RankPath   = "/v1/roles/rank"
+	WarmPath   = "/v1/roles/warm"
 )
 
 const maxBody = 32 << 20

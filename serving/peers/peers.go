@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -145,6 +146,17 @@ func (g *Group) Do(ctx context.Context, call Call) (Reply, error) {
 		}
 	}
 	return last.reply, fmt.Errorf("%s: %w", g.name, last.err)
+}
+
+// All makes the call to every replica that is not being skipped, and waits for them until ctx's deadline, which must be set.
+func (g *Group) All(ctx context.Context, call Call) {
+	deadline, _ := ctx.Deadline()
+	call.Header = g.header(ctx, call.Header)
+	var calls sync.WaitGroup
+	for _, r := range g.replicas {
+		calls.Go(func() { g.attempt(r, call, deadline) })
+	}
+	calls.Wait()
 }
 
 // pick returns a turn's nth choice. The later choices rotate too, so that the others share a dead replica's load.

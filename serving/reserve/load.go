@@ -28,12 +28,14 @@ type load struct {
 	*Reserve
 	// versions lacks the pipelines that have none.
 	versions map[string]*data.Version
+	// unread has the fault of each pipeline that may have one.
+	unread map[string]error
 	// named are the items that the fixed list and the rules name.
 	named []string
 }
 
 func (r *Reserve) begin(ctx context.Context) load {
-	l := load{Reserve: r, versions: map[string]*data.Version{}}
+	l := load{Reserve: r, versions: map[string]*data.Version{}, unread: map[string]error{}}
 	p := r.plan
 	for _, name := range slices.Concat([]string{p.Popular, p.Segments, p.Pumpkin.Picks, p.Item.Features}, p.Item.Index, p.Vectors) {
 		if name == "" {
@@ -41,6 +43,8 @@ func (r *Reserve) begin(ctx context.Context) load {
 		}
 		if v, err := r.reader.Follow(ctx, name); err == nil {
 			l.versions[name] = v
+		} else if !data.NothingLive(err) {
+			l.unread[name] = err
 		}
 	}
 	for _, item := range p.Pumpkin.Fixed {
@@ -95,6 +99,9 @@ func (l load) run(ctx context.Context) (*Stock, error) {
 	deleted, indexErr := l.deleted(ctx, ids)
 	if indexErr != nil && held.Lists != nil && held.Lists.Versions[l.plan.Popular] == l.ids()[l.plan.Popular] {
 		return nil, indexErr
+	}
+	if indexErr != nil {
+		maps.Copy(deleted, held.deleted)
 	}
 
 	attach := func(hits []data.Hit) (list []fallback.Item) {
@@ -242,11 +249,13 @@ func (l load) deleted(ctx context.Context, ids []string) (deleted map[string]boo
 		if v := l.versions[name]; v != nil {
 			indices = append(indices, v)
 		}
+		err = cmp.Or(err, l.unread[name])
 	}
+	required := l.plan.Item.Indexed && len(indices) == len(l.plan.Item.Index)
 	deleted = map[string]bool{}
 	for some := range slices.Chunk(ids, 4*batch) {
 		call, cancel := context.WithTimeout(ctx, 5*l.plan.Deadline)
-		for i, gone := range l.reader.Deleted(call, indices, l.plan.Item.Indexed, some, func(_ *data.Version, failure error) { err = failure }) {
+		for i, gone := range l.reader.Deleted(call, indices, required, some, func(_ *data.Version, failure error) { err = failure }) {
 			if gone {
 				deleted[some[i]] = true
 			}

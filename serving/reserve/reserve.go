@@ -46,8 +46,9 @@ type Reserve struct {
 	rules  func() *rule.Set
 	log    *slog.Logger
 
-	stock atomic.Pointer[Stock]
-	tried chan struct{}
+	stock     atomic.Pointer[Stock]
+	tried     chan struct{}
+	following sync.WaitGroup
 }
 
 // Keep starts from what before holds or, if that is nil, from the state directory, and follows the stores until ctx ends.
@@ -58,7 +59,7 @@ func Keep(ctx context.Context, plan Plan, reader *data.Reader, rules func() *rul
 	} else {
 		r.stock.Store(r.saved())
 	}
-	go r.follow(ctx)
+	r.following.Go(func() { r.follow(ctx) })
 	return r
 }
 
@@ -74,6 +75,9 @@ func (r *Reserve) Stock() *Stock { return r.stock.Load() }
 
 // Tried is closed once the first load has ended, well or not.
 func (r *Reserve) Tried() <-chan struct{} { return r.tried }
+
+// Wait returns once Keep's ctx has ended and nothing more will be saved.
+func (r *Reserve) Wait() { r.following.Wait() }
 
 func (r *Reserve) path() string { return filepath.Join(r.plan.State, "lists") }
 
@@ -106,7 +110,7 @@ func (r *Reserve) follow(ctx context.Context) {
 		if inputs := l.fingerprint(); inputs != loaded || began.Sub(loadedAt) > maxAge {
 			began = time.Now()
 			stock, err := l.run(ctx)
-			if stock != nil {
+			if stock != nil && ctx.Err() == nil {
 				r.stock.Store(stock)
 				r.save(stock.Lists, &complaints)
 			}

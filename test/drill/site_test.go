@@ -1,0 +1,189 @@
+package drill
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"feeder/internal/cli"
+	"feeder/internal/stack"
+	"feeder/internal/stack/stacktest"
+	"feeder/serving"
+	"feeder/serving/pumpkin"
+	"feeder/test/load"
+	"feeder/test/shop"
+)
+
+// asProgram makes the test binary act as one of the servers, so that there is a process to kill.
+const asProgram = "FEEDER_DRILL_AS"
+
+// patience bounds every wait.
+const patience = 5 * time.Minute
+
+func TestMain(m *testing.M) {
+	main := map[string]func(context.Context, []string) int{
+		"serve":   func(ctx context.Context, args []string) int { return serving.Main(ctx, args, os.Stderr) },
+		"pumpkin": func(ctx context.Context, args []string) int { return pumpkin.Main(ctx, args, os.Stderr) },
+	}[os.Getenv(asProgram)]
+	if main == nil {
+		os.Exit(stacktest.Main(m))
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	code := main(ctx, os.Args[1:])
+	stop()
+	os.Exit(code)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	ticker := time.NewTicker(50 * time.Millisecond)
+	defer ticker.Stop()
+	for deadline := time.Now().Add(patience); !holds(); <-ticker.C {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// A part is something that can fail. Starting it again is all that a supervisor would do.
+type part interface {
+	signal(syscall.Signal)
+	// restart is for a part that was killed. It returns once the part listens.
+	restart()
+}
+
+type store struct {
+	t       *testing.T
+	stack   *stack.Stack
+	service stack.Service
+	status  stack.Status
+}
+
+func (s *store) signal(sig syscall.Signal) { must(s.t, syscall.Kill(-s.status.PID, sig)) }
+
+func (s *store) restart() {
+	_, err := s.stack.Down(s.t.Context(), s.service)
+	must(s.t, err)
+	s.status = stacktest.Up(s.t, s.stack, s.service)[0]
+}
+
+type process struct {
+	t            *testing.T
+	dir, address string
+	program      string
+	args         []string
+	cmd          *exec.Cmd
+}
+
+func (p *process) url() string { return "http://" + p.address }
+
+func (p *process) log() string {
+	return filepath.Join(p.dir, strings.ReplaceAll(p.address, ":", "-")+".log")
+}
+
+func (p *process) signal(sig syscall.Signal) { must(p.t, p.cmd.Process.Signal(sig)) }
+
+func (p *process) restart() {
+	if p.cmd != nil {
+		_ = p.cmd.Wait() // it was killed
+	}
+	log, err := os.OpenFile(p.log(), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	must(p.t, err)
+	defer log.Close()
+	p.cmd = exec.CommandContext(p.t.Context(), os.Args[0], append([]string{"--listen", p.address}, p.args...)...)
+	p.cmd.Dir, p.cmd.Stderr, p.cmd.Env = p.dir, log, append(os.Environ(), asProgram+"="+p.program)
+	must(p.t, p.cmd.Start())
+	eventually(p.t, fmt.Sprint(p.program, p.args, " is ready"), func() bool {
+		_, err := load.Send(http.MethodGet, p.url()+"/readyz", nil)
+		return err == nil
+	})
+}
+
+// A site is the shop, published to stores of its own and served by one process for each role, but two for candidates.
+type site struct {
+	t                      *testing.T
+	name, dir              string
+	redis, elastic, milvus *store
+	front, blender, ranker *process
+	candidates, moreOfThem *process
+}
+
+func newSite(t *testing.T, deadline time.Duration, vectors stack.Service) *site {
+	t.Helper()
+	s := &site{t: t, name: stacktest.Site(t), dir: t.TempDir()}
+	private := stacktest.Private(t)
+	var stores []*store
+	for _, status := range stacktest.Up(t, private, stack.Redis, stack.Elasticsearch, vectors) {
+		stores = append(stores, &store{t, private, status.Service, status})
+	}
+	s.redis, s.elastic, s.milvus = stores[0], stores[1], stores[2]
+	s.front, s.blender, s.ranker = s.process("pumpkin"), s.process("serve", "--role=blender"), s.process("serve", "--role=ranker")
+	s.candidates, s.moreOfThem = s.process("serve", "--role=candidates"), s.process("serve", "--role=candidates")
+
+	// Caches are short-lived, or they would hide a store's fault.
+	config := fmt.Sprintf(`site: %s
+connections: {temporal: %q, redis: %q, elasticsearch: "http://%s", milvus: %q}
+%s%s  deadline: %s
+  state: state
+  cache: {ttl: 1s}
+  peers: {blender: %q, ranker: %q, candidates: [%q, %q]}
+`, s.name, stacktest.Address(t, stack.Temporal), s.redis.status.Address, s.elastic.status.Address, s.milvus.status.Address,
+		shop.Pipelines, shop.Serving, deadline, s.blender.url(), s.ranker.url(), s.candidates.url(), s.moreOfThem.url())
+	must(t, os.WriteFile(filepath.Join(s.dir, "feeder.yaml"), []byte(config), 0o600))
+	must(t, shop.Write(s.dir, items, users))
+	for _, name := range shop.Names() {
+		s.publish(name)
+	}
+	for _, p := range []*process{s.candidates, s.moreOfThem, s.ranker, s.blender, s.front} {
+		p.restart()
+	}
+	return s
+}
+
+func (s *site) publish(pipeline string) {
+	var output bytes.Buffer
+	args := []string{"run", pipeline, "--worker", "-c", filepath.Join(s.dir, "feeder.yaml")}
+	if code := cli.Main(s.t.Context(), args, &output, os.Stderr); code != 0 {
+		s.t.Fatalf("feeder run %s: exit code %d\n%s", pipeline, code, &output)
+	}
+}
+
+// process takes its address from below the range that the kernel gives to clients, so that none takes it while the process is dead.
+func (s *site) process(program string, args ...string) *process {
+	p := &process{t: s.t, dir: s.dir, program: program, args: args}
+	eventually(s.t, "a port is free", func() bool {
+		port++
+		p.address = fmt.Sprint("127.0.0.1:", port)
+		l, err := new(net.ListenConfig).Listen(s.t.Context(), "tcp", p.address)
+		return err == nil && l.Close() == nil
+	})
+	s.t.Cleanup(func() {
+		if p.cmd == nil {
+			return
+		}
+		_ = p.cmd.Wait() // the test's end has killed it
+		if log, _ := os.ReadFile(p.log()); s.t.Failed() || bytes.Contains(log, []byte("DATA RACE")) || bytes.Contains(log, []byte("panic")) {
+			s.t.Errorf("%s %s:\n%s", program, args, log)
+		}
+	})
+	return p
+}
+
+var port = 11000 + os.Getpid()%500*10
