@@ -36,7 +36,9 @@ func TestAFileIsEnoughToStart(t *testing.T) {
 }
 
 func TestDemo(t *testing.T) {
-	contains(t, newProject(t, fromFile).alone("demo"), "published version", "row_count.max_drop", `"found":true`, "rolled back to version", "up to 5m0s behind the cursor")
+	output := newProject(t, fromFile).alone("demo")
+	contains(t, output, "published version", "row_count.max_drop", `"found":true`, "rolled back to version", "up to 5m0s behind the cursor")
+	contains(t, output, "movie-tags, movie-vectors", "popular\n  step normal", ": blocked, in the filter stage", "feeder-serve -c ")
 }
 
 func TestMistakesExitWithTwoAndSayWhatToDo(t *testing.T) {

@@ -1,37 +1,42 @@
 package cli
 
 import (
-	"context"
-	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"feeder/internal/demo"
+	"feeder/internal/demo/movielens"
 	"feeder/internal/stack"
 )
 
 func (a *app) demoCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:   "demo",
-		Short: "Take the tour: publish each kind, hold and roll back a version, and take an item down",
+		Short: "Take the tour: publish each kind, get recommendations, and take an item down",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			local, err := stack.Default(a.stderr)
-			if err != nil {
-				return err
-			}
-			if err := os.MkdirAll(local.Home, 0o777); err != nil {
-				return err
-			}
-			dir, err := os.MkdirTemp(local.Home, "demo-")
-			if err != nil {
-				return err
-			}
-			tour := demo.Tour{Dir: dir, Out: a.stdout, Feeder: func(ctx context.Context, args []string, out io.Writer) int {
-				return Main(ctx, args, out, a.stderr)
-			}}
-			return tour.Run(command.Context())
-		},
 	}
+	dir := command.Flags().String("movielens", "", "use the copy of MovieLens in this `directory`, and measure the hit rate")
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		beside, _ := filepath.Split(os.Args[0])
+		tour := demo.Tour{Out: a.stdout, Progress: a.stderr, Feeder: Main, Serve: beside + "feeder-serve"}
+		if command.Flags().Changed("movielens") {
+			if tour.MovieLens, err = movielens.Read(*dir); err != nil {
+				return err
+			}
+		}
+		local, err := stack.Default(a.stderr)
+		if err != nil {
+			return err
+		}
+		if err := os.MkdirAll(local.Home, 0o777); err != nil {
+			return err
+		}
+		if tour.Dir, err = os.MkdirTemp(local.Home, "demo-"); err != nil {
+			return err
+		}
+		return tour.Run(command.Context())
+	}
+	return command
 }

@@ -6,67 +6,63 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"time"
 )
 
-const configText = `site: %[1]s
-connections: local
-
-pipelines:
-  users:
-    kind: features
-    source: {file: lake/users/dt=*}
-    key: user_id
-    columns: {liked_genres: list<string>}
-    covers: {partition: dt, through: end_of_day, zone: UTC}
-    freshness: 4d
-    confirm: {url: %[2]q}
-
-  movie-tags:
-    kind: tags
-    source: {file: movies.csv} # or a database, or an HTTP API
-    key: movie_id
-    tags: [genres]
-    cursor: {column: updated_at, overlap: 48h}
-
-  movie-vectors:
-    kind: vectors
-    source: {file: catalogue.csv}
-    key: movie_id
-    vector: {column: embedding, metric: cosine, space: two-tower-v3}
-    fields: [genre]
-
-  popular:
-    kind: lists
-    source: {file: catalogue.csv}
-    group_by: genre
-    item: movie_id
-    score: plays
-    top: 5
-
-  editorial:
-    kind: rules
-    source: {file: rules.csv} # or the CMS's API
-    changes: {kafka: %[1]s}
-    fields: {action: status, item: movie_id}
-    values: {action: {OFFLINE: block, ONLINE: delete}}
-`
+const (
+	films = len(adjectives) * len(nouns)
+	// lateFilm reaches the copy of the content table after a film that was changed later.
+	lateFilm = 3
+)
 
 var (
-	countries = []string{"BR", "DE", "IN", "JP", "NA", "US"}
-	genres    = []string{"Action", "Comedy", "Documentary", "Drama", "Horror", "Romance"}
+	countries  = [...]string{"BR", "DE", "IN", "JP", "NA", "US"}
+	genres     = [...]string{"Action", "Comedy", "Documentary", "Drama", "Horror", "Romance"}
+	adjectives = [...]string{
+		"Amber", "Borrowed", "Crooked", "Distant", "Eleventh", "Frozen", "Gentle", "Hollow", "Idle",
+		"Jealous", "Loud", "Midnight", "Northern", "Paper", "Restless", "Salty", "Tin",
+	}
+	nouns = [...]string{
+		"Almanac", "Balloon", "Carousel", "Dentist", "Engine", "Ferry", "Glacier", "Harbour", "Inkwell", "Juggler",
+		"Kettle", "Lantern", "Meadow", "Nephew", "Orchard", "Parade", "Quarry", "Robot", "Signal", "Tram",
+	}
 )
+
+type film struct {
+	id, title, genres string
+	rating            float64
+	plays             int
+	embedding         [len(genres)]float64
+}
+
+// newFilm returns the same film for the same id. Films of one genre lie near each other.
+func newFilm(id int) film {
+	random := rand.New(rand.NewPCG(uint64(id), 2))
+	genre := random.IntN(len(genres))
+	f := film{
+		id: strconv.Itoa(id), title: "The " + adjectives[id%len(adjectives)] + " " + nouns[id%len(nouns)],
+		genres: genres[genre], rating: 2 + 3*random.Float64(), plays: random.IntN(100_000),
+	}
+	for i := range f.embedding {
+		f.embedding[i] = random.NormFloat64() / 4
+	}
+	f.embedding[genre]++
+	return f
+}
 
 // writeDay writes a ready partition of generated users, as a nightly job would.
 func writeDay(dir string, day time.Time, users int) error {
 	var text bytes.Buffer
-	text.WriteString("user_id,age,country,plays_7d,click_rate,liked_genres\n")
+	text.WriteString("user_id,age,country,plays_7d,liked_genres,seen,embedding\n")
 	daily := rand.New(rand.NewPCG(uint64(day.Unix()), 0))
 	for id := 1; id <= users; id++ {
 		fixed := rand.New(rand.NewPCG(uint64(id), 1))
 		liked := fixed.Perm(len(genres))
-		fmt.Fprintf(&text, "%d,%d,%s,%d,%.3f,%s|%s\n", id, 18+fixed.IntN(60), countries[fixed.IntN(len(countries))],
-			daily.IntN(200), daily.Float64()/4, genres[liked[0]], genres[liked[1]])
+		var embedding [len(genres)]float64
+		embedding[liked[0]], embedding[liked[1]], embedding[liked[2]] = 1, 0.75, 0.25
+		fmt.Fprintf(&text, "%d,%d,%s,%d,%s|%s,%d|%d,%v\n", id, 18+fixed.IntN(60), countries[fixed.IntN(len(countries))],
+			daily.IntN(200), genres[liked[0]], genres[liked[1]], 1+fixed.IntN(films), 1+fixed.IntN(films), embedding)
 	}
 	partition := filepath.Join(dir, "lake", "users", "dt="+day.Format(time.DateOnly))
 	if err := os.MkdirAll(partition, 0o777); err != nil {
@@ -78,25 +74,33 @@ func writeDay(dir string, day time.Time, users int) error {
 	return os.WriteFile(filepath.Join(partition, "_SUCCESS"), nil, 0o666)
 }
 
-// writeMovies writes a copy of a content table. With late, it also has a row that was changed before the newest of the others.
+// writeMovies writes a copy of a content table. Only with late does it have lateFilm.
 func writeMovies(dir string, day time.Time, late bool) error {
-	text := "movie_id,genres,updated_at\n1,Comedy|Romance,%[1]s 08:30:00\n2,Horror,%[1]s 10:05:00\n"
-	if late {
-		text += "3,Documentary,%[1]s 10:00:00\n"
+	text := []byte("movie_id,genres,updated_at\n")
+	for id := 1; id <= films; id++ {
+		changed := "08:30"
+		switch {
+		case id == lateFilm && !late:
+			continue
+		case id == lateFilm:
+			changed = "10:00"
+		case id == films:
+			changed = "10:05"
+		}
+		text = fmt.Appendf(text, "%d,%s,%s %s:00\n", id, newFilm(id).genres, day.Format(time.DateOnly), changed)
 	}
-	return os.WriteFile(filepath.Join(dir, "movies.csv"), fmt.Appendf(nil, text, day.Format(time.DateOnly)), 0o666)
+	return os.WriteFile(filepath.Join(dir, "movies.csv"), text, 0o666)
 }
 
-// writeCatalogue writes each film's genre, plays and embedding. Films of one genre lie near each other.
-func writeCatalogue(dir string, films int) error {
-	text, random := []byte("movie_id,genre,plays,embedding\n"), rand.New(rand.NewPCG(2, 3))
+func writeCatalogue(dir string) error {
+	text := []byte("movie_id,title,genres,rating,plays,embedding\n")
 	for id := 1; id <= films; id++ {
-		genre, embedding := id%len(genres), make([]float64, len(genres))
-		for i := range embedding {
-			embedding[i] = random.NormFloat64() / 4
-		}
-		embedding[genre]++
-		text = fmt.Appendf(text, "%d,%s,%d,%.3f\n", id, genres[genre], random.IntN(100_000), embedding)
+		f := newFilm(id)
+		text = fmt.Appendf(text, "%s,%s,%s,%.1f,%d,%.3f\n", f.id, f.title, f.genres, f.rating, f.plays, f.embedding)
 	}
 	return os.WriteFile(filepath.Join(dir, "catalogue.csv"), text, 0o666)
+}
+
+func writeRules(dir string) error {
+	return os.WriteFile(filepath.Join(dir, "rules.csv"), []byte("id,updated_at,action,item\nr1,2024-01-01 09:00:00,block,13\n"), 0o666)
 }

@@ -1,10 +1,8 @@
-// Package demo is the tour. It runs the real commands on generated data, and fails if one does not do as told.
+// Package demo is the tour. It runs the real commands and the real server, and fails if one does not do as told.
 package demo
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,134 +10,125 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
+	"sync"
 
 	"feeder/internal/config"
-	"feeder/internal/featureapi"
+	"feeder/internal/demo/movielens"
 	"feeder/serving"
+	"feeder/serving/api"
 )
 
 // Tour runs the demo.
 type Tour struct {
 	// Dir is where the config and the data are written.
 	Dir string
-	Out io.Writer
+	// Out takes the story, and Progress the commands' standard error.
+	Out, Progress io.Writer
 	// Feeder runs the feeder command, and returns its exit code.
-	Feeder func(ctx context.Context, args []string, out io.Writer) int
+	Feeder func(ctx context.Context, args []string, stdout, stderr io.Writer) int
+	// Serve is how the user would call feeder-serve.
+	Serve string
+	// MovieLens, if set, takes the place of the generated data.
+	MovieLens *movielens.Data
 
-	config, url string
-	cfg         *config.Config
+	cfg *config.Config
+	url string
+	// background has the server and the worker, which run until the tour ends.
+	background sync.WaitGroup
 	// err is the first failure. Once it is set, the steps do nothing.
 	err error
 }
 
+// A story is what differs between the tours. Each has the pipelines movies, with a column title, and editorial.
+type story struct {
+	// config is a format, of the site and the server's URL.
+	config string
+	// publish runs every pipeline but editorial, and writes that one's snapshot.
+	publish func(context.Context)
+	// judge, which may be nil, runs before the takedown changes what is served.
+	judge func(context.Context)
+	// user is one who has features.
+	user string
+}
+
 // Run takes the tour.
 func (t *Tour) Run(ctx context.Context) error {
+	defer t.background.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	if err := t.start(ctx); err != nil {
-		return err
+	s := t.generatedStory()
+	if t.MovieLens != nil {
+		s = t.movieLensStory()
 	}
-	today := time.Now().UTC().Truncate(24 * time.Hour)
-	t.features(ctx, today.AddDate(0, 0, -2), today.AddDate(0, 0, -1))
-	t.tags(ctx, today.AddDate(0, 0, -1))
-	t.catalogue(ctx)
-	t.takedown(ctx)
+
+	t.do(func() error { return t.start(ctx, s.config) })
+	s.publish(ctx)
+	t.follow(ctx)
 	t.feeder(ctx, 0, "status")
-	t.say("The config and data are in " + t.Dir + ". The servers keep running until: feeder down")
-	t.feeder(ctx, 0, "up", "--status", "temporal", "redis", "elasticsearch", "milvus", "kafka")
+	first := t.recommendations(ctx, s.user)
+	if s.judge != nil {
+		s.judge(ctx)
+	}
+	t.takedown(ctx, s.user, first)
+	t.farewell(ctx, s.user)
 	return t.err
 }
 
-// features publishes a day, shows a truncated one being held, publishes a good one, and rolls it back.
-func (t *Tour) features(ctx context.Context, first, second time.Time) {
-	t.land("A nightly job has written 20,000 users. Publish them.", first, 20_000)
-	t.feeder(ctx, 0, "run", "users")
-	t.say("Read one back over HTTP.")
-	original := t.read(ctx)
-
-	t.land("The next night the job dies early, and still marks its 6,000 rows as complete.", second, 6_000)
-	t.feeder(ctx, 3, "run", "users")
-	t.say("Readers still get the first day.")
-	t.expect(t.read(ctx) == original, "the held version changed what readers see")
-
-	t.land("The job is run again, properly. The good version takes the place of the held one.", second, 20_400)
-	t.feeder(ctx, 0, "run", "users")
-	t.expect(t.read(ctx) != original, "readers do not see the new version")
-
-	t.say("Suppose that it hurts the model all the same. Roll it back.")
-	t.feeder(ctx, 0, "rollback", "users")
-	t.expect(t.read(ctx) == original, "readers do not see the first version again")
-	t.feeder(ctx, 0, "versions", "users")
-}
-
-// tags shows a row arriving that a cursor on the wall clock would have passed for good.
-func (t *Tour) tags(ctx context.Context, day time.Time) {
-	t.say("Now tags, into Elasticsearch. A copy of the content table has changes up to 10:05 yesterday.")
-	t.err = cmp.Or(t.err, writeMovies(t.Dir, day, false))
-	t.feeder(ctx, 0, "run", "movie-tags")
-	t.say("A run that finds nothing new leaves the cursor at 10:05, whatever the clock says.")
-	t.feeder(ctx, 0, "run", "movie-tags")
-	t.say("Film 3 was changed at 10:00, and reaches the copy only now.")
-	t.err = cmp.Or(t.err, writeMovies(t.Dir, day, true))
-	t.feeder(ctx, 0, "run", "movie-tags")
-	t.expect(strings.Contains(t.feeder(ctx, 0, "get", "movie-tags", "3"), "Documentary"), "the late row did not arrive")
-}
-
-// catalogue publishes a vector index and popularity lists from one file.
-func (t *Tour) catalogue(ctx context.Context) {
-	t.say("A training job has written embeddings for 600 films. Index them in Milvus, check recall, and switch.")
-	t.err = cmp.Or(t.err, writeCatalogue(t.Dir, 600))
-	t.feeder(ctx, 0, "run", "movie-vectors")
-	t.expect(strings.Contains(t.feeder(ctx, 0, "get", "movie-vectors", "7"), "embedding"), "film 7 has no vector")
-	t.say("The same file has play counts. Publish the top five of each genre to Redis.")
-	t.feeder(ctx, 0, "run", "popular")
-	t.expect(strings.Contains(t.feeder(ctx, 0, "get", "popular", "Comedy"), "\n  5  "), "there is no list of five comedies")
-}
-
 // start writes the config, and serves it until ctx ends.
-func (t *Tour) start(ctx context.Context) error {
+func (t *Tour) start(ctx context.Context, format string) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
 	context.AfterFunc(ctx, func() { listener.Close() })
-	t.config, t.url = filepath.Join(t.Dir, "feeder.yaml"), "http://"+listener.Addr().String()
-	text := fmt.Sprintf(configText, filepath.Base(t.Dir), t.url)
-	if err := os.WriteFile(t.config, []byte(text), 0o666); err != nil {
-		return err
-	}
+	t.url = "http://" + listener.Addr().String()
+	text := fmt.Sprintf(format, filepath.Base(t.Dir), t.url)
 	t.say("This is the whole config.")
-	fmt.Fprintln(t.Out, text)
-	if t.cfg, err = config.Load(t.config); err != nil {
+	fmt.Fprint(t.Out, text)
+	if err := os.WriteFile(t.configPath(), []byte(text), 0o666); err != nil {
 		return err
 	}
-	server, err := serving.New(ctx, t.cfg, serving.All, t.Out)
+	if t.cfg, err = config.Load(t.configPath()); err != nil {
+		return err
+	}
+	server, err := serving.New(ctx, t.cfg, serving.All, t.Progress)
 	if err != nil {
 		return err
 	}
-	go func() {
+	t.background.Go(func() {
 		defer server.Close()
 		_ = server.Serve(ctx, listener) // a failure shows in the next read
-	}()
+	})
 	return nil
 }
 
-func (t *Tour) say(text string) {
+func (t *Tour) configPath() string { return filepath.Join(t.Dir, "feeder.yaml") }
+
+func (t *Tour) farewell(ctx context.Context, user string) {
+	t.say("The local servers keep running until: feeder down")
+	t.feeder(ctx, 0, "up", "--status", "temporal", "redis", "elasticsearch", "milvus", "kafka")
+	t.say("The tour is over, and its data stays published. To ask for yourself, with no worker running:")
+	t.print("%s -c %s --listen %s &", t.Serve, quoted(t.configPath()), strings.TrimPrefix(t.url, "http://"))
+	t.print("%s", t.curl(api.Path, api.Request{User: user, Count: 3, Explain: true}))
+}
+
+func (t *Tour) do(step func() error) {
 	if t.err == nil {
-		fmt.Fprintf(t.Out, "\n# %s\n", text)
+		t.err = step()
 	}
 }
+
+func (t *Tour) print(format string, args ...any) {
+	if t.err == nil {
+		fmt.Fprintf(t.Out, format+"\n", args...)
+	}
+}
+
+func (t *Tour) say(format string, args ...any) { t.print("\n# "+format, args...) }
 
 func (t *Tour) expect(ok bool, otherwise string) {
 	if t.err == nil && !ok {
 		t.err = errors.New("demo: " + otherwise)
-	}
-}
-
-func (t *Tour) land(story string, day time.Time, users int) {
-	if t.say(story); t.err == nil {
-		t.err = writeDay(t.Dir, day, users)
 	}
 }
 
@@ -148,24 +137,12 @@ func (t *Tour) feeder(ctx context.Context, want int, args ...string) (output str
 		return ""
 	}
 	command := "feeder " + strings.Join(args, " ")
-	fmt.Fprintln(t.Out, "$", command)
+	t.print("$ %s", command)
 	var shown strings.Builder
-	code := t.Feeder(ctx, append(args, "-c", t.config), io.MultiWriter(t.Out, &shown))
+	code := t.Feeder(ctx, append(args, "-c", t.configPath()), io.MultiWriter(t.Out, &shown), t.Progress)
 	t.expect(code == want, fmt.Sprintf("%s ended with code %d, not %d", command, code, want))
 	return shown.String()
 }
 
-// read shows one user, and returns the whole answer.
-func (t *Tour) read(ctx context.Context) string {
-	if t.err != nil {
-		return ""
-	}
-	fmt.Fprintf(t.Out, "$ curl -d '{\"pipeline\":\"users\",\"keys\":[\"7\"]}' %s%s\n", t.url, featureapi.Path)
-	response, err := featureapi.Ask(ctx, t.url, featureapi.Request{Pipeline: "users", Keys: []featureapi.Key{"7"}})
-	answer, encodingErr := json.Marshal(response)
-	if t.err = errors.Join(err, encodingErr); t.err == nil {
-		fmt.Fprintln(t.Out, string(answer))
-		t.expect(response.Results[0].Found, "user 7 is not found")
-	}
-	return string(answer)
-}
+// quoted makes text one word for a shell.
+func quoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

@@ -4,85 +4,97 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"strings"
-	"sync"
+	"slices"
 	"time"
 
 	"feeder/internal/kafka"
-	"feeder/internal/rules"
 	"feeder/internal/stores"
+	"feeder/serving/api"
 )
 
-const patience = 2 * time.Minute
+const (
+	patience = 2 * time.Minute
+	pause    = 20 * time.Millisecond
+)
 
-// takedown shows a block going from Kafka to a reader.
-func (t *Tour) takedown(ctx context.Context) {
-	if t.say("Now editorial rules. A worker pulls the CMS's full list, and follows its changes in Kafka."); t.err == nil {
-		t.err = t.blockFilm(ctx)
-	}
-	t.expect(strings.Contains(t.feeder(ctx, 0, "get", "editorial", "r2"), "block"), "the takedown is not stored")
-}
-
-func (t *Tour) blockFilm(ctx context.Context) error {
-	const snapshot = "id,updated_at,status,movie_id\nr1,2024-01-01 09:00:00,OFFLINE,13\n"
-	p, err := t.cfg.Pipeline("editorial")
-	if err = errors.Join(err, os.WriteFile(filepath.Join(t.Dir, "rules.csv"), []byte(snapshot), 0o666)); err != nil {
-		return err
-	}
-	s := stores.Open(t.cfg, t.Out)
-	defer s.Close()
-	h, err := s.Of(ctx, p)
-	if err != nil {
-		return err
-	}
-	topic, err := h.Topic(ctx)
-	if err == nil {
-		err = topic.Client.CreateTopic(ctx, topic.Name, 1)
-	}
-	if err != nil {
-		return err
-	}
-
-	var worker sync.WaitGroup
-	defer worker.Wait()
-	ctx, stop := context.WithTimeout(ctx, patience)
-	defer stop()
-	fmt.Fprintln(t.Out, "$ feeder worker &")
-	worker.Go(func() {
-		defer stop()
-		t.Feeder(ctx, []string{"worker", "-c", t.config}, io.Discard)
+// follow starts the worker, and waits until the server has the rules that it pulls.
+func (t *Tour) follow(ctx context.Context) {
+	t.say("Now editorial rules. A worker pulls the CMS's full list, and follows its changes in Kafka.")
+	t.withTopic(ctx, func(client *kafka.Client, topic string) error { return client.CreateTopic(ctx, topic, 1) })
+	t.print("$ feeder worker &> worker.log &")
+	t.do(func() error {
+		log, err := os.Create(filepath.Join(t.Dir, "worker.log"))
+		if err != nil {
+			return err
+		}
+		working, ended := context.WithCancelCause(ctx)
+		t.background.Go(func() {
+			defer log.Close()
+			code := t.Feeder(ctx, []string{"worker", "-c", t.configPath()}, log, log)
+			ended(fmt.Errorf("feeder worker ended with code %d (see: %s)", code, log.Name()))
+		})
+		return t.await(working, "the server has the rules", api.Request{}, func(page api.Response) bool { return page.RulesAge != nil })
 	})
-	reader := rules.Watch(ctx, h.Rules, 0)
-	if err := awaitBlock(ctx, reader, "13"); err != nil {
-		return err
-	}
-
-	t.say("An editor takes film 7 offline, and the CMS sends this to the topic.")
-	sent := time.Now()
-	message := fmt.Sprintf(`{"id":"r2","updated_at":%q,"status":"OFFLINE","movie_id":7}`, sent.UTC().Format(time.RFC3339))
-	fmt.Fprintln(t.Out, message)
-	if err = topic.Client.Produce(ctx, topic.Name, kafka.Record{Value: []byte(message)}); err == nil {
-		err = awaitBlock(ctx, reader, "7")
-	}
-	if err == nil {
-		t.say(fmt.Sprintf("A reader blocked film 7 after %s.", time.Since(sent).Round(time.Millisecond)))
-	}
-	return err
 }
 
-func awaitBlock(ctx context.Context, reader *rules.Watcher, film string) error {
+// takedown sends a block of a user's film through Kafka, and shows their page without it.
+func (t *Tour) takedown(ctx context.Context, user, film string) {
+	t.say("An editor takes down film %s, the first on user %s's page. The CMS sends this to the topic.", cell(film), user)
+	request := api.Request{User: user, WhyNot: []string{film}}
+	t.withTopic(ctx, func(client *kafka.Client, topic string) error {
+		sent := time.Now()
+		message := fmt.Sprintf(`{"id":"takedown","updated_at":%q,"action":"block","item":%q}`, sent.UTC().Format(time.RFC3339), film)
+		t.print("%s", message)
+		if err := client.Produce(ctx, topic, kafka.Record{Value: []byte(message)}); err != nil {
+			return err
+		}
+		if err := t.await(ctx, "the film is blocked", request, func(page api.Response) bool { return page.WhyNot[film].Reason == api.Blocked }); err != nil {
+			return err
+		}
+		t.say("After %s it is gone, and why_not says where.", time.Since(sent).Round(time.Millisecond))
+		return nil
+	})
+	page := t.showPage(ctx, request)
+	t.expect(!slices.Contains(idsOf(page), film), "the film that was taken down is still on the page")
+	t.print("  why not %s: %s, in the %s stage", cell(film), page.WhyNot[film].Reason, page.WhyNot[film].Stage)
+}
+
+// withTopic is a step that acts as the CMS.
+func (t *Tour) withTopic(ctx context.Context, use func(client *kafka.Client, topic string) error) {
+	t.do(func() error {
+		p, err := t.cfg.Pipeline("editorial")
+		if err != nil {
+			return err
+		}
+		s := stores.Open(t.cfg, t.Progress)
+		defer s.Close()
+		h, err := s.Of(ctx, p)
+		if err != nil {
+			return err
+		}
+		topic, err := h.Topic(ctx)
+		if err != nil {
+			return err
+		}
+		return use(topic.Client, topic.Name)
+	})
+}
+
+// await repeats a request until its answer holds.
+func (t *Tour) await(ctx context.Context, what string, request api.Request, holds func(api.Response) bool) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	for {
-		changed := reader.Changed()
-		if set := reader.Current(); set != nil && set.Blocks(film, "", "", time.Now()) {
+		page, err := t.recommend(ctx, request)
+		if err == nil && holds(page) {
 			return nil
 		}
 		select {
-		case <-changed:
+		case <-time.After(pause):
 		case <-ctx.Done():
-			return fmt.Errorf("demo: film %s was not blocked: %w", film, ctx.Err())
+			return errors.Join(fmt.Errorf("demo: gave up waiting until %s: %w", what, context.Cause(ctx)), err)
 		}
 	}
 }
