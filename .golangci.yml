@@ -87,6 +87,39 @@ linters:
             - {pkg: feeder/workers, desc: it links Temporal}
             - {pkg: feeder/starters, desc: it links Temporal}
             - {pkg: feeder/internal/cli, desc: it links Temporal}
+        pumpkin:
+          files:
+            - "**/cmd/feeder-pumpkin/*.go"
+            - "**/serving/api/*.go"
+            - "**/serving/fallback/*.go"
+            - "**/serving/guard/*.go"
+            - "**/serving/listen/*.go"
+            - "**/serving/page/*.go"
+            - "**/serving/peers/*.go"
+            - "**/serving/pumpkin/*.go"
+            - "!$test"
+          deny:
+            - {pkg: feeder/, desc: the pumpkin and what it links use only the packages allowed here}
+            - {pkg: github.com/redis, desc: the pumpkin links no store client}
+            - {pkg: github.com/elastic, desc: the pumpkin links no store client}
+            - {pkg: github.com/milvus-io, desc: the pumpkin links no store client}
+            - {pkg: github.com/IBM/sarama, desc: the pumpkin links no store client}
+            - {pkg: database/sql, desc: the pumpkin links no store client}
+          list-mode: lax
+          allow:
+            - feeder/internal/config$
+            - feeder/internal/fault$
+            - feeder/internal/record$
+            - feeder/internal/rule$
+            - feeder/internal/spec$
+            - feeder/internal/telemetry$
+            - feeder/serving/api$
+            - feeder/serving/fallback$
+            - feeder/serving/guard$
+            - feeder/serving/listen$
+            - feeder/serving/page$
+            - feeder/serving/peers$
+            - feeder/serving/pumpkin$
   exclusions:
     presets: [comments, std-error-handling]
 

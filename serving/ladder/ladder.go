@@ -19,6 +19,8 @@ const (
 	calm      = 2 * time.Second
 	// memory is the time over which utilisation is smoothed.
 	memory = 500 * time.Millisecond
+	// Under a low rate, arrivals are smoothed over the time of so many requests, or a single one would be an overload.
+	fewestArrivals = 10
 )
 
 // Ladder admits requests. It is safe for concurrent use.
@@ -28,6 +30,7 @@ type Ladder struct {
 	limiter  *rate.Limiter
 	forced   api.Step
 	inFlight int
+	shed     int64
 	// occupancy is the mean of inFlight, and arrivals the requests each second, both as of at.
 	occupancy, arrivals float64
 	at                  time.Time
@@ -41,8 +44,11 @@ type Ladder struct {
 func (l *Ladder) Limit(requests int, perSecond float64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.limit, l.limiter = requests, nil
-	if perSecond > 0 {
+	l.limit = requests
+	// A new limiter starts with a full burst, which a reload that keeps the rate must not give.
+	if perSecond <= 0 {
+		l.limiter = nil
+	} else if l.limiter == nil || l.limiter.Limit() != rate.Limit(perSecond) {
 		l.limiter = rate.NewLimiter(rate.Limit(perSecond), int(math.Ceil(perSecond/4)))
 	}
 }
@@ -67,9 +73,11 @@ func (l *Ladder) Enter() Admission {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.advance()
-	l.arrivals += 1 / memory.Seconds()
+	l.arrivals += 1 / l.arrivalMemory()
 	a := Admission{Forced: cmp.Or(l.forced, api.Normal), Light: l.light}
-	if a.Shed = l.inFlight >= l.limit || l.limiter != nil && !l.limiter.AllowN(now, 1); !a.Shed {
+	if a.Shed = l.inFlight >= l.limit || l.limiter != nil && !l.limiter.AllowN(now, 1); a.Shed {
+		l.shed++
+	} else {
 		l.inFlight++
 	}
 	return a
@@ -90,6 +98,8 @@ type State struct {
 	InFlight int
 	// Utilisation is 1 at the limit.
 	Utilisation float64
+	// Shed counts the requests that were past the limit.
+	Shed int64
 }
 
 // State returns the state now.
@@ -97,19 +107,29 @@ func (l *Ladder) State() State {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.advance()
-	return State{Forced: cmp.Or(l.forced, api.Normal), Light: l.light, InFlight: l.inFlight, Utilisation: l.utilisation()}
+	return State{Forced: cmp.Or(l.forced, api.Normal), Light: l.light, InFlight: l.inFlight, Utilisation: l.utilisation(), Shed: l.shed}
 }
 
 func (l *Ladder) advance() time.Time {
 	now := time.Now()
-	kept := math.Exp(-now.Sub(l.at).Seconds() / memory.Seconds())
-	l.occupancy, l.arrivals, l.at = kept*l.occupancy+(1-kept)*float64(l.inFlight), kept*l.arrivals, now
+	passed := now.Sub(l.at).Seconds()
+	kept := math.Exp(-passed / memory.Seconds())
+	l.occupancy, l.at = kept*l.occupancy+(1-kept)*float64(l.inFlight), now
+	l.arrivals *= math.Exp(-passed / l.arrivalMemory())
 	used := l.utilisation()
 	if used > low {
 		l.strained = now
 	}
 	l.light = used >= high || l.light && now.Sub(l.strained) < calm
 	return now
+}
+
+// arrivalMemory is in seconds.
+func (l *Ladder) arrivalMemory() float64 {
+	if l.limiter == nil {
+		return memory.Seconds()
+	}
+	return max(memory.Seconds(), fewestArrivals/float64(l.limiter.Limit()))
 }
 
 func (l *Ladder) utilisation() float64 {

@@ -22,6 +22,8 @@ const (
 	// The first maxCategories to be shown get a label each, and the rest share otherCategory.
 	maxCategories = 100
 	otherCategory = "(other)"
+	// maxLabelBytes keeps a column of long texts from swelling every scrape.
+	maxLabelBytes = 100
 	// coverageWindow is how long a category counts as covered after it was last shown, of at most maxCovered.
 	coverageWindow = 5 * time.Minute
 	maxCovered     = 10_000
@@ -45,6 +47,11 @@ func (m *Metrics) Record(ctx context.Context, request api.Request, a *funnel.Ans
 			counter.Add(ctx, int64(n), m.with("scene", scene, label, value))
 		}
 	}
+	// A caller that leaves makes every read fail, which says nothing about the stores.
+	if ctx.Err() != nil && a.Response.Step.Below(api.Light) {
+		m.abandoned.Add(ctx, 1, m.with("scene", scene))
+		return
+	}
 	add(m.answers, 1, "step", string(a.Response.Step))
 	if len(a.Response.Items) < request.Count {
 		add(m.shortPages, 1, "step", string(a.Response.Step))
@@ -66,7 +73,7 @@ func (m *Metrics) Record(ctx context.Context, request api.Request, a *funnel.Ans
 		}
 	}
 	for _, source := range a.Funnel.Sources {
-		if add(m.recalled, source.Recalled, "source", source.Source); source.Milliseconds > 0 {
+		if add(m.recalled, source.Recalled, "source", source.Source); source.Asked > 0 || source.Milliseconds > 0 {
 			m.sourceTime.Record(ctx, source.Milliseconds/1000, m.with("scene", scene, "source", source.Source))
 		}
 	}
@@ -75,7 +82,7 @@ func (m *Metrics) Record(ctx context.Context, request api.Request, a *funnel.Ans
 	}
 	add(m.inputs, a.Ranked.Cells-a.Ranked.Missing, "found", "true")
 	add(m.inputs, a.Ranked.Missing, "found", "false")
-	if a.Users != nil {
+	if a.Users != nil && request.User != "" {
 		m.lookups.Add(ctx, 1, m.with("pipeline", a.Users.Pipeline, "found", strconv.FormatBool(a.User != nil)))
 	}
 	if a.Items != nil {
@@ -117,6 +124,13 @@ func countFresh(a *funnel.Answer, item spec.Item) (fresh int64) {
 	return fresh
 }
 
+// forgetModels keeps the age of a model that a reload has taken away from growing for ever.
+func (s *shown) forgetModels() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.models)
+}
+
 // note takes in an answer, and returns how many of its items have each category's label.
 func (s *shown) note(scene string, a *funnel.Answer, item spec.Item) map[string]int {
 	s.mu.Lock()
@@ -134,6 +148,9 @@ func (s *shown) note(scene string, a *funnel.Answer, item spec.Item) map[string]
 			continue
 		}
 		for _, category := range data.Texts(row[column]) {
+			if len(category) > maxLabelBytes {
+				category = strings.ToValidUTF8(category[:maxLabelBytes], "") + "…"
+			}
 			if _, known := s.covered[category]; known || len(s.covered) < maxCovered {
 				s.covered[category] = now
 			}

@@ -5,6 +5,7 @@ package metrics
 import (
 	"context"
 	"errors"
+	"net/http"
 	"strconv"
 	"sync"
 	"time"
@@ -24,6 +25,7 @@ type Metrics struct {
 	errs []error
 
 	requestTime, stageTime, sourceTime                  metric.Float64Histogram
+	failures, abandoned                                 metric.Int64Counter
 	reloads, answers, shortPages, candidates, dropped   metric.Int64Counter
 	recalled, items, fresh, categories, lookups, inputs metric.Int64Counter
 
@@ -37,6 +39,8 @@ func New(meter metric.Meter, state func() State) (*Metrics, error) {
 	m.requestTime = m.timer("request.duration", "Time to answer, by route and status")
 	m.stageTime = m.timer("stage.duration", "Time in each stage of the funnel")
 	m.sourceTime = m.timer("source.duration", "Time that each source of candidates took")
+	m.failures = m.counter("errors", "Answers with a status of 500 or more, by route")
+	m.abandoned = m.counter("abandoned", "Recommendations whose caller left before they were made")
 	m.reloads = m.counter("reloads", "Reloads of the config, by outcome")
 	m.answers = m.counter("answers", "Recommendations, by step of the ladder")
 	m.shortPages = m.counter("short_pages", "Pages with fewer items than were asked for")
@@ -80,9 +84,14 @@ func (m *Metrics) with(pairs ...string) metric.MeasurementOption {
 	return option
 }
 
-// Route returns what records the requests of a route.
+// Route returns what records the requests of a route. Its errors start at 0, so that the first one shows as a rise.
 func (m *Metrics) Route(path string) func(ctx context.Context, status int, took time.Duration) {
+	route := m.with("route", path)
+	m.failures.Add(context.Background(), 0, route)
 	return func(ctx context.Context, status int, took time.Duration) {
+		if status >= http.StatusInternalServerError {
+			m.failures.Add(ctx, 1, route)
+		}
 		m.requestTime.Record(ctx, took.Seconds(), m.with("route", path, "status", strconv.Itoa(status)))
 	}
 }
@@ -92,6 +101,7 @@ func (m *Metrics) Reloaded(applied bool) {
 	outcome := "refused"
 	if applied {
 		outcome = "applied"
+		m.shown.forgetModels()
 	}
 	m.reloads.Add(context.Background(), 1, m.with("outcome", outcome))
 }

@@ -33,6 +33,8 @@ type State struct {
 var observed = map[string]string{
 	"in_flight":                 "Recommendations being worked on",
 	"utilisation":               "Smoothed load, where 1 is the limit",
+	"overloaded":                "1 while the load has the process on the step light",
+	"shed.total":                "Recommendations that were past the limit",
 	"forced_step":               "1 for the step that an operator has forced",
 	"cache.lookups.total":       "Keys looked up in each cache, by result",
 	"cache.evicted.total":       "Entries that gave way for lack of room",
@@ -43,7 +45,7 @@ var observed = map[string]string{
 	"dependency.calls.total":    "Calls that reached each dependency",
 	"dependency.keys.total":     "Keys and searches that each dependency was asked for",
 	"dependency.troubles.total": "Calls that failed, timed out, met the cap or were refused by the breaker",
-	"version.age":               "Time since the version in use was published, or the index last synced",
+	"version.age":               "Time since the version in use was published, or the index last changed",
 	"data.age":                  "Time since the end of what the version in use covers",
 	"model.age":                 "Time since the model in use was written",
 	"rules.age":                 "Time since the rules were last known to be current",
@@ -92,9 +94,18 @@ func (to report) age(name string, since time.Time, labels ...string) {
 	}
 }
 
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
 func (s State) reportLoad(to report) {
 	to("in_flight", float64(s.Ladder.InFlight))
 	to("utilisation", s.Ladder.Utilisation)
+	to("overloaded", oneIf(s.Ladder.Light))
+	to("shed.total", float64(s.Ladder.Shed))
 	if s.Ladder.Forced != api.Normal {
 		to("forced_step", 1, "step", string(s.Ladder.Forced))
 	}
@@ -105,11 +116,7 @@ func (s State) reportLoad(to report) {
 		to("cache.bytes", float64(c.Bytes), "cache", name)
 	}
 	for _, g := range s.Guards {
-		down := 0.0
-		if g.Open {
-			down = 1
-		}
-		to("dependency.down", down, "dependency", g.Name)
+		to("dependency.down", oneIf(g.Open), "dependency", g.Name)
 		to("dependency.in_flight", float64(g.InFlight), "dependency", g.Name)
 		to("dependency.peak", float64(g.Peak), "dependency", g.Name)
 		to("dependency.calls.total", float64(g.Calls), "dependency", g.Name)
