@@ -3,19 +3,16 @@ package test
 import (
 	"bytes"
 	"cmp"
-	"encoding/csv"
 	"fmt"
 	"maps"
 	"math"
-	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
+	"sync"
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
 
+	"feeder/internal/demo/movielens"
 	"feeder/internal/receipt"
 	"feeder/internal/stack"
 	"feeder/internal/stack/stacktest"
@@ -32,45 +29,6 @@ func dot(a, b []float32) (sum float32) {
 		sum += a[i] * b[i]
 	}
 	return sum
-}
-
-// factorise fits a vector to each user and film by stochastic gradient descent on the centred ratings.
-func factorise(t *testing.T) (byUser, byFilm map[string][]float32) {
-	t.Helper()
-	const factors, epochs, rate, decay, mean = 16, 12, 0.02, 0.05, 3.5
-	text, err := os.ReadFile(filepath.Join(stacktest.Shared(t, "movielens"), "ratings.csv"))
-	must(t, err)
-	rows, err := csv.NewReader(bytes.NewReader(text)).ReadAll()
-	must(t, err)
-	random := rand.New(rand.NewPCG(1, 2))
-	vectorOf := func(known map[string][]float32, id string) []float32 {
-		for len(known[id]) < factors {
-			known[id] = append(known[id], float32(random.NormFloat64()/10))
-		}
-		return known[id]
-	}
-	type rating struct {
-		user, film []float32
-		stars      float32
-	}
-	var ratings []rating
-	byUser, byFilm = map[string][]float32{}, map[string][]float32{}
-	for _, row := range rows[1:] {
-		stars, err := strconv.ParseFloat(row[2], 32)
-		must(t, err)
-		ratings = append(ratings, rating{vectorOf(byUser, row[0]), vectorOf(byFilm, row[1]), float32(stars - mean)})
-	}
-	random.Shuffle(len(ratings), func(i, j int) { ratings[i], ratings[j] = ratings[j], ratings[i] })
-	for range epochs {
-		for _, r := range ratings {
-			miss := r.stars - dot(r.user, r.film)
-			for i, u := range r.user {
-				r.user[i] += rate * (miss*r.film[i] - decay*u)
-				r.film[i] += rate * (miss*u - decay*r.film[i])
-			}
-		}
-	}
-	return byUser, byFilm
 }
 
 // nearestTen scans every film.
@@ -106,10 +64,13 @@ func recallIn(t *testing.T, r receipt.Receipt) (recall float64) {
 
 func TestMovieLensEmbeddingsPublishWithHighRecall(t *testing.T) {
 	const settings = "source: {file: films.parquet}\nkey: id\nvector: {column: embedding}\nvalidate: {min_recall: 95%}\n"
+	data, err := movielens.Read(stacktest.Shared(t, "movielens"))
+	must(t, err)
+	factorise := sync.OnceValue(data.Factorise)
 	onBothEditions(t, func(t *testing.T, edition stack.Service) {
 		t.Helper()
 		v := newVectorProject(t, edition, settings)
-		byUser, byFilm := factorise(t)
+		byUser, byFilm := factorise().Users, factorise().Films
 		var films []embedded
 		for _, id := range slices.Sorted(maps.Keys(byFilm)) {
 			films = append(films, embedded{id, byFilm[id]})
@@ -119,7 +80,7 @@ func TestMovieLensEmbeddingsPublishWithHighRecall(t *testing.T) {
 		v.write("films.parquet", table.String())
 
 		good := v.do(0, "run")
-		equal(t, "counts", good.Counts, receipt.Counts{Read: 9724, Written: 9724})
+		equal(t, "counts", good.Counts, receipt.Counts{Read: 3587, Written: 3587})
 		// The product's own figure is checked against one for the queries that serving makes.
 		const queries = 30
 		matched := 0

@@ -57,7 +57,7 @@ serving:
         movie-vectors: 20
         movie-tags: {quota: 20, order_by: ratings}
         popular: 20
-      rank: {linear: {"dot(user.embedding, item.embedding)": 1, recall: 0.001}}
+      rank: {linear: {"dot(user.embedding, item.embedding)": 100, recall: 0.1}}
   deadline: 1m # long, for a machine that runs every server at once
   explain: true
 `
