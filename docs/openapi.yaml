@@ -4,7 +4,8 @@ info:
   version: "1"
   description: |
     The routes of feeder-serve. feeder-pumpkin has the same, but for /v1/admin/ and /v1/fallback/.
-    A token is needed only where the config sets one. The routes under /v1/store/, and those between roles, are for Feeder itself.
+    A token is needed only where the config sets one. The routes under /v1/store/, and those between roles under /v1/roles/,
+    are for Feeder itself. The candidates and ranker roles have only those of their role, flush, reload, /healthz, /readyz and /metrics.
 security:
   - token: []
   - {}
@@ -22,7 +23,7 @@ paths:
         content:
           application/json:
             schema: {$ref: "#/components/schemas/RecommendRequest"}
-            example: {user: "7", count: 20, filters: {genre: [Comedy, Drama], year: {gte: 2000}}}
+            example: {user: "7", count: 20, filters: {genre: [Comedy, Drama], rating: {gte: 3.5}}}
       responses:
         "200":
           description: A page.
@@ -256,13 +257,11 @@ components:
       enum: [normal, light, partial, emergency, unranked, pumpkin]
     ForcedStep:
       type: object
+      description: The step normal forces nothing.
       additionalProperties: false
       required: [step]
       properties:
-        step:
-          type: string
-          description: The empty string and normal force nothing.
-          enum: ["", normal, light, partial, emergency, unranked, pumpkin]
+        step: {$ref: "#/components/schemas/Step"}
 
     RecommendRequest:
       type: object
@@ -270,7 +269,7 @@ components:
       additionalProperties: false
       properties:
         user:
-          description: Left out for a visitor.
+          description: Left out for a visitor. A composite key has at most 16 parts.
           nullable: true
           allOf: [{$ref: "#/components/schemas/Key"}]
         count: {type: integer, nullable: true, minimum: 1, maximum: 500, default: 20}

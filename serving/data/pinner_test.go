@@ -252,3 +252,20 @@ func TestOnlyTheLatestVersionsStayAtHand(t *testing.T) {
 		t.Errorf("got %v and %v", oldest, next)
 	}
 }
+
+func TestCatchingUpEndsWhenTheVersionIsWarmOrIsNotLive(t *testing.T) {
+	withPointer(t, func(p *pointer) {
+		p.want("v1", roundTrip)
+		p.change(func() { p.live, p.warmDelay = "v2", time.Second })
+		for _, tt := range []struct {
+			id    string
+			least time.Duration
+		}{{"v2", time.Second}, {"v2", 0}, {"rolled back", 0}} {
+			began := time.Now()
+			p.catchUp(p.t.Context(), tt.id)
+			if took := time.Since(began); took < tt.least || took > tt.least+3*pinAge || p.last().ID != "v2" {
+				t.Errorf("%s: after %s it has %s", tt.id, took, p.last().ID)
+			}
+		}
+	})
+}
