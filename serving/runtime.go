@@ -58,13 +58,13 @@ func (s *Server) build(ctx context.Context, cfg *config.Config, old *runtime) (_
 	if err := r.succeeds(old); err != nil {
 		return nil, err
 	}
-	if r.handler, err = s.routes(ctx, r); err != nil {
-		return nil, err
-	}
 	if s.role == All || s.role == Ranker || s.role == Blender && len(r.Peers.Ranker) == 0 {
 		if r.rankers, err = funnel.NewRankers(r.work, r.Serving.Serving, s.log); err != nil {
 			return nil, err
 		}
+	}
+	if r.handler, err = s.routes(ctx, r); err != nil {
+		return nil, err
 	}
 	// This comes last, as the reserve saves what it loads, and a refused reload must leave nothing behind.
 	if s.role == All || s.role == Blender {

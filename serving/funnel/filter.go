@@ -17,6 +17,8 @@ type filters struct {
 	live, stocked  api.Conditions
 	schema         record.Schema
 	excluded, seen map[string]bool
+	// Filters that do not fit the stock match none of it.
+	fitsStock bool
 	// authors says that a rule blocks an author just now.
 	authors bool
 }
@@ -40,8 +42,9 @@ func (r *run) bindFilters() (problem *api.Problem) {
 		return nil
 	}
 	if r.stock.Lists != nil {
-		// Filters that do not fit the stock match none of it.
-		f.stocked, _ = r.Request.Filters.Bind(r.stock.Lists.Schema)
+		var unfit *api.Problem
+		f.stocked, unfit = r.Request.Filters.Bind(r.stock.Lists.Schema)
+		f.fitsStock = unfit == nil
 	}
 	items := r.pins[r.Item.Features]
 	if items.err != nil {
@@ -192,7 +195,7 @@ func (r *run) judgeStocked(id string) api.Drop {
 		return api.UnknownAuthor
 	case r.filters.authors && r.Ask.Rules.Blocks(id, item.Author, r.scene.Name, r.Now):
 		return api.BlockedAuthor
-	case len(r.Request.Filters) > 0 && (r.filters.stocked == nil || !r.filters.stocked.Match(item.Values)):
+	case len(r.Request.Filters) > 0 && (!r.filters.fitsStock || !r.filters.stocked.Match(item.Values)):
 		return api.Filtered
 	default:
 		return ""

@@ -166,8 +166,16 @@ func (f *Funnel) noScene(name string) *api.Problem {
 	return api.Invalid("scene: %q is not one of %s", name, strings.Join(slices.Sorted(maps.Keys(f.scenes)), ", "))
 }
 
+// chain returns the stock's lists. Before there are any, author blocks must still hold for the fixed list.
+func (f *Funnel) chain(stock *reserve.Stock) *fallback.Lists {
+	if stock.Lists == nil {
+		return &fallback.Lists{HasAuthors: f.Item.Author != ""}
+	}
+	return stock.Lists
+}
+
 func (f *Funnel) pumpkin(ask fallback.Ask, reason string) (*Answer, *api.Problem) {
-	response, problem := fallback.Answer(f.Reserve.Stock().Lists, f.Pumpkin.Fixed, f.Signer, ask, reason)
+	response, problem := fallback.Answer(f.chain(f.Reserve.Stock()), f.Pumpkin.Fixed, f.Signer, ask, reason)
 	if problem != nil {
 		return nil, problem
 	}

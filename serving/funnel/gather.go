@@ -1,7 +1,9 @@
 package funnel
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"feeder/serving/api"
@@ -69,11 +71,12 @@ func (r *run) choose() {
 		c.source, c.best, c.recall = nil, 0, 0
 	}
 	r.kept = r.kept[:0]
-	// One source needs no fusing, and keeps its own scores.
-	alone := len(r.scene.Recall) == 1 && (len(r.feeds) == 1 || len(r.feeds[1].hits) == 0)
 	for i := range r.feeds {
 		f := &r.feeds[i]
-		f.report.Kept = 0
+		if f.report.Kept = 0; f.standIn && len(r.kept) > 0 {
+			r.topUp(f)
+			return
+		}
 		for _, c := range f.hits[:f.reached] {
 			if f.report.Kept == f.want {
 				break
@@ -82,7 +85,8 @@ func (r *run) choose() {
 				continue
 			}
 			part := f.Weight * fusion / float64(fusion+f.report.Kept)
-			if alone {
+			// One source needs no fusing, and keeps its own scores.
+			if len(r.scene.Recall) == 1 || f.standIn {
 				part = f.Weight * c.scores[i]
 			}
 			if c.source == nil {
@@ -93,6 +97,18 @@ func (r *run) choose() {
 			}
 			c.recall += part
 			f.report.Kept++
+		}
+	}
+}
+
+// topUp lets the stand-in fill the places that the scene's own sources have left, below all of theirs.
+func (r *run) topUp(f *feed) {
+	lowest := slices.MinFunc(r.kept, func(a, b *candidate) int { return cmp.Compare(a.recall, b.recall) }).recall
+	for _, c := range f.hits[:f.reached] {
+		if len(r.kept) < r.Request.Count && c.source == nil && c.verdict() == "" {
+			f.report.Kept++
+			c.source, c.recall = f, lowest-1+fusion/float64(fusion+f.report.Kept)
+			r.kept = append(r.kept, c)
 		}
 	}
 }

@@ -71,8 +71,11 @@ func (r *run) plan() {
 		}
 	}
 	r.checkSpaces()
+	if quotas == 0 {
+		quotas = r.quota(&r.feeds[0])
+	}
 	for i := range r.feeds {
-		r.size(&r.feeds[i], max(1, float64(r.Request.Count)/float64(max(quotas, 1))))
+		r.size(&r.feeds[i], max(1, float64(r.Request.Count)/float64(quotas)))
 	}
 	r.pool = pool{byID: make(map[string]*candidate, quotas+quotas/4), sources: len(r.feeds)}
 	r.takeRules()

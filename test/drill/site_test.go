@@ -28,7 +28,7 @@ import (
 const asProgram = "FEEDER_DRILL_AS"
 
 // patience bounds every wait.
-const patience = 5 * time.Minute
+const patience = 3 * time.Minute
 
 func TestMain(m *testing.M) {
 	main := map[string]func(context.Context, []string) int{
