@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -279,13 +278,6 @@ func (p *project) worker() (*os.Process, *buffer) {
 // serve starts feeder-serve and returns its URL.
 func (p *project) serve() string {
 	p.t.Helper()
-	var output buffer
-	done := make(chan int)
-	go func() {
-		done <- serving.Main(p.t.Context(), []string{"-c", filepath.Join(p.dir, "feeder.yaml"), "--listen", "127.0.0.1:0"}, &output)
-	}()
-	p.t.Cleanup(func() { equal(p.t, "feeder-serve's exit code", <-done, 0) })
-	address := regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
-	eventually(p.t, "feeder-serve listens", func() bool { return address.MatchString(output.String()) })
-	return address.FindString(output.String())
+	url, _ := p.listening(serving.Main, "feeder.yaml")
+	return url
 }

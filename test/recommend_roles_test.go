@@ -1,0 +1,161 @@
+package test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"feeder/serving/api"
+)
+
+func peersAt(ranker string, candidates ...string) string {
+	return fmt.Sprintf("\npeers: {candidates: ['%s'], ranker: %q}", strings.Join(candidates, "', '"), ranker)
+}
+
+// timeless leaves out what depends on the clock or on a token's salt.
+func (p served) timeless() api.Response {
+	p.RulesAge, p.NextPage = nil, fmt.Sprint(p.NextPage != "")
+	for i := range p.Explain.Stages {
+		p.Explain.Stages[i].Milliseconds = 0
+	}
+	for i := range p.Explain.Sources {
+		p.Explain.Sources[i].Milliseconds = 0
+	}
+	return p.Response
+}
+
+func rolesAnswerAsOneProcess(t *testing.T, s *shop, _ *counter) {
+	const settings = shopScenes + "token: between-the-roles"
+	var (
+		replicas []*turnstile
+		calls    [2]atomic.Int64
+	)
+	for i := range calls {
+		replicas = append(replicas, newTurnstile(t, s.serveWith(settings, "--role", "candidates").url))
+		replicas[i].inject(func(*http.Request) bool { return calls[i].Add(1) > 0 })
+	}
+	ranker := s.serveWith(settings, "--role", "ranker")
+	peers := peersAt(ranker.url, replicas[0].url, replicas[1].url)
+	// Both are new, so that they learn the same drop rates.
+	whole, blender := s.serveReady(settings), s.serveReady(settings+peers, "--role", "blender")
+
+	compare := func() {
+		t.Helper()
+		for _, request := range []api.Request{
+			{User: "fan"},
+			{User: "fan", Scene: "ranked", WhyNot: []string{"1", "off-sale", "399"}},
+			{User: "stranger", Scene: "ranked"},
+			{Scene: "tags"},
+			{Scene: "promoted"},
+			{User: `a"b`, Scene: "by-studio", Segment: "s4"},
+			{User: "veteran", Scene: "ranked", Exclude: awkward(), Filters: filtersOf(t, `{"language":"en","genres":["g1","g2"]}`)},
+			{User: "omnivore", Scene: "ranked", Filters: filtersOf(t, `{"rating":{"gt":0.1},"kids":true,"year":{"not_in":[1973]},"released":{"gt":"2020-02-01"}}`)},
+			{User: "omnivore", Scene: "ranked", Filters: filtersOf(t, `{"studio":[]}`)},
+		} {
+			request.Explain = true
+			// Each shape goes on from the other's first page.
+			want, got := whole.normal(request), blender.normal(request)
+			equal(t, fmt.Sprintf("the answer to %+v", request), got.timeless(), want.timeless())
+			other := request
+			request.Page, other.Page = got.NextPage, want.NextPage
+			equal(t, "the next page", blender.normal(other).timeless(), whole.normal(request).timeless())
+		}
+	}
+	compare()
+	equal(t, "both replicas were called", calls[0].Load() > 0 && calls[1].Load() > 0, true)
+
+	t.Log("one replica is enough")
+	replicas[0].inject(func(*http.Request) bool { return false })
+	compare()
+
+	t.Log("without a role, the blender answers a step down")
+	request := api.Request{User: "fan", Scene: "ranked"}
+	replicas[1].inject(func(*http.Request) bool { return false })
+	page := blender.askOn(api.Emergency, request)
+	equal(t, "items from the blender's memory", len(page.from(api.SourceEmergency))+len(page.from(api.SourcePopular)), api.DefaultCount)
+	contains(t, fmt.Sprint(page.Reasons), "candidates: ")
+}
+
+// newPredictor stands in for a user's prediction server, which scores an item by its year. It shows each request to see, which may block.
+func newPredictor(t *testing.T, see func(*http.Request)) (rank string) {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var asked struct{ Instances []map[string]float64 }
+		if err := json.NewDecoder(r.Body).Decode(&asked); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		see(r)
+		var years []float64
+		for _, instance := range asked.Instances {
+			years = append(years, instance["item.year"])
+		}
+		_ = json.NewEncoder(w).Encode(map[string][]float64{"predictions": years})
+	}))
+	t.Cleanup(server.Close)
+	return fmt.Sprintf("rank: {http: %q, features: [item.year]}", server.URL)
+}
+
+func TestDeadlineTraceAndVersionsCrossTheHops(t *testing.T) {
+	s := newShop(t, "movies", "popular")
+	old := s.run("movies", "popular")
+	var toCandidates, toPredictor atomic.Pointer[http.Header]
+	rank := newPredictor(t, func(r *http.Request) { toPredictor.Store(&r.Header) })
+	// With no cache, an old version's data can only come from reading that version.
+	settings := shopItems + "cache: false\nscenes: {default: {recall: {popular: 3}, " + rank + "}}"
+	candidates, ranker := newTurnstile(t, s.serveWith(settings, "--role", "candidates").url), s.serveWith(settings, "--role", "ranker")
+	blender := s.serveReady(settings+peersAt(ranker.url, candidates.url), "--role", "blender")
+	request := api.Request{Count: 3}
+	scored := func(first int, years ...float64) (items []api.Item) {
+		for i, year := range years {
+			items = append(items, api.Item{ID: fmt.Sprint(first - i), Score: year, Source: "popular"})
+		}
+		return items
+	}
+
+	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
+	hurried := blender.in(t)
+	hurried.header.Set(api.TimeoutHeader, "100s")
+	hurried.header.Set("Traceparent", "00-"+trace+"-00f067aa0ba902b7-01")
+	candidates.inject(func(r *http.Request) bool {
+		toCandidates.Store(new(r.Header.Clone()))
+		return true
+	})
+	equal(t, "items", hurried.normal(request).Items, scored(3, 1973, 1972, 1971))
+	// Recall must end by 55% of the time, and ranking by 95%. The predictor is two hops away.
+	for header, most := range map[*http.Header]time.Duration{toCandidates.Load(): 55 * time.Second, toPredictor.Load(): 95 * time.Second} {
+		contains(t, header.Get("Traceparent"), trace)
+		if left, err := time.ParseDuration(header.Get(api.TimeoutHeader)); err != nil || left <= 0 || left > most {
+			t.Errorf("a hop was given %q, want at most %s", header.Get(api.TimeoutHeader), most)
+		}
+	}
+
+	t.Log("a request waits before its first hop while every process moves on to new versions")
+	d, wait := newDam(t)
+	defer d.open()
+	candidates.inject(func(*http.Request) bool {
+		if !d.reached.Load() {
+			wait()
+		}
+		return true
+	})
+	held := blender.begin(request)
+	eventually(t, "the request is held", d.reached.Load)
+	s.restock(func(n int, w *ware) { w.Plays, w.Year = n%numberedWares, 3000+n })
+	equal(t, "items of the new versions", blender.awaitVersions(request, s.run("movies", "popular")).Items, scored(399, 3399, 3398, 3397))
+	d.open()
+	page := held()
+	equal(t, "the held request's versions", page.Versions, old)
+	equal(t, "its items", page.Items, scored(3, 1973, 1972, 1971))
+
+	t.Log("a ranker that is gone leaves the order of recall")
+	ranker.stop()
+	page = blender.askOn(api.Unranked, request)
+	equal(t, "items", page.Items, scored(399, 399, 398, 397))
+	contains(t, fmt.Sprint(page.Reasons), "ranker: ")
+}
