@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"feeder/serving/api"
+	"feeder/serving/hop"
 )
 
 func peersAt(ranker string, candidates ...string) string {
@@ -103,6 +104,8 @@ func newPredictor(t *testing.T, see func(*http.Request)) (rank string) {
 
 func TestDeadlineTraceAndVersionsCrossTheHops(t *testing.T) {
 	s := newShop(t, "movies", "popular")
+	s.pipelines["popular"] += ", keep: {versions: 1}"
+	s.write("feeder.yaml", s.config(""))
 	old := s.run("movies", "popular")
 	var toCandidates, toPredictor atomic.Pointer[http.Header]
 	rank := newPredictor(t, func(r *http.Request) { toPredictor.Store(&r.Header) })
@@ -135,27 +138,50 @@ func TestDeadlineTraceAndVersionsCrossTheHops(t *testing.T) {
 		}
 	}
 
-	t.Log("a request waits before its first hop while every process moves on to new versions")
-	d, wait := newDam(t)
-	defer d.open()
-	candidates.inject(func(*http.Request) bool {
-		if !d.reached.Load() {
-			wait()
-		}
-		return true
+	// during keeps a request waiting before its first hop.
+	during := func(change func()) served {
+		d, wait := newDam(t)
+		defer d.open()
+		candidates.inject(func(r *http.Request) bool {
+			if r.URL.Path == hop.RecallPath && !d.reached.Load() {
+				wait()
+			}
+			return true
+		})
+		held := blender.begin(request)
+		eventually(t, "the request is held", d.reached.Load)
+		change()
+		d.open()
+		return held()
+	}
+	republish := func(top int, pipelines ...string) map[string]string {
+		s.restock(func(n int, w *ware) {
+			if w.Plays, w.Year = n, 3000+n; n > top {
+				w.Plays = 0
+			}
+		})
+		return s.run(pipelines...)
+	}
+
+	t.Log("a request keeps its versions while every process moves on to new ones")
+	page := during(func() {
+		equal(t, "items of the new versions", blender.awaitVersions(request, republish(399, "movies", "popular")).Items, scored(399, 3399, 3398, 3397))
 	})
-	held := blender.begin(request)
-	eventually(t, "the request is held", d.reached.Load)
-	s.restock(func(n int, w *ware) { w.Plays, w.Year = n%numberedWares, 3000+n })
-	equal(t, "items of the new versions", blender.awaitVersions(request, s.run("movies", "popular")).Items, scored(399, 3399, 3398, 3397))
-	d.open()
-	page := held()
 	equal(t, "the held request's versions", page.Versions, old)
 	equal(t, "its items", page.Items, scored(3, 1973, 1972, 1971))
+
+	t.Log("it starts over if one of them is retired")
+	var newest map[string]string
+	page = during(func() {
+		republish(299, "popular")
+		newest = republish(199, "popular")
+	})
+	equal(t, "its step and list", []string{string(page.Step), page.Versions["popular"]}, []string{"normal", newest["popular"]})
+	equal(t, "its items", page.Items, scored(199, 3199, 3198, 3197))
 
 	t.Log("a ranker that is gone leaves the order of recall")
 	ranker.stop()
 	page = blender.askOn(api.Unranked, request)
-	equal(t, "items", page.Items, scored(399, 399, 398, 397))
+	equal(t, "items", page.Items, scored(199, 199, 198, 197))
 	contains(t, fmt.Sprint(page.Reasons), "ranker: ")
 }
