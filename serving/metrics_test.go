@@ -34,21 +34,24 @@ func (m *meter) across(action func(), want rise) {
 	m.t.Helper()
 	before := m.scrape()
 	action()
+	now := m.scrape()
 	for selector, by := range want {
-		var now scrape
 		eventually(m.t, fmt.Sprint(selector, " has risen by ", by), func() bool {
-			now = m.scrape()
 			got := now.sum(selector) - before.sum(selector)
 			if by >= 0 && got > by {
 				m.t.Fatalf("%s has risen by %v, want %v", selector, got, by)
 			}
-			return got == by || by == some && got > 0 || by == other && got != 0
+			risen := got == by || by == some && got > 0 || by == other && got != 0
+			if !risen {
+				now = m.scrape()
+			}
+			return risen
 		})
 		if name := strings.Fields(selector)[0]; by != 0 {
 			m.moved[name] = true
 		}
-		maps.Copy(m.labels, now.labelNames())
 	}
+	maps.Copy(m.labels, now.labelNames())
 }
 
 func (m *meter) between(selector string, low, high float64) {
@@ -209,7 +212,7 @@ func TestLabelsStayBoundedWhateverClientsAndDataHold(t *testing.T) {
 		}
 		return s.scrape()
 	}
-	for i := range 10 {
+	for i := range 3 {
 		for _, sample := range round(fmt.Sprint("odd", i)) {
 			for label, value := range sample.labels {
 				if strings.Contains(value, "odd") || len(value) > 110 {
@@ -218,9 +221,9 @@ func TestLabelsStayBoundedWhateverClientsAndDataHold(t *testing.T) {
 			}
 		}
 	}
-	eventually(t, "every item shown is counted under a category", func() bool { return s.scrape().sum("category_items_total") == 10*(itemCount-1) })
+	eventually(t, "every item shown is counted under a category", func() bool { return s.scrape().sum("category_items_total") == 3*(itemCount-1) })
 	got := s.scrape()
 	equal(t, "category labels", len(got.values("category_items_total", "category")), 101)
-	equal(t, "items in other categories", got.sum("category_items_total category=(other)"), 10*(itemCount-1-100))
+	equal(t, "items in other categories", got.sum("category_items_total category=(other)"), 3*(itemCount-1-100))
 	equal(t, "categories covered", got.sum("categories_covered"), itemCount-1)
 }

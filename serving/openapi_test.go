@@ -79,10 +79,9 @@ func TestEveryDescribedAnswerCanBeHad(t *testing.T) {
 	doc, err := description()
 	must(t, err)
 	had := map[string]bool{}
-	see := func(status int, r reply) reply {
+	see := func(status int, r reply) {
 		t.Helper()
 		had[fmt.Sprint(r.operation, " ", r.want(status, "").status)] = true
-		return r
 	}
 	stranger := openShop(t, settings{"token": clientToken})
 	user, operator := stranger.as(clientToken), stranger.as(adminToken)

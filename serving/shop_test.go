@@ -83,7 +83,7 @@ func (s *shop) configure(over settings) {
 		"scenes": "{default: {recall: popular}}",
 	}
 	maps.Copy(all, over)
-	text := fmt.Sprintf(`site: %s
+	text := fmt.Appendf(nil, `site: %s
 connections: {redis: %q}
 pipelines:
   users: {kind: features, key: user_id, source: {file: a.csv}}
@@ -97,10 +97,10 @@ serving:
 `, s.site, s.redis)
 	for key, value := range all {
 		if value != "" {
-			text += "  " + key + ": " + value + "\n"
+			text = fmt.Appendf(text, "  %s: %s\n", key, value)
 		}
 	}
-	must(s.t, os.WriteFile(s.path("feeder.yaml"), []byte(text), 0o600))
+	must(s.t, os.WriteFile(s.path("feeder.yaml"), text, 0o600))
 }
 
 func (s *shop) target(name string) (spec.Pipeline, stores.Pipeline) {
@@ -237,7 +237,7 @@ func (s *shop) force(step string) {
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

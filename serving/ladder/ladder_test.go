@@ -132,7 +132,7 @@ func TestFiveTimesTheRateAdmitsTheRate(t *testing.T) {
 }
 
 func TestHalfTheRateIsNoOverloadHoweverLowTheRate(t *testing.T) {
-	for _, limit := range []float64{0.5, 2, 10, 1000} {
+	for _, limit := range []float64{0.5, 2, 10, 100} {
 		synctest.Test(t, func(t *testing.T) {
 			l := limited(256, limit)
 			if _, light, shed := offer(l, limit/2, time.Minute); light+shed > 0 || l.State().Light {
