@@ -40,7 +40,8 @@ func lostExactly(t *testing.T, before, after map[string][]string, ids ...string)
 	}
 }
 
-func deletedItemsAreDropped(t *testing.T, s *shop, _ *counter) {
+func deletedItemsAreDropped(s *shop, _ *counter) {
+	t := s.t
 	index, settings := s.cableTo(stack.Elasticsearch), shopScenes+"state: deletions"
 	c := s.serveReady(settings)
 	before := offers(c, api.Steps()...)
@@ -68,7 +69,8 @@ func deletedItemsAreDropped(t *testing.T, s *shop, _ *counter) {
 	equal(t, "items after a restart", inOrder(c.askOn(api.Partial, wholeOf("popular")).ids()), want)
 }
 
-func blocksHoldOnEveryPath(t *testing.T, s *shop, _ *counter) {
+func blocksHoldOnEveryPath(s *shop, _ *counter) {
+	t := s.t
 	const settings = shopScenes + "pumpkin: {fixed: [9, 10, {id: extra-1, author: s1}, {id: extra-9, author: s1}, {id: extra-10, author: s10}]}"
 	c := s.serveReady(settings)
 	// The second pumpkin gets lists and rules from the server, and no page.
@@ -119,7 +121,8 @@ func blocksHoldOnEveryPath(t *testing.T, s *shop, _ *counter) {
 	equal(t, "items", inOrder(alone.askOn(api.Pumpkin, wholeOf("promoted")).ids()), withoutAuthor["the pumpkin's own"])
 }
 
-func pagesRepeatNothing(t *testing.T, s *shop, c *counter) {
+func pagesRepeatNothing(s *shop, c *counter) {
+	t := s.t
 	replicas := []*counter{c, s.serveReady(shopScenes)}
 	// Each edition turns the order round, so that what has been shown moves to where an offset would find it again.
 	republished := map[int][]string{4: {"popular", "movies"}, 11: {"tags", "vectors"}, 18: {"popular", "movies"}}

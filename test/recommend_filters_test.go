@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"testing"
 
 	"feeder/serving/api"
 )
 
-func seenAndExcludedAreDropped(t *testing.T, _ *shop, c *counter) {
+func seenAndExcludedAreDropped(_ *shop, c *counter) {
+	t := c.t
 	excluded := numbered(290, 350)
 	want := allBut(waresWhere(func(ware) bool { return true }), numbered(1, 350)...)
 	// More than a search is asked to leave out, so that the last of them are dropped afterwards.
@@ -24,7 +24,8 @@ func seenAndExcludedAreDropped(t *testing.T, _ *shop, c *counter) {
 	}
 }
 
-func filtersMeanTheSameEverywhere(t *testing.T, _ *shop, c *counter) {
+func filtersMeanTheSameEverywhere(_ *shop, c *counter) {
+	t := c.t
 	rated := func(w ware, low, high float64) bool { return w.Rating != nil && *w.Rating >= low && *w.Rating <= high }
 	for filters, keep := range map[string]func(ware) bool{
 		`{"studio":"s3"}`:                        func(w ware) bool { return w.Studio == "s3" },
@@ -64,11 +65,12 @@ func filtersMeanTheSameEverywhere(t *testing.T, _ *shop, c *counter) {
 			equal(t, source+" recalled, with "+filters, page.Explain.Sources[0].Recalled, want)
 		}
 	}
-	contains(t, c.expect(http.StatusBadRequest, http.MethodPost, api.Path, `{"filters":{"yaer":1999}}`), "filters.yaer", "year")
+	contains(t, c.expect(http.StatusBadRequest, http.MethodPost, api.Path, `{"filters":{"decade":1999}}`), "filters.decade", "year")
 	contains(t, c.expect(http.StatusBadRequest, http.MethodPost, api.Path, `{"filters":{"year":"recent"}}`), "filters.year")
 }
 
-func pagesStayFull(t *testing.T, s *shop, _ *counter) {
+func pagesStayFull(s *shop, _ *counter) {
+	t := s.t
 	// A new process has learnt no drop rate.
 	c := s.serveReady(shopScenes)
 	for _, source := range shopSources() {
@@ -102,7 +104,8 @@ func pagesStayFull(t *testing.T, s *shop, _ *counter) {
 	equal(t, "asked for and kept at last", []int{last.Asked, last.Kept}, []int{14, 10})
 }
 
-func textStaysData(t *testing.T, _ *shop, c *counter) {
+func textStaysData(_ *shop, c *counter) {
+	t := c.t
 	studios, err := json.Marshal(awkward())
 	must(t, err)
 	for _, text := range awkward() {

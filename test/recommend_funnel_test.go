@@ -68,7 +68,7 @@ func TestRecommendationsFromAllFiveKinds(t *testing.T) {
 
 	for _, test := range []struct {
 		name string
-		run  func(*testing.T, *shop, *counter)
+		run  func(*shop, *counter)
 	}{
 		{"an unknown user gets popular items", unknownUserGetsPopularItems},
 		{"each source contributes and duplicates merge", sourcesContributeAndMerge},
@@ -83,11 +83,12 @@ func TestRecommendationsFromAllFiveKinds(t *testing.T) {
 		{"deleted items are dropped from every source", deletedItemsAreDropped},
 		{"25 pages repeat nothing across replicas and versions", pagesRepeatNothing},
 	} {
-		t.Run(test.name, func(t *testing.T) { test.run(t, s.in(t), c.in(t)) })
+		t.Run(test.name, func(t *testing.T) { test.run(s.in(t), c.in(t)) })
 	}
 }
 
-func unknownUserGetsPopularItems(t *testing.T, _ *shop, c *counter) {
+func unknownUserGetsPopularItems(_ *shop, c *counter) {
+	t := c.t
 	for _, user := range []string{"stranger", ""} {
 		for _, scene := range []string{"default", "tags", "vectors"} {
 			page := c.normal(api.Request{User: user, Scene: scene, Count: 30, Explain: true})
@@ -99,7 +100,8 @@ func unknownUserGetsPopularItems(t *testing.T, _ *shop, c *counter) {
 	equal(t, "a segment's items", c.normal(api.Request{Scene: "by-studio", Segment: "s3", Count: 3}).ids(), []string{"3", "23", "43"})
 }
 
-func sourcesContributeAndMerge(t *testing.T, _ *shop, c *counter) {
+func sourcesContributeAndMerge(_ *shop, c *counter) {
+	t := c.t
 	page := c.normal(api.Request{User: "fan", Count: 23, Explain: true})
 	equal(t, "items", inOrder(page.ids()), inOrder(numbered(1, 23)))
 	recalledBy := map[string][]string{}
@@ -117,7 +119,8 @@ func sourcesContributeAndMerge(t *testing.T, _ *shop, c *counter) {
 	equal(t, "pipelines with a version", sortedKeys(page.Versions), []string{"editorial", "movies", "popular", "tags", "users", "vectors"})
 }
 
-func explainAndWhyNot(t *testing.T, s *shop, c *counter) {
+func explainAndWhyNot(s *shop, c *counter) {
+	t := s.t
 	request := api.Request{User: "veteran", Scene: "ranked", Count: 5, Exclude: []string{"301"}, Filters: filtersOf(t, `{"language":"en"}`)}
 	first := c.normal(request)
 	equal(t, "an explanation that nobody asked for", first.Explain, nil)
@@ -169,7 +172,8 @@ func explainAndWhyNot(t *testing.T, s *shop, c *counter) {
 
 func near(got, want float64) bool { return got-want < 1e-4 && want-got < 1e-4 }
 
-func incompatibleSpaceIsSkipped(t *testing.T, s *shop, _ *counter) {
+func incompatibleSpaceIsSkipped(s *shop, _ *counter) {
+	t := s.t
 	c := s.serveReady(shopItems + "user: {features: migrants, tags: likes}\nscenes: {default: {recall: {tags: 10, vectors: 15, popular: 10}}}")
 	page := c.askOn(api.Partial, api.Request{User: "fan", Count: 17})
 	equal(t, "items", inOrder(page.ids()), inOrder(numbered(1, 17)))

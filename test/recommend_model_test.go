@@ -30,18 +30,18 @@ func TestModelsReloadAndFollowTheFeatureVersion(t *testing.T) {
 	var rows []string
 	must(t, json.Unmarshal([]byte(treeFixture(t, "rows.json")), &rows))
 	publish := func(later bool) map[string]string {
-		table := "id,a,b,c,d"
+		table := []string{"id,a,b,c,d"}
 		if later {
-			table += ",later"
+			table[0] += ",later"
 		}
 		for i, row := range rows[:count] {
 			cells := strings.Fields(row)
 			if later {
 				cells = append(cells, cells[3])
 			}
-			table += fmt.Sprintf("\n%d,%s", i+1, strings.ReplaceAll(strings.Join(cells, ","), "nan", ""))
+			table = append(table, fmt.Sprintf("%d,%s", i+1, strings.ReplaceAll(strings.Join(cells, ","), "nan", "")))
 		}
-		s.write("movies.csv", table+"\n")
+		s.write("movies.csv", strings.Join(table, "\n")+"\n")
 		return s.run("movies")
 	}
 	register := func(version, fixture, lastColumn string) {

@@ -30,7 +30,8 @@ func (p served) timeless() api.Response {
 	return p.Response
 }
 
-func rolesAnswerAsOneProcess(t *testing.T, s *shop, _ *counter) {
+func rolesAnswerAsOneProcess(s *shop, _ *counter) {
+	t := s.t
 	const settings = shopScenes + "token: between-the-roles"
 	var (
 		replicas []*turnstile
