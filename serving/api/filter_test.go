@@ -83,7 +83,7 @@ func TestFiltersCompareInTheColumnsType(t *testing.T) {
 		got := ""
 		for i, row := range rows {
 			if conditions.Match(row) {
-				got += string(rune('a' + i))
+				got += string(rune('a' + i)) //nolint:modernize // a few letters
 			}
 		}
 		if p != nil || got != want {

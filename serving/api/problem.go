@@ -7,7 +7,7 @@ import (
 )
 
 // Problem is why a request is refused. Its Message starts with the name of the field at fault.
-type Problem struct {
+type Problem struct { //nolint:errname // It is an answer first.
 	Status  int
 	Message string
 }

@@ -34,7 +34,7 @@ func setOf(ids []string) map[string]bool {
 func (r *run) bindFilters() (problem *api.Problem) {
 	f := &r.filters
 	f.excluded, f.seen = setOf(r.Request.Exclude), setOf(r.user.seen)
-	if f.authors = r.Ask.Rules != nil && r.Ask.Rules.BlocksAuthors(r.scene.Name, r.Now); f.authors && r.Item.Author == "" {
+	if f.authors = r.Rules != nil && r.Rules.BlocksAuthors(r.scene.Name, r.Now); f.authors && r.Item.Author == "" {
 		f.authors = false
 		r.note("a rule blocks an author, and cannot be applied (see: serving.item.author)")
 	}
@@ -49,7 +49,7 @@ func (r *run) bindFilters() (problem *api.Problem) {
 	items := r.pins[r.Item.Features]
 	if items.err != nil {
 		r.failed(api.Unranked, r.Item.Features, items.err)
-		return nil
+		return nil //nolint:nilerr // A store's fault degrades the answer, and is not the request's.
 	}
 	r.used(items.Version)
 	for _, column := range []string{r.Item.Author, r.Item.Category, r.Item.Published} {
@@ -67,7 +67,7 @@ func (r *run) candidate(id string) *candidate {
 	}
 	c := r.pool.add(id)
 	switch c.seen = r.filters.seen[id]; {
-	case r.Ask.Rules != nil && r.Ask.Rules.Blocks(id, "", r.scene.Name, r.Now):
+	case r.Rules != nil && r.Rules.Blocks(id, "", r.scene.Name, r.Now):
 		c.drop = api.Blocked
 	case r.filters.excluded[id]:
 		c.drop = api.Excluded
@@ -178,7 +178,7 @@ func (r *run) judge(c *candidate, author int) api.Drop {
 			return api.UnknownAuthor
 		}
 		for _, name := range data.Texts(c.row[author]) {
-			if r.Ask.Rules.Blocks(c.id, name, r.scene.Name, r.Now) {
+			if r.Rules.Blocks(c.id, name, r.scene.Name, r.Now) {
 				return api.BlockedAuthor
 			}
 		}
@@ -193,7 +193,7 @@ func (r *run) judgeStocked(id string) api.Drop {
 	switch item, _ := r.stock.Item(id); {
 	case r.filters.authors && item.Author == "":
 		return api.UnknownAuthor
-	case r.filters.authors && r.Ask.Rules.Blocks(id, item.Author, r.scene.Name, r.Now):
+	case r.filters.authors && r.Rules.Blocks(id, item.Author, r.scene.Name, r.Now):
 		return api.BlockedAuthor
 	case len(r.Request.Filters) > 0 && (!r.filters.fitsStock || !r.filters.stocked.Match(item.Values)):
 		return api.Filtered

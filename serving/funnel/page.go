@@ -23,10 +23,10 @@ type placement struct {
 
 // takeRules notes the boosts, and brings pinned and inserted items into the pool so that they are filtered too.
 func (r *run) takeRules() {
-	if r.Ask.Rules == nil {
+	if r.Rules == nil {
 		return
 	}
-	for _, promotion := range r.Ask.Rules.Promotions(r.scene.Name, r.Now) {
+	for _, promotion := range r.Rules.Promotions(r.scene.Name, r.Now) {
 		switch promotion.Action {
 		case rule.Boost:
 			if r.boosts == nil {
@@ -71,7 +71,7 @@ func (r *run) page(ctx context.Context) *Answer {
 		}
 		return len(response.Items)
 	})
-	if set := r.Ask.Rules; set != nil {
+	if set := r.Rules; set != nil {
 		response.RulesAge = new(max(0, time.Since(set.ConfirmedAt).Round(time.Millisecond).Seconds()))
 		response.Versions[r.Serving.Rules] = strconv.FormatInt(set.Revision, 10)
 	}

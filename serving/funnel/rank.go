@@ -22,14 +22,14 @@ type Ranker interface {
 	Rank(ctx context.Context, job *Job) (rank.Result, error)
 }
 
-// Trouble is an error in words that a client may see.
-type Trouble string
+// TroubleError is an error in words that a client may see.
+type TroubleError string
 
-func (t Trouble) Error() string { return string(t) }
+func (t TroubleError) Error() string { return string(t) }
 
 // Words says why a Ranker failed, in words that a client may see.
 func Words(err error) string {
-	if _, plain := errors.AsType[Trouble](err); plain || errors.Is(err, rank.ErrUnfit) {
+	if _, plain := errors.AsType[TroubleError](err); plain || errors.Is(err, rank.ErrUnfit) {
 		return err.Error()
 	}
 	return data.Trouble(err)

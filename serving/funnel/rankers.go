@@ -50,7 +50,7 @@ func NewRankers(ctx context.Context, settings spec.Serving, log *slog.Logger) (R
 func (r Rankers) Rank(ctx context.Context, job *Job) (result rank.Result, err error) {
 	ranker, ok := r[job.Scene]
 	if !ok {
-		return result, Trouble(fmt.Sprintf("the scene %q has none in this process's config", job.Scene))
+		return result, TroubleError(fmt.Sprintf("the scene %q has none in this process's config", job.Scene))
 	}
 	err = ranker.guard.Do(ctx, 1, func(ctx context.Context) (err error) {
 		result, err = ranker.Rank(ctx, &job.Input)

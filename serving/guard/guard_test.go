@@ -130,8 +130,8 @@ func TestACrowdAtTheTrialsGetsThroughIfHealedAndIsSoonRefusedIfNot(t *testing.T)
 		crowd.Wait()
 
 		time.Sleep(rested)
-		for _, takes := range []time.Duration{90, 90, 5} {
-			crowd.Go(func() { is(t, do(g, 1, 100*time.Millisecond, takes*time.Millisecond, nil), nil) })
+		for _, takes := range []int{90, 90, 5} {
+			crowd.Go(func() { is(t, do(g, 1, 100*time.Millisecond, time.Duration(takes)*time.Millisecond, nil), nil) })
 		}
 		synctest.Wait()
 		for range 20 {

@@ -51,7 +51,7 @@ func (r Ranker) Rank(ctx context.Context, job *funnel.Job) (rank.Result, error) 
 	switch {
 	case err != nil:
 	case reply.Trouble != "":
-		err = funnel.Trouble(reply.Trouble)
+		err = funnel.TroubleError(reply.Trouble)
 	case len(reply.Result.Scores) != len(in.Items):
 		err = fmt.Errorf("%d items were sent, and %d scored", len(in.Items), len(reply.Result.Scores))
 	}
@@ -75,7 +75,7 @@ func ServeRanker(reader *data.Reader, rankers funnel.Ranker, deadline time.Durat
 func (q rankRequest) job(ctx context.Context, reader *data.Reader) (*funnel.Job, error) {
 	width := 1 + len(q.Sources)
 	if len(q.Scores) != width*len(q.IDs) || len(q.User) != 0 && len(q.User) != len(q.UserSchema) {
-		return nil, funnel.Trouble("the call is malformed")
+		return nil, funnel.TroubleError("the call is malformed")
 	}
 	in := rank.Input{UserID: q.UserID, User: rank.Row{Schema: q.UserSchema, Values: q.User}, Sources: q.Sources, Items: make([]rank.Item, len(q.IDs))}
 	rows := make([][]record.Value, len(q.IDs))
@@ -86,7 +86,7 @@ func (q rankRequest) job(ctx context.Context, reader *data.Reader) (*funnel.Job,
 			rows, err = reader.Items(ctx, v, q.IDs)
 		}
 		if err != nil {
-			return nil, funnel.Trouble(q.Items.Pipeline + ": " + data.Trouble(err))
+			return nil, funnel.TroubleError(q.Items.Pipeline + ": " + data.Trouble(err))
 		}
 	}
 	for i, id := range q.IDs {

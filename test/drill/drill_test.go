@@ -120,7 +120,8 @@ func TestDrill(t *testing.T) {
 	fmt.Fprintf(w, "\n%g requests a second through the pumpkin, with a deadline of %s\n\n", p.perSecond, p.deadline)
 	fmt.Fprintln(w, "fault\tstep\tp50\tp99\trestart\trecovery\trequests\tfailed\tblocked\tshort")
 	for _, at := range periods {
-		during, whole := tallyOf(tr.between(at.struck, at.mended)), tallyOf(tr.between(at.struck, at.end))
+		late := func(a answer) bool { return a.due.Add(a.latency).After(at.mended) }
+		during, whole := tallyOf(slices.DeleteFunc(tr.between(at.struck, at.mended), late)), tallyOf(tr.between(at.struck, at.end))
 		fmt.Fprintf(w, "%s\t%s\t%d ms\t%d ms\t%.1f s\t%.1f s\t%d\t%d\t%d\t%d\n", at.name, during.usual(),
 			load.Percentile(during.latencies, 50).Milliseconds(), load.Percentile(during.latencies, 99).Milliseconds(),
 			at.back.Sub(at.mended).Seconds(), at.normal.Sub(at.back).Seconds(), whole.requests, whole.failed, whole.blocked, whole.short)
