@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"feeder/internal/catalog"
 	"feeder/internal/fault"
 	"feeder/internal/ledger"
@@ -19,11 +21,22 @@ type Ending struct {
 	Receipt receipt.Receipt `json:"receipt"`
 	// Alert asks for a failure to be raised as an alert.
 	Alert bool `json:"alert,omitempty"`
+	// Reset says that the run was reset in Temporal.
+	Reset bool `json:"reset,omitempty"`
 }
 
 // finish stores the receipt, brings the alerts up to date, sweeps the spool and releases the lease.
 func (s *session) finish(ctx context.Context, end Ending) (None, error) {
 	r := end.Receipt
+	// A run that was reset to after its work only tells its old end again, which must not undo what later runs have said.
+	if end.Reset && s.run.Leased.Turn != 0 && r.ErrorKind != fault.Superseded {
+		if err := s.ledger.Renew(ctx, s.run.ID, leaseTTL); fault.KindOf(err) == fault.Superseded {
+			return None{}, nil
+		}
+	}
+	if span := trace.SpanContextFromContext(ctx); span.IsSampled() {
+		r.Trace = span.TraceID().String()
+	}
 	errs := []error{s.ledger.AddReceipt(ctx, r), s.alertFailure(ctx, end), s.countFailure(ctx, r)}
 	held, spooled, err := s.held(ctx)
 	if err == nil {
@@ -31,7 +44,7 @@ func (s *session) finish(ctx context.Context, end Ending) (None, error) {
 		if held == "" {
 			err = s.ledger.Clear(ctx, ledger.AlertHeld)
 		} else {
-			err = s.ledger.Raise(ctx, ledger.Alert{Name: ledger.AlertHeld, Message: held, Since: r.Times.End})
+			err = s.ledger.Raise(ctx, ledger.Alert{Name: ledger.AlertHeld, Message: held, Since: r.Times.End, Workflow: r.Workflow, Run: r.Run})
 		}
 	}
 	return None{}, errors.Join(append(errs, err, s.ledger.Release(ctx, s.run.ID))...)
@@ -40,7 +53,7 @@ func (s *session) finish(ctx context.Context, end Ending) (None, error) {
 func (s *session) alertFailure(ctx context.Context, end Ending) error {
 	r := end.Receipt
 	raise := func(name ledger.AlertName) error {
-		return s.ledger.Raise(ctx, ledger.Alert{Name: name, Message: r.Error, Since: r.Times.End})
+		return s.ledger.Raise(ctx, ledger.Alert{Name: name, Message: r.Error, Since: r.Times.End, Workflow: r.Workflow, Run: r.Run})
 	}
 	var ended []ledger.AlertName
 	switch {

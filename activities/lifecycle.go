@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"go.temporal.io/sdk/activity"
+
 	"feeder/internal/catalog"
 	"feeder/internal/fault"
 	"feeder/internal/intake"
@@ -26,7 +28,8 @@ func (s *session) prepare(ctx context.Context, action receipt.Action) (spec.Pipe
 	err = fmt.Errorf("%w; a worker reads its config once, so restart it after a change", err)
 	// A run that fails here never reaches finish, and must not fail unseen.
 	if l, unreachable := s.env.Stores.Ledger(ctx, s.pipeline.Name); unreachable == nil && action == receipt.Run {
-		err = errors.Join(err, l.Raise(ctx, ledger.Alert{Name: ledger.AlertFailed, Message: err.Error(), Since: time.Now().UTC()}))
+		run := activity.GetInfo(ctx).WorkflowExecution
+		err = errors.Join(err, l.Raise(ctx, ledger.Alert{Name: ledger.AlertFailed, Message: err.Error(), Since: time.Now().UTC(), Workflow: run.ID, Run: run.RunID}))
 	}
 	return pipeline, err
 }

@@ -2,13 +2,10 @@ package activities
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"go.temporal.io/sdk/activity"
 
 	"feeder/internal/dataset"
 	"feeder/internal/fault"
@@ -44,35 +41,8 @@ type session struct {
 	await    func(doing string)
 	watchdog *time.Timer
 	last     atomic.Pointer[receipt.Progress]
-}
-
-func newSession(ctx context.Context, env Env, run Run, stall time.Duration, stop context.CancelCauseFunc) *session {
-	s := &session{env: env, run: run, pipeline: run.Pipeline}
-	s.last.Store(&receipt.Progress{Doing: "its start"})
-	s.watchdog = time.AfterFunc(stall, func() { stop(fmt.Errorf("no progress for %s after %s", stall, s.last.Load().Doing)) })
-	s.report = func(p receipt.Progress) {
-		if ctx.Err() == nil {
-			s.last.Store(&p)
-			s.watchdog.Reset(stall)
-			activity.RecordHeartbeat(ctx, p)
-		}
-	}
-	s.await = func(doing string) {
-		if last := *s.last.Load(); doing != last.Doing {
-			s.report(receipt.Progress{Doing: doing})
-		} else if ctx.Err() == nil {
-			activity.RecordHeartbeat(ctx, last)
-		}
-	}
-	return s
-}
-
-// stopped says why ctx has ended.
-func (s *session) stopped(ctx context.Context) error {
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("the attempt ran out of time after %s", s.last.Load().Doing)
-	}
-	return context.Cause(ctx)
+	// earlier is where the last attempt had got to.
+	earlier receipt.Progress
 }
 
 func (s *session) open(ctx context.Context) error {

@@ -42,6 +42,9 @@ func (s Step[In, Out]) Type(kind spec.Kind) string {
 	return s.Name
 }
 
+// Verb returns the name without a kind, such as load.
+func (s Step[In, Out]) Verb() string { return s.Name[strings.LastIndexByte(s.Name, '.')+1:] }
+
 // pollSilence lets a dead worker be noticed long before a server's stall would be.
 const pollSilence = 30 * time.Second
 
@@ -101,11 +104,15 @@ const stopGrace = 500 * time.Millisecond
 
 // attempt returns as soon as it is stopped, even if the work is blocked in a read that cannot
 // be interrupted. The work that is left behind can do no harm: every write is fenced.
-func (s Step[In, Out]) attempt(ctx context.Context, env Env, call Call[In]) (Out, error) {
-	ctx, stop := context.WithCancelCause(ctx)
+func (s Step[In, Out]) attempt(task context.Context, env Env, call Call[In]) (_ Out, err error) {
+	ctx, stop := context.WithCancelCause(task)
 	defer stop(nil)
 	sess := newSession(ctx, env, call.Run, call.Run.Pipeline.BudgetFor(s.Budget).Stall, stop)
-	defer sess.watchdog.Stop()
+	defer func() {
+		if sess.watchdog.Stop(); err != nil && task.Err() == nil {
+			sess.noteFailure(task, err)
+		}
+	}()
 
 	type result struct {
 		out Out

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
@@ -52,6 +53,20 @@ func (s Starter) follow(ctx context.Context, run client.WorkflowRun) (receipt.Re
 		err = context.Cause(ctx)
 	}
 	return r, err
+}
+
+// AwaitFollowers waits for the runs that r started, and for theirs, and says how each ended.
+func (s Starter) AwaitFollowers(ctx context.Context, r receipt.Receipt) {
+	for _, follower := range r.Followers {
+		s.Progress("then " + follower.Pipeline)
+		next, err := s.follow(ctx, s.Client.GetWorkflow(ctx, follower.Workflow, ""))
+		if err != nil {
+			s.Progress(fmt.Sprintf("%s is left to a worker: %v", follower.Pipeline, err))
+			continue
+		}
+		s.Progress(strings.TrimSpace(fmt.Sprintf("%s has ended: %s %s", follower.Pipeline, next.Outcome, cmp.Or(next.Error, next.Version))))
+		s.AwaitFollowers(ctx, next)
+	}
 }
 
 // Receipt waits for a run and returns its receipt, which a run that did not succeed carries in its failure.
@@ -111,7 +126,9 @@ func describe(state *workflowservice.DescribeWorkflowExecutionResponse) string {
 	}
 	var progress receipt.Progress
 	if converter.GetDefaultDataConverter().FromPayloads(telling.GetHeartbeatDetails(), &progress) == nil && progress.Doing != "" {
-		line += ": " + progress.Doing
+		if line += ": " + progress.Doing; progress.Rate > 0 {
+			line += fmt.Sprintf(", %s rows/s", humanize.Comma(int64(progress.Rate)))
+		}
 	}
 	if failure := telling.GetLastFailure(); failure != nil {
 		line += fmt.Sprintf(" (attempt %d, after: %s)", telling.GetAttempt(), failure.GetMessage())

@@ -1,29 +1,20 @@
 package starters
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
-	"time"
 
-	"go.temporal.io/api/common/v1"
-	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 
-	"feeder/internal/crontab"
+	"feeder/internal/fault"
 	"feeder/internal/spec"
 	"feeder/workflows"
 )
-
-// catchUpWindow replaces Temporal's default of a year, which would replay every run missed in an outage.
-const catchUpWindow = 10 * time.Minute
 
 // Effect is what applying does to one schedule.
 type Effect string
@@ -35,6 +26,8 @@ const (
 	Unchanged Effect = "unchanged"
 	Stray     Effect = "stray"
 	Removed   Effect = "removed"
+	Paused    Effect = "paused"
+	Resumed   Effect = "resumed"
 )
 
 // Change reports on one schedule.
@@ -45,13 +38,16 @@ type Change struct {
 	Effect   Effect `json:"effect"`
 	Cron     string `json:"cron,omitempty"`
 	Zone     string `json:"zone,omitempty"`
+	Paused   bool   `json:"paused,omitempty"`
+	// Diff has a line for each setting that an update changes.
+	Diff []string `json:"diff,omitempty"`
 }
 
 // ApplyOptions adjust Apply.
 type ApplyOptions struct {
 	// DryRun reports the changes and makes none.
 	DryRun bool
-	// Prune removes stray schedules.
+	// Prune removes what is stray.
 	Prune bool
 }
 
@@ -60,11 +56,11 @@ type ApplyOptions struct {
 func (s Starter) Apply(ctx context.Context, pipelines []spec.Pipeline, opts ApplyOptions) ([]Change, error) {
 	changes := []Change{}
 	for _, want := range wanted(pipelines) {
-		effect, err := s.applySchedule(ctx, want, opts.DryRun)
+		change, err := s.applySchedule(ctx, want, opts.DryRun)
 		if err != nil {
 			return changes, fmt.Errorf("%s: apply the schedule: %w", want.name, err)
 		}
-		changes = append(changes, Change{Schedule: want.name, Effect: effect, Cron: want.Cron, Zone: cmp.Or(want.Zone, "UTC")})
+		changes = append(changes, change)
 	}
 	for _, p := range pipelines {
 		if p.IsResident() {
@@ -84,20 +80,24 @@ func (s Starter) Apply(ctx context.Context, pipelines []spec.Pipeline, opts Appl
 			continue
 		}
 		effect, err := s.stray(ctx, name, opts)
-		if notFound(err) {
-			continue // the listing lags
+		if notFound(err) || errors.Is(err, errForeign) {
+			continue // the listing lags, and goes only by names
 		} else if err != nil {
 			return changes, fmt.Errorf("%s: remove the schedule: %w", name, err)
 		}
 		changes = append(changes, Change{Schedule: name, Effect: effect})
 	}
-	return changes, nil
+	return s.strayResidents(ctx, changes, opts)
 }
 
 type schedule struct {
 	spec.Schedule
 	name, workflow string
 	input          any
+}
+
+func (s schedule) change(effect Effect) Change {
+	return Change{Schedule: s.name, Effect: effect, Cron: s.Cron, Zone: cmp.Or(s.Zone, "UTC")}
 }
 
 func wanted(pipelines []spec.Pipeline) []schedule {
@@ -113,89 +113,74 @@ func wanted(pipelines []spec.Pipeline) []schedule {
 	return slices.DeleteFunc(all, func(s schedule) bool { return s.Cron == "" })
 }
 
-func (s Starter) applySchedule(ctx context.Context, want schedule, dryRun bool) (Effect, error) {
-	when, err := scheduleSpec(want.Schedule)
+func (s Starter) applySchedule(ctx context.Context, want schedule, dryRun bool) (Change, error) {
+	change := want.change(Created)
+	table, err := s.timetable(want)
 	if err != nil {
-		return "", err
+		return change, err
 	}
-	action := &client.ScheduleWorkflowAction{
-		ID:            s.id(want.name, "scheduled"),
-		Workflow:      want.workflow,
-		Args:          []any{want.input},
-		TaskQueue:     workflows.TaskQueue(s.Site),
-		StaticSummary: want.name + ": scheduled",
-	}
-	handle := s.Client.ScheduleClient().GetHandle(ctx, s.id(want.name))
-	existing, err := handle.Describe(ctx)
+	handle, existing, err := s.own(ctx, want.name)
 	switch {
-	case notFound(err) && dryRun:
-		return Created, nil
-	case notFound(err):
-		_, err = s.Client.ScheduleClient().Create(ctx, client.ScheduleOptions{
-			ID: handle.GetID(), Spec: when, Action: action,
-			Overlap: enums.SCHEDULE_OVERLAP_POLICY_SKIP, CatchupWindow: catchUpWindow,
-		})
-		return Created, err
+	case err != nil && !notFound(err):
+		return change, err
+	case err != nil && dryRun:
+		return change, nil
 	case err != nil:
-		return "", err
-	case matches(existing.Schedule, when, action):
-		return Unchanged, nil
-	case dryRun:
-		return Updated, nil
+		_, err = s.Client.ScheduleClient().Create(ctx, client.ScheduleOptions{
+			ID: handle.GetID(), Spec: *table.Spec, Action: table.Action, Overlap: table.Policy.Overlap, CatchupWindow: table.Policy.CatchupWindow,
+		})
+		return change, err
 	}
-	return Updated, handle.Update(ctx, client.ScheduleUpdateOptions{
+	change.Effect, change.Paused, change.Diff = Updated, existing.Schedule.State.Paused, diff(existing.Schedule, table)
+	if len(change.Diff) == 0 {
+		change.Effect = Unchanged
+	}
+	if dryRun || change.Effect == Unchanged {
+		return change, nil
+	}
+	return change, handle.Update(ctx, client.ScheduleUpdateOptions{
 		DoUpdate: func(in client.ScheduleUpdateInput) (*client.ScheduleUpdate, error) {
-			schedule := in.Description.Schedule
-			schedule.Spec, schedule.Action = &when, action
-			return &client.ScheduleUpdate{Schedule: &schedule}, nil
+			table.State = in.Description.Schedule.State
+			return &client.ScheduleUpdate{Schedule: &table}, nil
 		},
 	})
 }
 
-func scheduleSpec(schedule spec.Schedule) (client.ScheduleSpec, error) {
-	calendars, err := crontab.Parse(schedule.Cron)
-	when := client.ScheduleSpec{TimeZoneName: cmp.Or(schedule.Zone, "UTC")}
-	for _, c := range calendars {
-		when.Calendars = append(when.Calendars, client.ScheduleCalendarSpec{
-			Second: ranges([]int{0}), Minute: ranges(c.Minute), Hour: ranges(c.Hour),
-			DayOfMonth: ranges(c.DayOfMonth), Month: ranges(c.Month), DayOfWeek: ranges(c.DayOfWeek),
-			Comment: schedule.Cron,
-		})
+var errForeign = errors.New("a schedule of that name starts workflows on another task queue, and is left alone: remove it, or change site")
+
+// own describes a schedule, and fails with errForeign if it is another program's.
+func (s Starter) own(ctx context.Context, name string) (client.ScheduleHandle, *client.ScheduleDescription, error) {
+	handle := s.Client.ScheduleClient().GetHandle(ctx, s.id(name))
+	existing, err := handle.Describe(ctx)
+	if err == nil && actionOf(existing.Schedule).TaskQueue != workflows.TaskQueue(s.Site) {
+		err = errForeign
 	}
-	return when, err
+	return handle, existing, err
 }
 
-// ranges joins rising values that follow one another.
-func ranges(values []int) []client.ScheduleRange {
-	var joined []client.ScheduleRange
-	for _, v := range values {
-		if last := len(joined) - 1; last >= 0 && joined[last].End == v-1 {
-			joined[last].End = v
-		} else {
-			joined = append(joined, client.ScheduleRange{Start: v, End: v, Step: 1})
+// SetPaused pauses or resumes all of a pipeline's schedules.
+func (s Starter) SetPaused(ctx context.Context, p spec.Pipeline, pause bool, note string) (changes []Change, err error) {
+	for _, want := range wanted([]spec.Pipeline{p}) {
+		change := want.change(Unchanged)
+		handle, existing, err := s.own(ctx, want.name)
+		switch change.Paused = pause; {
+		case notFound(err):
+			continue
+		case err != nil || existing.Schedule.State.Paused == pause:
+		case pause:
+			change.Effect, err = Paused, handle.Pause(ctx, client.SchedulePauseOptions{Note: cmp.Or(note, "feeder pause")})
+		default:
+			change.Effect, err = Resumed, handle.Unpause(ctx, client.ScheduleUnpauseOptions{Note: cmp.Or(note, "feeder resume")})
 		}
+		if err != nil {
+			return changes, err
+		}
+		changes = append(changes, change)
 	}
-	return joined
-}
-
-func matches(existing client.Schedule, when client.ScheduleSpec, action *client.ScheduleWorkflowAction) bool {
-	starts, ok := existing.Action.(*client.ScheduleWorkflowAction)
-	return ok && starts.Workflow == action.Workflow && starts.TaskQueue == action.TaskQueue && sameInput(starts.Args, action.Args[0]) &&
-		existing.Spec.TimeZoneName == when.TimeZoneName && len(existing.Spec.Intervals) == 0 &&
-		slices.EqualFunc(existing.Spec.Calendars, when.Calendars, func(a, b client.ScheduleCalendarSpec) bool {
-			a.Year = nil
-			return reflect.DeepEqual(a, b)
-		})
-}
-
-// sameInput compares the payload that Temporal has with the input that it should be.
-func sameInput(stored []any, input any) bool {
-	if len(stored) != 1 {
-		return false
+	if len(changes) == 0 {
+		return nil, fault.Config.Errorf("Temporal has no schedule of it (see: schedule in the config, and feeder apply)")
 	}
-	payload, _ := stored[0].(*common.Payload)
-	want, err := json.Marshal(input)
-	return err == nil && bytes.Equal(payload.GetData(), want)
+	return changes, nil
 }
 
 // scheduled returns the names of this site's schedules.
@@ -219,15 +204,10 @@ func (s Starter) scheduled(ctx context.Context) ([]string, error) {
 }
 
 func (s Starter) stray(ctx context.Context, name string, opts ApplyOptions) (Effect, error) {
-	handle := s.Client.ScheduleClient().GetHandle(ctx, s.id(name))
-	existing, err := handle.Describe(ctx)
-	if err != nil {
-		return "", err
-	}
-	if action, ok := existing.Schedule.Action.(*client.ScheduleWorkflowAction); !ok || action.TaskQueue != workflows.TaskQueue(s.Site) {
-		return "", serviceerror.NewNotFound("another program's schedule has a name like ours")
-	}
+	handle, _, err := s.own(ctx, name)
 	switch {
+	case err != nil:
+		return "", err
 	case !opts.Prune:
 		return Stray, nil
 	case opts.DryRun:

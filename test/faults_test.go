@@ -8,9 +8,6 @@ import (
 	"syscall"
 	"testing"
 
-	"go.temporal.io/api/common/v1"
-	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
@@ -236,24 +233,10 @@ func TestResetOfAnOldRunCannotOverwriteANewOne(t *testing.T) {
 	old := p.receiptOf(run)
 	latest := p.publish(users(20, "new"))
 
-	resets := 0
-	events := c.GetWorkflowHistory(t.Context(), old.Workflow, old.Run, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-	for events.HasNext() {
-		event, err := events.Next()
-		must(t, err)
-		if event.GetEventType() != enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED {
-			continue
-		}
-		reset, err := c.ResetWorkflowExecution(t.Context(), &workflowservice.ResetWorkflowExecutionRequest{
-			Namespace: "default", Reason: "test", WorkflowTaskFinishEventId: event.GetEventId(),
-			WorkflowExecution: &common.WorkflowExecution{WorkflowId: old.Workflow, RunId: old.Run},
-		})
-		must(t, err)
-		p.receiptOf(c.GetWorkflow(t.Context(), old.Workflow, reset.GetRunId()))
+	resets := p.resetEverywhere(c, old, func(receipt.Receipt) {
 		p.serves(latest.Version, "new")
 		equal(t, "states", p.states(), "live standby")
-		resets++
-	}
+	})
 	if resets < 9 {
 		t.Fatalf("reset to only %d steps", resets)
 	}

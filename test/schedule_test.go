@@ -4,10 +4,14 @@ import (
 	"testing"
 	"time"
 
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"feeder/internal/fault"
 	"feeder/internal/receipt"
+	"feeder/internal/spec"
+	"feeder/internal/stack"
 	"feeder/starters"
 )
 
@@ -50,6 +54,78 @@ func TestApplyMakesSchedulesMatchTheConfig(t *testing.T) {
 	eventually(t, "the schedule is listed as stray", func() bool { return p.apply() == starters.Stray })
 	equal(t, "pruning", p.apply("--prune"), starters.Removed)
 	equal(t, "after pruning", p.apply(), "")
+}
+
+func TestApplyShowsItsDiffKeepsAPauseAndTouchesNothingElse(t *testing.T) {
+	p := newProject(t, fromLake+`schedule: "0 2 * * *"`)
+	p.others = "  editorial: {kind: rules, source: {file: rules.csv}}\n"
+	p.configure(p.pipeline)
+	// One site's name is the start of the other's.
+	other := anotherProject(t, spec.Features, stack.Redis, p.pipeline)
+	other.site, other.others = p.site+"-b", p.others
+	other.configure(p.pipeline)
+	other.apply()
+	p.apply()
+	c := p.temporal()
+	foreign, err := c.ScheduleClient().Create(t.Context(), client.ScheduleOptions{
+		ID: p.site + "/foreign", Action: &client.ScheduleWorkflowAction{Workflow: "other", TaskQueue: "other"},
+	})
+	must(t, err)
+	describe := func(h client.ScheduleHandle) client.Schedule {
+		described, err := h.Describe(t.Context())
+		must(t, err)
+		return described.Schedule
+	}
+
+	contains(t, p.feeder(0, "pause", "users", "--note", "upstream is broken"), "paused")
+	p.configure(fromLake + `schedule: {cron: "30 2 * * *", zone: America/New_York, jitter: 5m, catch_up: 1m}`)
+	equal(t, "the diff", report[starters.Change](p, "apply", "--dry-run")[0].Diff,
+		[]string{"cron: 0 2 * * * -> 30 2 * * *", "zone: UTC -> America/New_York", "jitter: 0s -> 5m0s", "catch_up: 10m0s -> 1m0s"})
+	equal(t, "the zone after a dry run", describe(p.schedule(c)).Spec.TimeZoneName, "UTC")
+	equal(t, "applying", p.apply(), starters.Updated)
+	equal(t, "once more", p.apply(), starters.Unchanged)
+	got := describe(p.schedule(c))
+	equal(t, "jitter and catch-up", []time.Duration{got.Spec.Jitter, got.Policy.CatchupWindow}, []time.Duration{5 * time.Minute, time.Minute})
+	equal(t, "the pause", *got.State, client.ScheduleState{Paused: true, Note: "upstream is broken"})
+	p.feeder(0, "resume", "users")
+	equal(t, "paused after resuming", describe(p.schedule(c)).State.Paused, false)
+
+	// 02:30 does not come on that day.
+	day := time.Date(2035, 3, 11, 0, 0, 0, 0, time.UTC)
+	matching, err := c.WorkflowService().ListScheduleMatchingTimes(t.Context(), &workflowservice.ListScheduleMatchingTimesRequest{
+		Namespace: "default", ScheduleId: p.schedule(c).GetID(), StartTime: timestamppb.New(day), EndTime: timestamppb.New(day.AddDate(0, 0, 1)),
+	})
+	must(t, err)
+	equal(t, "runs on the day that the clocks go forward", len(matching.GetStartTime()), 1)
+
+	p.others = ""
+	p.configure(fromLake)
+	effects := func(of *project, flags ...string) (all string) {
+		for _, change := range report[starters.Change](of, append([]string{"apply"}, flags...)...) {
+			all += change.Schedule + " " + string(change.Effect) + "; "
+		}
+		return all
+	}
+	eventually(t, "both are listed as stray", func() bool { return effects(p) == "users stray; editorial/stream stray; " })
+	equal(t, "pruning", effects(p, "--prune"), "users removed; editorial/stream removed; ")
+	equal(t, "the other site", effects(other), "users unchanged; editorial/stream unchanged; ")
+	equal(t, "the other program's schedule", describe(foreign).State.Paused, false)
+	contains(t, p.feeder(2, "pause", "users"), "feeder apply")
+}
+
+func TestAPipelineRunsAfterAnotherHasPublished(t *testing.T) {
+	p := newProject(t, fromFile)
+	p.others = `  top: {kind: lists, source: {file: users.csv}, item: id, score: age, after: users}
+  last: {kind: features, source: {file: users.csv}, key: id, after: [top]}
+`
+	p.configure(p.pipeline)
+	equal(t, "followers", len(p.publish(users(50, "a")).Followers), 1)
+	contains(t, p.feeder(0, "get", "last", "1", "--json"), `"edition":"a"`)
+
+	equal(t, "followers of a run with nothing to do", len(p.do(0, "run").Followers), 0)
+	p.write("users.csv", users(5, "b"))
+	equal(t, "followers of a held run", len(p.do(3, "run").Followers), 0)
+	contains(t, p.feeder(0, "approve", "users", "--worker"), "top has ended: held")
 }
 
 // fire has Temporal start the run that the schedule had for 02:00 on 3 March.

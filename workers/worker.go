@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
@@ -23,13 +24,23 @@ func DefaultLoads() int { return min(max(runtime.GOMAXPROCS(0), 2), 4) }
 // Worker serves one site.
 type Worker struct {
 	light, heavy worker.Worker
+	// Unsearchable says why its runs have no search attributes, if they have none.
+	Unsearchable error
 }
 
 // Start begins to take a queue's tasks, loading at most loads shards at once.
 func Start(temporal client.Client, queue string, cfg *config.Config, s *stores.Stores, loads int) (*Worker, error) {
 	// Frequent heartbeats let a cancelled step stop soon, and keep its position current.
 	options := worker.Options{MaxHeartbeatThrottleInterval: time.Second, WorkerStopTimeout: 5 * time.Second}
-	w := &Worker{light: worker.New(temporal, queue, options)}
+	settings, err := cfg.Temporal()
+	if err != nil {
+		return nil, err
+	}
+	w := &Worker{Unsearchable: ensureAttributes(temporal, settings.Namespace)}
+	if w.Unsearchable == nil {
+		options.Interceptors = []interceptor.WorkerInterceptor{&searchable{}}
+	}
+	w.light = worker.New(temporal, queue, options)
 	options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize = true, loads
 	w.heavy = worker.New(temporal, workflows.HeavyQueue(queue), options)
 

@@ -22,7 +22,7 @@ func start[In, Out any](ctx workflow.Context, r *run, step activities.Step[In, O
 	r.step = step.Budget
 	budget := r.Pipeline.BudgetFor(step.Budget)
 	options := workflow.ActivityOptions{
-		Summary:                r.Pipeline.Name + ": " + string(step.Budget),
+		Summary:                r.Pipeline.Name + ": " + doing[step.Budget],
 		StartToCloseTimeout:    budget.Attempt,
 		ScheduleToCloseTimeout: budget.Total,
 		HeartbeatTimeout:       step.Silence(budget) + heartbeatSlack,
@@ -41,7 +41,10 @@ func start[In, Out any](ctx workflow.Context, r *run, step activities.Step[In, O
 // call runs a step to its end.
 func call[In, Out any](r *run, step activities.Step[In, Out], in In) (Out, error) {
 	var out Out
+	began := now(r.ctx)
+	r.show(doing[step.Budget])
 	err := start(r.ctx, r, step, in).Get(r.ctx, &out)
+	r.receipt.Steps.Add(receipt.Span{Step: step.Verb(), Start: began, End: now(r.ctx), Failed: err != nil})
 	return out, err
 }
 
@@ -56,7 +59,7 @@ func (r *run) explain(err error) (fault.Kind, string) {
 	}
 	if timeout, ok := errors.AsType[*temporal.TimeoutError](err); ok && cause == "" {
 		cause = "timed out (" + timeout.TimeoutType().String() + ")"
-		if last := (receipt.Progress{}); timeout.LastHeartbeatDetails(&last) == nil {
+		if last := (receipt.Progress{}); timeout.LastHeartbeatDetails(&last) == nil && last.Doing != "" {
 			cause += " after " + last.Doing
 		}
 	}

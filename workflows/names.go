@@ -3,6 +3,8 @@
 package workflows
 
 import (
+	"strings"
+
 	"feeder/activities"
 	"feeder/internal/receipt"
 	"feeder/internal/source"
@@ -54,6 +56,12 @@ type PullRequest struct {
 
 // TaskQueue returns the queue of a site's workflows and light steps.
 func TaskQueue(site string) string { return "feeder-" + site }
+
+// siteOf takes any of a site's queues.
+func siteOf(taskQueue string) string {
+	site, _, _ := strings.Cut(strings.TrimPrefix(taskQueue, TaskQueue("")), "/")
+	return site
+}
 
 // HeavyQueue returns the queue of the steps that move data, given the site's main one.
 func HeavyQueue(taskQueue string) string { return taskQueue + "/load" }

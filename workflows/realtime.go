@@ -41,7 +41,7 @@ func (r *run) thenEvents(baseline error, replay bool) error {
 		return baseline
 	}
 	ctx := workflow.WithChildOptions(r.ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: r.receipt.Workflow + "/realtime/" + r.receipt.Run, StaticSummary: r.Pipeline.Name + ": realtime", WaitForCancellation: true,
+		WorkflowID: r.receipt.Workflow + "/realtime/" + r.ID, StaticSummary: r.Pipeline.Name + ": realtime", WaitForCancellation: true,
 	})
 	var child receipt.Receipt
 	err := workflow.ExecuteChildWorkflow(ctx, RealtimeType, RunInput{Subject: Subject{Pipeline: r.Pipeline.Name, Spec: &r.Pipeline}, Replay: replay}).Get(ctx, &child)

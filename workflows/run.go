@@ -23,6 +23,8 @@ type run struct {
 	step spec.Step
 	// abandon says that the receipt's version is this run's to clean up if it fails.
 	abandon bool
+	// searchable is nil until it is known whether Temporal has the search attributes.
+	searchable *bool
 }
 
 // execute records the pipeline, runs its steps, and ends the run in good order however they went.
@@ -45,20 +47,26 @@ func execute(ctx workflow.Context, subject Subject, action receipt.Action, steps
 	default:
 		r.Pipeline, err = call(r, activities.Prepare, action)
 	}
-	if err == nil {
+	if r.label(running); err == nil {
 		err = steps(r)
 	}
 	if workflow.IsContinueAsNewError(err) {
 		return r.receipt, err
+	}
+	r.ctx, _ = workflow.NewDisconnectedContext(ctx)
+	// What is live stays so, even if the events that came after it have failed.
+	if outcome := r.receipt.Outcome; (outcome == receipt.Published || outcome == receipt.Repaired) && !r.Realtime {
+		r.startFollowers()
 	}
 	if err != nil {
 		r.fail(err)
 	}
 	r.receipt.Times.End = now(ctx)
 	if prepared := r.Pipeline.Kind != ""; prepared && action != receipt.DryRun {
-		r.ctx, _ = workflow.NewDisconnectedContext(ctx)
 		r.cleanUp()
 	}
+	r.label(r.receipt.Outcome)
+	r.show(string(r.receipt.Outcome))
 	return r.result()
 }
 
@@ -76,8 +84,10 @@ func (r *run) cleanUp() {
 		r.cleanUpVersions(failed)
 	}
 	r.receipt.Times.End = now(r.ctx)
-	_, err := call(r, activities.Finish, activities.Ending{Receipt: r.receipt, Alert: alert})
-	r.warn(err)
+	info := workflow.GetInfo(r.ctx)
+	// Not a call, which would add to a receipt that is already filed.
+	ending := activities.Ending{Receipt: r.receipt, Alert: alert, Reset: info.WorkflowExecution.RunID != info.OriginalRunID}
+	r.warn(start(r.ctx, r, activities.Finish, ending).Get(r.ctx, nil))
 }
 
 func (r *run) cleanUpVersions(failed bool) {
@@ -184,7 +194,9 @@ func (r *run) waitForInput(due time.Time) error {
 }
 
 func (r *run) takeLease() (err error) {
-	r.Leased, err = call(r, activities.Lease, activities.None{})
+	if r.Leased, err = call(r, activities.Lease, activities.None{}); err == nil {
+		r.receipt.Times.Began = now(r.ctx)
+	}
 	return err
 }
 

@@ -59,6 +59,7 @@ func Stream(ctx workflow.Context, in StreamInput) error {
 	} else if err := s.reload(ctx); err != nil {
 		return err
 	}
+	s.label(running)
 	// A slow look or a slow pull never keeps a change waiting, as each has a goroutine of its own.
 	workflow.Go(ctx, s.tend)
 	workflow.Go(ctx, s.startPulls)

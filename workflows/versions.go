@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"fmt"
+
 	"go.temporal.io/sdk/workflow"
 
 	"feeder/activities"
@@ -88,13 +90,15 @@ func (r *run) load(tasks []activities.LoadTask) error {
 			r.receipt.Resumed += loaded.Resumed
 		})
 	}
-	for range tasks {
-		if selector.Select(ctx); failed != nil {
-			return failed
-		}
+	for done := 0; done < len(tasks) && failed == nil; done++ {
+		r.show(fmt.Sprintf("%s, %d of %d tasks done", doing[spec.StepLoad], done, len(tasks)))
+		selector.Select(ctx)
 	}
-	r.receipt.Times.Written = now(ctx)
-	return nil
+	r.receipt.Steps.Add(receipt.Span{Step: activities.Load.Verb(), Start: r.receipt.Times.Writing, End: now(ctx), Tasks: len(tasks), Failed: failed != nil})
+	if failed == nil {
+		r.receipt.Times.Written = now(ctx)
+	}
+	return failed
 }
 
 // publish switches to the run's version. If readers do not come to see it, it is switched back.

@@ -139,6 +139,8 @@ func (a *app) execute(ctx context.Context, s site, req starters.Request, ownWork
 	if r, err = starter.Execute(ctx, req); err == nil && !r.Times.Confirmed.IsZero() && len(r.Warnings) == 0 {
 		err = s.recognise(ctx, r)
 	}
+	// This may be the only worker.
+	starter.AwaitFollowers(ctx, r)
 	return r, err
 }
 

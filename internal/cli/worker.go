@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -14,7 +13,6 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/spec"
 	"feeder/internal/stream"
-	"feeder/starters"
 	"feeder/workers"
 	"feeder/workflows"
 )
@@ -82,6 +80,9 @@ func (a *app) work(ctx context.Context, s site, loads int) error {
 		return err
 	}
 	defer worker.Stop()
+	if worker.Unsearchable != nil {
+		slog.New(logs).Warn(worker.Unsearchable.Error())
+	}
 	slog.New(logs).Info("working", "site", s.Site, "task_queue", workflows.TaskQueue(s.Site), "pipelines", len(pipelines))
 	<-ctx.Done()
 	return nil
@@ -91,54 +92,6 @@ func (a *app) work(ctx context.Context, s site, loads int) error {
 func (s site) complete() error {
 	if unset := s.Unset(); len(unset) > 0 {
 		return fault.Config.Errorf("%w", unset)
-	}
-	return nil
-}
-
-func (a *app) applyCommand() *cobra.Command {
-	var opts starters.ApplyOptions
-	command := &cobra.Command{
-		Use:   "apply",
-		Short: "Make Temporal's schedules and resident workflows match the config",
-		Long:  "Creates or updates each pipeline's schedules, and starts the resident workflows of rules and topics.\nScheduled runs need a worker, and a worker knows only the pipelines that it was started with.",
-		Args:  cobra.NoArgs,
-		RunE:  a.withSite(func(ctx context.Context, s site, _ []string) error { return a.apply(ctx, s, opts) }),
-	}
-	command.Flags().BoolVar(&opts.DryRun, "dry-run", false, "show the changes and make none")
-	command.Flags().BoolVar(&opts.Prune, "prune", false, "remove this site's schedules that the config no longer has")
-	return command
-}
-
-func (a *app) apply(ctx context.Context, s site, opts starters.ApplyOptions) error {
-	pipelines, err := s.outlines(nil)
-	if err != nil {
-		return err
-	}
-	temporal, err := a.dial(ctx, s, slog.DiscardHandler)
-	if err != nil {
-		return err
-	}
-	defer temporal.Close()
-	starter := a.starter(temporal, s, "apply")
-	changes, err := starter.Apply(ctx, pipelines, opts)
-	rows := [][]string{{"SCHEDULE", "EFFECT", "CRON", "ZONE"}}
-	for _, change := range changes {
-		effect := string(change.Effect)
-		if change.Effect == starters.Stray {
-			effect = "not in the config (see: --prune)"
-		} else if opts.DryRun && change.Effect != starters.Unchanged {
-			effect = "would be " + effect
-		}
-		rows = append(rows, []string{change.Schedule, effect, change.Cron, change.Zone})
-	}
-	if err != nil && len(changes) == 0 {
-		return err
-	}
-	if err := errors.Join(err, showAll(a, changes, rows, "no pipeline has a schedule")); err != nil {
-		return err
-	}
-	if found, err := starter.HasWorker(ctx); err == nil && !found && len(changes) > 0 {
-		fmt.Fprintf(a.stderr, "no worker serves site %s, so scheduled runs will wait (see: feeder worker)\n", s.Site)
 	}
 	return nil
 }

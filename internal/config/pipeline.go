@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"feeder/internal/crontab"
 	"feeder/internal/fault"
 	"feeder/internal/spec"
 )
@@ -22,6 +21,8 @@ type pipeline struct {
 	targetAt Problem
 	// topicAt is the same for the connection of the pipeline's topic.
 	topicAt Problem
+	// after holds the names under that key.
+	after []value
 }
 
 // Names returns the pipelines' names in file order.
@@ -118,6 +119,7 @@ func (c *Config) readPipelines(v value) {
 		d.unset = v.r.unsetIn(func() { d.read(child) })
 		c.pipelines = append(c.pipelines, d.pipeline)
 	}
+	c.linkFollowers()
 }
 
 // misplaced reports a setting that its indent has put where a pipeline's name should be.
@@ -142,6 +144,7 @@ func (d *draft) keys(k kind) (keys, func(value, found)) {
 		"mode":      d.readMode,
 		"target":    d.readTarget,
 		"schedule":  readSchedule(&d.spec.Schedule),
+		"after":     func(v value) { d.after = v.items() },
 		"wait":      set(&d.spec.Wait, value.duration),
 		"freshness": set(&d.spec.Freshness, lasting(time.Second)),
 		"keep":      d.readKeep,
@@ -169,7 +172,7 @@ func (d *draft) read(v value) {
 	found.require(v, "source", "{file: users.csv}")
 	d.checkSource(found)
 	check(v, found)
-	if !found.has("schedule") && d.spec.Kind != spec.Rules {
+	if !found.has("schedule") && !found.has("after") && d.spec.Kind != spec.Rules {
 		v.warn("nothing starts this pipeline: add a schedule, or start it with `feeder run %s`", d.spec.Name)
 	}
 }
@@ -180,30 +183,4 @@ func (d *draft) readKeep(v value) {
 		"dead_letters": set(&d.spec.Keep.DeadLetters, atLeast[int64](0)),
 		"retention":    set(&d.spec.Keep.Retention, value.duration),
 	}, d.refuse(owners{"versions": spec.VersionedKinds(), "retention": {spec.Vectors}}))
-}
-
-func readSchedule(s *spec.Schedule) func(value) {
-	return func(v value) {
-		cron := set(&s.Cron, value.cron)
-		if v.n.shape != mapping {
-			cron(v)
-			return
-		}
-		v.fields(keys{
-			"cron": cron,
-			"zone": set(&s.Zone, value.zone),
-		}).require(v, "cron", `"0 2 * * *"`)
-	}
-}
-
-func (v value) cron() (string, bool) {
-	line, ok := v.text()
-	if !ok {
-		return "", false
-	}
-	if _, err := crontab.Parse(line); err != nil {
-		v.fail("%v", err)
-		return "", false
-	}
-	return strings.Join(strings.Fields(line), " "), true
 }

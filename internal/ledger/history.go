@@ -73,8 +73,11 @@ const (
 type Alert struct {
 	Name    AlertName `json:"name"`
 	Message string    `json:"message"`
-	// Since is when it began to fire. Raising it again changes only the message.
+	// Since is when it began to fire. Raising it again does not change that.
 	Since time.Time `json:"since"`
+	// Workflow and Run find the run that it is about, if there is one.
+	Workflow string `json:"workflow_id,omitempty"`
+	Run      string `json:"run_id,omitempty"`
 }
 
 var raiseAlert = redis.NewScript(evenWhenFull + `

@@ -55,7 +55,7 @@ func (l *Ledger) Sequence(ctx context.Context, after int64) (int64, error) {
 	return n, failed("take a sequence number", err)
 }
 
-var errLeaseLost = fault.Superseded.Errorf("this run no longer holds the pipeline's lease; start a new run")
+var errLeaseLost = fault.Superseded.Errorf("this run no longer holds the pipeline's lease, as happens after a reset; start a new run, or reset it to its first task")
 
 // Letter is a sync's dead letter. It stands for its key until a good row replaces it or the row is gone.
 type Letter struct {

@@ -56,14 +56,18 @@ type Receipt struct {
 	// Workflow and Run find it in Temporal.
 	Workflow string `json:"workflow_id"`
 	Run      string `json:"run_id"`
+	// Trace is the id of its trace, if one was recorded.
+	Trace string `json:"trace_id,omitempty"`
 
 	Version string    `json:"version,omitempty"`
 	Input   string    `json:"input,omitempty"`
 	Covers  time.Time `json:"covers_until,omitzero"`
 	Counts  Counts    `json:"counts"`
 	// Resumed is how many of the rows read were taken from checkpoints and not written again.
-	Resumed  int64           `json:"resumed,omitempty"`
-	Times    Times           `json:"times"`
+	Resumed int64 `json:"resumed,omitempty"`
+	Times   Times `json:"times"`
+	// Steps are in the order in which they began.
+	Steps    Timeline        `json:"steps,omitempty"`
 	Findings checks.Findings `json:"checks,omitempty"`
 
 	// Window is set by a sync, and Differences by reconciling.
@@ -72,11 +76,20 @@ type Receipt struct {
 	// Events is set by a run that applied real-time partitions, or replayed a stream's dead letters.
 	Events *Events `json:"events,omitempty"`
 
+	// Followers are the runs that it started, of the pipelines that come after it.
+	Followers []Started `json:"followers,omitempty"`
+
 	// Step, ErrorKind and Error say where and why a run stopped short.
 	Step      string     `json:"step,omitempty"`
 	ErrorKind fault.Kind `json:"error_kind,omitempty"`
 	Error     string     `json:"error,omitempty"`
 	Warnings  []string   `json:"warnings,omitempty"`
+}
+
+// Started is a run that another has started.
+type Started struct {
+	Pipeline string `json:"pipeline"`
+	Workflow string `json:"workflow_id"`
 }
 
 // Counts accounts for every row: Read is the sum of the others. They cover
@@ -166,27 +179,14 @@ func (d *Differences) String() string {
 	return fmt.Sprintf("%d missing, %d stale, %d extra", d.Missing, d.Stale, d.Extra)
 }
 
-// Times marks a run's way from upstream to its readers. A time not reached is left out.
-type Times struct {
-	// UpstreamReady is when the input was complete.
-	UpstreamReady time.Time `json:"upstream_ready,omitzero"`
-	Start         time.Time `json:"start"`
-	// Writing is when the first row could be sent to the target.
-	Writing time.Time `json:"writing,omitzero"`
-	// Written is when the target had acknowledged every row.
-	Written time.Time `json:"written,omitzero"`
-	// Loaded is when the version was live in the target.
-	Loaded time.Time `json:"loaded,omitzero"`
-	// Searchable is when a search found what a sync had written.
-	Searchable time.Time `json:"searchable,omitzero"`
-	// Confirmed is when a reader had seen it.
-	Confirmed time.Time `json:"confirmed,omitzero"`
-	End       time.Time `json:"end"`
-}
-
 // Progress is what a step's heartbeat says.
 type Progress struct {
 	// Doing is for people, such as "users.csv line 81200".
 	Doing string `json:"doing"`
 	Rows  int64  `json:"rows,omitempty"`
+	// Rate is rows a second in this attempt, and At when it last got further.
+	Rate float64   `json:"rows_per_second,omitempty"`
+	At   time.Time `json:"at,omitzero"`
+	// LastError is that of the latest attempt that failed.
+	LastError string `json:"last_error,omitempty"`
 }

@@ -57,6 +57,8 @@ type Pipeline struct {
 	Rules RuleSettings `json:"rules,omitzero"`
 
 	Schedule Schedule `json:"schedule,omitzero"`
+	// Followers are the pipelines that name this one under `after`.
+	Followers []Follower `json:"followers,omitempty"`
 	// Wait is how long a scheduled run waits for its input.
 	Wait time.Duration `json:"wait"`
 	// Freshness is how old the covered time may get. Zero sets no limit.
@@ -148,6 +150,16 @@ type Covers struct {
 type Schedule struct {
 	Cron string `json:"cron,omitempty"`
 	Zone string `json:"zone,omitempty"`
+	// Jitter is the most that a run is put off, at random.
+	Jitter time.Duration `json:"jitter,omitempty"`
+	// CatchUp is how late a run may start after an outage of Temporal. Zero leaves it to the default.
+	CatchUp time.Duration `json:"catch_up,omitempty"`
+}
+
+// Follower is a pipeline that runs once another has published.
+type Follower struct {
+	Name string `json:"name"`
+	Kind Kind   `json:"kind"`
 }
 
 // Confirm names a deployed feeder-serve that must report a version before a run is green.

@@ -40,6 +40,10 @@ func temporal() Definition {
 			} {
 				args = append(args, "--dynamic-config-value", setting)
 			}
+			// A worker would register these, but a run that set them at once might have to be tried again.
+			for _, name := range []string{"FeederSite", "FeederPipeline", "FeederKind", "FeederOutcome"} {
+				args = append(args, "--search-attribute", name+"=Keyword")
+			}
 			return Command{Args: args, Env: []string{"TEMPORAL_VERSION_CHECK_DISABLED=1"}}, nil
 		},
 	}

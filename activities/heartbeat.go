@@ -1,0 +1,69 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+
+	"feeder/internal/receipt"
+)
+
+// maxErrorBytes keeps a panic's stack out of every heartbeat.
+const maxErrorBytes = 1000
+
+func newSession(ctx context.Context, env Env, run Run, stall time.Duration, stop context.CancelCauseFunc) *session {
+	s := &session{env: env, run: run, pipeline: run.Pipeline}
+	_ = activity.GetHeartbeatDetails(ctx, &s.earlier) // a first attempt has none
+	s.last.Store(&receipt.Progress{})
+	s.watchdog = time.AfterFunc(stall, func() { stop(fmt.Errorf("no progress for %s after %s", stall, s.position())) })
+	// The rate counts from the first report of rows, which may include those of a checkpoint.
+	var first atomic.Pointer[receipt.Progress]
+	s.report = func(p receipt.Progress) {
+		if ctx.Err() != nil {
+			return
+		}
+		p.At, p.LastError = time.Now().UTC(), s.earlier.LastError
+		if from := first.Load(); from == nil || p.Rows < from.Rows || from.Rows == 0 {
+			first.Store(new(p))
+		} else if took := p.At.Sub(from.At).Seconds(); took > 0 {
+			p.Rate = math.Round(float64(p.Rows-from.Rows) / took)
+		}
+		s.last.Store(&p)
+		s.watchdog.Reset(stall)
+		activity.RecordHeartbeat(ctx, p)
+	}
+	s.await = func(doing string) {
+		if last := *s.last.Load(); doing != last.Doing {
+			s.report(receipt.Progress{Doing: doing})
+		} else if ctx.Err() == nil {
+			activity.RecordHeartbeat(ctx, last)
+		}
+	}
+	return s
+}
+
+func (s *session) position() string { return cmp.Or(s.last.Load().Doing, "its start") }
+
+// stopped says why ctx has ended.
+func (s *session) stopped(ctx context.Context) error {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("the attempt ran out of time after %s", s.position())
+	}
+	return context.Cause(ctx)
+}
+
+// noteFailure leaves an attempt's error beside its position, for the Temporal UI and for the next attempt.
+func (s *session) noteFailure(ctx context.Context, err error) {
+	last := *s.last.Load()
+	if last.At.IsZero() {
+		last = s.earlier
+	}
+	last.LastError = fmt.Sprintf("%.*s", maxErrorBytes, err.Error())
+	activity.RecordHeartbeat(ctx, last)
+}

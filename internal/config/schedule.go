@@ -1,0 +1,65 @@
+package config
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"feeder/internal/crontab"
+	"feeder/internal/spec"
+)
+
+func readSchedule(s *spec.Schedule) func(value) {
+	return func(v value) {
+		cron := set(&s.Cron, value.cron)
+		if v.n.shape != mapping {
+			cron(v)
+			return
+		}
+		v.fields(keys{
+			"cron":   cron,
+			"zone":   set(&s.Zone, value.zone),
+			"jitter": set(&s.Jitter, value.duration),
+			// Temporal takes no shorter window.
+			"catch_up": set(&s.CatchUp, lasting(10*time.Second)),
+		}).require(v, "cron", `"0 2 * * *"`)
+	}
+}
+
+func (v value) cron() (string, bool) {
+	line, ok := v.text()
+	if !ok {
+		return "", false
+	}
+	if _, err := crontab.Parse(line); err != nil {
+		v.fail("%v", err)
+		return "", false
+	}
+	return strings.Join(strings.Fields(line), " "), true
+}
+
+// linkFollowers tells each pipeline which others run after it.
+func (c *Config) linkFollowers() {
+	names := c.Names()
+	for _, p := range c.pipelines {
+		follower := spec.Follower{Name: p.spec.Name, Kind: p.spec.Kind}
+		for _, v := range p.after {
+			name, ok := v.text()
+			switch i := slices.Index(names, name); {
+			case !ok:
+			case i < 0:
+				v.fail("there is no pipeline %s (%s)", quote(name), suggest(name, names))
+			case c.leadsTo(follower.Name, name):
+				v.fail("these runs would never end: %s would start %s again", quote(follower.Name), quote(name))
+			case !slices.Contains(c.pipelines[i].spec.Followers, follower):
+				c.pipelines[i].spec.Followers = append(c.pipelines[i].spec.Followers, follower)
+			}
+		}
+	}
+}
+
+// leadsTo reports whether a run of one pipeline is, or is in the end followed by, a run of another.
+func (c *Config) leadsTo(from, to string) bool {
+	return from == to || slices.ContainsFunc(c.pipelines[slices.Index(c.Names(), from)].spec.Followers,
+		func(f spec.Follower) bool { return c.leadsTo(f.Name, to) })
+}
