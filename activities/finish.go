@@ -21,18 +21,14 @@ type Ending struct {
 	Receipt receipt.Receipt `json:"receipt"`
 	// Alert asks for a failure to be raised as an alert.
 	Alert bool `json:"alert,omitempty"`
-	// Reset says that the run was reset in Temporal.
-	Reset bool `json:"reset,omitempty"`
 }
 
 // finish stores the receipt, brings the alerts up to date, sweeps the spool and releases the lease.
 func (s *session) finish(ctx context.Context, end Ending) (None, error) {
 	r := end.Receipt
 	// A run that was reset to after its work only tells its old end again, which must not undo what later runs have said.
-	if end.Reset && s.run.Leased.Turn != 0 && r.ErrorKind != fault.Superseded {
-		if err := s.ledger.Renew(ctx, s.run.ID, leaseTTL); fault.KindOf(err) == fault.Superseded {
-			return None{}, nil
-		}
+	if r.ErrorKind != fault.Superseded && s.revived(ctx) {
+		return None{}, nil
 	}
 	if span := trace.SpanContextFromContext(ctx); span.IsSampled() {
 		r.Trace = span.TraceID().String()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"go.temporal.io/sdk/activity"
 
 	"feeder/internal/dataset"
 	"feeder/internal/fault"
@@ -89,4 +90,10 @@ func (s *session) keepLease(ctx context.Context, stop context.CancelCauseFunc) e
 		}
 	}()
 	return nil
+}
+
+// revived reports whether the run has been reset to a step under a lease that it has since given up.
+func (s *session) revived(ctx context.Context) bool {
+	return activity.GetInfo(ctx).WorkflowExecution.RunID != s.run.ID && s.run.Leased.Turn != 0 &&
+		fault.KindOf(s.ledger.Renew(ctx, s.run.ID, leaseTTL)) == fault.Superseded
 }

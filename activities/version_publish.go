@@ -132,9 +132,15 @@ func (s *session) confirmDeployed(ctx context.Context, id string, keys []string)
 type Discarded struct {
 	// Live is empty if nothing is.
 	Live string `json:"live,omitempty"`
+	// Untouched says that the version was no longer the run's to give up.
+	Untouched bool `json:"untouched,omitempty"`
 }
 
 func (s *session) discard(ctx context.Context, id string) (Discarded, error) {
+	// What the run had left at its first end, such as a held version, stays.
+	if s.revived(ctx) {
+		return Discarded{Untouched: true}, nil
+	}
 	return s.discardAs(ctx, id, s.run.Leased.Turn)
 }
 

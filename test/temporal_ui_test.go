@@ -29,7 +29,7 @@ import (
 	"feeder/workflows"
 )
 
-var record = flag.String("record", "", "write the history of each workflow to this `folder`, for workers.TestHistoriesReplay")
+var recordTo = flag.String("record", "", "write the history of each workflow to this `folder`, for workers.TestHistoriesReplay")
 
 func (p *project) events(c client.Client, workflow, run string) (events []*history.HistoryEvent) {
 	p.t.Helper()
@@ -44,7 +44,7 @@ func (p *project) events(c client.Client, workflow, run string) (events []*histo
 // keepHistory leaves out what belongs to this machine.
 func (p *project) keepHistory(c client.Client, name, workflow string) {
 	p.t.Helper()
-	if *record == "" {
+	if *recordTo == "" {
 		return
 	}
 	options := temporalproto.CustomJSONMarshalOptions{Metadata: map[string]any{common.EnablePayloadShorthandMetadataKey: true}}
@@ -58,8 +58,8 @@ func (p *project) keepHistory(c client.Client, name, workflow string) {
 	w := gzip.NewWriter(&packed)
 	_, _ = w.Write(text) // Close reports it
 	must(p.t, w.Close())
-	must(p.t, os.MkdirAll(*record, 0o750))
-	must(p.t, os.WriteFile(filepath.Join(*record, name+".json.gz"), packed.Bytes(), 0o600))
+	must(p.t, os.MkdirAll(*recordTo, 0o750))
+	must(p.t, os.WriteFile(filepath.Join(*recordTo, name+".json.gz"), packed.Bytes(), 0o600))
 }
 
 func decoded[T any](t *testing.T, payload *common.Payload) (value T) {

@@ -80,7 +80,7 @@ func TestReplayNoticesOtherSteps(t *testing.T) {
 		in.DryRun = true
 		return workflows.Features(ctx, in)
 	}, workflow.RegisterOptions{Name: workflows.FeaturesType})
-	if err := replay(replayer, readHistory(t, "testdata/histories/1/features.json.gz")); err == nil || !strings.Contains(err.Error(), "nondeterministic") {
+	if err := replay(replayer, readHistory(t, "testdata/histories/1/features.json.gz")); err == nil || !strings.Contains(err.Error(), "TMPRL1100") {
 		t.Fatalf("got %v", err)
 	}
 }

@@ -84,10 +84,8 @@ func (r *run) cleanUp() {
 		r.cleanUpVersions(failed)
 	}
 	r.receipt.Times.End = now(r.ctx)
-	info := workflow.GetInfo(r.ctx)
 	// Not a call, which would add to a receipt that is already filed.
-	ending := activities.Ending{Receipt: r.receipt, Alert: alert, Reset: info.WorkflowExecution.RunID != info.OriginalRunID}
-	r.warn(start(r.ctx, r, activities.Finish, ending).Get(r.ctx, nil))
+	r.warn(start(r.ctx, r, activities.Finish, activities.Ending{Receipt: r.receipt, Alert: alert}).Get(r.ctx, nil))
 }
 
 func (r *run) cleanUpVersions(failed bool) {
@@ -101,7 +99,7 @@ func (r *run) cleanUpVersions(failed bool) {
 		after, err := call(r, activities.Discard, r.receipt.Version)
 		r.warn(err)
 		keepPlace = err != nil // the store is out of reach, and sweeping would only put off the alert
-		if switched {
+		if switched && !after.Untouched {
 			r.receipt.Error += "; " + liveAfter(after, r.receipt.Version, err)
 		}
 	case failed && r.receipt.Action == receipt.Rollback && !r.receipt.Times.Loaded.IsZero():
