@@ -62,6 +62,17 @@ func Texts(v record.Value) []string {
 	return texts
 }
 
+// List is Texts for a column that is meant to hold several. In CSV those are text, such as a|b or ["a","b"],
+// which it reads as a tags pipeline does.
+func List(v record.Value) []string {
+	if v.Type() == record.String {
+		if list, err := record.Convert(v, record.ListOf(record.String), time.UTC); err == nil {
+			v = list
+		}
+	}
+	return Texts(v)
+}
+
 // Text returns a scalar as a key is written, and false for a null or an empty one.
 func Text(v record.Value) (string, bool) {
 	if v.Type() != record.String {

@@ -97,7 +97,7 @@ func (r *run) blendInput() blend.Input {
 			b.Author = strings.Join(data.Texts(c.row[author]), "\x00")
 		}
 		if c.row != nil && category >= 0 {
-			b.Categories = data.Texts(c.row[category])
+			b.Categories = data.List(c.row[category])
 		}
 		return b
 	}

@@ -68,7 +68,7 @@ func (r *run) describeUser(ctx context.Context, pipeline string) (err error) {
 	for _, column := range []string{r.User.Tags, r.User.Seen, r.User.Vector, r.User.Segment} {
 		r.wantColumn(u.version, column)
 	}
-	u.tags, u.seen = data.Texts(u.cell(r.User.Tags)), data.Texts(u.cell(r.User.Seen))
+	u.tags, u.seen = data.List(u.cell(r.User.Tags)), data.List(u.cell(r.User.Seen))
 	u.tags = u.tags[:min(len(u.tags), maxTags)]
 	if vector := u.cell(r.User.Vector); vector.Type().IsList() && vector.Type().Elem().IsNumber() {
 		u.vector = vector.AppendVector(nil)
@@ -97,6 +97,9 @@ func (u *user) cell(column string) record.Value {
 // lists returns the names of lists that a column of the user holds or, if it holds none, the request's segment.
 func (r *run) lists(column string) []string {
 	names := data.Texts(r.user.cell(column))
+	if column == r.User.Tags {
+		names = r.user.tags
+	}
 	if len(names) == 0 && r.Request.Segment != "" {
 		return []string{r.Request.Segment}
 	}

@@ -147,7 +147,7 @@ func (s *shown) note(scene string, a *funnel.Answer, item spec.Item) map[string]
 		if s.items.add(a.Items, row); row == nil || column < 0 {
 			continue
 		}
-		for _, category := range data.Texts(row[column]) {
+		for _, category := range data.List(row[column]) {
 			if len(category) > maxLabelBytes {
 				category = strings.ToValidUTF8(category[:maxLabelBytes], "") + "…"
 			}
