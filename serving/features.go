@@ -79,7 +79,7 @@ func (s *featureServer) ready(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	for _, name := range s.names {
 		if _, err := s.pipelines[name].store.Versions.Live(ctx); err != nil && !errors.Is(err, dataset.ErrNothingLive) {
-			s.unavailable(w, name, err)
+			s.unavailable(r.Context(), w, name, err)
 			return
 		}
 	}
@@ -87,8 +87,8 @@ func (s *featureServer) ready(w http.ResponseWriter, r *http.Request) {
 }
 
 // unavailable keeps a store's address and errors in the log, away from clients.
-func (s *featureServer) unavailable(w http.ResponseWriter, pipeline string, err error) {
-	s.log.Error("read failed", "pipeline", pipeline, "error", err)
+func (s *featureServer) unavailable(ctx context.Context, w http.ResponseWriter, pipeline string, err error) {
+	s.log.ErrorContext(ctx, "read failed", "pipeline", pipeline, "error", err)
 	refuse(w, http.StatusServiceUnavailable, pipeline+": the feature store cannot be read")
 }
 
@@ -121,7 +121,7 @@ func (s *featureServer) answer(w http.ResponseWriter, r *http.Request) {
 	case errors.Is(err, dataset.ErrNothingLive):
 		refuse(w, http.StatusServiceUnavailable, name+": "+err.Error())
 	case err != nil:
-		s.unavailable(w, name, err)
+		s.unavailable(r.Context(), w, name, err)
 	default:
 		reply(w, response)
 	}

@@ -5,6 +5,9 @@ import (
 	"net/http"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
 	"feeder/serving/api"
 	"feeder/serving/funnel"
 )
@@ -22,6 +25,10 @@ func (s *Server) recommend(r *runtime) http.HandlerFunc {
 		}
 		api.Reply(w, answer.Response)
 		s.metrics.Record(request.Context(), asked, answer, r.Item)
+		if span := trace.SpanFromContext(request.Context()); span.IsRecording() {
+			span.SetAttributes(attribute.String("feeder.scene", asked.Scene), attribute.String("feeder.step", string(answer.Response.Step)),
+				attribute.Int("feeder.items", len(answer.Response.Items)))
+		}
 	}
 }
 

@@ -7,16 +7,19 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
 	"feeder/internal/featureapi"
 	"feeder/internal/features/remote"
 	"feeder/internal/rule"
+	"feeder/internal/telemetry"
 	"feeder/serving/api"
 	"feeder/serving/fallback"
 	"feeder/serving/feast"
@@ -135,16 +138,28 @@ func (r *runtime) isOperator(request *http.Request) bool {
 	return api.Authorized(request, r.AdminToken.Reveal())
 }
 
-// measured times a route, and continues its caller's trace.
+// measured times a route, and continues its caller's trace. Only a client's request starts one: not a scrape, nor a long poll.
 func (s *Server) measured(path string, next http.Handler) http.HandlerFunc {
 	record := s.metrics.Route(path)
+	startsTrace := path == api.Path || path == featureapi.Path || path == feast.Path
 	return func(w http.ResponseWriter, request *http.Request) {
 		ctx := otel.GetTextMapPropagator().Extract(request.Context(), propagation.HeaderCarrier(request.Header))
-		ctx, span := s.telemetry.Tracer().Start(ctx, path, trace.WithSpanKind(trace.SpanKindServer))
+		span := trace.SpanFromContext(ctx)
+		if startsTrace || span.SpanContext().IsValid() {
+			ctx, span = s.telemetry.Tracer().Start(ctx, path, trace.WithSpanKind(trace.SpanKindServer))
+		}
 		defer span.End()
+		ctx, total := telemetry.TraceCalls(ctx, telemetry.CallSpans)
+		defer total()
 		began, recorder := time.Now(), &statusRecorder{ResponseWriter: w, status: http.StatusOK}
 		next.ServeHTTP(recorder, request.WithContext(ctx))
 		record(ctx, recorder.status, time.Since(began))
+		if span.IsRecording() {
+			span.SetAttributes(attribute.String("feeder.role", string(s.role)), attribute.Int("http.response.status_code", recorder.status))
+			if recorder.status >= http.StatusInternalServerError {
+				telemetry.Fail(span, strconv.Itoa(recorder.status))
+			}
+		}
 	}
 }
 

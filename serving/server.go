@@ -62,7 +62,7 @@ type Server struct {
 
 // New opens the stores that cfg publishes to. They need not be up, nor hold anything yet. The caller must Close the server.
 func New(ctx context.Context, cfg *config.Config, role Role, stderr io.Writer) (s *Server, err error) {
-	s = &Server{role: role, stderr: stderr, log: slog.New(slog.NewTextHandler(stderr, nil)), ownSigner: page.NewSigner(nil)}
+	s = &Server{role: role, stderr: stderr, log: slog.New(telemetry.Logs(stderr)).With("site", cfg.Site), ownSigner: page.NewSigner(nil)}
 	if s.telemetry, err = telemetry.New(ctx, "feeder-serve"); err != nil {
 		return nil, err
 	}
@@ -139,11 +139,7 @@ func (s *Server) Close() {
 	if r := s.current.Load(); r != nil {
 		r.stop(nil)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-	defer cancel()
-	if err := s.telemetry.Shutdown(ctx); err != nil {
-		s.log.Warn("the last telemetry was not sent", "error", err)
-	}
+	s.telemetry.Close(s.log)
 }
 
 func (s *Server) state() metrics.State {

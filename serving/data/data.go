@@ -178,7 +178,7 @@ func (r *Reader) guarded(ctx context.Context, p *pipeline, g *guard.Guard, cost 
 		return nil
 	}
 	if !NothingLive(err) && !errors.Is(err, guard.ErrOpen) && r.ctx.Err() == nil {
-		p.complaints.Do(func() { r.log.Warn("a read failed", "pipeline", p.Name, "error", err) })
+		p.complaints.Do(func() { r.log.WarnContext(ctx, "a read failed", "pipeline", p.Name, "error", err) })
 	}
 	// Each client has its own words for a deadline.
 	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
