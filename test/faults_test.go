@@ -80,6 +80,8 @@ func TestTimedOutAttemptThatWakesDoesNoHarm(t *testing.T) {
 	p := newProject(t, fromFile+"columns: {age: int64}\nbudget: {load: &quick {stall: 5s}, validate: *quick, publish: *quick, confirm: *quick, retire: *quick, finish: *quick}")
 	x := p.throughProxy()
 	zombie, output := p.worker()
+	// On a Redis that lacks the script, the first write is sent twice, which the dam would count.
+	p.publish(users(100, "old"))
 	p.write("users.csv", withBadRows(users(manyRows, "new")))
 	d := p.damAfter(x, someRows)
 	run := p.begin("run")
