@@ -76,7 +76,13 @@ type store struct {
 	status  stack.Status
 }
 
-func (s *store) signal(sig syscall.Signal) { must(s.t, syscall.Kill(-s.status.PID, sig)) }
+// signal reaches the server's whole process group. The ids 0 and 1 would mean the test's own, and every process.
+func (s *store) signal(sig syscall.Signal) {
+	if group, err := syscall.Getpgid(s.status.PID); err != nil || s.status.PID <= 1 || group != s.status.PID {
+		s.t.Fatalf("%s (process %d) leads no process group: %v", s.service, s.status.PID, err)
+	}
+	must(s.t, syscall.Kill(-s.status.PID, sig))
+}
 
 func (s *store) restart() {
 	_, err := s.stack.Down(s.t.Context(), s.service)
