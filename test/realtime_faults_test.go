@@ -107,7 +107,7 @@ func TestTwoSitesOnOneTopicEachGetEverythingAndNeitherHidesAGap(t *testing.T) {
 	top.expire(1)
 	for _, p := range sites {
 		p.baseline("2026-03-01", clicksOf(100))
-		equal(t, "alerts while no worker runs", p.alerts(), "lag")
+		equal(t, "alerts while no worker runs", p.alerts(), "consumer_lag")
 		equal(t, "the oldest waiting", p.status().Stream.Oldest, march("02 11:00"))
 		p.worker()
 	}

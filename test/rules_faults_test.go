@@ -173,7 +173,7 @@ func TestALateTakedownAlertsUntilItIsApplied(t *testing.T) {
 	stop()
 	p.topic.send(blockRule("ban-unread", "unread", 1))
 	awaitAlert("unread")
-	contains(t, p.alerts(), "lag")
+	contains(t, p.alerts(), "consumer_lag")
 	equal(t, "waiting", p.status().Stream.Waiting, 1)
 
 	t.Log("a worker starts, and cannot reach the target")

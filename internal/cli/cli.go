@@ -82,7 +82,7 @@ Exit codes: 0 published or nothing to do; 1 failed; 2 bad usage or config;
 		a.initCommand(), a.checkCommand(), a.runCommand(), a.getCommand(), a.statusCommand(), a.versionsCommand(),
 		a.rollbackCommand(), a.approveCommand(), a.rejectCommand(), a.reconcileCommand(), a.cursorCommand(), a.dlqCommand(),
 		a.workerCommand(), a.applyCommand(), a.pauseCommand(true), a.pauseCommand(false),
-		a.upCommand(), a.downCommand(), a.demoCommand(),
+		a.monitorCommand(), a.consoleCommand(), a.upCommand(), a.downCommand(), a.demoCommand(),
 	)
 	return root
 }

@@ -34,6 +34,10 @@ type Config struct {
 	publishToken      Secret
 	publishTokenUnset Problems
 
+	monitor      Monitor
+	receivers    []Receiver
+	monitorUnset Problems
+
 	serving Serving
 	// servingLacks holds what stops serving and nothing else.
 	servingLacks Problems
@@ -64,7 +68,7 @@ func Parse(path string, data []byte, env func(string) (string, bool)) (*Config, 
 		env = func(string) (string, bool) { return "", false }
 	}
 	r := &reader{file: path, dir: dir, env: env}
-	c := &Config{Path: path, Site: "default", Ledger: string(redisService), connections: map[string]connection{}}
+	c := &Config{Path: path, Site: "default", Ledger: string(redisService), connections: map[string]connection{}, monitor: defaultMonitor()}
 	if root := r.parse(data); root != nil {
 		c.read(value{r: r, n: root, at: position{1, 1}})
 	}
@@ -82,6 +86,7 @@ func (c *Config) read(root value) {
 		"connections": c.readConnections,
 		"pipelines":   c.readPipelines,
 		"serving":     alreadyRead,
+		"monitor":     c.readMonitor,
 	})
 	if found == nil {
 		return
@@ -119,7 +124,7 @@ func everyProcess(read func(value)) func(value) {
 }
 
 // Unset returns what keeps a worker from using the whole config: every
-// variable that is not set, but for those under `serving:`, and a missing temporal connection.
+// variable that is not set, but for those under `serving:` and `monitor:`, and a missing temporal connection.
 func (c *Config) Unset() Problems {
 	if c.noConnections != nil {
 		return slices.Clone(c.noConnections)

@@ -17,12 +17,13 @@ var addReceipt = redis.NewScript(`
 redis.call('ZREMRANGEBYRANK', KEYS[1], 0, -ARGV[3] - 1)
 redis.call('ZADD', KEYS[1], ARGV[1], ARGV[2])
 redis.call('ZREMRANGEBYRANK', KEYS[1], 0, -ARGV[3] - 1)
+for i = 4, #ARGV, 2 do redis.call('HSET', KEYS[2], ARGV[i], ARGV[i + 1]) end
 return 0`)
 
 // AddReceipt stores a run's receipt, even when Redis is full. The last 100 are kept.
 func (l *Ledger) AddReceipt(ctx context.Context, r receipt.Receipt) error {
-	err := addReceipt.Run(ctx, l.client, []string{l.key("receipts")}, r.Times.End.UnixMicro(), document[receipt.Receipt]{r}, maxReceipts).Err()
-	return failed("save the receipt", err)
+	args := append([]any{r.Times.End.UnixMicro(), document[receipt.Receipt]{r}, maxReceipts}, latestFields(r)...)
+	return failed("save the receipt", addReceipt.Run(ctx, l.client, []string{l.key("receipts"), l.key("latest")}, args...).Err())
 }
 
 // Receipts returns up to limit receipts, newest first.
@@ -55,7 +56,7 @@ const (
 	AlertStream AlertName = "stream"
 	AlertGap    AlertName = "gap"
 	// AlertLag is worked out by readers: a message has waited too long.
-	AlertLag AlertName = "lag"
+	AlertLag AlertName = "consumer_lag"
 	// AlertLateTakedown is stored by a bridge that cannot apply one, and worked out by readers where no bridge runs.
 	AlertLateTakedown AlertName = "late_takedown"
 
@@ -67,7 +68,27 @@ const (
 	AlertBreaker AlertName = "breaker"
 	// AlertLate fires when rows arrive nearly too late for the overlap.
 	AlertLate AlertName = "late"
+
+	// These are worked out by internal/monitor.
+
+	// AlertNoProgress fires while a run gets no further, and AlertOverlapping once one was skipped for another.
+	AlertNoProgress  AlertName = "no_progress"
+	AlertOverlapping AlertName = "overlapping"
+	// AlertDeadLetters fires while they have lately grown.
+	AlertDeadLetters AlertName = "dead_letters_growing"
+	// AlertProbe fires while the last probe has failed.
+	AlertProbe AlertName = "probe_failed"
+	// AlertUnreadable fires while the other alerts cannot all be known.
+	AlertUnreadable AlertName = "unreadable"
 )
+
+// AlertNames lists them all.
+func AlertNames() []AlertName {
+	return []AlertName{
+		AlertFailed, AlertStuck, AlertHeld, AlertStale, AlertNoProgress, AlertOverlapping, AlertSilent, AlertDeadLetters, AlertLag,
+		AlertLateTakedown, AlertProbe, AlertUnreadable, AlertDamaged, AlertReconcile, AlertStream, AlertGap, AlertBreaker, AlertLate,
+	}
+}
 
 // Alert is a firing alert.
 type Alert struct {

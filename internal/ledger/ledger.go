@@ -18,13 +18,14 @@ import (
 // Ledger is one pipeline's ledger. Every method may be repeated without harm.
 type Ledger struct {
 	client redis.UniversalClient
+	site   string
 	prefix string
 }
 
 // New returns a pipeline's ledger. It makes no call.
 func New(client redis.UniversalClient, site, pipeline string) *Ledger {
 	// The braces put all of a ledger's keys in one cluster slot, so that a script can span them.
-	return &Ledger{client: client, prefix: rediskey.Join(site, "ledger") + ":{" + url.QueryEscape(pipeline) + "}"}
+	return &Ledger{client: client, site: site, prefix: rediskey.Join(site, "ledger") + ":{" + url.QueryEscape(pipeline) + "}"}
 }
 
 func (l *Ledger) key(name string) string { return l.prefix + ":" + name }

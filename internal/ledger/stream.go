@@ -12,12 +12,12 @@ import (
 
 // Realtime returns the ledger of a features pipeline's events, with a lease, receipts and alerts of its own.
 func (l *Ledger) Realtime() *Ledger {
-	return &Ledger{client: l.client, prefix: l.prefix + ":realtime"}
+	return &Ledger{client: l.client, site: l.site, prefix: l.prefix + ":realtime"}
 }
 
 // Snapshot returns where a rules pipeline keeps the dead letters of its last snapshot, apart from those of its topic.
 func (l *Ledger) Snapshot() *Ledger {
-	return &Ledger{client: l.client, prefix: l.prefix + ":snapshot"}
+	return &Ledger{client: l.client, site: l.site, prefix: l.prefix + ":snapshot"}
 }
 
 // StreamLetter is a message, or a row of a real-time partition, that was set aside.

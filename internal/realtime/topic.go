@@ -159,6 +159,9 @@ func (m *member) Apply(ctx context.Context, from kafka.Batch) error {
 		} else if progress.Offset < from.From || !p.within(progress.Columns) {
 			return stream.ErrRestart
 		}
+		if b.counts.Written > 0 {
+			stream.Note(ctx, func(ctx context.Context) error { return m.Ledger.NoteApplied(ctx, b.newest, time.Now()) })
+		}
 		if b.newest.Before(progress.Newest) {
 			b.newest = progress.Newest
 		}

@@ -39,8 +39,15 @@ type Pipeline struct {
 	// Paused says that, since a rollback, new versions are held.
 	Paused bool `json:"paused"`
 	// FreshnessSeconds is now less the time that the live version covers, if that is known.
-	FreshnessSeconds *int64           `json:"freshness_seconds"`
-	LastRun          *receipt.Receipt `json:"last_run"`
+	FreshnessSeconds *int64 `json:"freshness_seconds"`
+	// FreshnessLimitSeconds is zero where the pipeline sets no `freshness`.
+	FreshnessLimitSeconds int64 `json:"freshness_limit_seconds,omitempty"`
+	// Times has each of the latest run that had it. Once events or changes have been applied, EndToEnd is theirs.
+	Times   receipt.Delays   `json:"times"`
+	LastRun *receipt.Receipt `json:"last_run"`
+	// Activity and Probe are filled in by internal/monitor. Probe is nil until there has been one.
+	Activity
+	Probe *ledger.Probe `json:"probe,omitempty"`
 	// DeadLetters counts those stored for the latest load.
 	DeadLetters int64          `json:"dead_letters"`
 	Alerts      []ledger.Alert `json:"alerts"`
@@ -82,15 +89,25 @@ func LatestLoad(c *catalog.Catalog) *catalog.Version {
 	return cmp.Or(c.Newest(catalog.Held), c.Newest(catalog.Live))
 }
 
+// Unknown returns what can be said of p without a store.
+func Unknown(p spec.Pipeline) Pipeline {
+	return Pipeline{Name: p.Name, Kind: p.Kind, FreshnessLimitSeconds: int64(p.Freshness.Seconds())}
+}
+
 // Of returns p's state as of now.
 func Of(ctx context.Context, p spec.Pipeline, h stores.Pipeline, now time.Time) (s Pipeline, err error) {
-	s = Pipeline{Name: p.Name, Kind: p.Kind}
+	s = Unknown(p)
 	if s.Alerts, err = h.Ledger.Alerts(ctx); err != nil {
 		return s, err
 	}
 	if s.LastRun, err = lastRun(ctx, h.Ledger); err != nil {
 		return s, err
 	}
+	latest, err := h.Ledger.Latest(ctx)
+	if err != nil {
+		return s, err
+	}
+	s.Times = latest.Delays
 	switch p.Kind {
 	case spec.Tags:
 		err = s.addSync(ctx, p, h, now)
@@ -103,6 +120,9 @@ func Of(ctx context.Context, p spec.Pipeline, h stores.Pipeline, now time.Time) 
 	}
 	if s.Live != nil {
 		s.judgeFreshness(p.Freshness, now)
+	} else if err == nil && p.Freshness > 0 {
+		message := fmt.Sprintf("nothing is live, and the limit is %s (see: feeder run %s)", p.Freshness, p.Name)
+		s.Alerts = append(s.Alerts, ledger.Alert{Name: ledger.AlertStale, Message: message, Since: now})
 	}
 	return s, err
 }

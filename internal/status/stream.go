@@ -29,6 +29,8 @@ type Stream struct {
 	stream.Lag
 	// Totals counts deliveries since the start, so a message that came twice is read twice.
 	Totals receipt.Counts `json:"totals"`
+	// DeadLetters is the stream's part of the pipeline's.
+	DeadLetters int64 `json:"dead_letters,omitempty"`
 
 	Watermark time.Time `json:"watermark,omitzero"`
 	// Horizon is the time of the oldest event that can still be added to a sum.
@@ -100,12 +102,16 @@ func lateDropped(ctx context.Context, store features.Store, boundary *catalog.Bo
 }
 
 func (s *Pipeline) addLedger(ctx context.Context, l *ledger.Ledger) error {
-	s.Stream = &Stream{}
 	letters, err := l.CountStreamLetters(ctx)
+	s.Stream = &Stream{DeadLetters: letters}
 	if s.DeadLetters += letters; err != nil {
 		return err
 	}
-	s.Stream.Totals, err = l.Totals(ctx)
+	if s.Stream.Totals, err = l.Totals(ctx); err != nil {
+		return err
+	}
+	latest, err := l.Latest(ctx)
+	s.Times.EndToEnd = cmp.Or(latest.Applied, latest.EndToEnd, s.Times.EndToEnd)
 	return err
 }
 
