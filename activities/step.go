@@ -77,6 +77,9 @@ type Call[In any] struct {
 	Input In  `json:"input"`
 }
 
+// PipelineName is for interceptors, which see a call of any type.
+func (c Call[In]) PipelineName() string { return c.Run.Pipeline.Name }
+
 // Env is what a worker supplies: connections, secrets, and the pipelines that a run may start from.
 type Env struct {
 	Config *config.Config

@@ -17,18 +17,28 @@ import (
 
 	"feeder/internal/cli"
 	"feeder/internal/stack/stacktest"
+	"feeder/serving"
+	"feeder/serving/pumpkin"
 )
 
-// asFeeder makes the test binary act as the feeder command, for tests that need a process to kill.
+// asFeeder makes the test binary act as the feeder command, or as the server that it names, for tests that need a process.
 const asFeeder = "FEEDER_TEST_AS_COMMAND"
 
 // patience bounds every wait, so that a broken test fails and does not hang.
 const patience = 3 * time.Minute
 
 func TestMain(m *testing.M) {
-	if os.Getenv(asFeeder) != "" {
+	if program := os.Getenv(asFeeder); program != "" {
 		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-		code := cli.Main(ctx, os.Args[1:], os.Stdout, os.Stderr)
+		var code int
+		switch program {
+		case "feeder-serve":
+			code = serving.Main(ctx, os.Args[1:], os.Stderr)
+		case "feeder-pumpkin":
+			code = pumpkin.Main(ctx, os.Args[1:], os.Stderr)
+		default:
+			code = cli.Main(ctx, os.Args[1:], os.Stdout, os.Stderr)
+		}
 		stop()
 		os.Exit(code)
 	}

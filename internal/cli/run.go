@@ -118,7 +118,13 @@ func (a *app) execute(ctx context.Context, s site, req starters.Request, ownWork
 			return r, err
 		}
 	}
-	temporal, err := a.dial(ctx, s, slog.DiscardHandler)
+	options, err := a.temporalOptions(ctx, s, slog.DiscardHandler)
+	if err != nil {
+		return r, err
+	}
+	ctx, end := a.traceCommand(ctx, s, req, &options)
+	defer func() { end(&r, err) }()
+	temporal, err := dialTemporal(ctx, options)
 	if err != nil {
 		return r, err
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/log"
 
 	"feeder/internal/stack"
 	"feeder/internal/stores"
@@ -31,7 +30,7 @@ func (a *app) temporalOptions(ctx context.Context, s site, logs slog.Handler) (c
 	if err != nil {
 		return client.Options{}, err
 	}
-	options := client.Options{HostPort: settings.Address, Namespace: settings.Namespace, Logger: log.NewStructuredLogger(slog.New(logs))}
+	options := client.Options{HostPort: settings.Address, Namespace: settings.Namespace, Logger: sdkLog{slog.New(logs)}}
 	if settings.Local {
 		if options.HostPort, err = stores.Local(ctx, stack.Temporal, a.stderr); err != nil {
 			return options, err
@@ -46,6 +45,19 @@ func (a *app) temporalOptions(ctx context.Context, s site, logs slog.Handler) (c
 		options.Credentials = client.NewAPIKeyStaticCredentials(key)
 	}
 	return options, nil
+}
+
+// sdkLog keeps for the debug level what Temporal's SDK says of routine, and of failed attempts, which the worker logs itself.
+type sdkLog struct{ *slog.Logger }
+
+func (l sdkLog) Info(message string, facts ...any) { l.Debug(message, facts...) }
+
+func (l sdkLog) Error(message string, facts ...any) {
+	if message == "Activity error." {
+		l.Debug(message, facts...)
+		return
+	}
+	l.Logger.Error(message, facts...)
 }
 
 func dialTemporal(ctx context.Context, options client.Options) (client.Client, error) {

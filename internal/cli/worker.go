@@ -13,6 +13,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/spec"
 	"feeder/internal/stream"
+	"feeder/internal/telemetry"
 	"feeder/workers"
 	"feeder/workflows"
 )
@@ -20,20 +21,24 @@ import (
 const redial = 3 * time.Second
 
 func (a *app) workerCommand() *cobra.Command {
-	var loads int
+	var (
+		loads   int
+		address string
+	)
 	command := &cobra.Command{
 		Use:   "worker",
 		Short: "Run a worker for this site until it is stopped",
 		Long: `Takes the site's workflows and steps from Temporal, and consumes its Kafka topics. Start more workers to load faster;
 all must see the same files at the same paths. The config is read once, at the start.`,
 		Args: cobra.NoArgs,
-		RunE: a.withSite(func(ctx context.Context, s site, _ []string) error { return a.work(ctx, s, loads) }),
+		RunE: a.withSite(func(ctx context.Context, s site, _ []string) error { return a.work(ctx, s, loads, address) }),
 	}
 	command.Flags().IntVar(&loads, "loads", workers.DefaultLoads(), "how many shards to load at once")
+	command.Flags().StringVar(&address, "listen", "", "serve /metrics and /healthz on `HOST:PORT`, or on a port of loopback")
 	return command
 }
 
-func (a *app) work(ctx context.Context, s site, loads int) error {
+func (a *app) work(ctx context.Context, s site, loads int, address string) error {
 	if loads < 1 {
 		return fault.Config.Errorf("--loads must be at least 1")
 	}
@@ -48,26 +53,41 @@ func (a *app) work(ctx context.Context, s site, loads int) error {
 	if err != nil {
 		return err
 	}
-	logs := slog.NewTextHandler(a.stderr, nil)
-	options, err := a.temporalOptions(ctx, s, logs)
+	log := slog.New(telemetry.Logs(a.stderr)).With("site", s.Site)
+	options, err := a.temporalOptions(ctx, s, log.Handler())
 	if err != nil {
 		return err
 	}
+	t, stopTelemetry, err := a.export(ctx, s, "feeder-worker", address, log)
+	if err != nil {
+		return err
+	}
+	defer stopTelemetry()
+	observer, err := workers.Observe(t, s.Site, s.Names(), log)
+	if err != nil {
+		return err
+	}
+	options.Interceptors = append(options.Interceptors, observer)
 	// The bridges have a client that connects later, so that takedowns arrive even if Temporal is down from the start.
 	lazy, err := client.NewLazyClient(options)
 	if err != nil {
 		return err
 	}
 	defer lazy.Close()
-	stopBridges, err := workers.StartBridges(ctx, lazy, s.Site, pipelines, s.stores, slog.New(logs))
+	stopBridges, err := workers.StartBridges(ctx, lazy, s.Site, pipelines, s.stores, log)
 	if err != nil {
 		return err
 	}
 	defer stopBridges()
+	stopMonitor, err := a.startMonitor(ctx, s, lazy, log)
+	if err != nil {
+		return err
+	}
+	defer stopMonitor()
 	temporal, err := dialTemporal(ctx, options)
 	hasTopic := slices.ContainsFunc(pipelines, func(p spec.Pipeline) bool { return p.Topic().Name != "" })
 	for ; err != nil && hasTopic; temporal, err = dialTemporal(ctx, options) {
-		if slog.New(logs).Warn("only consuming", "reason", err); !stream.Pause(ctx, redial) {
+		if log.Warn("only consuming", "reason", err); !stream.Pause(ctx, redial) {
 			return nil
 		}
 	}
@@ -81,9 +101,9 @@ func (a *app) work(ctx context.Context, s site, loads int) error {
 	}
 	defer worker.Stop()
 	if worker.Unsearchable != nil {
-		slog.New(logs).Warn(worker.Unsearchable.Error())
+		log.Warn(worker.Unsearchable.Error())
 	}
-	slog.New(logs).Info("working", "site", s.Site, "task_queue", workflows.TaskQueue(s.Site), "pipelines", len(pipelines))
+	log.Info("working", "task_queue", workflows.TaskQueue(s.Site), "pipelines", len(pipelines))
 	<-ctx.Done()
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
+	"feeder/internal/telemetry"
 )
 
 // elasticsearchClient keeps its sockets at hand, since closing the client leaves them open.
@@ -60,7 +61,7 @@ func newElasticsearchClient(e config.Elasticsearch) (*elasticsearchClient, error
 	}
 	client, err := elastictransport.NewClient(
 		elastictransport.WithURLs(nodes...),
-		elastictransport.WithTransport(sockets),
+		elastictransport.WithTransport(telemetry.Transport{Transport: sockets, System: "elasticsearch", Operation: elasticsearchOperation}),
 		elastictransport.WithUserAgent("feeder"),
 		elastictransport.WithBasicAuth(e.Username, e.Password.Reveal()),
 		elastictransport.WithAPIKey(e.APIKey.Reveal()),

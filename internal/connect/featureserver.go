@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"feeder/internal/config"
+	"feeder/internal/telemetry"
 )
 
 // FeatureServer is a feeder-serve that takes publishes.
@@ -30,7 +31,7 @@ func newFeatureServer(s config.FeatureServer) (FeatureServer, error) {
 		return FeatureServer{}, err
 	}
 	return FeatureServer{URL: s.URL, Token: s.Token.Reveal(), HTTP: &http.Client{
-		Transport:     newSockets(tlsConfig),
+		Transport:     telemetry.Transport{Transport: newSockets(tlsConfig), System: "feature_server", Operation: featureServerOperation},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
 }

@@ -40,7 +40,7 @@ func newRedisClient(r config.Redis) (redis.UniversalClient, error) {
 		return nil, err
 	}
 	silenceRedis()
-	return redis.NewUniversalClient(&redis.UniversalOptions{
+	client := redis.NewUniversalClient(&redis.UniversalOptions{
 		Addrs:            r.Addresses,
 		Username:         r.Username,
 		Password:         r.Password.Reveal(),
@@ -55,5 +55,7 @@ func newRedisClient(r config.Redis) (redis.UniversalClient, error) {
 		// Each of these adds a CLIENT command to the handshake, which older servers, proxies and ACLs refuse.
 		DisableIdentity:          true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
-	}), nil
+	})
+	client.AddHook(redisTracer{})
+	return client, nil
 }

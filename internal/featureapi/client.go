@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"feeder/internal/telemetry"
 )
 
 const maxResponseBytes = 64 << 20
@@ -33,6 +35,7 @@ func Ask(ctx context.Context, address string, request Request) (Response, error)
 		return Response{}, withoutURL(err)
 	}
 	post.Header.Set("Content-Type", "application/json")
+	telemetry.Pass(ctx, post.Header)
 	reply, err := http.DefaultClient.Do(post)
 	if err != nil {
 		return Response{}, withoutURL(err)

@@ -26,6 +26,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"feeder/internal/fault"
+	"feeder/internal/telemetry"
 )
 
 const (
@@ -67,6 +68,7 @@ func New(options Options) *Client {
 	dialOptions := []grpc.DialOption{
 		grpc.WithTransportCredentials(transport),
 		grpc.WithDisableRetry(),
+		grpc.WithUnaryInterceptor(c.trace),
 		grpc.WithDisableServiceConfig(),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
@@ -77,6 +79,18 @@ func New(options Options) *Client {
 	c.conn, c.unusable = grpc.NewClient("passthrough:///"+options.Address, dialOptions...)
 	c.service = milvuspb.NewMilvusServiceClient(c.conn)
 	return c
+}
+
+// trace also sees the failures that Milvus reports within a reply, which gRPC's own instrumentation takes for successes.
+func (c *Client) trace(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	call := telemetry.StartCall(ctx, "milvus", path.Base(method))
+	err := invoke(ctx, method, request, reply, conn, options...)
+	if err == nil {
+		call.End(c.replyError(reply))
+	} else {
+		call.End(cmp.Or(ctx.Err(), err))
+	}
+	return err
 }
 
 // Close ends the calls in flight.

@@ -153,7 +153,7 @@ func (h *handler) read(ctx context.Context, into *reading, req *request) *api.Pr
 	case errors.Is(err, dataset.ErrNothingLive):
 		return &api.Problem{Status: http.StatusServiceUnavailable, Message: name + ": " + dataset.ErrNothingLive.Error()}
 	case !errors.Is(ctx.Err(), context.Canceled):
-		h.log.Error("read failed", "pipeline", name, "error", err)
+		h.log.ErrorContext(ctx, "read failed", "pipeline", name, "error", err)
 	}
 	return &api.Problem{Status: http.StatusServiceUnavailable, Message: name + ": the feature store cannot be read"}
 }

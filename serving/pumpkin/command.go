@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -19,10 +18,7 @@ import (
 	"feeder/serving/listen"
 )
 
-const (
-	defaultUpstream = "http://127.0.0.1:8080"
-	flushTimeout    = 3 * time.Second
-)
+const defaultUpstream = "http://127.0.0.1:8080"
 
 type options struct {
 	config, listen, state string
@@ -50,7 +46,7 @@ func Main(ctx context.Context, args []string, stderr io.Writer) int {
 	case flags.NArg() > 0:
 		err = fault.Config.Errorf("unexpected argument %q (see: feeder-pumpkin --help)", flags.Arg(0))
 	default:
-		err = run(ctx, o, slog.New(slog.NewTextHandler(stderr, nil)))
+		err = run(ctx, o, slog.New(telemetry.Logs(stderr)))
 	}
 	return listen.Exit(err, stderr)
 }
@@ -64,13 +60,8 @@ func run(ctx context.Context, o options, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	defer func() {
-		flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
-		defer cancel()
-		if err := t.Shutdown(flush); err != nil {
-			log.Warn("the last metrics and traces were not sent", "error", err)
-		}
-	}()
+	log = log.With("site", s.site)
+	defer t.Close(log)
 	p, err := newPumpkin(s, t, log)
 	if err != nil {
 		return err
@@ -90,7 +81,7 @@ func run(ctx context.Context, o options, log *slog.Logger) error {
 		background.Go(func() { p.followLists(ctx, upstream) })
 	}
 	background.Go(func() { p.keepChecking(ctx) })
-	log.Info("serving", "url", address, "site", s.site)
+	log.Info("serving", "url", address)
 	return listen.Serve(ctx, listener, p.handler(), log)
 }
 

@@ -80,7 +80,7 @@ func (h *Handler) run(w http.ResponseWriter, r *http.Request, to target, name st
 	if err != nil {
 		f, status, withheld := describe(err)
 		if withheld && r.Context().Err() == nil {
-			h.log.Error("store call failed", "kind", to.kind, "target", to.name, "call", name, "error", err)
+			h.log.ErrorContext(r.Context(), "store call failed", "kind", to.kind, "target", to.name, "call", name, "error", err)
 		}
 		fail(w, status, f)
 		return

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+	"go.temporal.io/sdk/client"
+
+	"feeder/internal/exporter"
+	"feeder/internal/fault"
+	"feeder/internal/receipt"
+	"feeder/internal/telemetry"
+	"feeder/serving/listen"
+	"feeder/starters"
+	"feeder/workers"
+)
+
+// traceCommand starts the span of a command that runs a workflow, under TRACEPARENT if that is set, and makes a client
+// with options pass it on. A mistake in the settings is only a warning, which must not stand in the way of a rollback.
+func (a *app) traceCommand(ctx context.Context, s site, req starters.Request, options *client.Options) (_ context.Context, end func(*receipt.Receipt, error)) {
+	log := slog.New(telemetry.Logs(a.stderr))
+	t, err := telemetry.ForCommand(ctx, "feeder")
+	if err != nil {
+		log.Warn("this command is not traced", "error", err)
+	}
+	observer, _ := workers.Observe(t, s.Site, nil, slog.New(slog.DiscardHandler)) // only its metrics can fail, and there are none
+	options.Interceptors = append(options.Interceptors, observer)
+
+	ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": os.Getenv("TRACEPARENT"), "tracestate": os.Getenv("TRACESTATE")})
+	ctx, span := t.Tracer().Start(ctx, "feeder "+string(req.Action),
+		trace.WithAttributes(attribute.String("feeder.site", s.Site), attribute.String("feeder.pipeline", req.Pipeline.Name)))
+	return ctx, func(r *receipt.Receipt, err error) {
+		if span.SpanContext().IsSampled() {
+			r.Trace = span.SpanContext().TraceID().String()
+		}
+		if workers.Describe(span, *r); err != nil {
+			telemetry.Fail(span, cmp.Or(string(fault.KindOf(err)), "error"))
+		}
+		span.End()
+		t.Close(log)
+	}
+}
+
+// export sets up a long-lived command's telemetry, with the gauges of the site's pipelines.
+func (a *app) export(ctx context.Context, s site, service, address string, log *slog.Logger) (t *telemetry.Telemetry, stop func(), err error) {
+	watched, unwatch, err := a.observe(ctx, s)
+	if err != nil {
+		return nil, nil, err
+	}
+	if t, err = telemetry.New(ctx, service); err != nil {
+		unwatch()
+		return nil, nil, err
+	}
+	// The last export still reads the site.
+	closeAll := func() {
+		t.Close(log)
+		unwatch()
+	}
+	var unlisten func()
+	if err = exporter.Register(t.Meter(), s.Site, watched.Look); err == nil {
+		unlisten, err = serveMetrics(ctx, address, t, log)
+	}
+	if err != nil {
+		closeAll()
+		return nil, nil, err
+	}
+	return t, func() {
+		unlisten()
+		closeAll()
+	}, nil
+}
+
+// serveMetrics serves /metrics and /healthz until stop, unless address is empty.
+func serveMetrics(ctx context.Context, address string, t *telemetry.Telemetry, log *slog.Logger) (stop func(), err error) {
+	if address == "" {
+		return func() {}, nil
+	}
+	listener, url, err := listen.Open(ctx, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", t.Handler())
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := listen.Serve(ctx, listener, mux, log); err != nil {
+			log.Error("metrics are no longer served", "error", err)
+		}
+	}()
+	log.Info("serving metrics", "url", url)
+	return func() {
+		cancel()
+		<-done
+	}, nil
+}

@@ -1,0 +1,215 @@
+package test
+
+import (
+	"encoding/hex"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	otlpmetrics "go.opentelemetry.io/proto/otlp/collector/metrics/v1"
+	otlptraces "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	otlp "go.opentelemetry.io/proto/otlp/common/v1"
+	"google.golang.org/protobuf/proto"
+
+	"feeder/internal/receipt"
+	"feeder/internal/stack/stacktest"
+)
+
+// A program is one of Feeder's three, in a process with an environment of its own.
+type program struct {
+	t              *testing.T
+	cmd            *exec.Cmd
+	stdout, stderr buffer
+	exited         chan struct{}
+}
+
+func (p *project) launch(name string, env []string, args ...string) *program {
+	p.t.Helper()
+	g := &program{t: p.t, cmd: exec.CommandContext(p.t.Context(), os.Args[0], args...), exited: make(chan struct{})}
+	g.cmd.Dir, g.cmd.Stdout, g.cmd.Stderr = p.dir, &g.stdout, &g.stderr
+	g.cmd.Env = slices.Concat(os.Environ(), env, []string{asFeeder + "=" + name, "FEEDER_HOME=" + stacktest.Home(p.t), "GORACE=atexit_sleep_ms=0"})
+	must(p.t, g.cmd.Start())
+	go func() {
+		defer close(g.exited)
+		_ = g.cmd.Wait()
+	}()
+	p.t.Cleanup(func() {
+		if <-g.exited; strings.Contains(g.stderr.String(), "DATA RACE") || p.t.Failed() {
+			p.t.Errorf("%s %s:\n%s", name, args, &g.stderr)
+		}
+	})
+	return g
+}
+
+func (g *program) hasExited() bool {
+	select {
+	case <-g.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// says waits for a line of its log, and returns the pattern's last group.
+func (g *program) says(pattern string) string {
+	g.t.Helper()
+	line := regexp.MustCompile(pattern)
+	eventually(g.t, "the log has "+pattern, func() bool { return g.hasExited() || line.MatchString(g.stderr.String()) })
+	found := line.FindStringSubmatch(g.stderr.String())
+	if found == nil {
+		g.t.Fatalf("the program ended without logging %s", pattern)
+	}
+	return found[len(found)-1]
+}
+
+func (g *program) url() string { return g.says(`url"?[=:]"?(http://127\.0\.0\.1:\d+)`) }
+
+func (g *program) wait(wantCode int) *program {
+	g.t.Helper()
+	eventually(g.t, "the program has ended", g.hasExited)
+	equal(g.t, "the exit code", g.cmd.ProcessState.ExitCode(), wantCode)
+	return g
+}
+
+func (g *program) receipt(wantCode int) receipt.Receipt {
+	g.t.Helper()
+	return lines[receipt.Receipt](g.t, g.wait(wantCode).stdout.String())[0]
+}
+
+// stopAll ends programs as a supervisor would, so that each sends what it still has.
+func stopAll(programs ...*program) {
+	for _, g := range programs {
+		must(g.t, g.cmd.Process.Signal(syscall.SIGTERM))
+		g.wait(0)
+	}
+}
+
+// A receiver takes OTLP over HTTP.
+type receiver struct {
+	t *testing.T
+	// env makes a program send to it, and wait for that however slow the machine is.
+	env []string
+
+	mu    sync.Mutex
+	spans []sentSpan
+	// metrics holds a service and a metric's name, with a space between.
+	metrics []string
+	// raw is every byte of the traces.
+	raw strings.Builder
+}
+
+type sentSpan struct {
+	trace, id, parent, service, name string
+	attributes                       map[string]string
+}
+
+func attributesOf(pairs []*otlp.KeyValue) map[string]string {
+	all := map[string]string{}
+	for _, pair := range pairs {
+		if all[pair.GetKey()] = pair.GetValue().GetStringValue(); pair.GetValue().GetIntValue() != 0 {
+			all[pair.GetKey()] = fmt.Sprint(pair.GetValue().GetIntValue())
+		}
+	}
+	return all
+}
+
+func newReceiver(t *testing.T) *receiver {
+	t.Helper()
+	r := &receiver{t: t}
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+		if body, err := io.ReadAll(request.Body); err == nil {
+			if err := r.take(request.URL.Path, body); err != nil {
+				t.Errorf("%s: %v", request.URL.Path, err)
+			}
+		}
+	}))
+	t.Cleanup(server.Close)
+	r.env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + server.URL, "OTEL_EXPORTER_OTLP_TIMEOUT=120000"}
+	return r
+}
+
+func (r *receiver) take(path string, body []byte) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if path == "/v1/metrics" {
+		var sent otlpmetrics.ExportMetricsServiceRequest
+		err := proto.Unmarshal(body, &sent)
+		for _, from := range sent.GetResourceMetrics() {
+			for _, scope := range from.GetScopeMetrics() {
+				for _, m := range scope.GetMetrics() {
+					r.metrics = append(r.metrics, attributesOf(from.GetResource().GetAttributes())["service.name"]+" "+m.GetName())
+				}
+			}
+		}
+		return err
+	}
+	r.raw.Write(body)
+	var sent otlptraces.ExportTraceServiceRequest
+	err := proto.Unmarshal(body, &sent)
+	for _, from := range sent.GetResourceSpans() {
+		for _, scope := range from.GetScopeSpans() {
+			for _, s := range scope.GetSpans() {
+				r.spans = append(r.spans, sentSpan{
+					hex.EncodeToString(s.GetTraceId()), hex.EncodeToString(s.GetSpanId()), hex.EncodeToString(s.GetParentSpanId()),
+					attributesOf(from.GetResource().GetAttributes())["service.name"], s.GetName(), attributesOf(s.GetAttributes()),
+				})
+			}
+		}
+	}
+	return err
+}
+
+// A sentTrace has each span under its path from the root, such as "feeder run > workflow tags > activity lease".
+type sentTrace map[string][]sentSpan
+
+// wholeTraces fails unless every trace has one root, and each span came once and has its parent. Only outside may be missing.
+func (r *receiver) wholeTraces(outside string) map[string]sentTrace {
+	r.t.Helper()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	byID, traces, roots := map[string]sentSpan{}, map[string]sentTrace{}, map[string]int{}
+	for _, s := range r.spans {
+		if _, twice := byID[s.trace+s.id]; twice {
+			r.t.Fatalf("%+v came twice", s)
+		}
+		byID[s.trace+s.id], traces[s.trace] = s, sentTrace{}
+	}
+	for _, s := range r.spans {
+		path, top := s.name, s
+		for top.parent != "" && top.parent != outside {
+			parent, ok := byID[top.trace+top.parent]
+			if !ok {
+				r.t.Fatalf("%s has no parent: %+v", path, top)
+			}
+			path, top = parent.name+" > "+path, parent
+		}
+		if traces[s.trace][path] = append(traces[s.trace][path], s); top.id == s.id {
+			roots[s.trace]++
+		}
+	}
+	for id, n := range roots {
+		equal(r.t, fmt.Sprint("the roots of ", sortedKeys(traces[id])), n, 1)
+	}
+	return traces
+}
+
+func (trace sentTrace) root() string { return sortedKeys(trace)[0] }
+
+// at returns the spans at a path, of which there must be some.
+func (trace sentTrace) at(t *testing.T, path ...string) []sentSpan {
+	t.Helper()
+	spans := trace[strings.Join(path, " > ")]
+	if len(spans) == 0 {
+		t.Fatalf("no span at %q among:\n%s", path, strings.Join(sortedKeys(trace), "\n"))
+	}
+	return spans
+}

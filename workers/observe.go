@@ -1,0 +1,94 @@
+package workers
+
+import (
+	"context"
+	"log/slog"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+	"go.temporal.io/api/common/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/interceptor"
+
+	"feeder/internal/telemetry"
+	"feeder/workflows"
+)
+
+// An observer traces, counts and logs runs and their steps.
+//
+// Temporal's own tracing interceptor does not fit. It gives a workflow a new span on each replay, so a run that outlives
+// a worker loses its parents. It joins all runs of a schedule, and all of a resident workflow, in a trace without end.
+// And it copies errors' text, which may quote users' data, into spans.
+type observer struct {
+	interceptor.InterceptorBase
+	site    string
+	tracer  trace.Tracer
+	metrics *metrics
+	log     *slog.Logger
+}
+
+// Observe returns an interceptor for a client, whose workers then have it too. Only the given pipelines are named in metrics.
+func Observe(t *telemetry.Telemetry, site string, pipelines []string, log *slog.Logger) (interceptor.ClientInterceptor, error) {
+	m, err := newMetrics(t.Meter(), site, pipelines)
+	return &observer{site: site, tracer: t.Tracer(), metrics: m, log: log}, err
+}
+
+func (o *observer) about(pipeline, workflowID, runID string) []attribute.KeyValue {
+	return []attribute.KeyValue{
+		attribute.String("feeder.site", o.site), attribute.String("feeder.pipeline", pipeline),
+		attribute.String("temporal.workflow_id", workflowID), attribute.String("temporal.run_id", runID),
+	}
+}
+
+const traceHeader = "feeder-trace"
+
+// A baton takes a trace through Temporal, in the header of a workflow or an activity.
+type baton struct {
+	Context propagation.MapCarrier `json:"context"`
+	// Brief is set once a run has continued as new. It is a long one, and its further calls to stores are only summed.
+	Brief bool `json:"brief,omitempty"`
+}
+
+func newBaton(ctx context.Context, brief bool) baton {
+	b := baton{Context: propagation.MapCarrier{}, Brief: brief}
+	propagation.TraceContext{}.Inject(ctx, b.Context)
+	return b
+}
+
+// batonOf returns an empty one for a header that has none, or one that cannot be read.
+func batonOf(header map[string]*common.Payload) (b baton) {
+	if payload := header[traceHeader]; payload != nil {
+		_ = converter.GetDefaultDataConverter().FromPayload(payload, &b)
+	}
+	return b
+}
+
+func (b baton) pass(header map[string]*common.Payload) {
+	if len(b.Context) == 0 {
+		return
+	}
+	if payload, err := converter.GetDefaultDataConverter().ToPayload(b); err == nil {
+		header[traceHeader] = payload
+	}
+}
+
+func (b baton) parent(ctx context.Context) context.Context {
+	return propagation.TraceContext{}.Extract(ctx, b.Context)
+}
+
+func (*observer) InterceptClient(next interceptor.ClientOutboundInterceptor) interceptor.ClientOutboundInterceptor {
+	return &observedClient{interceptor.ClientOutboundInterceptorBase{Next: next}}
+}
+
+type observedClient struct {
+	interceptor.ClientOutboundInterceptorBase
+}
+
+func (c *observedClient) ExecuteWorkflow(ctx context.Context, in *interceptor.ClientExecuteWorkflowInput) (client.WorkflowRun, error) {
+	if in.WorkflowType != workflows.StreamType {
+		newBaton(ctx, false).pass(interceptor.Header(ctx))
+	}
+	return c.Next.ExecuteWorkflow(ctx, in)
+}
