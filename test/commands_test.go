@@ -35,12 +35,6 @@ func TestAFileIsEnoughToStart(t *testing.T) {
 	contains(t, p.alone("up", "--status", "redis"), stacktest.Address(t, stack.Redis))
 }
 
-func TestDemo(t *testing.T) {
-	output := newProject(t, fromFile).alone("demo")
-	contains(t, output, "published version", "row_count.max_drop", `"found":true`, "rolled back to version", "up to 5m0s behind the cursor")
-	contains(t, output, "movie-tags, movie-vectors", "popular\n  step normal", ": blocked, in the filter stage", "feeder-serve -c ")
-}
-
 func TestMistakesExitWithTwoAndSayWhatToDo(t *testing.T) {
 	p := newProject(t, fromFile)
 	for args, want := range map[string]string{

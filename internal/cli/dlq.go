@@ -55,32 +55,40 @@ func (a *app) dlqCommand() *cobra.Command {
 // withLetters adapts a command about a pipeline's dead letters.
 func (a *app) withLetters(id *string, run func(context.Context, letterBox) error) func(*cobra.Command, []string) error {
 	return a.withPipeline(func(ctx context.Context, s site, p spec.Pipeline, _ []string) error {
-		h, err := s.stores.Of(ctx, p)
+		box, err := s.letterBox(ctx, p, *id)
 		if err != nil {
 			return err
 		}
-		if p.Kind == spec.Tags {
-			return run(ctx, syncLetters{h.Ledger})
-		}
-		if p.Kind == spec.Rules {
-			return run(ctx, letterBoxes{streamLetters{h.Ledger.Snapshot()}, streamLetters{h.Ledger}})
-		}
-		c, err := h.Versions.Catalog(ctx)
-		if err != nil {
-			return err
-		}
-		v := cmp.Or(status.LatestLoad(&c), &catalog.Version{})
-		if *id != "" {
-			if v = c.Find(*id); v == nil {
-				return fmt.Errorf("there is no version %s (see: feeder versions %s)", *id, p.Name)
-			}
-		}
-		boxes := letterBoxes{versionLetters{h.Ledger.Load(v.ID), v}}
-		if p.Realtime.IsSet() && *id == "" {
-			boxes = append(boxes, streamLetters{h.Ledger.Realtime()})
-		}
-		return run(ctx, boxes)
+		return run(ctx, box)
 	})
+}
+
+// letterBox returns the dead letters of a version or, with no id, those that matter now.
+func (s site) letterBox(ctx context.Context, p spec.Pipeline, id string) (letterBox, error) {
+	h, err := s.stores.Of(ctx, p)
+	switch {
+	case err != nil:
+		return nil, err
+	case p.Kind == spec.Tags:
+		return syncLetters{h.Ledger}, nil
+	case p.Kind == spec.Rules:
+		return letterBoxes{streamLetters{h.Ledger.Snapshot()}, streamLetters{h.Ledger}}, nil
+	}
+	c, err := h.Versions.Catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	v := cmp.Or(status.LatestLoad(&c), &catalog.Version{})
+	if id != "" {
+		if v = c.Find(id); v == nil {
+			return nil, fmt.Errorf("there is no version %s (see: feeder versions %s)", id, p.Name)
+		}
+	}
+	boxes := letterBoxes{versionLetters{h.Ledger.Load(v.ID), v}}
+	if p.Realtime.IsSet() && id == "" {
+		boxes = append(boxes, streamLetters{h.Ledger.Realtime()})
+	}
+	return boxes, nil
 }
 
 func (a *app) listDeadLetters(ctx context.Context, box letterBox, limit int64) error {

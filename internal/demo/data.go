@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"time"
+
+	"github.com/google/renameio/v2"
 )
 
 const (
@@ -92,13 +94,14 @@ func writeMovies(dir string, day time.Time, late bool) error {
 	return os.WriteFile(filepath.Join(dir, "movies.csv"), text, 0o666)
 }
 
-func writeCatalogue(dir string) error {
-	text := []byte("movie_id,title,genres,rating,plays,embedding\n")
+// writeCatalogue replaces the file in one step, as a schedule may be reading it.
+func writeCatalogue(dir string, now time.Time) error {
+	text := []byte("movie_id,title,genres,rating,plays,counted_at,embedding\n")
 	for id := 1; id <= films; id++ {
 		f := newFilm(id)
-		text = fmt.Appendf(text, "%s,%s,%s,%.1f,%d,%.3f\n", f.id, f.title, f.genres, f.rating, f.plays, f.embedding)
+		text = fmt.Appendf(text, "%s,%s,%s,%.1f,%d,%s,%.3f\n", f.id, f.title, f.genres, f.rating, f.plays, now.UTC().Format(time.RFC3339), f.embedding)
 	}
-	return os.WriteFile(filepath.Join(dir, "catalogue.csv"), text, 0o666)
+	return renameio.WriteFile(filepath.Join(dir, "catalogue.csv"), text, 0o666)
 }
 
 func writeRules(dir string) error {

@@ -10,8 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 
+	"feeder/console"
 	"feeder/internal/config"
 	"feeder/internal/demo/movielens"
 	"feeder/serving"
@@ -30,11 +30,13 @@ type Tour struct {
 	Serve string
 	// MovieLens, if set, takes the place of the generated data.
 	MovieLens *movielens.Data
+	// Stay keeps the site running after the tour, until the context ends.
+	Stay bool
 
 	cfg *config.Config
 	url string
-	// background has the server and the worker, which run until the tour ends.
-	background sync.WaitGroup
+	// services are in the order in which they were started.
+	services []service
 	// err is the first failure. Once it is set, the steps do nothing.
 	err error
 }
@@ -47,15 +49,17 @@ type story struct {
 	publish func(context.Context)
 	// judge, which may be nil, runs before the takedown changes what is served.
 	judge func(context.Context)
-	// user is one who has features.
-	user string
+	// trouble and upstream, which may be nil, are for a tour that stays. One raises an alert, and the other writes a minute's data.
+	trouble  func(context.Context)
+	upstream func() error
+	// user is one who has features. The traffic comes from the users 1 to users, and from visitors.
+	user  string
+	users int
 }
 
 // Run takes the tour.
 func (t *Tour) Run(ctx context.Context) error {
-	defer t.background.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
+	defer t.stopServices()
 	s := t.generatedStory()
 	if t.MovieLens != nil {
 		s = t.movieLensStory()
@@ -70,17 +74,24 @@ func (t *Tour) Run(ctx context.Context) error {
 		s.judge(ctx)
 	}
 	t.takedown(ctx, s.user, first)
-	t.farewell(ctx, s.user)
+	if t.Stay && t.err == nil {
+		t.stay(ctx, s)
+	}
+	t.farewell(context.WithoutCancel(ctx), s.user)
 	return t.err
 }
 
-// start writes the config, and serves it until ctx ends.
-func (t *Tour) start(ctx context.Context, format string) error {
+// start writes the config, and serves it.
+func (t *Tour) start(ctx context.Context, format string) (err error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
-	context.AfterFunc(ctx, func() { listener.Close() })
+	defer func() {
+		if err != nil {
+			listener.Close()
+		}
+	}()
 	t.url = "http://" + listener.Addr().String()
 	text := fmt.Sprintf(format, filepath.Base(t.Dir), t.url)
 	t.say("This is the whole config.")
@@ -91,11 +102,11 @@ func (t *Tour) start(ctx context.Context, format string) error {
 	if t.cfg, err = config.Load(t.configPath()); err != nil {
 		return err
 	}
-	server, err := serving.New(ctx, t.cfg, serving.All, t.Progress)
+	server, err := serving.New(context.WithoutCancel(ctx), t.cfg, serving.All, t.Progress)
 	if err != nil {
 		return err
 	}
-	t.background.Go(func() {
+	t.launch(ctx, "serving", func(ctx context.Context) {
 		defer server.Close()
 		_ = server.Serve(ctx, listener) // a failure shows in the next read
 	})
@@ -110,6 +121,9 @@ func (t *Tour) farewell(ctx context.Context, user string) {
 	t.say("The tour is over, and its data stays published. To ask for yourself, with no worker running:")
 	t.print("%s -c %s --listen %s &", t.Serve, quoted(t.configPath()), strings.TrimPrefix(t.url, "http://"))
 	t.print("%s", t.curl(api.Path, api.Request{User: user, Count: 3, Explain: true}))
+	t.say("To look at it in a browser:")
+	t.print("feeder -c %s console &", quoted(t.configPath()))
+	t.print("  Console      http://%s, once it is started\n  Temporal UI  %s", console.DefaultAddress, t.temporalUI(ctx))
 }
 
 func (t *Tour) do(step func() error) {

@@ -11,6 +11,7 @@ import (
 
 const generatedConfig = `site: %[1]s
 connections: local
+monitor: {serving: %[2]q}
 
 pipelines:
   users:
@@ -29,6 +30,8 @@ pipelines:
     key: movie_id
     tags: [genres]
     cursor: {column: updated_at, overlap: 48h}
+    schedule: "*/2 * * * *"
+    freshness: 3d
 
   movie-vectors:
     kind: vectors
@@ -49,6 +52,9 @@ pipelines:
     item: movie_id
     score: plays
     top: 10
+    covers: {column: counted_at}
+    schedule: "* * * * *"
+    freshness: 10m
 
   editorial:
     kind: rules
@@ -70,13 +76,21 @@ serving:
 const generatedUser = "7"
 
 func (t *Tour) generatedStory() story {
-	return story{config: generatedConfig, user: generatedUser, publish: func(ctx context.Context) {
-		yesterday := time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, -1)
-		t.features(ctx, yesterday.AddDate(0, 0, -1), yesterday)
-		t.tags(ctx, yesterday)
-		t.catalogue(ctx)
-		t.do(func() error { return writeRules(t.Dir) })
-	}}
+	yesterday := time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, -1)
+	return story{
+		config: generatedConfig, user: generatedUser, users: 20_000,
+		publish: func(ctx context.Context) {
+			t.features(ctx, yesterday.AddDate(0, 0, -1), yesterday)
+			t.tags(ctx, yesterday)
+			t.catalogue(ctx)
+			t.do(func() error { return writeRules(t.Dir) })
+		},
+		trouble: func(ctx context.Context) {
+			t.land("So that the console has an alert to show, the nightly job dies early once more.", yesterday, 9_000)
+			t.feeder(ctx, 3, "run", "users")
+		},
+		upstream: func() error { return writeCatalogue(t.Dir, time.Now()) },
+	}
 }
 
 // features publishes a day, shows a truncated one being held, publishes a good one, and rolls it back.
@@ -118,7 +132,7 @@ func (t *Tour) tags(ctx context.Context, day time.Time) {
 // catalogue publishes a vector index, item features and a popularity list from one file.
 func (t *Tour) catalogue(ctx context.Context) {
 	t.say("A training job has written embeddings for %d films. Index them in Milvus, check recall, and switch.", films)
-	t.do(func() error { return writeCatalogue(t.Dir) })
+	t.do(func() error { return writeCatalogue(t.Dir, time.Now()) })
 	t.feeder(ctx, 0, "run", "movie-vectors")
 	t.say("The same file has titles, ratings and play counts. Publish the films' features, and the ten most played.")
 	t.feeder(ctx, 0, "run", "movies")

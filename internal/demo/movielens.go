@@ -9,6 +9,7 @@ import (
 
 const movieLensConfig = `site: %[1]s
 connections: local
+monitor: {serving: %[2]q}
 
 pipelines:
   users:
@@ -42,6 +43,7 @@ pipelines:
     source: {file: movies.parquet}
     item: movie_id
     score: ratings
+    schedule: "* * * * *"
 
   editorial:
     kind: rules
@@ -63,7 +65,7 @@ serving:
 `
 
 func (t *Tour) movieLensStory() story {
-	return story{config: movieLensConfig, user: t.MovieLens.FirstUser(), publish: t.publishMovieLens, judge: t.scoreMovieLens}
+	return story{config: movieLensConfig, user: t.MovieLens.FirstUser(), users: 600, publish: t.publishMovieLens, judge: t.scoreMovieLens}
 }
 
 func (t *Tour) publishMovieLens(ctx context.Context) {

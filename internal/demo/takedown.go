@@ -4,8 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"io"
 	"slices"
 	"time"
 
@@ -25,16 +24,10 @@ func (t *Tour) follow(ctx context.Context) {
 	t.withTopic(ctx, func(client *kafka.Client, topic string) error { return client.CreateTopic(ctx, topic, 1) })
 	t.print("$ feeder worker &> worker.log &")
 	t.do(func() error {
-		log, err := os.Create(filepath.Join(t.Dir, "worker.log"))
+		working, err := t.launchFeeder(ctx, io.Discard, "worker")
 		if err != nil {
 			return err
 		}
-		working, ended := context.WithCancelCause(ctx)
-		t.background.Go(func() {
-			defer log.Close()
-			code := t.Feeder(ctx, []string{"worker", "-c", t.configPath()}, log, log)
-			ended(fmt.Errorf("feeder worker ended with code %d (see: %s)", code, log.Name()))
-		})
 		return t.await(working, "the server has the rules", api.Request{}, func(page api.Response) bool { return page.RulesAge != nil })
 	})
 }

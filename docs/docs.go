@@ -1,0 +1,9 @@
+// Package docs puts the manual into the binary, so that the console's links to the runbook need no other host.
+package docs
+
+import "embed"
+
+// Files has the pages, and what they link to in this folder.
+//
+//go:embed *.md *.svg *.yaml
+var Files embed.FS
