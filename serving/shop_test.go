@@ -158,7 +158,7 @@ func (s *shop) publishList(name string, first, last int) {
 	s.publish(name, "v1", lists.Schema(), record.Row{Key: lists.All, Values: values})
 }
 
-func (s *shop) stock() *shop {
+func (s *shop) stock(more ...rule.Rule) *shop {
 	s.t.Helper()
 	s.publishItems("v1", 0, mostlyDrama)
 	s.publishList("popular", 0, itemCount-1)
@@ -167,15 +167,19 @@ func (s *shop) stock() *shop {
 	schema := record.Schema{{Name: "age", Type: record.Int64}, {Name: "seen", Type: record.ListOf(record.String)}}
 	seen := record.ListValue(record.String, []record.Value{record.StringValue("0")})
 	s.publish("users", "v1", schema, record.Row{Key: "7", Values: []record.Value{record.IntValue(31), seen}})
-	s.publishRules()
+	s.publishRules(more...)
 	return s
 }
 
-func (s *shop) publishRules() {
+// publishRules blocks item 1, and adds more.
+func (s *shop) publishRules(more ...rule.Rule) {
 	s.t.Helper()
 	_, target := s.target("editorial")
-	block := rule.Rule{ID: "r1", UpdatedAt: time.Now().Add(-time.Hour), Action: rule.Block, Item: "1"}
-	_, err := target.Rules.Reconcile(s.t.Context(), rules.Snapshot{Name: "cms", PulledAt: time.Now(), Rules: []rule.Rule{block}, Read: 1}, rules.Options{})
+	all := append([]rule.Rule{{Action: rule.Block, Item: "1"}}, more...)
+	for i := range all {
+		all[i].ID, all[i].UpdatedAt = fmt.Sprint("r", i+1), time.Now().Add(-time.Hour)
+	}
+	_, err := target.Rules.Reconcile(s.t.Context(), rules.Snapshot{Name: "cms", PulledAt: time.Now(), Rules: all, Read: int64(len(all))}, rules.Options{})
 	must(s.t, err)
 }
 

@@ -99,3 +99,13 @@ func TestShippedQueriesFitWhatTheProgramsExport(t *testing.T) {
 		equal(t, wrong.text+" is found out", len(prom.complaints(wrong)), 1)
 	}
 }
+
+func TestPrometheusAlertsOnStalenessWithNoWorker(t *testing.T) {
+	p := newProject(t, "kind: features\nsource: {file: lake/dt=*}\nkey: id\nfreshness: 1h\n")
+	p.land("2020-01-01", users(20, "a"))
+	p.launch("feeder", nil, "run", "users", "--worker").wait(0)
+
+	prom := startPrometheus(t, map[string]string{"monitor": p.launch("feeder", nil, "monitor", "--listen", "0").url()})
+	prom.await(fmt.Sprintf(`ALERTS{alertname="FeederPipelineFailing",alertstate="firing",site=%q,pipeline="users",alert="stale"}`, p.site))
+	prom.await(`feeder_pipeline_freshness_seconds > feeder_pipeline_freshness_limit_seconds`)
+}

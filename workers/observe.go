@@ -30,7 +30,7 @@ type observer struct {
 }
 
 // Observe returns an interceptor for a client, whose workers then have it too. Only the given pipelines are named in metrics.
-func Observe(t *telemetry.Telemetry, site string, pipelines []string, log *slog.Logger) (interceptor.ClientInterceptor, error) {
+func Observe(t *telemetry.Telemetry, site string, pipelines []string, log *slog.Logger) (interceptor.Interceptor, error) {
 	m, err := newMetrics(t.Meter(), site, pipelines)
 	return &observer{site: site, tracer: t.Tracer(), metrics: m, log: log}, err
 }

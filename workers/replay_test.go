@@ -12,11 +12,13 @@ import (
 	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/history/v1"
 	"go.temporal.io/api/temporalproto"
+	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
 	"feeder/internal/receipt"
+	"feeder/internal/telemetry"
 	"feeder/workers"
 	"feeder/workflows"
 )
@@ -61,13 +63,25 @@ func TestHistoriesReplay(t *testing.T) {
 	unseen := names{}
 	workers.RegisterWorkflows(unseen)
 	paths, _ := filepath.Glob("testdata/histories/*/*.json.gz") // the pattern is sound
+	var logged strings.Builder
+	observer, err := workers.Observe(new(telemetry.Telemetry), "shop", nil, slog.New(slog.NewTextHandler(&logged, nil)))
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, path := range paths {
-		h, replayer := readHistory(t, path), worker.NewWorkflowReplayer()
+		h := readHistory(t, path)
+		replayer, err := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{Interceptors: []interceptor.WorkerInterceptor{observer}})
+		if err != nil {
+			t.Fatal(err)
+		}
 		workers.RegisterWorkflows(replayer)
 		if err := replay(replayer, h); err != nil {
 			t.Errorf("%s: this worker would break a run in flight: %v", path, err)
 		}
 		delete(unseen, h.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetWorkflowType().GetName())
+	}
+	if logged.Len() > 0 {
+		t.Errorf("a replay told of a run again:\n%s", &logged)
 	}
 	if len(unseen) > 0 {
 		t.Errorf("these workflows have no history: %v", unseen)

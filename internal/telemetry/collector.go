@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -16,7 +17,7 @@ import (
 )
 
 // hasCollector reports whether a signal, TRACES or METRICS, is to be sent. It checks what the exporters do not:
-// given an endpoint that they cannot read, they would send to their default one.
+// given an endpoint that they cannot read, they would send to their default one, and given such a header, print it.
 func hasCollector(signal string) (bool, error) {
 	name, endpoint := setting(signal, "ENDPOINT")
 	if endpoint == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_"+signal+"_EXPORTER") == "none" {
@@ -28,9 +29,16 @@ func hasCollector(signal string) (bool, error) {
 	if name, protocol := setting(signal, "PROTOCOL"); protocol != "" && protocol != "http/protobuf" {
 		return false, fault.Config.Errorf("%s is %q, and Feeder sends only http/protobuf, which collectors take on port 4318", name, protocol)
 	}
+	for _, name := range []string{"OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_" + signal + "_HEADERS"} {
+		if list := strings.TrimSpace(os.Getenv(name)); list != "" && !headerList.MatchString(list+",") {
+			return false, fault.Config.Errorf("%s must be NAME=VALUE pairs between commas, with each value URL-encoded", name)
+		}
+	}
 	logExportErrors()
 	return true, nil
 }
+
+var headerList = regexp.MustCompile("^(\\s*[\\w!#$%&'*+.^`|~-]+\\s*=([^,%]|%[[:xdigit:]]{2})*,)+$")
 
 // setting returns the variable for one signal if that is set, and else the one for all.
 func setting(signal, what string) (name, value string) {

@@ -120,12 +120,16 @@ func TestSettings(t *testing.T) {
 	collector := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer collector.Close()
 	for setting, want := range map[string]string{
-		"OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf":    "sends",
-		"OTEL_SDK_DISABLED=true":                       "is off",
-		"OTEL_TRACES_EXPORTER=none":                    "is off",
-		"OTEL_EXPORTER_OTLP_PROTOCOL=grpc":             "only http/protobuf",
-		"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=otel:4318": "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT must be a URL",
-		"FEEDER_LOG_LEVEL=loud":                        "use debug, info, warn or error",
+		"OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf":      "sends",
+		"OTEL_SDK_DISABLED=true":                         "is off",
+		"OTEL_TRACES_EXPORTER=none":                      "is off",
+		"OTEL_EXPORTER_OTLP_PROTOCOL=grpc":               "only http/protobuf",
+		"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=otel:4318":   "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT must be a URL",
+		"OTEL_EXPORTER_OTLP_HEADERS=a=b%20c=, x-key = d": "sends",
+		"OTEL_EXPORTER_OTLP_HEADERS=Key: hunter2":        "OTEL_EXPORTER_OTLP_HEADERS must be NAME=VALUE",
+		"OTEL_EXPORTER_OTLP_HEADERS=Key: hunter2==":      "OTEL_EXPORTER_OTLP_HEADERS must be NAME=VALUE",
+		"OTEL_EXPORTER_OTLP_TRACES_HEADERS=a=hunter2%":   "OTEL_EXPORTER_OTLP_TRACES_HEADERS must be NAME=VALUE",
+		"FEEDER_LOG_LEVEL=loud":                          "use debug, info, warn or error",
 	} {
 		t.Run(setting, func(t *testing.T) {
 			t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.URL)
@@ -137,7 +141,7 @@ func TestSettings(t *testing.T) {
 				got = map[bool]string{true: "sends", false: "is off"}[tel.tracers != nil]
 				tel.Close(slog.New(slog.DiscardHandler))
 			}
-			if !strings.Contains(got, want) {
+			if !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})

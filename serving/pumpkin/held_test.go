@@ -167,3 +167,20 @@ func TestATakedownDoesNotWaitForARefreshAFrozenReplicaOrADisk(t *testing.T) {
 		t.Errorf("the lists were asked for %d times", u.listPolls.Load())
 	}
 }
+
+func TestListsMadeWithoutAuthorsYieldToAnAuthorBlockOnceTheConfigNamesThem(t *testing.T) {
+	u := newUpstream(t)
+	set := rule.NewSet([]rule.Rule{{ID: "r", Action: rule.BlockAuthor, Author: "acme"}})
+	set.Revision, set.Reconciled, set.ConfirmedAt = 1, true, time.Now()
+	u.rules.Store(set)
+	u.fault.Store(dead)
+	p := start(t, write(t, `site: shop
+connections: local
+pipelines: {wares: {kind: features, key: id, source: {file: wares.csv}}}
+serving: {item: {features: wares, author: maker}, pumpkin: {refresh: 10ms, fixed: [{id: f0, author: other}]}}
+`), u)
+	u.settle(t)
+	if got := p.first(); got != "f0" {
+		t.Errorf("the page starts with %s, whose author is unknown", got)
+	}
+}
