@@ -12,6 +12,7 @@ import (
 
 	"feeder/internal/catalog"
 	"feeder/internal/checks"
+	"feeder/internal/dataset"
 	"feeder/internal/ledger"
 	"feeder/internal/lists"
 	"feeder/internal/record"
@@ -102,7 +103,7 @@ func (k listsKind) prove(ctx context.Context, j job, load *checks.Load) (proof, 
 	if err != nil {
 		return proof{}, err
 	}
-	if err := k.probe(ctx, v, sifted.Probes); err != nil {
+	if err := dataset.Verify(ctx, k.store, v, sifted.Probes); err != nil {
 		return proof{}, err
 	}
 	samples, err := entry.Samples(ctx)

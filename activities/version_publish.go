@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 
 	"feeder/internal/catalog"
 	"feeder/internal/checks"
@@ -28,7 +29,7 @@ func (s *session) intact(ctx context.Context, v *catalog.Version) error {
 	if count.Rows != v.Review.Keys {
 		return fault.Corrupt.Errorf("version %s has %s in the target, and had %d", v.ID, checks.Rows(count.Rows), v.Review.Keys)
 	}
-	return lost(v, s.probe(ctx, v, v.Review.Profile.Probes))
+	return lost(v, dataset.Verify(ctx, s.store, v, v.Review.Profile.Probes))
 }
 
 // lost makes it final that a version which should be there is gone.
@@ -37,23 +38,6 @@ func lost(v *catalog.Version, err error) error {
 		return fault.Corrupt.Errorf("the target has lost part of version %s", v.ID)
 	}
 	return err
-}
-
-func (s *session) probe(ctx context.Context, v *catalog.Version, probes []checks.Probe) error {
-	entities, err := s.store.Read(ctx, v.ID, checks.Keys(probes))
-	if err != nil {
-		return err
-	}
-	return matchProbes(v, probes, entities)
-}
-
-func matchProbes(v *catalog.Version, probes []checks.Probe, entities []dataset.Entity) error {
-	for i, probe := range probes {
-		if !entities[i].Found || checks.Digest(v.StoredSchema(), entities[i].Values) != probe.Digest {
-			return fault.Corrupt.Errorf("key %q of version %s is no longer as it was written", probe.Key, v.ID)
-		}
-	}
-	return nil
 }
 
 // publish switches to a checked version. It looks at the data once more, as an approval may come days later.
@@ -91,7 +75,7 @@ func (s *session) confirm(ctx context.Context, id string) (None, error) {
 	if read.Version.ID != id {
 		return None{}, replaced
 	}
-	if err := matchProbes(live, live.Review.Profile.Probes, read.Entities); err != nil {
+	if err := dataset.Match(live, live.Review.Profile.Probes, read.Entities); err != nil {
 		return None{}, err
 	}
 	if s.stores.Vectors != nil {
@@ -101,31 +85,12 @@ func (s *session) confirm(ctx context.Context, id string) (None, error) {
 	}
 	if address := s.pipeline.Confirm.URL; address != "" {
 		s.report(receipt.Progress{Doing: "asking " + address})
-		if err := s.confirmDeployed(ctx, id, keys[:min(len(keys), 8)]); err != nil {
+		deployed := featureapi.Client{URL: s.env.Config.ConfirmURL(s.pipeline), HTTP: http.DefaultClient}
+		if err := deployed.Expect(ctx, s.pipeline.Name, id, keys[:min(len(keys), 8)]); err != nil {
 			return None{}, fmt.Errorf("%s: %w", address, err)
 		}
 	}
 	return None{}, s.store.Settle(ctx, id, s.pipeline.Keep.Versions)
-}
-
-func (s *session) confirmDeployed(ctx context.Context, id string, keys []string) error {
-	request := featureapi.Request{Pipeline: s.pipeline.Name, Keys: []featureapi.Key{}}
-	for _, key := range keys {
-		request.Keys = append(request.Keys, featureapi.Key(key))
-	}
-	response, err := featureapi.Ask(ctx, s.env.Config.ConfirmURL(s.pipeline), request)
-	if err != nil {
-		return err
-	}
-	if response.Version != id {
-		return fmt.Errorf("serves version %q, not %s", response.Version, id)
-	}
-	for i, key := range keys {
-		if i >= len(response.Results) || !response.Results[i].Found {
-			return fmt.Errorf("does not find key %q in version %s", key, id)
-		}
-	}
-	return nil
 }
 
 // Discarded says what readers see after a version was given up.

@@ -14,11 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"feeder/console"
-	"feeder/internal/exporter"
 	"feeder/internal/fault"
 	"feeder/internal/ledger"
 	"feeder/internal/spec"
-	"feeder/internal/status"
 	"feeder/internal/telemetry"
 	"feeder/serving/listen"
 	"feeder/serving/peers"
@@ -60,14 +58,11 @@ func (a *app) console(ctx context.Context, s site, address, serving string) (err
 		return err
 	}
 	defer unwatch()
-	t, err := telemetry.New(ctx, "feeder-console")
+	t, stopTelemetry, err := export(ctx, watched, "feeder-console", "", page.Log)
 	if err != nil {
 		return err
 	}
-	defer t.Close(page.Log)
-	if err := exporter.Register(t.Meter(), s.Site, func(ctx context.Context) []status.Pipeline { return watched.Look(ctx) }); err != nil {
-		return err
-	}
+	defer stopTelemetry()
 	page.Site, page.Metrics = watched, t.Handler()
 
 	var sampling sync.WaitGroup

@@ -7,14 +7,84 @@ import (
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/client"
 
+	"feeder/internal/featureapi"
 	"feeder/internal/monitor"
+	"feeder/internal/notify"
 	"feeder/internal/stack"
+	"feeder/internal/telemetry"
+	"feeder/serving/peers"
 )
 
-func (a *app) monitorCommand() *cobra.Command { return &cobra.Command{Use: "monitor"} }
+func (a *app) monitorCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "monitor",
+		Short: "Probe the site and send its alerts until it is stopped",
+		Long: `Every worker does this too. Run one apart from the workers, to hear of it when they are all dead.
+It needs no source's settings, and outlasts an outage of Temporal or of the ledger. The config is read once, at the start.`,
+		Args: cobra.NoArgs,
+	}
+	address := command.Flags().String("listen", "", "serve /metrics and /healthz on `HOST:PORT`, or on a port of loopback")
+	command.RunE = a.withSite(func(ctx context.Context, s site, _ []string) error { return a.monitor(ctx, s, *address) })
+	return command
+}
 
-func (a *app) startMonitor(context.Context, site, client.Client, *slog.Logger) (stop func(), err error) {
-	return func() {}, nil
+func (a *app) monitor(ctx context.Context, s site, address string) error {
+	if _, err := s.outlines(nil); err != nil {
+		return err
+	}
+	log := slog.New(telemetry.Logs(a.stderr)).With("site", s.Site)
+	watched, unwatch, err := a.observe(ctx, s)
+	if err != nil {
+		return err
+	}
+	defer unwatch()
+	watcher, err := s.watcher(watched, log)
+	if err != nil {
+		return err
+	}
+	if len(watcher.Receivers) == 0 {
+		log.Warn("alerts are only logged (see: monitor.receivers)")
+	}
+	_, stopTelemetry, err := export(ctx, watched, "feeder-monitor", address, log)
+	if err != nil {
+		return err
+	}
+	defer stopTelemetry()
+	stop, err := watcher.Start(ctx)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	log.Info("watching", "pipelines", len(s.Names()), "receivers", len(watcher.Receivers))
+	<-ctx.Done()
+	return nil
+}
+
+func (s site) watcher(watched *monitor.Site, log *slog.Logger) (monitor.Watcher, error) {
+	w := monitor.Watcher{Site: watched, Log: log}
+	receivers, err := s.Receivers()
+	if err != nil {
+		return w, err
+	}
+	for _, settings := range receivers {
+		receiver, err := notify.New(settings)
+		if err != nil {
+			return w, err
+		}
+		w.Receivers = append(w.Receivers, receiver)
+	}
+	if address := s.Monitor().Serving; address != "" {
+		settings, err := s.Serving()
+		if err != nil {
+			return w, err
+		}
+		secure, err := settings.Peers.TLS.Config()
+		if err != nil {
+			return w, err
+		}
+		w.Serving = &featureapi.Client{URL: address, Token: settings.Token.Reveal(), HTTP: peers.Client(secure)}
+	}
+	return w, nil
 }
 
 // observe returns a view of the site that works while Temporal is down.

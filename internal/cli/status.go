@@ -16,42 +16,53 @@ import (
 	"feeder/internal/catalog"
 	"feeder/internal/checks"
 	"feeder/internal/fault"
+	"feeder/internal/monitor"
 	"feeder/internal/spec"
 	"feeder/internal/status"
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:   "status [NAME]",
-		Short: "Show the live version, freshness, last run, dead letters and alerts",
+		Short: "Show the live version, freshness, runs, dead letters and alerts",
+		Long:  "Reads the stores and Temporal, and needs no worker. What it cannot read raises the alert unreadable.",
 		Args:  cobra.MaximumNArgs(1),
-		RunE:  a.withSite(a.status),
 	}
+	check := command.Flags().Bool("check", false, "exit with 1 while an alert fires")
+	command.RunE = a.withSite(func(ctx context.Context, s site, names []string) error { return a.status(ctx, s, names, *check) })
+	return command
 }
 
-func (a *app) status(ctx context.Context, s site, names []string) error {
-	pipelines, err := s.outlines(names)
+func (a *app) status(ctx context.Context, s site, names []string, check bool) error {
+	if _, err := s.outlines(names); err != nil {
+		return err
+	}
+	watched, unwatch, err := a.observe(ctx, s)
 	if err != nil {
 		return err
 	}
+	defer unwatch()
 	// A store that is down hides neither its pipeline's alerts nor the other pipelines.
-	var failures []error
-	for _, p := range pipelines {
-		h, err := s.stores.Of(ctx, p)
-		if err != nil {
-			return err
+	var (
+		failures []error
+		firing   []string
+	)
+	for _, state := range watched.Look(ctx, names...) {
+		if state.Error != "" {
+			failures = append(failures, fmt.Errorf("%s: %s", state.Name, state.Error))
 		}
-		state, err := status.Of(ctx, p, h, time.Now().UTC())
-		if err != nil {
-			state.Error = err.Error()
-			failures = append(failures, fmt.Errorf("%s: %w", p.Name, err))
+		for _, alert := range state.Alerts {
+			firing = append(firing, state.Name+" "+string(alert.Name))
 		}
-		failures = append(failures, show(a, state, func(out io.Writer) { printStatus(out, state) }))
+		failures = append(failures, show(a, state, func(out io.Writer) { printStatus(out, state, watched) }))
+	}
+	if check && len(firing) > 0 {
+		failures = append(failures, fmt.Errorf("firing: %s", strings.Join(firing, ", ")))
 	}
 	return errors.Join(failures...)
 }
 
-func printStatus(out io.Writer, s status.Pipeline) {
+func printStatus(out io.Writer, s status.Pipeline, links *monitor.Site) {
 	fmt.Fprintf(out, "%s (%s)\n", s.Name, s.Kind)
 	var rows [][]string
 	add := func(label, text string) { rows = append(rows, []string{label, text}) }
@@ -104,12 +115,14 @@ func printStatus(out io.Writer, s status.Pipeline) {
 	if r := s.LastRun; r != nil {
 		add("last run", timestamp(r.Times.End)+", "+string(r.Action)+": "+string(r.Outcome))
 	}
+	rows = append(rows, activityRows(s)...)
 	add("dead letters", humanize.Comma(s.DeadLetters))
 	if len(s.Alerts) == 0 && s.Error == "" {
 		add("alerts", "none")
 	}
 	for _, alert := range s.Alerts {
 		add("ALERT", fmt.Sprintf("%s since %s: %s", alert.Name, timestamp(alert.Since), alert.Message))
+		add("", strings.TrimSpace(links.RunbookURL(alert.Name)+" "+links.RunURL(alert.Workflow, alert.Run)))
 	}
 	table(out, "  ", rows)
 }

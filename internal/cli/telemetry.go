@@ -15,7 +15,9 @@ import (
 
 	"feeder/internal/exporter"
 	"feeder/internal/fault"
+	"feeder/internal/monitor"
 	"feeder/internal/receipt"
+	"feeder/internal/status"
 	"feeder/internal/telemetry"
 	"feeder/serving/listen"
 	"feeder/starters"
@@ -49,31 +51,21 @@ func (a *app) traceCommand(ctx context.Context, s site, req starters.Request, op
 }
 
 // export sets up a long-lived command's telemetry, with the gauges of the site's pipelines.
-func (a *app) export(ctx context.Context, s site, service, address string, log *slog.Logger) (t *telemetry.Telemetry, stop func(), err error) {
-	watched, unwatch, err := a.observe(ctx, s)
-	if err != nil {
-		return nil, nil, err
-	}
+func export(ctx context.Context, watched *monitor.Site, service, address string, log *slog.Logger) (t *telemetry.Telemetry, stop func(), err error) {
 	if t, err = telemetry.New(ctx, service); err != nil {
-		unwatch()
 		return nil, nil, err
-	}
-	// The last export still reads the site.
-	closeAll := func() {
-		t.Close(log)
-		unwatch()
 	}
 	var unlisten func()
-	if err = exporter.Register(t.Meter(), s.Site, watched.Look); err == nil {
+	if err = exporter.Register(t.Meter(), watched.Config.Site, func(ctx context.Context) []status.Pipeline { return watched.Look(ctx) }); err == nil {
 		unlisten, err = serveMetrics(ctx, address, t, log)
 	}
 	if err != nil {
-		closeAll()
+		t.Close(log)
 		return nil, nil, err
 	}
 	return t, func() {
 		unlisten()
-		closeAll()
+		t.Close(log)
 	}, nil
 }
 

@@ -28,7 +28,7 @@ func (a *app) workerCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "worker",
 		Short: "Run a worker for this site until it is stopped",
-		Long: `Takes the site's workflows and steps from Temporal, and consumes its Kafka topics. Start more workers to load faster;
+		Long: `Takes the site's workflows and steps from Temporal, consumes its Kafka topics and sends its alerts. Start more workers to load faster;
 all must see the same files at the same paths. The config is read once, at the start.`,
 		Args: cobra.NoArgs,
 		RunE: a.withSite(func(ctx context.Context, s site, _ []string) error { return a.work(ctx, s, loads, address) }),
@@ -58,7 +58,16 @@ func (a *app) work(ctx context.Context, s site, loads int, address string) error
 	if err != nil {
 		return err
 	}
-	t, stopTelemetry, err := a.export(ctx, s, "feeder-worker", address, log)
+	watched, unwatch, err := a.observe(ctx, s)
+	if err != nil {
+		return err
+	}
+	defer unwatch()
+	watcher, err := s.watcher(watched, log)
+	if err != nil {
+		return err
+	}
+	t, stopTelemetry, err := export(ctx, watched, "feeder-worker", address, log)
 	if err != nil {
 		return err
 	}
@@ -79,7 +88,8 @@ func (a *app) work(ctx context.Context, s site, loads int, address string) error
 		return err
 	}
 	defer stopBridges()
-	stopMonitor, err := a.startMonitor(ctx, s, lazy, log)
+	watcher.Patient = true
+	stopMonitor, err := watcher.Start(ctx)
 	if err != nil {
 		return err
 	}

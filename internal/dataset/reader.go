@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"feeder/internal/catalog"
+	"feeder/internal/checks"
+	"feeder/internal/fault"
 )
 
 // maxPins bounds how often one read starts over because its version went away.
@@ -42,4 +44,23 @@ func Get(ctx context.Context, view View, keys []string) (result Result, err erro
 		return err
 	})
 	return result, err
+}
+
+// Verify reads the probes' keys from v, and fails as Match does.
+func Verify(ctx context.Context, view View, v *catalog.Version, probes []checks.Probe) error {
+	entities, err := view.Read(ctx, v.ID, checks.Keys(probes))
+	if err != nil {
+		return err
+	}
+	return Match(v, probes, entities)
+}
+
+// Match fails with fault.Corrupt unless each probe's entity is as it was written.
+func Match(v *catalog.Version, probes []checks.Probe, entities []Entity) error {
+	for i, probe := range probes {
+		if !entities[i].Found || checks.Digest(v.StoredSchema(), entities[i].Values) != probe.Digest {
+			return fault.Corrupt.Errorf("key %q of version %s is no longer as it was written", probe.Key, v.ID)
+		}
+	}
+	return nil
 }

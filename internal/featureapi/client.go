@@ -16,10 +16,41 @@ import (
 
 const maxResponseBytes = 64 << 20
 
-// Ask posts a request to the service at address, which may end in Path or leave it out.
-// No error repeats the address, as it may hold credentials.
+// Client asks a deployed service. No error repeats its URL, as that may hold credentials.
+type Client struct {
+	// URL may end in Path or leave it out. Token may be empty.
+	URL, Token string
+	HTTP       *http.Client
+}
+
+// Expect fails unless the service finds every key, in that version.
+func (c Client) Expect(ctx context.Context, pipeline, version string, keys []string) error {
+	request := Request{Pipeline: pipeline, Keys: []Key{}}
+	for _, key := range keys {
+		request.Keys = append(request.Keys, Key(key))
+	}
+	response, err := c.ask(ctx, request)
+	if err != nil {
+		return err
+	}
+	if response.Version != version {
+		return fmt.Errorf("serves version %q, not %s", response.Version, version)
+	}
+	for i, key := range keys {
+		if i >= len(response.Results) || !response.Results[i].Found {
+			return fmt.Errorf("does not find key %q in version %s", key, version)
+		}
+	}
+	return nil
+}
+
+// Ask posts a request to a service that needs no token.
 func Ask(ctx context.Context, address string, request Request) (Response, error) {
-	endpoint, err := url.Parse(address)
+	return Client{URL: address, HTTP: http.DefaultClient}.ask(ctx, request)
+}
+
+func (c Client) ask(ctx context.Context, request Request) (Response, error) {
+	endpoint, err := url.Parse(c.URL)
 	if err != nil {
 		return Response{}, withoutURL(err)
 	}
@@ -36,7 +67,10 @@ func Ask(ctx context.Context, address string, request Request) (Response, error)
 	}
 	post.Header.Set("Content-Type", "application/json")
 	telemetry.Pass(ctx, post.Header)
-	reply, err := http.DefaultClient.Do(post)
+	if c.Token != "" {
+		post.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	reply, err := c.HTTP.Do(post)
 	if err != nil {
 		return Response{}, withoutURL(err)
 	}

@@ -71,6 +71,8 @@ type Probe struct {
 	At    time.Time `json:"at"`
 	OK    bool      `json:"ok"`
 	Error string    `json:"error,omitempty"`
+	// NothingLive says that it failed as nothing had been published.
+	NothingLive bool `json:"nothing_live,omitempty"`
 	// Keys is how many it read, and Since when probes began to fail.
 	Keys  int       `json:"keys"`
 	Since time.Time `json:"failing_since,omitzero"`
@@ -120,7 +122,26 @@ func watched[T any](ctx context.Context, l *Ledger, field string) (none T, _ err
 	return values[0], nil
 }
 
-// Duty returns the ledger of a job that one of a site's monitors does for all. It has a lease and a state.
+// Duty returns the ledger of a job that one of a site's monitors does for all. It has a lease, and for a receiver what that was told.
 func (l *Ledger) Duty(name string) *Ledger {
 	return &Ledger{client: l.client, site: l.site, prefix: rediskey.Join(l.site, "monitor") + ":{" + url.QueryEscape(name) + "}"}
+}
+
+// SaveTold records, in a duty's ledger, that its receiver has heard of an alert.
+func SaveTold[T any](ctx context.Context, l *Ledger, subject string, notice T) error {
+	return failed("record an alert", setEvenWhenFull.Run(ctx, l.client, []string{l.key("told")}, subject, document[T]{notice}).Err())
+}
+
+// ForgetTold records that the receiver has heard of an alert's end.
+func (l *Ledger) ForgetTold(ctx context.Context, subject string) error {
+	return failed("record an alert's end", l.client.HDel(ctx, l.key("told"), subject).Err())
+}
+
+// Told returns the alerts that the receiver knows to be firing.
+func Told[T any](ctx context.Context, l *Ledger) ([]T, error) {
+	documents, err := l.client.HVals(ctx, l.key("told")).Result()
+	if err != nil {
+		return nil, failed("read the alerts that were sent", err)
+	}
+	return decodeAll[T](documents)
 }

@@ -84,10 +84,13 @@ func (p *seen) judge(m config.Monitor, now time.Time) {
 	if p.err == nil {
 		p.judgeDeadLetters(m, now)
 	}
-	if probe := p.Probe; probe != nil && !probe.OK {
+	if probe := p.Probe; probe != nil && !probe.OK && (!probe.NothingLive || p.Live == nil) {
 		p.Alerts = append(p.Alerts, ledger.Alert{Name: ledger.AlertProbe, Message: probe.Error, Since: probe.Since})
 	}
 }
+
+// waits reports whether a run waits for its partition. That step polls by failing, and `wait` bounds it.
+func waits(run status.Run) bool { return run.Step == string(spec.StepWait) }
 
 func noProgress(p spec.Pipeline, run status.Run, after time.Duration, now time.Time) (ledger.Alert, bool) {
 	alert := ledger.Alert{Name: ledger.AlertNoProgress, Workflow: run.Workflow, Run: run.Run}
@@ -97,8 +100,8 @@ func noProgress(p spec.Pipeline, run status.Run, after time.Duration, now time.T
 	switch failing := run.Attempt >= failingAttempt && (run.Retrying || run.FailedAt.IsZero() || now.Sub(run.FailedAt) <= patience); {
 	case run.Unclaimed && still > after:
 		alert.Since, alert.Message = run.Since.Add(after), fmt.Sprintf("no worker has taken %s for %s (see: feeder worker)", what, still.Truncate(time.Second))
-	case run.Step == string(spec.StepWait):
-		return alert, false // it polls by failing, and `wait` bounds it
+	case waits(run):
+		return alert, false
 	case failing && now.Sub(cmp.Or(run.StepBegan, run.Started)) > after:
 		alert.Since, alert.Message = cmp.Or(run.StepBegan, run.Started).Add(after), fmt.Sprintf("%s keeps failing, and is at attempt %d", what, run.Attempt)
 	case !run.Unclaimed && still > patience:

@@ -91,6 +91,12 @@ type view struct {
 	pipelines []seen
 	// temporal says why no pipeline has its activity.
 	temporal error
+	// ledger is set by a Watcher that could not reach it.
+	ledger error
+}
+
+func (v view) failed() bool {
+	return slices.ContainsFunc(v.pipelines, func(p seen) bool { return p.err != nil })
 }
 
 type seen struct {

@@ -50,7 +50,7 @@ func (s *Pipeline) addEvents(ctx context.Context, limit time.Duration, h stores.
 		return err
 	}
 	for _, alert := range alerts {
-		alert.Message = "realtime: " + alert.Message
+		alert.Message, alert.Realtime = "realtime: "+alert.Message, true
 		s.Alerts = append(s.Alerts, alert)
 	}
 	if err := s.addLedger(ctx, l); err != nil {
@@ -74,7 +74,7 @@ func (s *Pipeline) addEvents(ctx context.Context, limit time.Duration, h stores.
 	}
 	if since := cmp.Or(s.Stream.Watermark, live.PublishedAt); limit > 0 && now.Sub(since) > limit {
 		message := fmt.Sprintf("realtime: no event is dated within the last %s, and the limit is %s", now.Sub(since).Truncate(time.Second), limit)
-		s.Alerts = append(s.Alerts, ledger.Alert{Name: ledger.AlertSilent, Message: message, Since: since.Add(limit)})
+		s.Alerts = append(s.Alerts, ledger.Alert{Name: ledger.AlertSilent, Message: message, Since: since.Add(limit), Realtime: true})
 	}
 	if s.Stream.LateDropped, err = lateDropped(ctx, h.Features, live.Realtime); err != nil || h.Topic == nil {
 		return err

@@ -51,6 +51,14 @@ func (s *Store) Search(ctx context.Context, pin Pin, q Query) ([]Hit, error) {
 	return hits, nil
 }
 
+// Some returns the keys of up to limit live documents in the pinned index.
+func (s *Store) Some(ctx context.Context, pin Pin, limit int) ([]string, error) {
+	var keys []string
+	body := append(appendHead(nil, limit), `"sort":["_doc","`+keyField+`"],"query":{"term":{"`+stateField+`":"`+string(stateLive)+`"}}}`...)
+	err := s.sorted(ctx, pin, body, func(_, key gjson.Result) { keys = append(keys, key.Str) })
+	return keys, wrap(err, "search", s.indexName(pin.Index))
+}
+
 // Presence is what an index knows of a key.
 type Presence uint8
 

@@ -90,3 +90,12 @@ func (s *Store) Warm(ctx context.Context, v *catalog.Version, progress milvus.Pr
 	_, err := s.probe(ctx, v, warmProbes, "")
 	return err
 }
+
+// Searchable fails unless a version answers a search.
+func (s *Store) Searchable(ctx context.Context, v *catalog.Version) error {
+	if v.Review.Keys == 0 {
+		return nil
+	}
+	_, err := s.probe(ctx, v, 1, "")
+	return err
+}

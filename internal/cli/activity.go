@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"feeder/internal/receipt"
+	"feeder/internal/status"
+)
+
+// activityRows are the lines of `feeder status` on delays, schedules, unfinished runs and the probe.
+func activityRows(s status.Pipeline) (rows [][]string) {
+	add := func(label, text string) { rows = append(rows, []string{label, text}) }
+	delay := func(label string, seconds *float64) {
+		if seconds != nil {
+			d, unit := time.Duration(*seconds*float64(time.Second)), time.Millisecond
+			if d > time.Minute {
+				unit = time.Second
+			}
+			add(label, d.Round(unit).String())
+		}
+	}
+	delay("sync duration", s.Times.Sync)
+	delay("publish delay", s.Times.Publish)
+	delay("end-to-end delay", s.Times.EndToEnd)
+	for _, schedule := range s.Schedules {
+		add("schedule", describeSchedule(schedule))
+	}
+	for _, run := range s.Running {
+		add("running", describeRun(run))
+	}
+	if probe := s.Probe; probe != nil {
+		add("probe", timestamp(probe.At)+", "+cmp.Or(probe.Error, "passed"))
+	}
+	return rows
+}
+
+func describeSchedule(s status.Schedule) string {
+	text := s.Cron
+	if s.Action != receipt.Run {
+		text += " (" + string(s.Action) + ")"
+	}
+	switch {
+	case !s.Applied:
+		text += ", not applied (see: feeder apply)"
+	case s.Paused:
+		text += ", paused: " + cmp.Or(s.Note, "no note")
+	default:
+		text += ", next at " + timestamp(s.Next)
+	}
+	if s.Skipped > 0 {
+		text += ", " + english.Plural(int(s.Skipped), "run", "") + " skipped"
+	}
+	return text
+}
+
+func describeRun(r status.Run) string {
+	text := r.Workflow + " since " + timestamp(r.Started)
+	if r.Step != "" {
+		text += fmt.Sprintf(", %s at attempt %d", r.Step, r.Attempt)
+	}
+	if r.Unclaimed {
+		text += ", waiting for a worker"
+	}
+	if r.Position != "" {
+		text += "; position: " + r.Position
+	}
+	if r.LastError != "" {
+		text += "; last error: " + r.LastError
+	}
+	return text
+}
