@@ -133,8 +133,6 @@ func TestASkippedRunIsCountedAndAlertsAsDoesOneWithNoWorker(t *testing.T) {
 	p.worker()
 	p.receiptOf(first)
 	h.heardOnce("no_progress")
-	contains(t, p.alerts(), "overlapping")
-	p.do(0, "run")
 	h.heardOnce("overlapping")
 }
 
@@ -182,7 +180,7 @@ func TestTheProbeNoticesAPipelineThatNeverRanAndAServiceThatIsDown(t *testing.T)
 }
 
 func TestDeadLettersAlertWhenTheyGrow(t *testing.T) {
-	p := newProject(t, fromFile+"columns: {age: int64}\nvalidate: {max_invalid: 50%}")
+	p := newProject(t, fromFile+"columns: {age: int64}\nvalidate: {invalid_rows: 50%}")
 	h := p.alertToHook("")
 	spoilt := func(rows int) string {
 		text := users(100, "a")

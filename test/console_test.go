@@ -58,7 +58,7 @@ func TestConsoleInABrowser(t *testing.T) {
 		}
 	}))
 	t.Cleanup(hung.Close)
-	s.pipelines["ages"] = "kind: features, source: {file: ages.jsonl}, key: id, columns: {id: string, age: int, at: timestamp}, covers: {column: at}, freshness: 4h"
+	s.pipelines["ages"] = "kind: features, source: {file: ages.jsonl}, key: id, columns: {id: string, age: int64, at: timestamp}, covers: {column: at}, freshness: 4h"
 	s.pipelines["lost"] = "kind: features, source: {file: '" + markup + ".csv'}, key: id"
 	s.pipelines["hung"] = "kind: features, source: {http: '" + hung.URL + "'}, key: id"
 	s.write("feeder.yaml", s.config(""))

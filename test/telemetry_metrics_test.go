@@ -101,7 +101,7 @@ func TestShippedQueriesFitWhatTheProgramsExport(t *testing.T) {
 }
 
 func TestPrometheusAlertsOnStalenessWithNoWorker(t *testing.T) {
-	p := newProject(t, "kind: features\nsource: {file: lake/dt=*}\nkey: id\nfreshness: 1h\n")
+	p := newProject(t, "source: {file: lake/dt=*}\nkey: id\nfreshness: 1h\n")
 	p.land("2020-01-01", users(20, "a"))
 	p.launch("feeder", nil, "run", "users", "--worker").wait(0)
 

@@ -52,7 +52,7 @@ func TestTracesOfRunsAndOfARecommendationArriveWhole(t *testing.T) {
 		"users":     {"workflow features", "activity features.load", "redis pipeline"},
 		"tags":      {"workflow tags", "activity tags.write", "elasticsearch bulk"},
 		"vectors":   {"workflow vectors", "activity vectors.load", "milvus Insert"},
-		"editorial": {"workflow rules", "activity finish", "redis pipeline"},
+		"editorial": {"workflow rules", "activity rules.reconcile", "redis evalsha"},
 	} {
 		trace := traces[receipts[name].Trace]
 		equal(t, "the starter", trace.at(t, "feeder run")[0].service, "feeder")
