@@ -70,9 +70,9 @@ type alert struct {
 	Pipeline string
 }
 
-// Tone is milder for what waits for a decision.
+// Tone follows the severity.
 func (a alert) Tone() tone {
-	if a.Name == ledger.AlertHeld {
+	if a.Name.Severity() == ledger.Warning {
 		return warn
 	}
 	return bad

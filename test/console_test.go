@@ -172,7 +172,7 @@ func (s *watchedShop) traffic() {
 	b.open("/")
 	b.shows("#serving .head", "forced to light")
 	b.shows("h1", "serving is degraded")
-	s.serving.expect(http.StatusOK, http.MethodDelete, "/v1/admin/step", "")
+	s.serving.force(api.Normal)
 }
 
 func (s *watchedShop) explaining() {

@@ -64,12 +64,21 @@ func AlertNames() []AlertName {
 	}
 }
 
-// Severity is warning where readers are still served as they should be, and otherwise critical.
-func (n AlertName) Severity() string {
+// Severity is how urgent an alert is.
+type Severity string
+
+// The severities.
+const (
+	Warning  Severity = "warning"
+	Critical Severity = "critical"
+)
+
+// Severity is Warning where readers are still served as they should be.
+func (n AlertName) Severity() Severity {
 	if slices.Contains([]AlertName{AlertHeld, AlertReconcile, AlertSilent, AlertLate, AlertLag, AlertOverlapping, AlertDeadLetters}, n) {
-		return "warning"
+		return Warning
 	}
-	return "critical"
+	return Critical
 }
 
 // Alert is a firing alert.

@@ -28,7 +28,7 @@ func (s *Site) notices(v view) []notify.Notice {
 	var all []notify.Notice
 	add := func(p status.Pipeline, part string, a ledger.Alert) {
 		n := notify.Notice{
-			State: notify.Firing, Alert: string(a.Name), Severity: a.Name.Severity(), Site: s.Config.Site, Pipeline: p.Name, Part: part,
+			State: notify.Firing, Alert: string(a.Name), Severity: string(a.Name.Severity()), Site: s.Config.Site, Pipeline: p.Name, Part: part,
 			Message: a.Message, Since: cmp.Or(a.Since, v.at).UTC(), Run: s.alertURL(p, a), Runbook: s.RunbookURL(a.Name),
 		}
 		if n.Since.After(v.at) { // another host's clock
