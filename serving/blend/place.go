@@ -53,6 +53,13 @@ func place(in Input) places {
 	return page
 }
 
+// Room returns how many places pins and inserts leave on a page, and the ids that cannot be ranked
+// into them, as they are placed on this page or a later one. It does not read in.Ranked.
+func Room(in Input) (free int, held map[string]bool) {
+	page := place(in)
+	return page.free, page.held
+}
+
 // byPrecedence puts pins before inserts, and each by position.
 func byPrecedence(placed []Placed) []*Placed {
 	order := make([]*Placed, len(placed))

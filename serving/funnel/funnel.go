@@ -146,16 +146,20 @@ func (f *Funnel) Recommend(ctx context.Context, request api.Request, timeout tim
 
 	r := f.newRun(s, ask, admission, began, timeout)
 	problem := r.gather(ctx)
+	if problem == nil && !r.gone {
+		r.rank(ctx)
+	}
 	if r.gone {
 		// No page is made of two versions, so the request starts over.
 		f.Reader.Unpin()
 		r = f.newRun(s, ask, admission, time.Now(), timeout-time.Since(began))
-		problem = r.gather(ctx)
+		if problem = r.gather(ctx); problem == nil {
+			r.rank(ctx)
+		}
 	}
 	if problem != nil {
 		return nil, problem
 	}
-	r.rank(ctx)
 	return r.page(ctx), nil
 }
 

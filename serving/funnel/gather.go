@@ -31,9 +31,10 @@ func (r *run) gather(ctx context.Context) *api.Problem {
 	for round := 1; ; round++ {
 		r.stage(ctx, api.StageRecall, func(ctx context.Context) int { return r.recall(ctx, end) })
 		r.stage(ctx, api.StageFilter, r.filter)
+		r.passQuotas()
 		// A further round has half of the filters' time that is left.
 		end = time.Now().Add(time.Until(r.ends.filter) / 2)
-		if len(r.kept) >= r.Request.Count || r.gone || !r.widen() {
+		if len(r.kept) >= r.enough() || r.gone || !r.widen() {
 			break
 		}
 		if round == maxRounds || time.Until(end) <= 0 {
@@ -47,11 +48,28 @@ func (r *run) gather(ctx context.Context) *api.Problem {
 	return nil
 }
 
+// passQuotas lets a page that would be short have the survivors that are already at hand.
+func (r *run) passQuotas() {
+	for enough := r.enough(); len(r.kept) < enough; {
+		raised := false
+		for i := range r.feeds {
+			if f := &r.feeds[i]; f.report.Kept == f.want && f.want < enough {
+				f.want, raised = enough, true
+			}
+		}
+		if !raised {
+			return
+		}
+		r.choose()
+		enough = r.enough()
+	}
+}
+
 // widen asks more of every source that has more, or else brings in the stand-in. It reports whether there is anything to ask.
 func (r *run) widen() (more bool) {
 	for i := range r.feeds {
 		if f := &r.feeds[i]; f.asking() && f.depth < data.MaxDepth && (len(f.hits) >= f.report.Asked || f.reached < len(f.hits)) {
-			f.want = max(f.want, r.Request.Count)
+			f.want = max(f.want, r.enough())
 			f.depth, f.due, more = min(max(deepen*f.depth, f.want), data.MaxDepth), true, true
 		}
 	}
@@ -105,7 +123,10 @@ func (r *run) choose() {
 func (r *run) topUp(f *feed) {
 	lowest := slices.MinFunc(r.kept, func(a, b *candidate) int { return cmp.Compare(a.recall, b.recall) }).recall
 	for _, c := range f.hits[:f.reached] {
-		if len(r.kept) < r.Request.Count && c.source == nil && c.verdict() == "" {
+		if c.source == nil && c.verdict() == "" {
+			if len(r.kept) >= r.Request.Count && len(r.kept) >= r.enough() {
+				return
+			}
 			f.report.Kept++
 			c.source, c.recall = f, lowest-1+fusion/float64(fusion+f.report.Kept)
 			r.kept = append(r.kept, c)

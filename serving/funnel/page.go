@@ -21,6 +21,28 @@ type placement struct {
 	position int
 }
 
+func (p placement) passed() bool { return p.drop == "" && (!p.seen || p.action == api.SourcePin) }
+
+// enough returns how many candidates must be kept to fill the page. One that is placed on a later page fills nothing.
+func (r *run) enough() int {
+	in := blend.Input{Count: r.Request.Count, Offset: r.Shown.Len()}
+	for _, p := range r.placed {
+		if p.passed() {
+			in.Placed = append(in.Placed, blend.Placed{Candidate: blend.Candidate{ID: p.id, Source: p.action}, Position: p.position})
+		}
+	}
+	if in.Placed == nil {
+		return in.Count
+	}
+	free, held := blend.Room(in)
+	for id := range held {
+		if r.pool.byID[id].source != nil {
+			free++
+		}
+	}
+	return max(free, in.Count)
+}
+
 // takeRules notes the boosts, and brings pinned and inserted items into the pool so that they are filtered too.
 func (r *run) takeRules() {
 	if r.Rules == nil {
@@ -105,7 +127,7 @@ func (r *run) blendInput() blend.Input {
 		in.Ranked[i] = describe(c, c.source.report.Source)
 	}
 	for _, p := range r.placed {
-		if p.drop == "" && (!p.seen || p.action == api.SourcePin) {
+		if p.passed() {
 			in.Placed = append(in.Placed, blend.Placed{Candidate: describe(p.candidate, p.action), Position: p.position})
 		}
 	}

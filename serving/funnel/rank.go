@@ -27,6 +27,11 @@ type TroubleError string
 
 func (t TroubleError) Error() string { return string(t) }
 
+// GoneError is the trouble of a ranker that finds the job's version retired.
+type GoneError struct{ TroubleError }
+
+func (g GoneError) Unwrap() error { return g.TroubleError }
+
 // Words says why a Ranker failed, in words that a client may see.
 func Words(err error) string {
 	if _, plain := errors.AsType[TroubleError](err); plain || errors.Is(err, rank.ErrUnfit) {
@@ -50,6 +55,7 @@ func (r *run) rank(ctx context.Context) {
 		defer cancel()
 		result, err := r.Ranker.Rank(ctx, r.job())
 		if err != nil {
+			_, r.gone = errors.AsType[GoneError](err)
 			r.degrade(api.Unranked, "ranker: "+Words(err))
 			return 0
 		}

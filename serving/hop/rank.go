@@ -2,6 +2,7 @@ package hop
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -30,6 +31,8 @@ type rankReply struct {
 	Result rank.Result
 	// Trouble says why there is no result.
 	Trouble string
+	// Gone says that the items' version has been retired.
+	Gone bool
 }
 
 // Ranker is the blender's side of the ranker role.
@@ -50,6 +53,8 @@ func (r Ranker) Rank(ctx context.Context, job *funnel.Job) (rank.Result, error) 
 	reply, err := call[rankReply](ctx, r.Replicas, RankPath, request)
 	switch {
 	case err != nil:
+	case reply.Gone:
+		err = funnel.GoneError{TroubleError: funnel.TroubleError(reply.Trouble)}
 	case reply.Trouble != "":
 		err = funnel.TroubleError(reply.Trouble)
 	case len(reply.Result.Scores) != len(in.Items):
@@ -67,6 +72,7 @@ func ServeRanker(reader *data.Reader, rankers funnel.Ranker, deadline time.Durat
 		}
 		if err != nil {
 			reply.Trouble = funnel.Words(err)
+			_, reply.Gone = errors.AsType[funnel.GoneError](err)
 		}
 		return reply
 	})
@@ -86,7 +92,11 @@ func (q rankRequest) job(ctx context.Context, reader *data.Reader) (*funnel.Job,
 			rows, err = reader.Items(ctx, v, q.IDs)
 		}
 		if err != nil {
-			return nil, funnel.TroubleError(q.Items.Pipeline + ": " + data.Trouble(err))
+			trouble := funnel.TroubleError(q.Items.Pipeline + ": " + data.Trouble(err))
+			if data.IsGone(err) {
+				return nil, funnel.GoneError{TroubleError: trouble}
+			}
+			return nil, trouble
 		}
 	}
 	for i, id := range q.IDs {
