@@ -27,6 +27,8 @@ type backend struct {
 	reader *data.Reader
 	// watcher is nil where no rules apply.
 	watcher *rules.Watcher
+	// watchedSince is when the watcher began. Rules that were confirmed before it are only from the file.
+	watchedSince time.Time
 }
 
 type backendPlan struct {
@@ -100,7 +102,7 @@ func (s *Server) openBackend(plan backendPlan) (_ *backend, err error) {
 		return nil, err
 	}
 	began := time.Now()
-	b.watcher = rules.WatchSaved(ctx, store, 0, plan.savedRules, s.log)
+	b.watcher, b.watchedSince = rules.WatchSaved(ctx, store, 0, plan.savedRules, s.log), began
 	// Saved rules are for when Redis cannot be read: they lack what was blocked while this process was not running.
 	for time.Since(began) < startWait && b.watcher.Err() == nil {
 		if set := b.watcher.Current(); set != nil && !set.ConfirmedAt.Before(began) {
@@ -120,6 +122,20 @@ func (b *backend) rules() *rule.Set {
 		return set
 	}
 	return nil
+}
+
+// lifts reports whether b's rules, which Redis has not confirmed, lack a takedown that old's have.
+func (b *backend) lifts(old *backend) bool {
+	next, last := b.rules(), old.rules()
+	if b == old || next == nil || last == nil || !next.ConfirmedAt.Before(b.watchedSince) {
+		return false
+	}
+	for r := range last.All() {
+		if saved, _ := next.Get(r.ID); r.IsTakedown() && (!saved.IsTakedown() || !saved.UpdatedAt.Equal(r.UpdatedAt) || saved.Version != r.Version) {
+			return true
+		}
+	}
+	return false
 }
 
 func (b *backend) close() {

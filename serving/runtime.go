@@ -82,9 +82,17 @@ func (r *runtime) succeeds(old *runtime) error {
 		return fault.Config.Errorf("serving.tls: turning TLS on or off needs a restart")
 	case old.ready() && !r.ready():
 		return fault.Config.Errorf("serving.rules: %s has no rules yet (see: feeder run %[1]s)", r.Rules)
+	case r.lifts(old.backend):
+		return fault.Config.Errorf("serving.rules: Redis has not confirmed the rules of %s, and those saved in %s lack a takedown that is in force (see: feeder status %[1]s)", r.Rules, r.State)
+	case r.lacksItems() && !old.lacksItems():
+		return fault.Config.Errorf("serving.item.features: there is no pipeline %q, so every answer would be unranked", r.Item.Features)
 	default:
 		return nil
 	}
+}
+
+func (r *runtime) lacksItems() bool {
+	return r.Item.Features != "" && !slices.Contains(r.cfg.Names(), r.Item.Features)
 }
 
 func (r *runtime) read(role Role, old *runtime) (err error) {

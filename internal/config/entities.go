@@ -134,13 +134,14 @@ func (s *servingDraft) readItem() {
 	}
 }
 
-// readItemFeatures lets the other pipelines publish while the items' own has yet to be written. A slip is still a mistake.
+// readItemFeatures lets the other pipelines publish and serve while the items' own has yet to be written. A slip is still a mistake.
 func (s *servingDraft) readItemFeatures(v value) {
 	name, ok := v.text()
 	switch {
 	case !ok:
 	case closest(name, s.c.Names()) == "":
-		s.stopServing(v, "there is no pipeline %s (add one of kind features, with a row for each item)", v.shown())
+		s.Item.Features = name
+		v.warn("there is no pipeline %s, so answers will be unranked (add one of kind features, with a row for each item)", v.shown())
 	default:
 		set(&s.Item.Features, s.pipelineOf(spec.Features))(v)
 	}

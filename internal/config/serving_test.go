@@ -125,7 +125,6 @@ func TestWorkersNeedNothingOfServing(t *testing.T) {
 		servingWith(t, `scenes: {a: {rank: {http: "${X}"}}}`):                                    "X is not set",
 		servingWith(t, `user: {features: "${X}"}`, "scenes: {a: {recall: movie-vectors}}"):       "X is not set",
 		servingWith(t, `item: {features: movies, author: studio, index: "${X}", indexed: true}`): "X is not set",
-		servingWith(t, "item: {features: films, author: studio}"):                                `there is no pipeline "films"`,
 		strings.Replace(servingWith(t, "explain: true"), "serving", "\nserving", 1) + rules:      "several rules pipelines (editorial, legal)",
 	} {
 		c := mustParse(t, text, vars{"USERS_DB": "postgres://db/users"})
@@ -154,6 +153,7 @@ func TestThePumpkinNeedsNoConnections(t *testing.T) {
 func TestServingWarnings(t *testing.T) {
 	equal(t, len(servingWarnings(mustParse(t, servingFile(t), nil))), 0)
 	wantOne(t, servingWarnings(mustParse(t, servingWith(t, "item: {features: movies}"), nil)), 2, "block_author rules have no effect")
+	wantOne(t, servingWarnings(mustParse(t, servingWith(t, "item: {features: films, author: studio}"), nil)), 2, `there is no pipeline "films"`)
 	wantOne(t, servingWarnings(mustParse(t, servingWith(t, "token: a", "admin_token: a"), nil)), 3, "is the same as token")
 }
 

@@ -137,6 +137,8 @@ func Trouble(err error) string {
 	switch {
 	case NothingLive(err):
 		return "nothing is published"
+	case errors.Is(err, errNoPipeline):
+		return errNoPipeline.Error()
 	case IsGone(err):
 		return "its version is no longer in the store"
 	case errors.Is(err, guard.ErrOpen):
@@ -159,10 +161,12 @@ func (r *Reader) Guards() []guard.Stats {
 	return stats
 }
 
+var errNoPipeline = errors.New("the config has no such pipeline")
+
 func (r *Reader) pipeline(name string) (*pipeline, error) {
 	p := r.pipelines[name]
 	if p == nil {
-		return nil, fault.Config.Errorf("this process does not serve the pipeline %q", name)
+		return nil, fault.Config.Errorf("%s: %w", name, errNoPipeline)
 	}
 	return p, nil
 }

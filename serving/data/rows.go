@@ -2,6 +2,7 @@ package data
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"feeder/internal/features"
@@ -71,6 +72,20 @@ func List(v record.Value) []string {
 		}
 	}
 	return Texts(v)
+}
+
+// Authors returns every name by which a rule can block a cell's authors: a text as it stands, and those that it lists.
+func Authors(v record.Value) []string {
+	names := Texts(v)
+	if v.Type() != record.String {
+		return names
+	}
+	for _, listed := range List(v) {
+		if !slices.Contains(names, listed) {
+			names = append(names, listed)
+		}
+	}
+	return names
 }
 
 // Text returns a scalar as a key is written, and false for a null or an empty one.

@@ -177,7 +177,7 @@ func (r *run) judge(c *candidate, author int) api.Drop {
 		if c.row == nil || author < 0 {
 			return api.UnknownAuthor
 		}
-		for _, name := range data.Texts(c.row[author]) {
+		for _, name := range data.Authors(c.row[author]) {
 			if r.Rules.Blocks(c.id, name, r.scene.Name, r.Now) {
 				return api.BlockedAuthor
 			}

@@ -50,10 +50,16 @@ func (p *pumpkin) path(part string) string {
 
 // chainLists stands in for lists that have not been had. Unless the config says otherwise, items may have authors.
 func (p *pumpkin) chainLists() *fallback.Lists {
-	if lists := p.lists.Load(); lists != nil {
-		return lists
+	lists := p.lists.Load()
+	switch {
+	case lists == nil:
+		return &fallback.Lists{HasAuthors: p.Item.Author != "" || !p.described}
+	case p.Item.Author != "" && !lists.HasAuthors:
+		// They were made before the config named the authors, so each item's is unknown.
+		lists = new(*lists)
+		lists.HasAuthors = true
 	}
-	return &fallback.Lists{HasAuthors: p.Item.Author != "" || !p.described}
+	return lists
 }
 
 // load takes what was saved. A bad file is as good as none, and must not keep the pumpkin from forwarding.

@@ -174,7 +174,7 @@ func start(t *testing.T, config string, u *upstream, args ...string) *running {
 		}
 	})
 	t.Cleanup(p.stop)
-	serving := regexp.MustCompile(`serving url=(\S+)`)
+	serving := regexp.MustCompile(`msg=serving .*url=(\S+)`)
 	eventually(t, "it listens", func() bool { return len(code) > 0 || serving.MatchString(p.logged()) })
 	if len(code) > 0 {
 		t.FailNow()

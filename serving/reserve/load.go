@@ -72,6 +72,11 @@ func (l load) ids() map[string]string {
 	return ids
 }
 
+// listed names the pipelines that the lists and their authors come from. A name may be empty.
+func (l load) listed() []string {
+	return []string{l.plan.Popular, l.plan.Segments, l.plan.Pumpkin.Picks, l.plan.Item.Features}
+}
+
 func (l load) fingerprint() string { return fmt.Sprintf("%q %q", l.ids(), l.named) }
 
 // run returns nil rather than a stock that is worse than the one held. It may return both a stock and an error.
@@ -80,7 +85,7 @@ func (l load) run(ctx context.Context) (*Stock, error) {
 	defer cancel()
 	held := l.Stock()
 	if held.Lists != nil {
-		for _, name := range []string{l.plan.Popular, l.plan.Segments, l.plan.Pumpkin.Picks, l.plan.Item.Features} {
+		for _, name := range l.listed() {
 			if held.Lists.Versions[name] != "" && l.versions[name] == nil {
 				return nil, fmt.Errorf("%s has no live version that can be read", name)
 			}
@@ -97,7 +102,7 @@ func (l load) run(ctx context.Context) (*Stock, error) {
 		return nil, rowsErr
 	}
 	deleted, indexErr := l.deleted(ctx, ids)
-	if indexErr != nil && held.Lists != nil && held.Lists.Versions[l.plan.Popular] == l.ids()[l.plan.Popular] {
+	if indexErr != nil && held.Lists != nil && !slices.ContainsFunc(l.listed(), func(name string) bool { return held.Lists.Versions[name] != l.ids()[name] }) {
 		return nil, indexErr
 	}
 	if indexErr != nil {
@@ -231,12 +236,7 @@ func (l load) describe(ctx context.Context, ids []string) (record.Schema, map[st
 			for n, place := range places {
 				item.Values[n] = row[place]
 			}
-			// The chain can check one author, so an item with several counts as having an unknown one.
-			if author >= 0 {
-				if authors := data.Texts(row[author]); len(authors) == 1 {
-					item.Author = authors[0]
-				}
-			}
+			item.Author = soleAuthor(row, author)
 			items[item.ID] = item
 		}
 	}

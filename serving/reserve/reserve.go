@@ -55,9 +55,9 @@ type Reserve struct {
 func Keep(ctx context.Context, plan Plan, reader *data.Reader, rules func() *rule.Set, before *Reserve, log *slog.Logger) *Reserve {
 	r := &Reserve{plan: plan, reader: reader, rules: rules, log: log, tried: make(chan struct{})}
 	if before != nil {
-		r.stock.Store(before.Stock())
+		r.stock.Store(before.Stock().under(plan.Item))
 	} else {
-		r.stock.Store(r.saved())
+		r.stock.Store(r.saved().under(plan.Item))
 	}
 	r.following.Go(func() { r.follow(ctx) })
 	return r

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"maps"
 	"math"
+	"slices"
 
 	"feeder/internal/catalog"
+	"feeder/internal/record"
+	"feeder/internal/spec"
 	"feeder/internal/topn"
 	"feeder/internal/vectors"
 	"feeder/serving/data"
@@ -49,6 +52,51 @@ func stockOf(lists *fallback.Lists) *Stock {
 		s.deleted[id] = true
 	}
 	return s
+}
+
+// soleAuthor is empty if the column is -1. The chain can check one author, so an item with several counts as having an unknown one.
+func soleAuthor(row []record.Value, column int) string {
+	if column < 0 || row == nil {
+		return ""
+	}
+	if authors := data.Authors(row[column]); len(authors) == 1 {
+		return authors[0]
+	}
+	return ""
+}
+
+// under returns the stock with the authors that settings name, which need not be those that it was loaded with.
+func (s *Stock) under(settings spec.Item) *Stock {
+	if s.Lists == nil {
+		return s
+	}
+	column := -1
+	if s.Lists.Versions[settings.Features] != "" {
+		column = s.Lists.Schema.Index(settings.Author)
+	}
+	next, lists := *s, *s.Lists
+	list := func(items []fallback.Item) []fallback.Item {
+		items = slices.Clone(items)
+		for i := range items {
+			items[i].Author = soleAuthor(items[i].Values, column)
+		}
+		return items
+	}
+	table := func(items map[string]fallback.Item) map[string]fallback.Item {
+		items = maps.Clone(items)
+		for id, item := range items {
+			item.Author = soleAuthor(item.Values, column)
+			items[id] = item
+		}
+		return items
+	}
+	lists.HasAuthors, lists.Popular, lists.Picks = settings.Author != "", list(lists.Popular), list(lists.Picks)
+	lists.Known, lists.Segments = table(lists.Known), maps.Clone(lists.Segments)
+	for name, items := range lists.Segments {
+		lists.Segments[name] = list(items)
+	}
+	next.Lists, next.items = &lists, table(s.items)
+	return &next
 }
 
 // Item returns an item's author and attributes, as they were when the stock was loaded.
