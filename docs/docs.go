@@ -5,5 +5,5 @@ import "embed"
 
 // Files has the pages, and what they link to in this folder.
 //
-//go:embed *.md *.svg *.yaml
+//go:embed *.md *.png *.svg *.yaml
 var Files embed.FS

@@ -246,6 +246,7 @@ func TestConsoleIsLocalAndReadOnly(t *testing.T) {
 	contains(t, c.url, "http://127.0.0.1:")
 	contains(t, c.expect(http.StatusOK, http.MethodGet, "/", ""), "Nothing is published yet", "No feeder-serve is named")
 	contains(t, c.expect(http.StatusOK, http.MethodGet, "/metrics", ""), `pipeline="users"`)
+	contains(t, c.expect(http.StatusOK, http.MethodGet, "/docs/console.png", ""), "PNG")
 	for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodDelete} {
 		c.expect(http.StatusMethodNotAllowed, method, "/pipelines/users", "")
 	}
