@@ -1,20 +1,22 @@
 package config
 
 import (
+	"slices"
 	"strings"
 
 	"feeder/internal/spec"
 )
 
-func (v value) rank() (spec.Rank, bool) {
+// rank notes in features where each is named, for checkFeatures.
+func (v value) rank(features *[]mention) spec.Rank {
 	var r spec.Rank
 	marker := spec.Default("").Source.Marker
 	f := v.fields(keys{
-		"linear":   set(&r.Linear, value.weights),
+		"linear":   func(v value) { r.Linear = v.weights(features) },
 		"model":    set(&r.Model.File, value.registry),
 		"marker":   set(&marker, value.marker),
 		"http":     func(v value) { r.URL, _, _ = v.httpURL("http://host:8080/predict") },
-		"features": set(&r.Features, namesOf("feature")),
+		"features": func(v value) { r.Features = v.featureNames(features) },
 		"headers":  func(v value) { r.Headers = revealed(v.headers()) },
 	})
 	switch ways := f.among("linear", "model", "http"); {
@@ -33,15 +35,55 @@ func (v value) rank() (spec.Rank, bool) {
 	if r.Model.File != "" {
 		r.Model.Root, r.Model.Marker = v.r.dir, marker
 	}
-	return r, true
+	return r
 }
 
-func (v value) weights() (map[string]float64, bool) {
+func (v value) weights(features *[]mention) map[string]float64 {
 	const example = "{recall: 1, item.rating: 0.2}"
 	if v.n.shape == nothing || v.n.shape == mapping && len(v.n.entries) == 0 {
 		v.fail("give a feature a weight, as in `linear: %s`", example)
 	}
-	return byColumn(new([]mention), v, example, value.number), true
+	var named []mention
+	weights := byColumn(&named, v, example, value.number)
+	// A cross without its quotes is cut in two at the comma, which has been reported.
+	if len(weights) == len(named) {
+		*features = append(*features, named...)
+	}
+	return weights
+}
+
+func (v value) featureNames(features *[]mention) []string {
+	names, ok := namesOf("feature")(v)
+	if !ok {
+		return nil
+	}
+	for i, item := range v.items() {
+		*features = append(*features, mention{names[i], item})
+	}
+	return names
+}
+
+// checkFeatures refuses the names that nothing published could satisfy. A column is known only once it is published.
+// Sources is nil if the scene's are in doubt.
+func checkFeatures(features []mention, sources []string) {
+	for _, m := range features {
+		f, err := spec.ParseRankFeature(m.column)
+		if err != nil {
+			m.at.fail("%s", err)
+			continue
+		}
+		both := func(prefix string) bool {
+			return strings.HasPrefix(f.Operands[0], prefix) && strings.HasPrefix(f.Operands[1], prefix)
+		}
+		if f.Cross != "" && (both("user.") || both("item.")) {
+			m.at.fail("%s() takes one column of the user and one of the item", f.Cross)
+		}
+		for _, name := range f.Operands {
+			if source, ok := strings.CutPrefix(name, "recall."); ok && sources != nil && !slices.Contains(sources, source) {
+				m.at.fail("the scene does not recall from %s (%s)", quote(source), suggest(source, sources))
+			}
+		}
+	}
 }
 
 func (v value) registry() (string, bool) {

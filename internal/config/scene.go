@@ -17,7 +17,7 @@ func (s *servingDraft) readScenes() {
 	scenes := map[string]spec.Scene{}
 	for _, v := range listed {
 		// A scene may be named like a setting, but then it holds nothing but settings itself.
-		known := s.sceneKeys(new(spec.Scene))
+		known := s.sceneKeys(new(spec.Scene), nil)
 		if known[v.key] != nil && (v.n.shape != mapping || !slices.ContainsFunc(v.n.entries, func(e entry) bool { return known[e.key] != nil })) {
 			v.fail("this is a setting, not a scene (it belongs under a scene's name, such as %s: indent it more)", spec.DefaultScene)
 			continue
@@ -37,10 +37,10 @@ func (s *servingDraft) readScenes() {
 	}
 }
 
-func (s *servingDraft) sceneKeys(scene *spec.Scene) keys {
+func (s *servingDraft) sceneKeys(scene *spec.Scene, features *[]mention) keys {
 	return keys{
 		"recall":    func(v value) { scene.Recall = s.recall(v) },
-		"rank":      set(&scene.Rank, value.rank),
+		"rank":      func(v value) { scene.Rank = v.rank(features) },
 		"shares":    set(&scene.Shares, s.shares),
 		"control":   func(v value) { v.readControl(&scene.Control) },
 		"diversity": set(&scene.Diversity, s.diversity),
@@ -49,17 +49,37 @@ func (s *servingDraft) sceneKeys(scene *spec.Scene) keys {
 
 func (s *servingDraft) scene(v value) spec.Scene {
 	scene := spec.Scene{Name: v.key, Control: spec.DefaultControl()}
-	f := v.fields(s.sceneKeys(&scene))
+	var (
+		features []mention
+		f        found
+	)
+	sound := v.r.sound(func() { f = v.fields(s.sceneKeys(&scene, &features)) })
 	if f != nil && !f.mentions("recall") {
 		scene.Recall = s.defaultRecall()
 		if scene.Recall == nil && !s.userHidden && !s.top.misspelt("pipelines") {
 			v.fail("nothing to recall from: add a lists pipeline, a tags pipeline with `user.tags`, or a vectors pipeline with `user.vector`")
 		}
 	}
+	var sources []string
+	if sound && !s.userHidden {
+		sources = s.scoredBy(scene)
+	}
+	checkFeatures(features, sources)
 	if f.has("control") && !f.mentions("shares") {
 		f["control"].fail("needs shares to hold, as in `shares: {Documentary: 10%%}`")
 	}
 	return scene
+}
+
+// scoredBy names a scene's sources. If none is a list, one of the config's lists stands in for it.
+func (s *servingDraft) scoredBy(scene spec.Scene) (names []string) {
+	standIns := s.c.ofKind(spec.Lists)
+	for _, source := range scene.Recall {
+		if names = append(names, source.Pipeline); source.Kind == spec.Lists {
+			standIns = nil
+		}
+	}
+	return append(names, standIns...)
 }
 
 // defaultRecall takes every pipeline that what is known of a user can search.

@@ -1,10 +1,6 @@
 package rank
 
-import (
-	"fmt"
-	"regexp"
-	"strings"
-)
+import "feeder/internal/spec"
 
 // The crosses, which are features computed from two others.
 const (
@@ -22,25 +18,9 @@ type feature struct {
 	categories []string
 }
 
-var call = regexp.MustCompile(`^(overlap|dot)\s*\((.*)$`)
-
 func parseFeature(text string) (feature, error) {
-	match := call.FindStringSubmatch(text)
-	if match == nil {
-		if text == "" || text == "item." || text == "user." || text == "recall." {
-			return feature{}, fmt.Errorf("feature %q lacks a name; write it as item.COLUMN, user.COLUMN or recall.PIPELINE", text)
-		}
-		return feature{text: text, operands: []string{text}}, nil
-	}
-	inside, closed := strings.CutSuffix(strings.TrimSpace(match[2]), ")")
-	operands := strings.Split(inside, ",")
-	for i := range operands {
-		operands[i] = strings.TrimSpace(operands[i])
-	}
-	if !closed || len(operands) != 2 || operands[0] == "" || operands[1] == "" {
-		return feature{}, fmt.Errorf("feature %q is not of the form %s(user.COLUMN, item.COLUMN)", text, match[1])
-	}
-	return feature{text: text, cross: match[1], operands: operands}, nil
+	parsed, err := spec.ParseRankFeature(text)
+	return feature{text: text, cross: parsed.Cross, operands: parsed.Operands}, err
 }
 
 func parseFeatures(texts []string) ([]feature, error) {
