@@ -45,7 +45,7 @@ func (s *shop) awaitSavedRules() (saved []byte) {
 func TestABlockHoldsForOneOfSeveralAuthorsInAText(t *testing.T) {
 	t.Parallel()
 	s := emptyShop(t, settings{"item": byAuthor}).stock(blockAcme)
-	s.publishItems("v2", 0, authorOfItem2("Other|Acme"))
+	s.publishItems("v2", 0, func(item int) string { return "Third|" + authorOfItem2("Acme")(item) })
 	s.start(serving.All).awaitFallback()
 	for _, step := range api.Steps() {
 		s.force(string(step))

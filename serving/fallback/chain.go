@@ -109,19 +109,17 @@ func (f *filler) promotions() {
 // named offers an item that is on no list. Where the config and the features differ on its author, a block on either holds.
 func (f *filler) named(id, author, source string) {
 	known := f.lists.Known[id]
-	if f.blocked(id, author) || slices.Contains(f.lists.Deleted, id) {
+	if f.blocked(Item{ID: id, Author: author}) || slices.Contains(f.lists.Deleted, id) {
 		return
 	}
-	f.offer(Item{ID: id, Author: cmp.Or(known.Author, author), Values: known.Values}, source)
+	f.offer(Item{ID: id, Author: cmp.Or(known.Author, author), Others: known.Others, Values: known.Values}, source)
 }
 
-func (f *filler) blocked(id, author string) bool {
-	return f.Rules != nil && f.Rules.Blocks(id, author, f.scene(), f.Now)
-}
+func (f *filler) blocked(item Item) bool { return item.BlockedBy(f.Rules, f.scene(), f.Now) }
 
 func (f *filler) offer(item Item, source string) {
 	switch {
-	case f.taken[item.ID], f.needsAuthor && item.Author == "", f.blocked(item.ID, item.Author):
+	case f.taken[item.ID], f.needsAuthor && item.Author == "", f.blocked(item):
 	case !f.conditions.Match(item.Values), f.Shown != nil && f.Shown.Has(item.ID), f.Skip != nil && f.Skip(item.ID):
 	default:
 		score := finite(item.Score)

@@ -32,10 +32,10 @@ func sample() *Lists {
 	year := func(n int64) []record.Value { return []record.Value{record.IntValue(n), {}} }
 	return &Lists{
 		Site: "shop", Schema: record.Schema{{Name: "year", Type: record.Int64}, {Name: "blank"}},
-		Segments: map[string][]Item{"fr": {{"s1", 5, "al", year(1990)}, {"s2", 4, "bo", year(2020)}}, "de": {{"d1", 9, "al", nil}}},
-		Popular:  []Item{{"p1", 80, "al", year(2020)}, {"s1", 70, "al", year(1990)}, {"p2", 1, "", nil}},
-		Picks:    []Item{{"k1", 3, "bo", year(1990)}},
-		Known:    map[string]Item{"f1": {"f1", 0, "al", year(2020)}},
+		Segments: map[string][]Item{"fr": {{"s1", 5, "al", year(1990), nil}, {"s2", 4, "bo", year(2020), nil}}, "de": {{"d1", 9, "al", nil, []string{"di"}}}},
+		Popular:  []Item{{"p1", 80, "al", year(2020), nil}, {"s1", 70, "al", year(1990), nil}, {"p2", 1, "", nil, nil}},
+		Picks:    []Item{{"k1", 3, "bo", year(1990), nil}},
+		Known:    map[string]Item{"f1": {"f1", 0, "al", year(2020), nil}},
 		Deleted:  []string{"gone"}, HasAuthors: true, Versions: map[string]string{"popular": "v1"}, MadeAt: noon,
 	}
 }

@@ -5,9 +5,11 @@ package fallback
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"feeder/internal/record"
+	"feeder/internal/rule"
 )
 
 // Item is an entry of a list.
@@ -18,6 +20,14 @@ type Item struct {
 	Author string
 	// Values follow Lists.Schema, and are nil if unknown.
 	Values []record.Value
+	// Others has the further names by which a rule can block its authors.
+	Others []string
+}
+
+// BlockedBy reports whether a rule blocks the item or one of its authors. Nil rules block nothing.
+func (i Item) BlockedBy(rules *rule.Set, scene string, now time.Time) bool {
+	blocks := func(author string) bool { return rules.Blocks(i.ID, author, scene, now) }
+	return rules != nil && (blocks(i.Author) || slices.ContainsFunc(i.Others, blocks))
 }
 
 // Lists is everything that the chain needs but the rules and the fixed list. It never changes once it is shared.
@@ -60,16 +70,17 @@ type storedLists struct {
 }
 
 type storedItem struct {
-	ID     string  `json:"id"`
-	Score  float64 `json:"score,omitempty"`
-	Author string  `json:"author,omitempty"`
-	Packed []byte  `json:"values,omitempty"`
+	ID     string   `json:"id"`
+	Score  float64  `json:"score,omitempty"`
+	Author string   `json:"author,omitempty"`
+	Others []string `json:"others,omitempty"`
+	Packed []byte   `json:"values,omitempty"`
 }
 
 // Encode returns the form that is sent and saved. Equal lists give equal bytes.
 func (l *Lists) Encode() []byte {
 	pack := func(item Item) storedItem {
-		return storedItem{item.ID, finite(item.Score), item.Author, record.AppendPacked(nil, item.Values)}
+		return storedItem{item.ID, finite(item.Score), item.Author, item.Others, record.AppendPacked(nil, item.Values)}
 	}
 	packAll := func(items []Item) []storedItem { return convert(items, pack) }
 	return seal(listsKind, storedLists{
@@ -85,7 +96,7 @@ func DecodeLists(encoded []byte) (*Lists, error) {
 		return nil, err
 	}
 	unpack := func(stored storedItem) Item {
-		item := Item{ID: stored.ID, Score: stored.Score, Author: stored.Author}
+		item := Item{ID: stored.ID, Score: stored.Score, Author: stored.Author, Others: stored.Others}
 		if len(stored.Packed) > 0 && err == nil {
 			if item.Values, err = record.Unpack(string(stored.Packed), s.Schema); err != nil {
 				err = fmt.Errorf("the lists are damaged: item %q: %w", item.ID, err)

@@ -193,7 +193,7 @@ func (r *run) judgeStocked(id string) api.Drop {
 	switch item, _ := r.stock.Item(id); {
 	case r.filters.authors && item.Author == "":
 		return api.UnknownAuthor
-	case r.filters.authors && r.Rules.Blocks(id, item.Author, r.scene.Name, r.Now):
+	case r.filters.authors && item.BlockedBy(r.Rules, r.scene.Name, r.Now):
 		return api.BlockedAuthor
 	case len(r.Request.Filters) > 0 && (!r.filters.fitsStock || !r.filters.stocked.Match(item.Values)):
 		return api.Filtered

@@ -236,7 +236,7 @@ func (l load) describe(ctx context.Context, ids []string) (record.Schema, map[st
 			for n, place := range places {
 				item.Values[n] = row[place]
 			}
-			item.Author = soleAuthor(row, author)
+			item.Author, item.Others = authorsIn(row, author)
 			items[item.ID] = item
 		}
 	}

@@ -54,15 +54,15 @@ func stockOf(lists *fallback.Lists) *Stock {
 	return s
 }
 
-// soleAuthor is empty if the column is -1. The chain can check one author, so an item with several counts as having an unknown one.
-func soleAuthor(row []record.Value, column int) string {
+// authorsIn returns none if the column is -1.
+func authorsIn(row []record.Value, column int) (first string, others []string) {
 	if column < 0 || row == nil {
-		return ""
+		return "", nil
 	}
-	if authors := data.Authors(row[column]); len(authors) == 1 {
-		return authors[0]
+	if authors := data.Authors(row[column]); len(authors) > 0 {
+		return authors[0], authors[1:]
 	}
-	return ""
+	return "", nil
 }
 
 // under returns the stock with the authors that settings name, which need not be those that it was loaded with.
@@ -78,14 +78,14 @@ func (s *Stock) under(settings spec.Item) *Stock {
 	list := func(items []fallback.Item) []fallback.Item {
 		items = slices.Clone(items)
 		for i := range items {
-			items[i].Author = soleAuthor(items[i].Values, column)
+			items[i].Author, items[i].Others = authorsIn(items[i].Values, column)
 		}
 		return items
 	}
 	table := func(items map[string]fallback.Item) map[string]fallback.Item {
 		items = maps.Clone(items)
 		for id, item := range items {
-			item.Author = soleAuthor(item.Values, column)
+			item.Author, item.Others = authorsIn(item.Values, column)
 			items[id] = item
 		}
 		return items
