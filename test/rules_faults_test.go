@@ -186,3 +186,16 @@ func TestALateTakedownAlertsUntilItIsApplied(t *testing.T) {
 	target.setCut(false)
 	awaitEnd("unread")
 }
+
+func TestAPullEndsTheAlertOfATakedownThatStillWaitsInKafka(t *testing.T) {
+	p := newRulesProject(t, 1, "deadline: 1s")
+	p.topic.send(blockRule("ban", "film", 3))
+	eventually(t, "it alerts", func() bool { return p.lateTakedown() != "" })
+
+	p.cms.lists(2, blockRule("ban", "other", 1))
+	p.do(0, "run")
+	contains(t, p.lateTakedown(), "is not applied")
+	p.cms.lists(4, blockRule("ban", "film", 3))
+	p.do(0, "run")
+	equal(t, "alerts", p.alerts(), "consumer_lag")
+}

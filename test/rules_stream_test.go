@@ -27,6 +27,11 @@ func TestOlderRulesNeverOverwriteNewerOnes(t *testing.T) {
 	t.Log("a snapshot that was taken before three changes is applied after them")
 	p.topic.send(blockRule("A", "a2", 3), deleteRule("B", 3), blockRule("C", "c1", 3))
 	p.awaitRules("A=a2 C=c1")
+	eventually(t, "the end-to-end delay is that of the changes", func() bool {
+		delay := p.status().Times.EndToEnd
+		changed, _ := time.Parse(time.RFC3339, minute(3))
+		return delay != nil && *delay <= time.Since(changed).Seconds()
+	})
 	r := p.do(0, "run")
 	equal(t, "outcome", r.Outcome, receipt.Unchanged)
 	equal(t, "counts", r.Counts, receipt.Counts{Read: 2, Superseded: 2})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -167,6 +168,10 @@ func (b *bridge) Apply(ctx context.Context, from kafka.Batch) error {
 	b.started(batch.Part, func(s *start) { s.reached = from.Next })
 	if from.From < history && from.Next >= history {
 		stream.Note(ctx, b.relay.Gap) // old messages may have brought back a rule that the source has since forgotten
+	}
+	if from.From >= history && len(d.changes) > 0 {
+		newest := slices.MaxFunc(d.changes, func(x, y rules.Change) int { return x.Rule.UpdatedAt.Compare(y.Rule.UpdatedAt) }).Rule.UpdatedAt
+		stream.Note(ctx, func(ctx context.Context) error { return b.ledger.NoteApplied(ctx, newest, time.Now()) })
 	}
 	if d.others.Read > 0 {
 		stream.Note(ctx, func(ctx context.Context) error { return b.ledger.AddTotals(ctx, d.others) })

@@ -25,14 +25,34 @@ func (f *Feed) overdue(d decoded) ledger.Alert {
 }
 
 // missed returns the alert for a waiting message, or nil unless it is a takedown that is past its deadline.
-func (f *Feed) missed(ctx context.Context, m kafka.Message, now time.Time) *ledger.Alert {
+// applied, unless it is nil, tells of changes that have reached the store by another way.
+func (f *Feed) missed(ctx context.Context, m kafka.Message, now time.Time, applied func(context.Context, []rules.Change) bool) *ledger.Alert {
 	if now.Sub(m.Time) <= f.pipeline.Rules.Deadline {
 		return nil
 	}
-	if d, _ := f.decode(ctx, 0, []kafka.Message{m}); d.takedown != nil {
+	if d, _ := f.decode(ctx, 0, []kafka.Message{m}); d.takedown != nil && (applied == nil || !applied(ctx, d.changes)) {
 		return new(f.overdue(d))
 	}
 	return nil
+}
+
+// pulled reports whether the store has each takedown, or something later, as it does after a snapshot that lists it.
+func (f *Feed) pulled(ctx context.Context, changes []rules.Change) bool {
+	for _, c := range changes {
+		if !c.Rule.IsTakedown() {
+			continue
+		}
+		_, stored, err := f.store.Get(ctx, []string{c.Rule.ID})
+		if err != nil || stored[0] == nil {
+			return false
+		}
+		r := stored[0]
+		order := cmp.Or(r.UpdatedAt.Compare(c.Rule.UpdatedAt), cmp.Compare(r.Version, c.Rule.Version))
+		if same := r.Action == c.Rule.Action && r.Item == c.Rule.Item && r.Author == c.Rule.Author; order < 0 || order == 0 && !same {
+			return false
+		}
+	}
+	return true
 }
 
 // trackUnread alerts while the store is out of reach, so it goes by the group's offset.
@@ -46,7 +66,7 @@ func (f *Feed) trackUnread(ctx context.Context, claim kafka.Claim) {
 	}
 	waiting, _ := f.topic.Client.Peek(ctx, f.topic.Name, claim.Partition, from, rules.MaxBatch) // the next attempt looks again
 	for _, m := range waiting {
-		if alert := f.missed(ctx, m, time.Now()); alert != nil {
+		if alert := f.missed(ctx, m, time.Now(), nil); alert != nil {
 			stream.Note(ctx, func(ctx context.Context) error { return f.ledger.Raise(ctx, *alert) })
 			return
 		}

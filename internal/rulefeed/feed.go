@@ -128,7 +128,7 @@ func (f *Feed) Backlog(ctx context.Context, now time.Time) (lag stream.Lag, late
 	}
 	lag, err = f.topic.Lag(ctx, offsets, rules.MaxBatch, func(m kafka.Message) {
 		if late == nil {
-			late = f.missed(ctx, m, now)
+			late = f.missed(ctx, m, now, f.pulled)
 		}
 	})
 	return lag, late, err
