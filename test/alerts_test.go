@@ -55,6 +55,7 @@ func TestAlertmanagerAndSlackHearOfAFailure(t *testing.T) {
 	p.publish(users(5, "a"))
 	p.write("users.csv", "<!channel>,age\n1,2\n")
 	failed := p.do(2, "run")
+	contains(t, p.feeder(0, "status"), "run: failed in step fetch (Config)")
 	p.monitor()
 
 	alert := paged.passedOn("failed", notify.Firing)

@@ -38,6 +38,18 @@ func activityRows(s status.Pipeline) (rows [][]string) {
 	return rows
 }
 
+// describeLastRun gives a failure's step and kind, which the runbook goes by.
+func describeLastRun(r receipt.Receipt) string {
+	text := timestamp(r.Times.End) + ", " + string(r.Action) + ": " + string(r.Outcome)
+	if r.Outcome == receipt.Failed && r.Step != "" {
+		text += " in step " + string(r.Step)
+	}
+	if r.Outcome == receipt.Failed && r.ErrorKind != "" {
+		text += " (" + string(r.ErrorKind) + ")"
+	}
+	return text
+}
+
 func describeSchedule(s status.Schedule) string {
 	text := s.Cron
 	if s.Action != receipt.Run {

@@ -132,7 +132,9 @@ func (a *app) printCheck(out io.Writer, report checkReport) {
 			}
 			rows = append(rows, cells)
 		}
-		table(out, "  ", rows)
+		if len(p.Columns) > 0 {
+			table(out, "  ", rows)
+		}
 		for _, invalid := range p.Invalid {
 			fmt.Fprintln(out, "  invalid:", printable(invalid))
 		}

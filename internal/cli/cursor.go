@@ -9,6 +9,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"feeder/internal/fault"
@@ -121,7 +122,7 @@ func cursorRows(c status.Cursor) [][]string {
 		rows = append(rows, []string{"scan", "unfinished; it goes on from its place"})
 	}
 	if !c.LastChange.IsZero() {
-		rows = append(rows, []string{"last change", fmt.Sprintf("%s, with %d runs since", timestamp(c.LastChange), c.QuietRuns)})
+		rows = append(rows, []string{"last change", fmt.Sprintf("%s, with %s since", timestamp(c.LastChange), english.Plural(c.QuietRuns, "run", ""))})
 	}
 	if c.Late.Rows > 0 {
 		rows = append(rows, []string{"last late rows", describeLate(c.Late)})

@@ -113,7 +113,7 @@ func printStatus(out io.Writer, s status.Pipeline, links *monitor.Site) {
 		add("paused", "rolled back; new versions are held until one is approved")
 	}
 	if r := s.LastRun; r != nil {
-		add("last run", timestamp(r.Times.End)+", "+string(r.Action)+": "+string(r.Outcome))
+		add("last run", describeLastRun(*r))
 	}
 	rows = append(rows, activityRows(s)...)
 	add("dead letters", humanize.Comma(s.DeadLetters))

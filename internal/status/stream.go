@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"feeder/internal/catalog"
 	"feeder/internal/features"
 	"feeder/internal/ledger"
@@ -124,7 +126,8 @@ func (s *Pipeline) askKafka(ctx context.Context, h stores.Pipeline, limit time.D
 	defer cancel()
 	s.Stream.Lag, err = ask(ctx, topic)
 	if oldest := s.Stream.Oldest; !oldest.IsZero() && now.Sub(oldest) > limit {
-		message := fmt.Sprintf("%d messages are waiting in %s, the oldest for %s (see: feeder worker)", s.Stream.Waiting, topic.Name, now.Sub(oldest).Truncate(time.Second))
+		message := fmt.Sprintf("%s waiting in %s, the oldest for %s (see: feeder worker)",
+			english.Plural(int(s.Stream.Waiting), "message is", "messages are"), topic.Name, now.Sub(oldest).Truncate(time.Second))
 		s.Alerts = append(s.Alerts, ledger.Alert{Name: ledger.AlertLag, Message: message, Since: oldest.Add(limit)})
 	}
 	return err
