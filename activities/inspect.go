@@ -36,7 +36,7 @@ func newInspector(p spec.Pipeline, plan source.Plan, v *catalog.Version, rule ru
 	in := &inspector{
 		plan: plan, keys: len(v.Key), schema: v.Schema, rule: rule, covers: -1, zone: zone, now: time.Now(),
 		meter:   checks.NewMeter(v.Schema, p.Validate),
-		sampler: checks.NewSampler(plan.Rows(), v.Size.RowBytes),
+		sampler: checks.NewSampler(v.Size.Rows, v.Size.RowBytes),
 		parts:   make([]string, len(v.Key)),
 	}
 	if p.Covers.Column != "" {
@@ -51,6 +51,11 @@ func (in *inspector) inspect(batch *source.Batch, after int64, c *chunk) (reache
 	for _, reject := range batch.Rejects {
 		if reached = max(reached, reject.Position); reject.Position > after {
 			in.setAside(reject, c)
+		}
+	}
+	for _, row := range batch.Filtered {
+		if reached = max(reached, row.Position); row.Position > after {
+			checkpoint.Tally.Filtered++
 		}
 	}
 	for _, row := range batch.Rows {

@@ -36,7 +36,7 @@ func (s *session) prepare(ctx context.Context, action receipt.Action) (spec.Pipe
 
 // wait fails, to be retried, until the input that a scheduled time implies is ready.
 func (s *session) wait(ctx context.Context, due time.Time) (None, error) {
-	src, err := intake.Reopen(s.pipeline, nil)
+	src, err := intake.Reopen(s.env.Config, s.pipeline, nil)
 	if err != nil {
 		return None{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"feeder/internal/fault"
+	"feeder/internal/intake"
 	"feeder/internal/ledger"
 	"feeder/internal/realtime"
 	"feeder/internal/receipt"
@@ -25,7 +26,10 @@ func (s *session) applyEvents(ctx context.Context, replay bool) (events receipt.
 		return events, err
 	}
 	if s.stores.Topic == nil {
-		events, err = (&realtime.Folders{Writer: w, Again: replay, Report: s.report}).Apply(ctx)
+		folders := realtime.Folders{Writer: w, Again: replay, Report: s.report}
+		if folders.Source, err = intake.Files(s.env.Config, s.pipeline.Realtime.Source, spec.Covers{Zone: s.pipeline.Covers.Zone}); err == nil {
+			events, err = folders.Apply(ctx)
+		}
 	} else if replay {
 		consumer := realtime.Consumer{Writer: w}
 		if consumer.Topic, err = s.stores.Topic(ctx); err == nil {

@@ -82,7 +82,7 @@ func loopOver(t *testing.T, key []string, parts ...string) syncLoop {
 	for i, part := range parts {
 		noError(t, os.WriteFile(filepath.Join(dir, fmt.Sprintf("%d.csv", i)), []byte("id,n,at\n"+part), 0o600))
 	}
-	src, err := intake.Reopen(p, nil)
+	src, err := intake.Reopen(nil, p, nil)
 	noError(t, err)
 	in, err := src.Find(t.Context(), time.Time{})
 	noError(t, err)

@@ -12,6 +12,7 @@ import (
 	"feeder/internal/features"
 	"feeder/internal/intake"
 	"feeder/internal/ledger"
+	"feeder/internal/receipt"
 	"feeder/internal/record"
 	"feeder/internal/source"
 	"feeder/internal/source/snapshot"
@@ -148,7 +149,7 @@ func (s *session) newCandidate(ctx context.Context, src source.Source, in source
 	}
 	key := s.pipeline.Key
 	v := catalog.Version{ID: catalog.NewID(time.Now()), Key: key, Schema: plan.Schema[len(key):], Origin: origin}
-	first, err := firstRows(ctx, src, plan)
+	first, kept, err := s.firstRows(ctx, src, plan)
 	if err != nil {
 		return v, plan, err
 	}
@@ -157,7 +158,7 @@ func (s *session) newCandidate(ctx context.Context, src source.Source, in source
 		packed.Add(row)
 		first[i].Values = row.Values[len(key):]
 	}
-	v.Size = catalog.Size{Rows: plan.Rows(), RowBytes: int64(packed.Bytes() / max(packed.Len(), 1))}
+	v.Size = catalog.Size{Rows: kept, RowBytes: int64(packed.Bytes() / max(packed.Len(), 1))}
 	err = s.kind().describe(&v, in, first, live)
 	return v, plan, err
 }
@@ -165,19 +166,22 @@ func (s *session) newCandidate(ctx context.Context, src source.Source, in source
 // sampledRows is how many rows, at least, a version's size and dimension are taken from.
 const sampledRows = 256
 
-func firstRows(ctx context.Context, src source.Source, plan source.Plan) (rows []record.Row, err error) {
-	seen := 0
+// firstRows also returns the most rows that `where` can leave.
+func (s *session) firstRows(ctx context.Context, src source.Source, plan source.Plan) (rows []record.Row, kept int64, err error) {
+	var seen, filtered int64
 	for batch, err := range source.Batches(ctx, src, plan, 0, len(plan.Shards)) {
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		for _, row := range batch.Rows {
 			row.Values = slices.Clone(row.Values)
 			rows = append(rows, row)
 		}
-		if seen += len(batch.Rows) + len(batch.Rejects); seen >= sampledRows {
+		seen, filtered = seen+int64(len(batch.Rows)+len(batch.Rejects)), filtered+int64(len(batch.Filtered))
+		if seen >= sampledRows {
 			break
 		}
+		s.report(receipt.Progress{Doing: "sampling " + plan.Input.Name, Rows: seen + filtered})
 	}
-	return rows, nil
+	return rows, plan.Rows() - filtered, nil
 }

@@ -151,6 +151,6 @@ func (d *versionDiff) finish(ctx context.Context, total checks.Tally, sifted led
 		}
 	}
 	counts.Read, counts.DeadLettered, counts.Superseded = total.Read(), total.Invalid, sifted.Duplicates
-	counts.Filtered = total.Valid - counts.Unchanged - counts.Superseded
+	counts.Filtered = total.Filtered + total.Valid - counts.Unchanged - counts.Superseded
 	return d.result, nil
 }

@@ -43,7 +43,7 @@ func (s *session) candidate(ctx context.Context, id string) (_ *catalog.Catalog,
 	if j.plan, err = s.ledger.Load(id).Plan(ctx); err != nil {
 		return nil, j, err
 	}
-	j.source, err = intake.Reopen(s.pipeline, s.ledger.Spool())
+	j.source, err = intake.Reopen(s.env.Config, s.pipeline, s.ledger.Spool())
 	return &c, j, err
 }
 
@@ -201,6 +201,6 @@ func (s *session) judge(c *catalog.Catalog, j job, load checks.Load, newest time
 	if c.Paused {
 		findings = append(findings, checks.Finding{Check: "rollback", Expected: "an approval after a rollback", Found: "none yet", Failed: true})
 	}
-	counts := receipt.Counts{Read: load.Tally.Read(), Written: load.Rows - load.Filtered, Superseded: load.Duplicates, Filtered: load.Filtered, DeadLettered: load.Tally.Invalid}
+	counts := receipt.Counts{Read: load.Tally.Read(), Written: load.Rows - load.Filtered, Superseded: load.Duplicates, Filtered: load.Filtered + load.Tally.Filtered, DeadLettered: load.Tally.Invalid}
 	return review, Validated{Covers: review.Covers, Counts: counts, Findings: findings}, nil
 }

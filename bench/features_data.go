@@ -60,7 +60,7 @@ func writeParquet(path string, rows int) error {
 func writeCommands(ctx context.Context, parquetPath, path string) error {
 	p := spec.Default("users")
 	p.Source.File, p.Key = parquetPath, []string{"ID"}
-	src, err := intake.Reopen(p, nil)
+	src, err := intake.Reopen(nil, p, nil)
 	if err != nil {
 		return err
 	}

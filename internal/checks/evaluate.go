@@ -68,8 +68,9 @@ func Evaluate(limits spec.Validate, load Load, live *Baseline) (Profile, Finding
 	e := evaluation{limits: limits, load: load, live: live}
 	e.rowCount()
 	e.manifest()
-	e.add(Part("invalid_rows", load.Tally.Invalid, load.Tally.Read(), &limits.InvalidRows, load.FirstInvalid))
-	e.add(Part("duplicate_keys", load.Duplicates, load.Tally.Read(), &limits.DuplicateKeys, load.FirstDuplicate))
+	kept := load.Tally.Read() - load.Tally.Filtered
+	e.add(Part("invalid_rows", load.Tally.Invalid, kept, &limits.InvalidRows, load.FirstInvalid))
+	e.add(Part("duplicate_keys", load.Duplicates, kept, &limits.DuplicateKeys, load.FirstDuplicate))
 	if live != nil {
 		e.schema()
 		e.turnover()

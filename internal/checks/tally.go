@@ -13,6 +13,8 @@ import (
 type Tally struct {
 	Valid   int64 `json:"valid"`
 	Invalid int64 `json:"invalid"`
+	// Filtered counts the rows that `where` left out.
+	Filtered int64 `json:"filtered,omitempty"`
 	// Nulls has one count per column. NaN counts as null.
 	Nulls []int64 `json:"nulls"`
 	// Outside has an entry for each column with rows outside its range.
@@ -27,12 +29,13 @@ type Outliers struct {
 }
 
 // Read returns the number of records seen.
-func (t *Tally) Read() int64 { return t.Valid + t.Invalid }
+func (t *Tally) Read() int64 { return t.Valid + t.Invalid + t.Filtered }
 
 // Add folds in the tally of rows that come later in the source.
 func (t *Tally) Add(later Tally) {
 	t.Valid += later.Valid
 	t.Invalid += later.Invalid
+	t.Filtered += later.Filtered
 	t.grow(len(later.Nulls))
 	for i, n := range later.Nulls {
 		t.Nulls[i] += n
@@ -44,7 +47,7 @@ func (t *Tally) Add(later Tally) {
 
 // Clone returns a copy that shares no memory with t.
 func (t *Tally) Clone() Tally {
-	return Tally{Valid: t.Valid, Invalid: t.Invalid, Nulls: slices.Clone(t.Nulls), Outside: maps.Clone(t.Outside)}
+	return Tally{Valid: t.Valid, Invalid: t.Invalid, Filtered: t.Filtered, Nulls: slices.Clone(t.Nulls), Outside: maps.Clone(t.Outside)}
 }
 
 func (t *Tally) grow(columns int) {

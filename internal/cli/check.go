@@ -81,7 +81,7 @@ func (a *app) checkConnections(ctx context.Context, s site, report *checkReport)
 		}
 		note(nil, err)
 		note(preview.Of(ctx, s.Config, p, live, previewRows))
-		note(preview.OfStream(ctx, p, h, live, previewRows))
+		note(preview.OfStream(ctx, s.Config, p, h, live, previewRows))
 	}
 	for _, failure := range failures {
 		if failure != nil {
@@ -134,6 +134,9 @@ func (a *app) printCheck(out io.Writer, report checkReport) {
 		}
 		if len(p.Columns) > 0 {
 			table(out, "  ", rows)
+		}
+		if p.Filtered > 0 {
+			fmt.Fprintf(out, "  where left out %s near the start\n", checks.Rows(int64(p.Filtered)))
 		}
 		for _, invalid := range p.Invalid {
 			fmt.Fprintln(out, "  invalid:", printable(invalid))

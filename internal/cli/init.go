@@ -20,19 +20,23 @@ import (
 )
 
 func (a *app) initCommand() *cobra.Command {
-	var kind string
+	var (
+		kind     string
+		settings []string
+	)
 	command := &cobra.Command{
 		Use:   "init [FILE]",
 		Short: "Write a starter config",
 		Long: `Writes a config that uses the local stack. Given a data file, a directory of parts or a quoted
 glob of partitions, it writes a pipeline that fits the data, or adds one to the config that is there.`,
-		Example: "  feeder init users.parquet\n  feeder init 'lake/users/dt=*'\n  feeder init --kind vectors embeddings.parquet",
+		Example: "  feeder init users.parquet\n  feeder init 'lake/users/dt=*'\n  feeder init --kind vectors embeddings.parquet\n  feeder init s3://lake/users.csv --set decimal=,",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.initConfig(command.Context(), spec.Kind(kind), optional(args))
+			return a.initConfig(command.Context(), scaffold.Request{Kind: spec.Kind(kind), Path: optional(args), Settings: settings})
 		},
 	}
 	command.Flags().StringVar(&kind, "kind", string(spec.Features), "the kind of pipeline to write for FILE: features or vectors")
+	command.Flags().StringArrayVar(&settings, "set", nil, "a setting of the source, as `KEY=VALUE`, such as encoding=gb18030; repeat it for more")
 	return command
 }
 
@@ -41,7 +45,8 @@ type initResult struct {
 	scaffold.Proposal
 }
 
-func (a *app) initConfig(ctx context.Context, kind spec.Kind, data string) error {
+func (a *app) initConfig(ctx context.Context, request scaffold.Request) error {
+	kind, data := request.Kind, request.Path
 	switch {
 	case kind != spec.Features && kind != spec.Vectors:
 		return fault.Config.Errorf("--kind is features or vectors; write a pipeline of another kind by hand, as docs/config.md shows")
@@ -55,16 +60,10 @@ func (a *app) initConfig(ctx context.Context, kind spec.Kind, data string) error
 	result := initResult{Config: a.configPath, Proposal: scaffold.Proposal{Name: "users", Key: []string{"user_id"}, YAML: scaffold.Example}}
 	next := "point its source at your data, then: feeder run users"
 	if data != "" {
-		if data, err = filepath.Abs(data); err != nil {
-			return err
-		}
-		if result.Proposal, err = scaffold.Propose(ctx, kind, filepath.Dir(path), data); err != nil {
+		if result.Proposal, err = a.propose(ctx, filepath.Dir(path), request); err != nil {
 			return err
 		}
 		next = "next: feeder run " + result.Name
-		if !result.Unique {
-			fmt.Fprintf(a.stderr, "warning: some rows repeat or lack the key %s; check it in the config\n", printable(strings.Join(result.Key, ", ")))
-		}
 	}
 
 	existing, err := os.ReadFile(path)
@@ -82,6 +81,25 @@ func (a *app) initConfig(ctx context.Context, kind spec.Kind, data string) error
 	return show(a, result, func(out io.Writer) {
 		fmt.Fprintf(out, "wrote pipeline %s, with key %s, to %s\n%s\n", result.Name, printable(strings.Join(result.Key, ", ")), a.configPath, next)
 	})
+}
+
+func (a *app) propose(ctx context.Context, dir string, request scaffold.Request) (proposal scaffold.Proposal, err error) {
+	if request.Dir = dir; !strings.Contains(request.Path, "://") {
+		if request.Path, err = filepath.Abs(request.Path); err != nil {
+			return proposal, err
+		}
+	}
+	request.Config, _ = config.Load(a.configPath) // there may be none yet, and adding to one reports its mistakes
+	if proposal, err = scaffold.Propose(ctx, request); err != nil {
+		return proposal, err
+	}
+	if !proposal.Unique {
+		fmt.Fprintf(a.stderr, "warning: some rows repeat or lack the key %s; check it in the config\n", printable(strings.Join(proposal.Key, ", ")))
+	}
+	for _, note := range proposal.Notes {
+		fmt.Fprintln(a.stderr, "warning:", printable(note))
+	}
+	return proposal, nil
 }
 
 // addPipeline appends to the config only if the result is a valid config with that one pipeline more.

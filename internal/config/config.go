@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"feeder/internal/fault"
 )
@@ -80,6 +81,8 @@ func Parse(path string, data []byte, env func(string) (string, bool)) (*Config, 
 }
 
 func (c *Config) read(root value) {
+	// Keys that start with x- only hold anchors, as in Compose files.
+	root.n.entries = slices.DeleteFunc(root.n.entries, func(e entry) bool { return strings.HasPrefix(e.key, "x-") })
 	found := root.fields(keys{
 		"site":        everyProcess(set(&c.Site, value.name)),
 		"ledger":      everyProcess(c.readLedger),
@@ -101,6 +104,7 @@ func (c *Config) read(root value) {
 	c.chooseCatalogs()
 	c.checkTargets(root.r)
 	c.checkTopics(root.r)
+	c.checkObjectStores(root.r)
 	c.readServing(root, found)
 }
 

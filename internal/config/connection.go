@@ -20,6 +20,8 @@ const (
 	kafkaService         service = "kafka"
 	// featureServerService has no default connection, and no local one.
 	featureServerService service = "feature_server"
+	// s3Service has no local connection, and a source can do without one.
+	s3Service service = "s3"
 )
 
 var services = []string{"temporal", "redis", "elasticsearch", "milvus", "kafka"}
@@ -37,6 +39,7 @@ type connection struct {
 	milvus        Milvus
 	kafka         Kafka
 	featureServer FeatureServer
+	s3            S3
 }
 
 // Temporal says how to reach a Temporal cluster.
@@ -96,7 +99,7 @@ func (c *Config) unusable(name string, want service) string {
 		return fmt.Sprintf("connection %s is %s, but %s is needed", quote(name), conn.service, want)
 	}
 	hint := "add it under connections"
-	if name == string(want) && want != featureServerService {
+	if name == string(want) && slices.Contains(services, name) {
 		hint = fmt.Sprintf("add `%s: local`, or its address, under connections", want)
 	} else if best := closest(name, slices.Sorted(maps.Keys(c.connections))); best != "" {
 		hint = didYouMean(best)
@@ -157,20 +160,22 @@ func (conn *connection) read(v value) {
 		conn.kafka = v.kafka()
 	case featureServerService:
 		conn.featureServer = v.featureServer()
+	case s3Service:
+		conn.s3 = v.s3()
 	}
 }
 
 // service tells a connection's kind from its name, its `kind:` or its URL.
 func (v value) service() service {
 	kind, hasKind := v.lookup("kind")
-	if slices.Contains(services, v.key) {
+	if slices.Contains(services, v.key) || v.key == string(s3Service) {
 		if hasKind {
 			oneOf(v.key)(kind)
 		}
 		return service(v.key)
 	}
 	if hasKind {
-		s, _ := oneOf(redisService, elasticsearchService, milvusService, kafkaService, featureServerService)(kind)
+		s, _ := oneOf(redisService, elasticsearchService, milvusService, kafkaService, featureServerService, s3Service)(kind)
 		return s
 	}
 	if hint := v.outdent(v.key); hint != "" && !strings.Contains(v.n.text, "://") && v.key != "ledger" {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -9,22 +10,32 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 
+	"feeder/internal/record"
 	"feeder/internal/spec"
 )
 
 func fileKeys(s *spec.Source) keys {
 	return keys{
-		"file":      set(&s.File, value.sourceFile),
-		"format":    set(&s.Format, oneOf(spec.Parquet, spec.CSV, spec.TSV, spec.JSONL)),
-		"marker":    set(&s.Marker, value.marker),
-		"separator": set(&s.Separator, value.separator),
-		"encoding":  set(&s.Encoding, value.encoding),
+		"file":       set(&s.File, value.sourceFile),
+		"format":     set(&s.Format, oneOf(spec.Parquet, spec.CSV, spec.TSV, spec.JSONL)),
+		"marker":     set(&s.Marker, value.marker),
+		"separator":  set(&s.Separator, value.separator),
+		"encoding":   set(&s.Encoding, value.encoding),
+		"header":     set(&s.Header, value.header),
+		"decimal":    set(&s.Decimal, value.decimalMark),
+		"dates":      set(&s.Dates, oneOf(record.DayFirst, record.MonthFirst)),
+		"connection": set(&s.Connection, value.text),
 	}
 }
 
 func checkFile(s spec.Source, f found) {
-	if s.Separator != "" && (s.Format == spec.Parquet || s.Format == spec.JSONL) {
-		f["separator"].fail("%s files have no separator", s.Format)
+	if s.Format == spec.Parquet || s.Format == spec.JSONL {
+		for _, key := range f.among("separator", "header", "decimal") {
+			f[key].fail("%s files have no %s", s.Format, key)
+		}
+	}
+	if s.Connection != "" && s.File != "" && !s.InS3() {
+		f["connection"].fail("applies only to a file that starts with s3://")
 	}
 	if s.Encoding != "" && s.Format == spec.Parquet {
 		f["encoding"].fail("parquet files have no text encoding")
@@ -45,12 +56,14 @@ func (v value) sourceFile() (string, bool) {
 	switch scheme := urlScheme.FindString(text); scheme {
 	case "":
 		return v.filePath()
+	case spec.S3Scheme, "s3a://", "s3n://":
+		return v.objectPath(text[len(scheme):])
 	case "postgres://", "postgresql://", "mysql://":
 		v.fail("%s is no path: write `database: URL` in place of file", scheme)
 	case "http://", "https://":
 		v.fail("%s is no path: download the file, or write `http: URL` for an API that answers with JSON", scheme)
 	default:
-		v.fail("%s is not supported by this version: give a path on this machine", scheme)
+		v.fail("%s is not supported: give a path on this machine, or an s3:// URL", scheme)
 	}
 	return "", false
 }
@@ -67,6 +80,28 @@ func (v value) marker() (string, bool) {
 	return text, ok
 }
 
+// header reads a line's number, or the names for a file that has no header.
+func (v value) header() (spec.Header, bool) {
+	switch {
+	case v.n.shape == list:
+		names, ok := v.columnNames()
+		return spec.Header{Names: names}, ok
+	case v.n.shape == scalar && slices.Contains([]string{"false", "none", "no", "true", "yes"}, strings.ToLower(v.n.text)):
+		v.fail("a header is found with no setting; for a file without one, name its columns in order, as in `header: [id, age]`")
+		return spec.Header{}, false
+	}
+	line, ok := atLeast[int64](1)(v)
+	return spec.Header{Line: line}, ok
+}
+
+func (v value) decimalMark() (string, bool) {
+	if v.n.shape == nothing {
+		v.fail(`expected "." or ",", in quotes`)
+		return "", false
+	}
+	return oneOf(".", ",")(v)
+}
+
 func (v value) separator() (string, bool) {
 	if v.n.shape != broken && v.n.text == "" {
 		v.fail(`expected one character in quotes, such as ";" or "|"`)
@@ -77,6 +112,8 @@ func (v value) separator() (string, bool) {
 	case !ok:
 	case text == `\t` || text == "tab":
 		return "\t", true
+	case text == `\x01` || text == `\001` || text == `\u0001`:
+		return "\x01", true
 	case utf8.RuneCountInString(text) != 1:
 		v.fail(`expected one character such as ";", or tab, found %s`, v.shown())
 	case strings.ContainsAny(text, "\"\r\n\x00"):

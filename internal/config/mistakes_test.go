@@ -93,7 +93,11 @@ func TestMistakesInKeys(t *testing.T) {
 		{users("kind: feature"), 4, `did you mean "features"?`},
 		{users() + "serving: {rules: a}", 7, `serving.rules: there is no pipeline "a"`},
 		{users("source: {kafka: events}"), 4, "source.kafka: a topic holds no whole data set"},
-		{users("source: {file: s3://lake/users}"), 4, "s3:// is not supported by this version"},
+		{users("source: {file: gs://lake/users}"), 4, "gs:// is not supported: give a path on this machine, or an s3:// URL"},
+		{users("source: {file: s3://lake/a//b}"), 4, "cannot be read"},
+		{users("source: {file: a.csv, connection: lake}"), 4, "applies only to a file that starts with s3://"},
+		{users("source: {file: a.csv, header: false}"), 4, "name its columns in order"},
+		{users("source: {file: a.csv, decimal: comma}"), 4, "decimal"},
 	})
 }
 

@@ -90,6 +90,8 @@ type draft struct {
 	pipeline
 	// mentions lists the places outside key and select that name a column.
 	mentions []mention
+	// renamed and shaped list those under rename, and under split, default and where.
+	renamed, shaped []mention
 	// origin is file, database or http, or empty if the source does not name exactly one.
 	origin string
 	// These hold the keys of the mappings that they are named for.
@@ -138,6 +140,7 @@ func misplaced(v value) bool {
 
 func (d *draft) keys(k kind) (keys, func(value, found)) {
 	known, check := k.keys(d)
+	maps.Copy(known, d.shapeKeys())
 	maps.Copy(known, keys{
 		"kind":      alreadyRead,
 		"source":    d.readSource,
@@ -172,6 +175,7 @@ func (d *draft) read(v value) {
 	found.require(v, "source", "{file: users.csv}")
 	d.checkSource(found)
 	check(v, found)
+	d.checkShape(found)
 	if !found.has("schedule") && !found.has("after") && d.spec.Kind != spec.Rules {
 		v.warn("nothing starts this pipeline: add a schedule, or start it with `feeder run %s`", d.spec.Name)
 	}

@@ -12,22 +12,55 @@ import (
 	"feeder/internal/source"
 	"feeder/internal/source/database"
 	"feeder/internal/source/file"
+	"feeder/internal/source/file/blob"
+	"feeder/internal/source/file/blob/s3"
 	"feeder/internal/source/httpapi"
+	"feeder/internal/source/shape"
 	"feeder/internal/source/snapshot"
 	"feeder/internal/spec"
 )
 
+// Files returns a file source as it is, unshaped. The config supplies only an object store's connection, and may be nil. It does no I/O.
+func Files(cfg *config.Config, src spec.Source, covers spec.Covers) (*file.Source, error) {
+	var store blob.Store = blob.Local{}
+	if src.InS3() {
+		settings, err := cfg.S3(src)
+		if err != nil {
+			return nil, err
+		}
+		if store, err = s3.Open(settings); err != nil {
+			return nil, err
+		}
+	}
+	return file.New(store, src, covers)
+}
+
+func shaperOf(p spec.Pipeline) (shape.Shaper, error) {
+	zone, err := p.Source.Location()
+	return shape.Shaper{Shape: p.Source.Shape, Zone: zone}, err
+}
+
 // Feed returns a pipeline's source, to be read a window at a time. The config supplies only its secrets. It does no I/O.
 func Feed(cfg *config.Config, p spec.Pipeline) (source.Feed, error) {
+	shaper, err := shaperOf(p)
+	if err != nil {
+		return nil, err
+	}
+	feed, err := rawFeed(cfg, p, shaper)
+	return shaper.Feed(feed), err
+}
+
+func rawFeed(cfg *config.Config, p spec.Pipeline, shaper shape.Shaper) (source.Feed, error) {
 	if p.Source.File != "" {
-		return file.NewFeed(p.Source, p.Covers)
+		files, err := Files(cfg, p.Source, p.Covers)
+		return file.NewFeed(files), err
 	}
 	secrets, err := cfg.Credentials(p)
 	if err != nil {
 		return nil, err
 	}
 	if p.Source.Database.URL != "" {
-		return database.New(p.Source, secrets.URL.Reveal(), p.Sync.Cursor.Column)
+		return database.New(p.Source, secrets.URL.Reveal(), shaper.SourceName(p.Sync.Cursor.Column))
 	}
 	headers := map[string]string{}
 	for name, value := range secrets.Headers {
@@ -39,30 +72,25 @@ func Feed(cfg *config.Config, p spec.Pipeline) (source.Feed, error) {
 // Open returns a pipeline's source, to be read whole. What is not a file is read once, into spool,
 // under the types of the live version, which may be nil. It does no I/O.
 func Open(cfg *config.Config, p spec.Pipeline, live *catalog.Version, spool snapshot.Spool) (source.Source, error) {
-	if p.Source.File != "" {
-		return Reopen(p, spool)
+	shaper, err := shaperOf(p)
+	if err != nil || p.Source.File != "" {
+		return Reopen(cfg, p, spool)
 	}
-	feed, err := Feed(cfg, p)
-	if err != nil {
-		return nil, err
-	}
-	zone, err := p.Source.Location()
-	if err != nil {
-		return nil, err
-	}
-	return snapshot.New(feed, Want(p, live), zone, spool), nil
+	feed, err := rawFeed(cfg, p, shaper)
+	return shaper.Source(snapshot.New(feed, shaper.Inner(Want(p, live)), shaper.Zone, spool)), err
 }
 
-// Reopen returns a source that can open and verify what was planned. It needs no secrets.
-func Reopen(p spec.Pipeline, spool snapshot.Spool) (source.Source, error) {
-	if p.Source.File != "" {
-		return file.New(p.Source, p.Covers)
-	}
-	zone, err := p.Source.Location()
+// Reopen returns a source that can open and verify what was planned. It needs no secrets but an object store's.
+func Reopen(cfg *config.Config, p spec.Pipeline, spool snapshot.Spool) (source.Source, error) {
+	shaper, err := shaperOf(p)
 	if err != nil {
 		return nil, err
 	}
-	return snapshot.New(nil, Want(p, nil), zone, spool), nil
+	if p.Source.File == "" {
+		return shaper.Source(snapshot.New(nil, source.Want{}, shaper.Zone, spool)), nil
+	}
+	files, err := Files(cfg, p.Source, p.Covers)
+	return shaper.Source(files), err
 }
 
 // Want asks for the types that the pipeline declares and that the live version, which may be nil, holds.

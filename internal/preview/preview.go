@@ -28,6 +28,8 @@ type Preview struct {
 	Sample []json.RawMessage `json:"sample"`
 	// Invalid describes records near the start that would be dead-lettered.
 	Invalid []string `json:"invalid,omitempty"`
+	// Filtered counts the records that `where` left out on the way to the sample.
+	Filtered int `json:"filtered,omitempty"`
 }
 
 // Of reads up to limit rows as a run would. The live version may be nil, and so may the config for a file.
@@ -41,11 +43,11 @@ func Of(ctx context.Context, cfg *config.Config, p spec.Pipeline, live *catalog.
 	case p.Source.File == "":
 		return preview, preview.ask(ctx, cfg, p, intake.Want(p, live), limit)
 	}
-	return preview, preview.plan(ctx, p, live, limit)
+	return preview, preview.plan(ctx, cfg, p, live, limit)
 }
 
-func (v *Preview) plan(ctx context.Context, p spec.Pipeline, live *catalog.Version, limit int) error {
-	src, err := intake.Reopen(p, nil)
+func (v *Preview) plan(ctx context.Context, cfg *config.Config, p spec.Pipeline, live *catalog.Version, limit int) error {
+	src, err := intake.Reopen(cfg, p, nil)
 	if err != nil {
 		return err
 	}
@@ -81,9 +83,10 @@ func (v *Preview) ask(ctx context.Context, cfg *config.Config, p spec.Pipeline, 
 		if err != nil {
 			return err
 		}
-		if len(page.Rows)+len(page.Rejects) > 0 {
+		if page.Len() > 0 {
 			v.Columns = page.Schema
-			v.add(&page.Batch, page.Locate, limit)
+		}
+		if v.add(&page.Batch, page.Locate, limit); len(v.Values)+len(v.Invalid) > 0 {
 			break
 		}
 	}
@@ -91,6 +94,7 @@ func (v *Preview) ask(ctx context.Context, cfg *config.Config, p spec.Pipeline, 
 }
 
 func (v *Preview) add(batch *source.Batch, locate func(int64) string, limit int) (full bool) {
+	v.Filtered += len(batch.Filtered)
 	for _, row := range batch.Rows[:min(len(batch.Rows), limit-len(v.Values))] {
 		v.Values = append(v.Values, slices.Clone(row.Values))
 		v.Sample = append(v.Sample, v.Columns.AppendJSON(nil, row.Values))

@@ -23,14 +23,14 @@ import (
 
 // OfStream decodes up to limit of the last messages of a pipeline's topic, or else reads the start
 // of its newest real-time partition. It returns nil where there is neither.
-func OfStream(ctx context.Context, p spec.Pipeline, h stores.Pipeline, live *catalog.Version, limit int) (preview *Preview, err error) {
+func OfStream(ctx context.Context, cfg *config.Config, p spec.Pipeline, h stores.Pipeline, live *catalog.Version, limit int) (preview *Preview, err error) {
 	if events := p.Realtime; events.Source.File != "" {
 		preview = &Preview{Pipeline: p.Name}
 		folders := spec.Pipeline{Source: events.Source, Covers: spec.Covers{Zone: p.Covers.Zone}}
 		for _, column := range p.Key {
 			folders.Key = append(folders.Key, events.Mapping.Path(column))
 		}
-		if err = preview.plan(ctx, folders, nil, limit); fault.KindOf(err) == fault.NotReady {
+		if err = preview.plan(ctx, cfg, folders, nil, limit); fault.KindOf(err) == fault.NotReady {
 			return nil, nil // a partition that is missing is an empty window
 		}
 	}

@@ -14,7 +14,6 @@ import (
 	"feeder/internal/record"
 	"feeder/internal/source"
 	"feeder/internal/source/file"
-	"feeder/internal/spec"
 )
 
 // allFolders is the part that holds the folders' watermark.
@@ -23,11 +22,11 @@ const allFolders = "folders"
 // Folders applies a pipeline's real-time partitions.
 type Folders struct {
 	*Writer
+	Source *file.Source
 	// Again reads those that are applied already, too.
 	Again  bool
 	Report func(receipt.Progress)
 
-	source *file.Source
 	result receipt.Events
 }
 
@@ -37,10 +36,7 @@ func (f *Folders) Apply(ctx context.Context) (receipt.Events, error) {
 	if err != nil {
 		return f.result, err
 	}
-	if f.source, err = file.New(f.Pipeline.Realtime.Source, spec.Covers{Zone: f.Pipeline.Covers.Zone}); err != nil {
-		return f.result, err
-	}
-	inputs, err := f.source.Partitions(ctx, p.from)
+	inputs, err := f.Source.Partitions(ctx, p.from)
 	if err != nil {
 		return f.result, err
 	}
@@ -100,7 +96,7 @@ func (f *Folders) want(p *plan) source.Want {
 }
 
 func (f *Folders) applyFolder(ctx context.Context, p *plan, in source.Input) error {
-	planned, err := f.source.Plan(ctx, in, f.want(p), func(int64) { f.Report(receipt.Progress{Doing: "planning " + in.Name}) })
+	planned, err := f.Source.Plan(ctx, in, f.want(p), func(int64) { f.Report(receipt.Progress{Doing: "planning " + in.Name}) })
 	if err != nil {
 		return err
 	}
@@ -108,7 +104,7 @@ func (f *Folders) applyFolder(ctx context.Context, p *plan, in source.Input) err
 		return err
 	}
 	place, nth := func() string { return strconv.FormatInt(in.Partition.Unix(), 10) }, counter()
-	for rows, err := range source.Batches(ctx, f.source, planned, 0, len(planned.Shards)) {
+	for rows, err := range source.Batches(ctx, f.Source, planned, 0, len(planned.Shards)) {
 		if err != nil {
 			return err
 		}
@@ -131,7 +127,7 @@ func (f *Folders) applyFolder(ctx context.Context, p *plan, in source.Input) err
 		}
 		f.Report(receipt.Progress{Doing: "applying " + in.Name, Rows: f.result.Counts.Read})
 	}
-	return f.source.Verify(ctx, in)
+	return f.Source.Verify(ctx, in)
 }
 
 func (f *Folders) cells(schema record.Schema, row record.Row) func(string, record.Type) (record.Value, error) {

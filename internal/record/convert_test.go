@@ -47,8 +47,8 @@ func TestParseIsExactOrFails(t *testing.T) {
 			"2026-03-01T19:35:00+05:30": instant, "2026-03-01 09:05:00 -0500": instant, "2026-03-01 15:05:00+01": instant,
 			"1772373900": instant, "1772373900000": instant, "1772373900000000": instant, "1772373900000000000": instant,
 			"2026-03-01T14:05:00.123456789Z": `"2026-03-01T14:05:00.123456789Z"`, "1772373900.25": `"2026-03-01T14:05:00.25Z"`,
-			"2026-03-01": `"2026-03-01T00:00:00Z"`, "20260301": "!could be a date", "01/02/2026": "!not a time",
-			"2026-02-30 10:00:00": "!not a time", "2026-03-01 14:05:00 CST": "!not a time", "2026-03-01 02:05:00 PM": "!not a time",
+			"2026-03-01": `"2026-03-01T00:00:00Z"`, "20260301": "!could be a date", "01/02/2026": "!`dates:`",
+			"2026-02-30 10:00:00": "!not a time", "2026-03-01 14:05:00 CST": "!not a time", "2026-03-01 13:05:00 PM": "!not a time",
 		},
 		ListOf(Int64):  {"1|2": "[1,2]", "[1,null,9007199254740993]": "[1,null,9007199254740993]", "[]": "[]", "1|x": "!element 2", "[1 2 ... 9]": "!cut short"},
 		ListOf(String): {"a|b": `["a","b"]`, `["a|b",7]`: `["a|b","7"]`, `["\ud800"]`: "!not valid Unicode"},
@@ -167,7 +167,7 @@ func TestGuessKeepsEveryValueExact(t *testing.T) {
 }
 
 func FuzzGuessedTypeParses(f *testing.F) {
-	for _, seed := range []string{"1", "-0.5e+3", "007", "2026-03-01 10:00:00+01", "true", "NaN", "9007199254740993"} {
+	for _, seed := range []string{"1", "-0.5e+3", "007", "2026-03-01 10:00:00+01", "true", "NaN", "9007199254740993", "Sun, 1 Mar 2026 2:05 PM", "20260301T1405Z[Europe/Rome]"} {
 		f.Add(seed, "2.5")
 	}
 	f.Fuzz(func(t *testing.T, a, b string) {

@@ -38,6 +38,21 @@ func Parse(text string, to Type, zone *time.Location) (Value, error) {
 	}
 }
 
+// ParseElements reads each text as an element of a list. Empty ones are null.
+func ParseElements(texts []string, elem Type, zone *time.Location) (Value, error) {
+	elems := make([]Value, len(texts))
+	for i, text := range texts {
+		if text == "" {
+			continue
+		}
+		var err error
+		if elems[i], err = Parse(text, elem, zone); err != nil {
+			return Value{}, elementError(i, err)
+		}
+	}
+	return ListValue(elem, elems), nil
+}
+
 func trim(text string) string {
 	if text != "" && text[0] > ' ' && text[len(text)-1] > ' ' {
 		return text

@@ -1,8 +1,10 @@
 package record
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -19,16 +21,30 @@ func parseTimestamp(text string, zone *time.Location) (Value, error) {
 	if n.scan(text) && !n.exponent && n.whole != "" {
 		return parseEpoch(text, n)
 	}
+	if day, err := time.Parse(time.DateOnly, respell(text)); err == nil {
+		return TimeValue(InZone(day, zone)), nil
+	}
+	if yearLast.MatchString(text) {
+		return Value{}, misfit(text, "may have the day or the month first, and is a time only if `dates:` says which")
+	}
 	return Value{}, misfit(text, "is not a time such as 2026-03-01T14:05:00Z")
 }
 
-// parseDateTime reads the ISO and SQL forms that have both a date and a time of day.
+// parseDateTime reads the forms that have both a date and a time of day.
 func parseDateTime(text string, zone *time.Location) (time.Time, bool) {
+	if t, ok := parseStandard(text, zone); ok || !strings.ContainsAny(text, ":T") {
+		return t, ok
+	}
+	return parseStandard(respell(text), zone)
+}
+
+// parseStandard reads the ISO and SQL forms.
+func parseStandard(text string, zone *time.Location) (time.Time, bool) {
 	if len(text) < len(minuteLayout) || text[4] != '-' || text[13] != ':' {
 		return time.Time{}, false
 	}
 	clock, offset := text, ""
-	if i := strings.IndexAny(text[len(minuteLayout):], "Zz+- "); i >= 0 {
+	if i := strings.IndexAny(text[len(minuteLayout):], "Zz+- ["); i >= 0 {
 		clock, offset = text[:len(minuteLayout)+i], strings.TrimPrefix(text[len(minuteLayout)+i:], " ")
 	}
 	layout := time.DateTime
@@ -42,20 +58,55 @@ func parseDateTime(text string, zone *time.Location) (time.Time, bool) {
 	if err != nil {
 		return time.Time{}, false
 	}
-	switch offset {
-	case "":
+	if offset == "" {
 		return InZone(wall, zone), true
+	}
+	return atOffset(wall, offset)
+}
+
+// zoneAfterOffset is the name that Java and Go print after an offset, which says all.
+var zoneAfterOffset = regexp.MustCompile(`^(Z|[+-][\d:]+)(?:\[[\w/+-]+\]| [A-Z]{3,5}| [+-]\d+)$`)
+
+// atOffset refuses an abbreviation such as CST, which several zones share.
+func atOffset(wall time.Time, offset string) (time.Time, bool) {
+	switch offset {
 	case "Z", "z", "UTC", "GMT":
 		return wall, true
 	}
 	for _, layout := range []string{"-07:00", "-0700", "-07"} {
-		if len(layout) == len(offset) {
-			t, err := time.ParseInLocation(layout, offset, time.UTC)
+		if len(layout) != len(offset) {
+			continue
+		}
+		if t, err := time.ParseInLocation(layout, offset, time.UTC); err == nil {
 			_, seconds := t.Zone()
-			return wall.Add(-time.Duration(seconds) * time.Second), err == nil
+			return wall.Add(-time.Duration(seconds) * time.Second), true
 		}
 	}
-	return time.Time{}, false
+	if m := zoneAfterOffset.FindStringSubmatch(offset); m != nil {
+		return atOffset(wall, m[1])
+	}
+	zone := namedZone(strings.Trim(offset, "[]"))
+	return InZone(wall, zone), zone != nil
+}
+
+var (
+	zoneName   = regexp.MustCompile(`^[A-Z]\w+(/[\w+-]+)+$`)
+	namedZones sync.Map
+)
+
+// namedZone returns nil for what is not an IANA zone.
+func namedZone(name string) *time.Location {
+	if zone, ok := namedZones.Load(name); ok {
+		return zone.(*time.Location)
+	}
+	if !zoneName.MatchString(name) {
+		return nil
+	}
+	zone, err := time.LoadLocation(name)
+	if err == nil {
+		namedZones.Store(strings.Clone(name), zone)
+	}
+	return zone
 }
 
 // parseEpoch tells the unit by magnitude, which is right for the years 1973 to 5138.
@@ -67,6 +118,9 @@ func parseEpoch(text string, n number) (Value, error) {
 	}
 	if isCompactDate(whole) {
 		return Value{}, misfit(text, "could be a date or an epoch time; write a date as 2026-03-01")
+	}
+	if count >= 1000 && count < 100_000 {
+		return Value{}, misfit(text, "is too small for an epoch time, and may be a year or a spreadsheet's day number; write a date as 2026-03-01")
 	}
 	// unit is the number of digits that the unit takes in nanoseconds.
 	t, unit := time.Unix(0, count), 0

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"feeder/internal/fault"
+	"feeder/internal/intake"
 	"feeder/internal/rules"
 	"feeder/internal/source/database"
-	"feeder/internal/source/file"
 	"feeder/internal/source/httpapi"
 	"feeder/internal/spec"
 	"feeder/internal/stack/stacktest"
@@ -84,7 +84,7 @@ func TestPullTakesAFilesTimeOnlyFromItsManifest(t *testing.T) {
 		folder := filepath.Join(root, "dt=2026-03-01")
 		equal(t, os.Mkdir(folder, 0o700), nil)
 		equal(t, os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600), nil)
-		feed, err := file.NewFeed(p.Source, p.Covers)
+		feed, err := intake.Feed(nil, p)
 		equal(t, err, nil)
 		for _, asOf := range []time.Time{{}, noon.Add(-time.Minute)} {
 			snap, err := rules.Pull(t.Context(), feed, p, noon, nil)
@@ -102,7 +102,7 @@ func TestIDsThatPandasWroteAsFloatsNameTheirItems(t *testing.T) {
 		p.Source.File = filepath.Join(t.TempDir(), "rules.csv")
 		content := fmt.Sprintf("id,updated_at,action,item,author\na,2026-03-01,block,%s,\nb,2026-03-01,pin,%s,\nc,2026-03-01,block_author,,9.0\n", items[0], items[1])
 		equal(t, os.WriteFile(p.Source.File, []byte(content), 0o600), nil)
-		feed, err := file.NewFeed(p.Source, p.Covers)
+		feed, err := intake.Feed(nil, p)
 		equal(t, err, nil)
 		snap, err := rules.Pull(t.Context(), feed, p, noon, nil)
 		equal(t, err, nil)

@@ -13,8 +13,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/preview"
 	"feeder/internal/record"
 	"feeder/internal/spec"
 )
@@ -43,51 +43,59 @@ type Proposal struct {
 	Key  []string `json:"key"`
 	// Unique is false if no key was found that tells the sampled rows apart.
 	Unique bool `json:"key_is_unique"`
+	// Notes say what was chosen that the user should look at.
+	Notes []string `json:"notes,omitempty"`
 	// YAML is its entry under `pipelines:`.
 	YAML string `json:"-"`
 }
 
-// Propose reads the data at the absolute path, for a config in dir. The kind is features or vectors.
-func Propose(ctx context.Context, kind spec.Kind, dir, path string) (Proposal, error) {
-	p := spec.Default(nameOf(path))
-	p.Source.File, p.Source.Root = path, dir
-	sample, err := preview.Of(ctx, nil, p, nil, 1)
-	if err == nil && len(sample.Columns) > 0 {
-		sample, err = preview.Of(ctx, nil, p, nil, maxSampleCells/len(sample.Columns))
-	}
-	if err != nil {
+// Request says what to propose a pipeline for.
+type Request struct {
+	// Kind is features or vectors.
+	Kind spec.Kind
+	// Dir is the config's. Path is absolute, or an s3:// URL.
+	Dir, Path string
+	// Settings are the source's, each as KEY=VALUE.
+	Settings []string
+	// Config, if there is one yet, may have the object store's connection.
+	Config *config.Config
+}
+
+// Propose reads the data.
+func Propose(ctx context.Context, request Request) (Proposal, error) {
+	s := survey{Request: request}
+	if err := s.run(ctx); err != nil {
 		return Proposal{}, err
 	}
-	proposal := Proposal{Name: p.Name}
-	if proposal.Key, proposal.Unique = guessKey(sample.Columns, sample.Values); proposal.Key == nil {
-		return proposal, fault.BadInput.Errorf("%s has no column that could be a key", sample.Input)
+	proposal, columns := Proposal{Name: nameOf(s.Path), Notes: s.notes}, s.columns()
+	if proposal.Key, proposal.Unique = guessKey(columns, s.sample.Values); proposal.Key == nil {
+		return proposal, fault.BadInput.Errorf("%s has no column that could be a key", s.sample.Input)
 	}
-	if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
-		path = relative
+	settings := declarations(proposal.Key, columns)
+	if s.selected != nil {
+		settings = "    select: " + list(s.selected) + "\n" + settings
 	}
-	settings := declarations(proposal.Key, sample.Columns)
-	if kind == spec.Vectors {
-		i := slices.IndexFunc(sample.Columns, func(c record.Column) bool { return c.Type.IsList() && c.Type.Elem().IsNumber() })
+	if s.Kind == spec.Vectors {
+		i := slices.IndexFunc(columns, func(c record.Column) bool { return c.Type.IsList() && c.Type.Elem().IsNumber() })
 		if i < 0 {
-			return proposal, fault.BadInput.Errorf("%s has no column that is plainly a list of numbers: write the pipeline by hand, with `kind: vectors` and `vector: COLUMN`", sample.Input)
+			return proposal, fault.BadInput.Errorf("%s has no column that is plainly a list of numbers: write the pipeline by hand, with `kind: vectors` and `vector: COLUMN`", s.sample.Input)
 		}
-		settings = fmt.Sprintf("    vector: {column: %s, metric: cosine} # or ip, or l2\n", scalar(sample.Columns[i].Name))
+		settings = fmt.Sprintf("    vector: {column: %s, metric: cosine} # or ip, or l2\n", scalar(columns[i].Name))
 	}
-	proposal.YAML = render(proposal, kind, path, settings)
+	key := scalar(proposal.Key[0])
+	if len(proposal.Key) > 1 {
+		key = list(proposal.Key)
+	}
+	proposal.YAML = fmt.Sprintf("  %s:\n    kind: %s\n    source: %s\n    key: %s\n%s    # schedule: \"0 2 * * *\"\n", scalar(proposal.Name), s.Kind, s.sourceYAML(), key, settings)
 	return proposal, nil
 }
 
-func render(p Proposal, kind spec.Kind, path, settings string) string {
-	var keys []string
-	for _, name := range p.Key {
-		keys = append(keys, scalar(name))
+func list(names []string) string {
+	scalars := make([]string, len(names))
+	for i, name := range names {
+		scalars[i] = scalar(name)
 	}
-	key := strings.Join(keys, ", ")
-	if len(keys) > 1 {
-		key = "[" + key + "]"
-	}
-	return fmt.Sprintf("  %s:\n    kind: %s\n    source: {file: %s}\n    key: %s\n%s    # schedule: \"0 2 * * *\"\n",
-		scalar(p.Name), kind, scalar(path), key, settings)
+	return "[" + strings.Join(scalars, ", ") + "]"
 }
 
 func declarations(key []string, columns record.Schema) string {

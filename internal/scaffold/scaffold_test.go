@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
+
 	"feeder/internal/config"
 	"feeder/internal/fault"
 	"feeder/internal/preview"
@@ -43,9 +45,9 @@ func parse(t *testing.T, dir, entry, name string) (*config.Config, spec.Pipeline
 }
 
 // propose also checks that the proposal, as a config, reads every row under the proposed key.
-func propose(t *testing.T, dir, path string) (scaffold.Proposal, spec.Pipeline) {
+func propose(t *testing.T, dir, path string, settings ...string) (scaffold.Proposal, spec.Pipeline) {
 	t.Helper()
-	proposal, err := scaffold.Propose(t.Context(), spec.Features, dir, path)
+	proposal, err := scaffold.Propose(t.Context(), scaffold.Request{Kind: spec.Features, Dir: dir, Path: path, Settings: settings})
 	must(t, err)
 	_, p := parse(t, dir, proposal.YAML, proposal.Name)
 	read, err := preview.Of(t.Context(), nil, p, nil, 1000)
@@ -58,12 +60,12 @@ func propose(t *testing.T, dir, path string) (scaffold.Proposal, spec.Pipeline) 
 func TestVectorsProposalTakesTheFirstListOfNumbers(t *testing.T) {
 	dir := t.TempDir()
 	path := write(t, dir, "a.jsonl", `{"id":1,"tags":["x"],"e, v2":[0.5,1],"other":[1,2]}`)
-	proposal, err := scaffold.Propose(t.Context(), spec.Vectors, dir, path)
+	proposal, err := scaffold.Propose(t.Context(), scaffold.Request{Kind: spec.Vectors, Dir: dir, Path: path})
 	must(t, err)
 	if _, p := parse(t, dir, proposal.YAML, "a"); p.Kind != spec.Vectors || p.Vector.Column != "e, v2" || !slices.Equal(p.Key, []string{"id"}) {
 		t.Errorf("got\n%s", proposal.YAML)
 	}
-	if _, err := scaffold.Propose(t.Context(), spec.Vectors, dir, write(t, dir, "b.csv", "id,n\n1,2\n")); fault.KindOf(err) != fault.BadInput {
+	if _, err := scaffold.Propose(t.Context(), scaffold.Request{Kind: spec.Vectors, Dir: dir, Path: write(t, dir, "b.csv", "id,n\n1,2\n")}); fault.KindOf(err) != fault.BadInput {
 		t.Errorf("data without vectors gave %v", err)
 	}
 }
@@ -99,7 +101,7 @@ func TestProposalPicksTheKey(t *testing.T) {
 
 func TestDataWithoutAKeyIsBadInput(t *testing.T) {
 	dir := t.TempDir()
-	if _, err := scaffold.Propose(t.Context(), spec.Features, dir, write(t, dir, "data.csv", "x,y\n0.5,true\n")); fault.KindOf(err) != fault.BadInput {
+	if _, err := scaffold.Propose(t.Context(), scaffold.Request{Kind: spec.Features, Dir: dir, Path: write(t, dir, "data.csv", "x,y\n0.5,true\n")}); fault.KindOf(err) != fault.BadInput {
 		t.Errorf("got %v", err)
 	}
 }
@@ -154,5 +156,33 @@ func TestAUniqueColumnIsAKeyOnItsOwn(t *testing.T) {
 	dir := t.TempDir()
 	if got, _ := propose(t, dir, write(t, dir, "a.csv", "country,email\nfr,a\nfr,b\n")); !slices.Equal(got.Key, []string{"email"}) {
 		t.Errorf("got %q", got.Key)
+	}
+}
+
+func TestProposalsFitDataAsPeopleHaveIt(t *testing.T) {
+	type nested struct {
+		ID  int64             `parquet:"id"`
+		Map map[string]string `parquet:"m"`
+		N   int64             `parquet:"n"`
+	}
+	var columnar strings.Builder
+	must(t, parquet.Write(&columnar, []nested{{ID: 1, N: 2}}))
+	for _, c := range []struct{ name, content, setting, want string }{
+		{"a.csv", "Report\r\r;id;n\r0;1;1.234,5\r", "", `{"id":"1","n":1234.5}`},
+		{"a.csv", "id,n\n1,\xcc\xe8\xf0\n", "encoding=windows-1251", `{"id":"1","n":"Мир"}`},
+		{"a.csv", "id;n\n1;1,045\n", "decimal=,", `{"id":"1","n":1.045}`},
+		{"a.csv", "a,b\n", "header=[id, n]", `{"id":"a","n":"b"}`},
+		{"a.csv", "id,g,v,o\n1,a|b,[0.5 1. ],\"{\"\"k\"\":1}\"\n", "", `{"id":"1","g":["a","b"],"v":[0.5,1],"o":"{\"k\":1}"}`},
+		{"000000_0", "1\x01\\N\x01x\n", "", `{"column_1":"1","column_2":null,"column_3":"x"}`},
+		{"a.json", `[{"user":{"id":1,"geo":{"city":"x"}},"n":2}]`, "", `{"user.id":"1","user.geo.city":"x","n":2}`},
+		{"a.parquet", columnar.String(), "", `{"id":"1","n":2}`},
+	} {
+		dir := t.TempDir()
+		settings := slices.DeleteFunc([]string{c.setting}, func(s string) bool { return s == "" })
+		proposal, p := propose(t, dir, write(t, dir, c.name, c.content), settings...)
+		read, err := preview.Of(t.Context(), nil, p, nil, 1)
+		if must(t, err); string(read.Sample[0]) != c.want {
+			t.Errorf("got %s, want %s, from\n%s", read.Sample[0], c.want, proposal.YAML)
+		}
 	}
 }

@@ -39,7 +39,7 @@ func scanShard(ctx context.Context, src Source, plan Plan, shard int, batch *Bat
 		} else if err != nil {
 			return false, err
 		}
-		records += int64(len(batch.Rows) + len(batch.Rejects))
+		records += int64(batch.Len())
 		if !yield(batch, nil) {
 			return false, nil
 		}

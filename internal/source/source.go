@@ -49,9 +49,14 @@ type Batch struct {
 	// type. Key is left empty. Values are immutable and may be kept; the slices may not.
 	Rows    []record.Row
 	Rejects []Reject
+	// Filtered are the rows that the pipeline's `where` leaves out. Only their keys, cursor and deletion flag are of use.
+	Filtered []record.Row
 	// Cells backs the rows' Values.
 	Cells []record.Value
 }
+
+// Len returns how many records the batch has.
+func (b *Batch) Len() int { return len(b.Rows) + len(b.Rejects) + len(b.Filtered) }
 
 // Reject is a record that could not be read.
 type Reject struct {
@@ -112,6 +117,8 @@ type Want struct {
 	Key []string
 	// Select, if set, names the only other columns to read. They must exist.
 	Select []string
+	// Also names columns that must exist where all are read, and that a source may have only if asked.
+	Also []string
 	// Loose lets Select name columns that the source lacks, and reads a JSON number such as 7.0 as 7.
 	Loose bool
 	// Declared columns must exist and take these types. A value that does not fit is rejected.

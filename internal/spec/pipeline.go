@@ -4,6 +4,7 @@ package spec
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"feeder/internal/fault"
@@ -82,7 +83,7 @@ type Source struct {
 	// Incremental says that each partition holds only its period's changes.
 	Incremental bool `json:"incremental,omitempty"`
 
-	// File is an absolute path or glob: a file, a directory of parts, or partitions.
+	// File is an absolute path, an s3:// URL or a glob of either: a file, a directory of parts, or partitions.
 	File string `json:"file,omitempty"`
 	// Root is the config's directory. It is taken literally where File starts with it,
 	// and messages show paths relative to it.
@@ -95,9 +96,31 @@ type Source struct {
 	Separator string `json:"separator,omitempty"`
 	// Encoding is the WHATWG name of text without a byte-order mark. Empty is UTF-8.
 	Encoding string `json:"encoding,omitempty"`
+	Header   Header `json:"header,omitzero"`
+	// Decimal is "." or ",". Empty leaves it to the reader.
+	Decimal string           `json:"decimal,omitempty"`
+	Dates   record.DateOrder `json:"dates,omitempty"`
 	// Zone is the IANA zone of times that state none. Empty is UTC.
 	Zone string `json:"zone,omitempty"`
+	// Connection names the object store of an s3:// File. Empty is the one named s3, or else the environment's.
+	Connection string `json:"connection,omitempty"`
+
+	Shape Shape `json:"shape,omitzero"`
 }
+
+// Header says where a CSV file's column names are. The zero Header leaves it to the reader.
+type Header struct {
+	// Line is counted from 1.
+	Line int64 `json:"line,omitempty"`
+	// Names are the columns of a file that has no header.
+	Names []string `json:"names,omitempty"`
+}
+
+// S3Scheme starts a File that is in an object store.
+const S3Scheme = "s3://"
+
+// InS3 reports whether File is in an object store.
+func (s Source) InS3() bool { return strings.HasPrefix(s.File, S3Scheme) }
 
 // Location returns the zone of times that state none.
 func (s Source) Location() (*time.Location, error) {

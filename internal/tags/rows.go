@@ -27,7 +27,7 @@ type Row struct {
 	Nulls []uint16
 	// Letter is set in place of the document.
 	Letter *ledger.Letter
-	// Filtered rows lie before the window.
+	// Filtered rows lie before the window, or are left out by `where`.
 	Filtered bool
 }
 
@@ -125,11 +125,18 @@ func (r *Reader) Read(page *source.Page, visit func(Row)) error {
 		}
 	}
 	rejects := page.Rejects
-	for _, row := range page.Rows {
+	for rows, left := page.Rows, page.Filtered; len(rows)+len(left) > 0; {
+		var row record.Row
+		unwanted := len(rows) == 0 || len(left) > 0 && left[0].Position < rows[0].Position
+		if unwanted {
+			row, left = left[0], left[1:]
+		} else {
+			row, rows = rows[0], rows[1:]
+		}
 		for ; len(rejects) > 0 && rejects[0].Position < row.Position; rejects = rejects[1:] {
 			visit(Row{Letter: r.letter(page, rejects[0], source.Mark{})})
 		}
-		converted, err := r.row(page, row)
+		converted, err := r.row(page, row, unwanted)
 		if err != nil {
 			return err
 		}
@@ -141,7 +148,12 @@ func (r *Reader) Read(page *source.Page, visit func(Row)) error {
 	return nil
 }
 
-func (r *Reader) row(page *source.Page, row record.Row) (Row, error) {
+// row takes one that `where` leaves out as missing from the source, since another with its key may pass.
+// Change folders have no reconciling to remove it, so there it is a deletion.
+func (r *Reader) row(page *source.Page, row record.Row, unwanted bool) (Row, error) {
+	if unwanted && !r.p.Source.Incremental {
+		return Row{Filtered: true}, nil
+	}
 	for i := range r.parts {
 		r.parts[i] = row.Values[i].Text()
 	}
@@ -178,9 +190,9 @@ func (r *Reader) row(page *source.Page, row record.Row) (Row, error) {
 	if err := tagstore.CheckKey(key); err != nil {
 		return invalid(r.p.Key[0], err.Error()), nil
 	}
-	if deleted, err := r.isDeleted(row); err != nil {
+	if deleted, err := r.isDeleted(row); err != nil && !unwanted {
 		return invalid(r.p.Sync.Deleted, fmt.Sprint(r.p.Sync.Deleted, " ", err)), nil
-	} else if deleted {
+	} else if deleted || unwanted {
 		return Row{Document: tagstore.Tombstone(strings.Clone(key), at)}, nil
 	}
 	var nulls []uint16

@@ -3,6 +3,7 @@ package tags
 import (
 	"encoding/json"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -98,6 +99,8 @@ type settings struct {
 	Fields  []string               `json:"fields,omitempty"`
 	Deleted string                 `json:"deleted,omitempty"`
 	Columns map[string]record.Type `json:"columns,omitempty"`
+	Shape   spec.Shape             `json:"shape,omitzero"`
+	Dialect []string               `json:"dialect,omitempty"`
 }
 
 func hashOf[T shape | settings](value T) string {
@@ -115,7 +118,8 @@ func Settings(p spec.Pipeline) string {
 	s := p.Source
 	return hashOf(settings{
 		From: []string{strings.TrimPrefix(s.File, s.Root), s.Database.URL, s.Database.Table, s.Database.Query, s.HTTP.URL, s.HTTP.Items, s.Options, s.Zone},
-		Tags: p.Sync.Tags, Fields: p.Sync.Fields, Deleted: p.Sync.Deleted, Columns: p.Columns,
+		Tags: p.Sync.Tags, Fields: p.Sync.Fields, Deleted: p.Sync.Deleted, Columns: p.Columns, Shape: s.Shape,
+		Dialect: slices.DeleteFunc(append([]string{s.Decimal, string(s.Dates)}, s.Header.Names...), func(text string) bool { return text == "" }),
 	})
 }
 

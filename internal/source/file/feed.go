@@ -5,7 +5,6 @@ import (
 	"iter"
 
 	"feeder/internal/source"
-	"feeder/internal/spec"
 )
 
 // Feed reads files for a pipeline that syncs changes. Files cannot be asked for a
@@ -16,14 +15,8 @@ type Feed struct {
 
 var _ source.Feed = (*Feed)(nil)
 
-// NewFeed checks the settings. It does not look at the files.
-func NewFeed(src spec.Source, covers spec.Covers) (*Feed, error) {
-	s, err := New(src, covers)
-	if err != nil {
-		return nil, err
-	}
-	return &Feed{source: s}, nil
-}
+// NewFeed returns the source as a feed.
+func NewFeed(s *Source) *Feed { return &Feed{source: s} }
 
 // Head implements source.Feed. It chooses the newest ready input, or the change folders to read.
 //

@@ -21,9 +21,7 @@ func march(day int) time.Time { return time.Date(2026, 3, day, 0, 0, 0, 0, time.
 func feedOf(tb testing.TB, files tree, src spec.Source) *Feed {
 	tb.Helper()
 	src.Marker = "_SUCCESS"
-	f, err := NewFeed(sourceOf(tb, files, src, spec.Covers{}).spec, spec.Covers{})
-	must(tb, err)
-	return f
+	return NewFeed(sourceOf(tb, files, src, spec.Covers{}))
 }
 
 // headOf passes the head through JSON, as a run does.

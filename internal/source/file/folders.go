@@ -3,7 +3,6 @@ package file
 import (
 	"context"
 	"hash/crc32"
-	"path/filepath"
 	"time"
 
 	"feeder/internal/source"
@@ -40,11 +39,8 @@ func stampSum(in source.Input) uint32 { return crc32.ChecksumIEEE([]byte(in.Stam
 
 // reopen lists the parts of the ith folder, and fails if they are not those that Head saw.
 func (s *Source) reopen(ctx context.Context, f folders, i int) (source.Input, error) {
-	name, path := f.Names[i], f.Names[i]
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(s.spec.Root, path)
-	}
-	in, err := s.revisit(ctx, name, path)
+	name := f.Names[i]
+	in, err := s.revisit(ctx, name, s.files.Path(name))
 	if err != nil {
 		return source.Input{}, err
 	}

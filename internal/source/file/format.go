@@ -3,6 +3,7 @@ package file
 import (
 	"context"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"feeder/internal/fault"
@@ -36,9 +37,20 @@ func (s *Source) format(in source.Input) (format, error) {
 		return &parquet.Format{Files: s.files, Zone: s.zone}, nil
 	}
 	return &text.Format{
-		Files: s.files, Kind: kind, Separator: s.spec.Separator,
+		Files: s.files, Kind: kind, Separator: s.spec.Separator, Header: s.spec.Header, Decimal: s.spec.Decimal, Dates: s.spec.Dates,
 		Encoding: s.encoding, Zone: s.zone, ShardBytes: s.shardBytes,
 	}, nil
+}
+
+// hivePart is how Hive names a table's files, whatever their format.
+var hivePart = regexp.MustCompile(`^\d{6}_\d+(_copy_\d+)?$`)
+
+func (s *Source) formatOf(path string) spec.Format {
+	_, name := text.Compression(path)
+	if ext := filepath.Ext(name); ext != "" || s.spec.Separator == "" && s.spec.Header.Names == nil && !hivePart.MatchString(filepath.Base(name)) {
+		return formatByExtension[strings.ToLower(ext)]
+	}
+	return spec.CSV
 }
 
 // formatByName returns "" for an input without data, which every format reads alike.
@@ -49,8 +61,7 @@ func (s *Source) formatByName(in source.Input) (spec.Format, error) {
 		if part.Size == 0 {
 			continue
 		}
-		_, name := text.Compression(part.Path)
-		switch found := formatByExtension[strings.ToLower(filepath.Ext(name))]; {
+		switch found := s.formatOf(part.Path); {
 		case found != "" && kind == "":
 			kind, known = found, s.files.Name(part.Path)
 		case (found == "" || found != kind) && stray == "":

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,21 +46,45 @@ func (s *Source) stat(ctx context.Context, path string) (blob.Info, bool, error)
 	return info, true, nil
 }
 
-func (s *Source) list(ctx context.Context, dir string) ([]string, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	names, err := s.files.Store.List(ctx, dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, s.files.StoreError(dir, err)
-	}
-	return names, nil
+// A listing has a directory's names, and what the store told of each along with it.
+type listing struct {
+	names []string
+	infos map[string]blob.Info
 }
 
-// glob differs from filepath.Glob in that the root is literal, hidden names
-// do not match, and a directory that cannot be read is an error.
-func (s *Source) glob(ctx context.Context) ([]match, error) {
+func (s *Source) list(ctx context.Context, dir string) (l listing, err error) {
+	if err := ctx.Err(); err != nil {
+		return l, err
+	}
+	if store, ok := s.files.Store.(blob.Stating); ok {
+		l.infos, err = store.ListInfo(ctx, dir)
+		l.names = slices.Sorted(maps.Keys(l.infos))
+	} else {
+		l.names, err = s.files.Store.List(ctx, dir)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return l, s.files.StoreError(dir, err)
+	}
+	return l, nil
+}
+
+// statIn is stat for a path in a directory that has been listed.
+func (s *Source) statIn(ctx context.Context, l listing, path string) (blob.Info, bool, error) {
+	if info, ok := l.infos[filepath.Base(path)]; ok {
+		return info, true, nil
+	}
+	return s.stat(ctx, path)
+}
+
+// base returns the directory that a glob starts from, if it is there, and the pattern below it.
+func (s *Source) base(ctx context.Context) (_ []match, pattern string, _ error) {
 	base, pattern := ".", s.spec.File
+	if s.files.Scheme != "" {
+		// Credentials may be good for one prefix alone, so nothing above it is looked at.
+		literal := pattern[:strings.IndexAny(pattern+"*", "*?[")]
+		end := strings.LastIndex(literal, separator) + 1
+		return []match{{path: filepath.Clean(pattern[:end]), info: blob.Info{Dir: true}}}, pattern[end:], nil
+	}
 	if rel, err := filepath.Rel(s.spec.Root, pattern); err == nil && filepath.IsLocal(rel) {
 		base, pattern = s.spec.Root, rel
 	} else if filepath.IsAbs(pattern) {
@@ -67,9 +92,18 @@ func (s *Source) glob(ctx context.Context) ([]match, error) {
 	}
 	info, found, err := s.stat(ctx, base)
 	if !found {
+		return nil, "", err
+	}
+	return []match{{path: base, info: info}}, pattern, nil
+}
+
+// glob differs from filepath.Glob in that the root is literal, hidden names
+// do not match, and a directory that cannot be read is an error.
+func (s *Source) glob(ctx context.Context) ([]match, error) {
+	matches, pattern, err := s.base(ctx)
+	if err != nil {
 		return nil, err
 	}
-	matches := []match{{path: base, info: info}}
 	for segment := range strings.SplitSeq(pattern, separator) {
 		var next []match
 		for _, parent := range matches {
@@ -85,9 +119,10 @@ func (s *Source) glob(ctx context.Context) ([]match, error) {
 }
 
 func (s *Source) expand(ctx context.Context, parent match, segment string) ([]match, error) {
+	var listed listing
 	child := func(name string, wild bool) ([]match, error) {
 		path := filepath.Join(parent.path, name)
-		info, found, err := s.stat(ctx, path)
+		info, found, err := s.statIn(ctx, listed, path)
 		if !found {
 			return nil, err
 		}
@@ -100,11 +135,10 @@ func (s *Source) expand(ctx context.Context, parent match, segment string) ([]ma
 	if _, err := filepath.Match(segment, ""); err != nil || strings.Contains(segment, "**") {
 		return nil, fault.Config.Errorf("`file:` %s is not a valid pattern; use *, ? or [0-9] within one name", s.files.Name(s.spec.File))
 	}
-	names, err := s.list(ctx, parent.path)
-	if err != nil {
+	if listed, err = s.list(ctx, parent.path); err != nil {
 		return nil, err
 	}
-	for _, name := range names {
+	for _, name := range listed.names {
 		if ok, _ := filepath.Match(segment, name); !ok || hidden(name) && name[0] != segment[0] {
 			continue
 		}

@@ -20,6 +20,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/source"
+	"feeder/internal/source/file/blob"
 	"feeder/internal/spec"
 )
 
@@ -58,7 +59,7 @@ func sourceOf(tb testing.TB, files tree, src spec.Source, covers spec.Covers) *S
 		}
 	}
 	src.File = filepath.Join(src.Root, cmp.Or(src.File, "d"))
-	s, err := New(src, covers)
+	s, err := New(blob.Local{}, src, covers)
 	must(tb, err)
 	return s
 }

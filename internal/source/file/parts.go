@@ -24,12 +24,12 @@ func (s *Source) walk(ctx context.Context, dir string, depth int, visit func(pat
 	if depth > maxDepth {
 		return fault.BadInput.Errorf("%s is more than %d folders deep; is there a loop of links?", s.files.Name(dir), maxDepth)
 	}
-	names, err := s.list(ctx, dir)
+	listed, err := s.list(ctx, dir)
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(names, compareNatural)
-	for _, name := range names {
+	slices.SortFunc(listed.names, compareNatural)
+	for _, name := range listed.names {
 		if kind, ok := tableLogs[name]; ok {
 			return fault.Config.Errorf("%s is a %s table, whose files include deleted rows; export it as plain Parquet", s.files.Name(dir), kind)
 		}
@@ -37,7 +37,7 @@ func (s *Source) walk(ctx context.Context, dir string, depth int, visit func(pat
 			continue
 		}
 		path := filepath.Join(dir, name)
-		info, _, err := s.stat(ctx, path)
+		info, _, err := s.statIn(ctx, listed, path)
 		if err == nil {
 			err = visit(path, info)
 		}
@@ -69,7 +69,7 @@ func (s *Source) refuseTable(ctx context.Context, c candidate) error {
 			return nil
 		}
 		// year=2026/month=03 is dated, but the pattern to suggest goes on to the days.
-		if days, _ := s.list(ctx, path); err == nil && t.Unit == partition.Month && slices.ContainsFunc(days, isDayFolder) {
+		if days, _ := s.list(ctx, path); err == nil && t.Unit == partition.Month && slices.ContainsFunc(days.names, isDayFolder) {
 			return nil
 		}
 		for i, name := range inner {

@@ -11,6 +11,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/source"
+	"feeder/internal/source/file/blob"
 	"feeder/internal/spec"
 	"feeder/internal/stack/stacktest"
 )
@@ -18,7 +19,7 @@ import (
 func loadPublic(t *testing.T, set, name string, want source.Want) (result, error) {
 	t.Helper()
 	dir := stacktest.Shared(t, set)
-	s, err := New(spec.Source{Root: dir, File: filepath.Join(dir, name)}, spec.Covers{})
+	s, err := New(blob.Local{}, spec.Source{Root: dir, File: filepath.Join(dir, name)}, spec.Covers{})
 	must(t, err)
 	s.shardBytes = 100_000
 	return load(t, s, want)

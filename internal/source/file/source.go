@@ -40,14 +40,19 @@ type Source struct {
 var _ source.Source = (*Source)(nil)
 
 // New checks the settings. It does not look at the files.
-func New(src spec.Source, covers spec.Covers) (*Source, error) {
+func New(store blob.Store, src spec.Source, covers spec.Covers) (*Source, error) {
 	if err := checkSettings(src); err != nil {
 		return nil, err
+	}
+	files := table.Files{Store: store, Root: src.Root}
+	if src.InS3() {
+		files.Scheme = spec.S3Scheme
+		src.File = files.Path(src.File)
 	}
 	src.File = filepath.Clean(src.File)
 	s := &Source{
 		spec:       src,
-		files:      table.Files{Store: blob.Local{}, Root: src.Root},
+		files:      files,
 		calendar:   partition.Calendar{Covers: covers},
 		shardBytes: defaultShardBytes,
 	}
@@ -78,8 +83,8 @@ func checkSettings(src spec.Source) error {
 	switch {
 	case src.File == "":
 		return fault.Config.Errorf("the source has no `file:`")
-	case strings.Contains(src.File, "://"):
-		return fault.Config.Errorf("`file:` takes a local path, not a URL")
+	case strings.Contains(src.File, "://") && !src.InS3():
+		return fault.Config.Errorf("`file:` takes a local path or an s3:// URL")
 	case utf8.RuneCountInString(src.Separator) > 1 || strings.ContainsAny(src.Separator, "\"\r\n\x00\ufffd"):
 		return fault.Config.Errorf("`separator:` %q must be one character, and not a quote or a line break", src.Separator)
 	}
@@ -133,7 +138,7 @@ func (s *Source) Plan(ctx context.Context, in source.Input, want source.Want, pr
 	if err != nil {
 		return source.Plan{}, err
 	}
-	return f.Plan(ctx, in, want, progress)
+	return planWithFolders(ctx, f, in, want, progress)
 }
 
 // Open implements source.Source. The strings of its values share the memory of
@@ -143,5 +148,5 @@ func (s *Source) Open(ctx context.Context, plan source.Plan, shard int) (source.
 	if err != nil {
 		return nil, err
 	}
-	return f.Open(ctx, plan, shard)
+	return s.openWithFolders(ctx, f, plan, shard)
 }

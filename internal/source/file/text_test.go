@@ -7,6 +7,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/source"
+	"feeder/internal/source/file/blob"
 	"feeder/internal/source/file/table"
 	"feeder/internal/spec"
 )
@@ -57,7 +58,7 @@ func TestCSVValues(t *testing.T) {
 			name: "types", files: csvFile("id,n,f,b,t,s,none\n1,0,1,true,2026-03-01 10:00:00,NA,\n2,,NaN,,,\\N,\n3,-4,2.5,False,,x,\n"), want: byID,
 			expect: `id:string n:int64 f:float b:bool t:timestamp s:string none:unknown / ["1" 0 1 true "2026-03-01T10:00:00Z" "NA" null] / ["2" null null null null null null] / ["3" -4 2.5 false null "x" null]`,
 		},
-		{name: "no key wanted", files: csvFile("a,b;c;d\n1,2;3;4\n"), expect: `a,b:string c:int64 d:int64 / ["1,2" 3 4]`},
+		{name: "no key wanted", files: csvFile("a,b;c;d\n1,2;3;4\n"), expect: `a,b:float c:int64 d:int64 / [1.2 3 4]`},
 		{name: "the key picks the separator", files: csvFile("id;a,b,c\n1;x,y,z\n"), want: byID, expect: `id:string a,b,c:string / ["1" "x,y,z"]`},
 		{name: "a later part widens a type", files: tree{"d/1.csv": "id,a\n1,5\n", "d/2.csv": "a;id\n05;2\n"}, want: byID, expect: `id:string a:string / ["1" "5"] / ["2" "05"]`},
 		{name: "quotes", files: csvFile("id,a\n1,\"x\n\n\"\"y\"\", z\"\n2,5\" disk\n"), want: byID, expect: `id:string a:string / ["1" "x\n\n\"y\", z"] / ["2" "5\" disk"]`},
@@ -68,7 +69,6 @@ func TestCSVValues(t *testing.T) {
 		{name: "a held number does not swallow an id", files: csvFile("id,a\n1,3.0\n,\n2,007\n"), want: holding(types{"a": record.Int64}), expect: `id:string a:int64 / ["1" 3] / u.csv line 4: a "007" would lose its spelling as int64; declare the type under ` + "`columns:`"},
 		{name: "a declared number may be padded", files: csvFile("id,a\n1,03\n"), want: declaring(types{"a": record.Int64}), expect: `id:string a:int64 / ["1" 3]`},
 		{name: "fixed precision", files: tree{"u.tsv": "id\ta\n1\t1.045\n"}, want: byID, expect: `id:string a:float / ["1" 1.045]`},
-		{name: "thousands in an integer", files: csvFile("id;a\n1;1.000\n"), want: holding(types{"a": record.Int64}), expect: `id:string a:int64 / u.csv line 2: a "1.000" may have a decimal point or a thousands separator`},
 		{name: "header only", files: csvFile("id,a\n"), want: holding(types{"a": record.Float}), expect: "id:string a:float"},
 		{name: "zero bytes", files: csvFile(""), want: holding(types{"a": record.Float}), expect: "id:string a:float"},
 		{name: "no parts", files: tree{"d/_SUCCESS": ""}, want: selecting("a"), expect: "id:string a:unknown"},
@@ -127,19 +127,16 @@ func TestBrokenTextFailsTheFile(t *testing.T) {
 		"line 2: a quote opens and runs to line 4":      csvFile("id,a\n1,\"x\n2,y\n3,\"z\"\n"),
 		"u.tsv line 2: a quote opens and runs":          {"u.tsv": "id\ta\n1\t\"x\n2\t5\"\n"},
 		"line 4: the file ends after 1 of 2 fields":     csvFile(rows + "3"),
-		"u.csv line 1: lines end in a bare CR":          csvFile("id,a\r1,x\r"),
-		"u.csv line 2: lines end in a bare CR":          csvFile("id,a\n1,x\r2,y\r"),
-		"u.jsonl line 1: lines end in a bare CR":        jsonlFile("{\"id\":1}\r{\"id\":2}\r"),
+		"u.csv line 2: some lines end in LF":            csvFile("id,a\n1,x\r2,y\r"),
 		`the header has two columns named "a"`:          csvFile("id,a,a\n1,2,3\n"),
-		"line 2: column 1 has a value but no name":      csvFile(",id\n0,1\n"),
+		"line 2: column 1 has a value but no name":      csvFile(",id\nx,1\n"),
 		"line 2: the line is longer than 16 MiB":        csvFile("id\n" + strings.Repeat("x", table.MaxRecordBytes+1) + "\n"),
 		"u.csv.gz is cut short or damaged":              {"u.csv.gz": cut(gzipped(rows), 8)},
 		"v.csv.gz is cut short or damaged":              {"v.csv.gz": gzipped(rows)[:1]},
 		"u.csv.zst is cut short or damaged":             {"u.csv.zst": cut(zstded(rows), 4)},
 		"v.csv.zst is cut short or damaged":             {"v.csv.zst": zstded(rows)[:2]},
 		"line 2: the last record stops before its end":  jsonlFile("{\"id\":1}\n{\"id\":2,\"a\":\"x"),
-		"line 1: not a JSON object; JSON Lines has":     {"u.json": `[{"id":1}]`},
-		"with no array around them":                     {"u.json": "[\n{\"id\":1},\n{\"id\":2}\n]\n"},
+		"line 1: not a JSON object; a JSON file is":     {"u.json": `[1]`},
 		`d/2.csv line 1: the header has no column "a"`:  {"d/1.csv": rows, "d/2.csv": "id\n3\n"},
 		`d/1.csv line 1: the header has no column "b"`:  {"d/1.csv": rows, "d/2.csv": "id,a,b\n3,4,5\n"},
 		"d/README.md is not csv as d/a.csv is":          {"d/a.csv": rows, "d/README.md": "hello"},
@@ -161,11 +158,11 @@ func TestEveryTruncationOfACompressedFileFails(t *testing.T) {
 
 func TestWhatOnlyTheConfigCanSettle(t *testing.T) {
 	play(t, []scenario{
-		{name: "mistyped key", files: csvFile("ID;age\n"), want: byID, kind: fault.Config, expect: `has no column "id" (did you mean "ID"?); its columns are "ID", "age"`},
+		{name: "mistyped key", files: csvFile("uid;age\n"), want: byID, kind: fault.Config, expect: `has no column "id" (did you mean "uid"?); its columns are "uid", "age"`},
 		{name: "mistyped select", files: jsonlFile(`{"id":1,"country":"x"}`), want: selecting("contry"), kind: fault.Config, expect: `u.jsonl has no column "contry" (did you mean "country"?)`},
 		{name: "dropped upstream", files: csvFile("id\n"), want: source.Want{Select: []string{"a"}, Held: types{"a": record.Int64}}, kind: fault.BadInput, expect: `no column "a"`},
 		{name: "no format", files: tree{"u.dat": "id\n"}, kind: fault.Config, expect: "set `format:`"},
-		{name: "points", files: csvFile("id;a\n1;31\n2;1.045\n"), kind: fault.Config, expect: `u.csv line 3: a "1.045" may have a decimal point or a thousands separator`},
+		{name: "points", files: csvFile("id;a\n1;31\n2;1.045\n"), kind: fault.Config, expect: `u.csv line 3: a "1.045" may have a decimal mark or a thousands separator`},
 	})
 	for text, src := range map[string]spec.Source{
 		"`file:`":      {},
@@ -174,7 +171,7 @@ func TestWhatOnlyTheConfigCanSettle(t *testing.T) {
 		"`encoding:`":  {File: "/u", Encoding: "klingon"},
 		"`zone:`":      {File: "/u", Zone: "Local"},
 	} {
-		_, err := New(src, spec.Covers{})
+		_, err := New(blob.Local{}, src, spec.Covers{})
 		checkFault(t, err, fault.Config, text)
 	}
 }

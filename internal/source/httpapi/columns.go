@@ -16,6 +16,7 @@ import (
 // decoder turns records into rows, and keeps their columns from page to page.
 type decoder struct {
 	want    source.Want
+	paths   table.Paths
 	zone    *time.Location
 	columns []column
 	index   map[string]int
@@ -36,7 +37,7 @@ var examples = map[record.Type]string{
 }
 
 func newDecoder(want source.Want, earlier record.Schema, zone *time.Location) *decoder {
-	d := &decoder{want: want, zone: zone, index: map[string]int{}}
+	d := &decoder{want: want, paths: table.PathsOf(want), zone: zone, index: map[string]int{}}
 	names := slices.Concat(want.Key, want.Select)
 	if len(want.Select) == 0 {
 		names = append(names, earlier.Names()...)
@@ -82,16 +83,16 @@ func (d *decoder) survey(items []gjson.Result) error {
 		if !item.IsObject() {
 			continue
 		}
-		for key, value := range item.ForEach {
-			i, known := d.index[key.Str]
+		for name, value := range d.paths.Fields(item) {
+			i, known := d.index[name]
 			switch {
 			case known:
-			case len(d.want.Select) > 0 || !utf8.ValidString(key.Str):
+			case len(d.want.Select) > 0 || !utf8.ValidString(name):
 				continue
 			case len(d.columns) >= table.MaxColumns:
 				return table.TooManyColumns("the source")
 			default:
-				i = d.add(strings.Clone(key.Str))
+				i = d.add(strings.Clone(name))
 			}
 			if c := &d.columns[i]; c.inferred {
 				c.guess.AddJSON(value)

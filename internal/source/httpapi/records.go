@@ -54,8 +54,8 @@ func (d *decoder) row(item gjson.Result, position int64, values []record.Value) 
 	if !item.IsObject() {
 		return source.Reject{Reason: "not a JSON object"}
 	}
-	for key, value := range item.ForEach {
-		i, known := d.index[key.Str]
+	for name, value := range d.paths.Fields(item) {
+		i, known := d.index[name]
 		if !known {
 			if len(d.want.Select) == 0 {
 				reject = source.Reject{Reason: "a column's name is not valid UTF-8"}

@@ -22,7 +22,7 @@ import (
 
 // testOnly defines the services that tests can ask for but `feeder up` does not offer.
 func testOnly() []stack.Definition {
-	return []stack.Definition{postgres(), mysqlServer(), FullMilvus()}
+	return []stack.Definition{postgres(), mysqlServer(), seaweedFS(), FullMilvus()}
 }
 
 // joined is set by Main before any test runs.

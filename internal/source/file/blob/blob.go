@@ -16,6 +16,11 @@ type Store interface {
 	Open(ctx context.Context, path string) (File, error)
 }
 
+// Stating is a Store whose listing describes each entry, which spares a call for each.
+type Stating interface {
+	ListInfo(ctx context.Context, dir string) (map[string]Info, error)
+}
+
 // File is read in ranges.
 type File interface {
 	io.ReaderAt

@@ -121,12 +121,28 @@ func (p *planner) addPart(part int, file *table.File) error {
 	return nil
 }
 
+// UnreadableError refuses a column, and lists those of its file that could be read.
+type UnreadableError struct {
+	error
+	Column   string
+	Readable []string
+}
+
+func (e *UnreadableError) Unwrap() error { return e.error }
+
 func (p *planner) addColumn(c *record.Column, place string, footer *parquet.File, top *parquet.Column) error {
 	want := p.columns.Want
 	c.Name = top.Name()
 	f, err := describe(footer, top)
 	if err != nil {
-		return fault.Config.Errorf("%s: column %q is %w, which Feeder cannot read; name the columns to publish under `select:`", place, c.Name, err)
+		unreadable := &UnreadableError{Column: c.Name}
+		for _, other := range footer.Root().Columns() {
+			if _, err := describe(footer, other); err == nil {
+				unreadable.Readable = append(unreadable.Readable, other.Name())
+			}
+		}
+		unreadable.error = fault.Config.Errorf("%s: column %q is %w, which Feeder cannot read; name the columns to publish under `select:`", place, c.Name, err)
+		return unreadable
 	}
 	stated, ok := table.Stated(want, c.Name)
 	switch {

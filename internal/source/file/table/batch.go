@@ -25,7 +25,7 @@ const (
 // It returns how many records fit.
 func Reset(batch *source.Batch, width int) int {
 	rows := max(1, min(BatchRows, batchCells/max(1, width)))
-	batch.Rows, batch.Rejects = batch.Rows[:0], batch.Rejects[:0]
+	batch.Rows, batch.Rejects, batch.Filtered = batch.Rows[:0], batch.Rejects[:0], batch.Filtered[:0]
 	batch.Cells = slices.Grow(batch.Cells[:0], rows*width)[:rows*width]
 	return rows
 }

@@ -18,7 +18,7 @@ func Required(want source.Want) []string {
 	if want.Loose {
 		want.Select = nil
 	}
-	return distinct(want.Key, want.Select, slices.Sorted(maps.Keys(want.Declared)))
+	return distinct(want.Key, want.Select, want.Also, slices.Sorted(maps.Keys(want.Declared)))
 }
 
 // Choose returns the columns to read, keys first, out of those that a place has.
@@ -26,21 +26,39 @@ func Choose(want source.Want, place string, have []string) ([]string, error) {
 	if len(have) > MaxColumns && len(want.Select) == 0 {
 		return nil, TooManyColumns(place)
 	}
-	for _, name := range Required(want) {
-		if slices.Contains(have, name) {
-			continue
-		}
+	if err := Lacking(place, have, Required(want)); err != nil {
 		// A column that has been published before was dropped upstream, not mistyped.
 		kind := fault.Config
-		if _, held := want.Held[name]; held {
+		if _, held := want.Held[err.Names[0]]; held {
 			kind = fault.BadInput
 		}
-		return nil, kind.Errorf("%s has no column %q%s", place, name, hint(name, have))
+		return nil, kind.Errorf("%w", err)
 	}
 	if len(want.Select) > 0 {
 		return slices.DeleteFunc(distinct(want.Key, want.Select), func(name string) bool { return !slices.Contains(have, name) }), nil
 	}
 	return distinct(want.Key, have), nil
+}
+
+// MissingError says which required columns a place lacks.
+type MissingError struct {
+	Names []string
+
+	place string
+	have  []string
+}
+
+func (e *MissingError) Error() string {
+	return fmt.Sprintf("%s has no column %q%s", e.place, e.Names[0], hint(e.Names[0], e.have))
+}
+
+// Lacking returns nil if a place has all that is required.
+func Lacking(place string, have, required []string) *MissingError {
+	missing := slices.DeleteFunc(slices.Clone(required), func(name string) bool { return slices.Contains(have, name) })
+	if len(missing) == 0 {
+		return nil
+	}
+	return &MissingError{Names: missing, place: place, have: have}
 }
 
 // TooManyColumns is the error for a place that passes MaxColumns.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 
 	"feeder/internal/fault"
@@ -20,10 +21,26 @@ import (
 type Files struct {
 	Store blob.Store
 	Root  string
+	// Scheme, such as s3://, stands for the first slash of a path in an object store.
+	Scheme string
 }
 
-// Name returns path as messages show it: relative to the root when under it.
+// Path undoes Name.
+func (f Files) Path(name string) string {
+	if f.Scheme != "" {
+		return "/" + strings.TrimPrefix(name, f.Scheme)
+	}
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(f.Root, name)
+}
+
+// Name returns path as messages show it: as a URL, or relative to the root when under it.
 func (f Files) Name(path string) string {
+	if f.Scheme != "" {
+		return f.Scheme + strings.TrimPrefix(path, "/")
+	}
 	if rel, err := filepath.Rel(f.Root, path); err == nil && filepath.IsLocal(rel) {
 		return rel
 	}

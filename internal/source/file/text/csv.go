@@ -1,32 +1,37 @@
 package text
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
-	"strings"
-	"time"
 
-	"feeder/internal/fault"
 	"feeder/internal/record"
-	"feeder/internal/source"
 	"feeder/internal/source/file/table"
 )
 
 // hiveNull is how Hive, MySQL and PostgreSQL write null in delimited text.
 const hiveNull = `\N`
 
-// wholeFloat is how pandas writes every integer of a column that has a blank. From 2^53 on it has lost digits.
-var wholeFloat = regexp.MustCompile(`^-?(0|[1-9]\d{0,14})\.0$`)
+var (
+	// wholeFloat is how pandas writes every integer of a column that has a blank. From 2^53 on it has lost digits.
+	wholeFloat = regexp.MustCompile(`^-?(0|[1-9]\d{0,14})\.0$`)
+	totalLabel = regexp.MustCompile(`^(?i:(grand )?totals?|sum|summe|gesamt|итого|合计|总计|合計):?$`)
+)
+
+func isNull(text string) bool { return text == "" || text == hiveNull }
 
 // csvSurvey learns the columns and types of CSV parts.
 type csvSurvey struct {
 	format  *Format
 	columns table.Columns
-	guesses []record.Guess
-	// open are the columns whose type has to be inferred.
-	open   []int
-	points []points
+	// settled has each column's type, or Unknown if that has to be inferred.
+	settled []record.Type
+	// watched are the columns that are inferred, or are numbers whose mark is not stated.
+	watched  []int
+	numerals []numerals
 	// floatKeys are the key columns whose every value so far is a whole number with .0 after it.
 	floatKeys []int
 
@@ -34,17 +39,21 @@ type csvSurvey struct {
 	current  layout
 	unnamed  []int
 	splitter *splitter
+	// last is the part's latest record, and before the one above it.
+	last, before string
+	// totals is where the line of the part's row of totals goes.
+	totals *int64
 }
 
-func (s *csvSurvey) begin(l *lines) (int, error) {
+func (s *csvSurvey) begin(l *lines, part *partDetail) error {
 	want := s.columns.Want
-	found, err := s.format.readHeader(l, want)
+	found, err := s.format.readHeader(l, want, knownNames(want, s.columns.Names))
 	if err != nil {
-		return 0, err
+		return err
 	}
 	var names []string
 	var fields []int
-	s.unnamed = nil
+	s.unnamed, s.last, s.before, s.totals = nil, "", "", &part.Totals
 	for i, name := range found.Header {
 		if name != "" {
 			names, fields = append(names, name), append(fields, i)
@@ -52,79 +61,119 @@ func (s *csvSurvey) begin(l *lines) (int, error) {
 			s.unnamed = append(s.unnamed, i)
 		}
 	}
-	if found.Fields, err = s.columns.Match(fmt.Sprintf("%s line %d: the header", l.name, l.number), names); err != nil {
-		return 0, err
+	if found.Fields, err = s.columns.Match(fmt.Sprintf("%s line %d: the header", l.name, max(l.number, 1)), names); err != nil {
+		return err
 	}
 	for i, index := range found.Fields {
 		found.Fields[i] = fields[index]
 	}
 	if s.layouts == nil {
-		s.guesses, s.points = make([]record.Guess, len(s.columns.Names)), make([]points, len(s.columns.Names))
-		for i, name := range s.columns.Names {
-			if slices.Contains(want.Key, name) {
-				s.floatKeys = append(s.floatKeys, i)
-			}
-			if table.Settled(want, name) == record.Unknown {
-				s.open = append(s.open, i)
-			}
+		s.chooseWatched()
+	}
+	s.current, s.splitter = found, newSplitter(l, found)
+	if part.Layout = slices.IndexFunc(s.layouts, found.equal); part.Layout < 0 {
+		part.Layout, s.layouts = len(s.layouts), append(s.layouts, found)
+	}
+	return nil
+}
+
+func (s *csvSurvey) chooseWatched() {
+	want := s.columns.Want
+	s.numerals = make([]numerals, len(s.columns.Names))
+	for i, name := range s.columns.Names {
+		settled := table.Settled(want, name)
+		if s.settled = append(s.settled, settled); slices.Contains(want.Key, name) {
+			s.floatKeys = append(s.floatKeys, i)
+		}
+		if settled == record.Unknown || settled.IsNumber() && s.format.Decimal == "" {
+			s.watched = append(s.watched, i)
 		}
 	}
-	s.current, s.splitter = found, newSplitter(l, found.Separator, len(found.Header))
-	if i := slices.IndexFunc(s.layouts, found.equal); i >= 0 {
-		return i, nil
-	}
-	s.layouts = append(s.layouts, found)
-	return len(s.layouts) - 1, nil
+}
+
+// pointed reports whether a cell with no comma in it is sure to have a decimal point.
+func (s *csvSurvey) pointed() bool {
+	return s.format.Decimal == "." || s.format.Decimal == "" && (s.current.Separator == "," || s.current.Separator == hiveSeparator)
 }
 
 func (s *csvSurvey) next() error {
-	s.splitter.skim = len(s.open)+len(s.unnamed)+len(s.floatKeys) == 0
+	pointed := s.pointed()
+	s.splitter.skim = len(s.unnamed)+len(s.floatKeys) == 0 && (len(s.watched) == 0 || pointed && !slices.Contains(s.settled, record.Unknown))
+	line := s.splitter.line
 	if err := s.splitter.next(); err != nil {
+		if errors.Is(err, io.EOF) && s.endsInTotals() {
+			*s.totals = line
+		}
 		return err
 	}
-	if s.splitter.skim || s.current.flaw(s.splitter) != "" {
+	s.before, s.last = s.last, s.splitter.raw
+	fields := s.splitter.fields
+	if len(fields) == 0 || s.current.flaw(s.splitter) != "" {
 		return nil
 	}
-	fields := s.splitter.fields
 	for _, i := range s.unnamed {
-		if fields[i] != "" {
-			return s.splitter.lines.errorf(s.splitter.line,
-				"column %d has a value but no name in the header; name it, or leave it out with `select:` (pandas writes its index so unless given index=False)", i+1)
+		// pandas writes its index first, and with no name.
+		if text := fields[i]; text != "" && (i > 0 || digitRun(text) < len(text)) {
+			return s.splitter.lines.errorf(s.splitter.line, "column %d has a value but no name in the header; name it, or leave it out with `select:`", i+1)
 		}
+	}
+	keyless := false
+	for i := range s.columns.Want.Key {
+		keyless = keyless || isNull(fields[s.current.Fields[i]])
 	}
 	s.floatKeys = slices.DeleteFunc(s.floatKeys, func(i int) bool {
 		text := fields[s.current.Fields[i]]
-		return text != "" && text != hiveNull && !wholeFloat.MatchString(text)
+		return !isNull(text) && !wholeFloat.MatchString(text)
 	})
-	grouping := s.current.mayGroupByPoint()
-	for _, i := range s.open {
-		text := fields[s.current.Fields[i]]
-		if text == "" || text == hiveNull {
-			continue
-		}
-		s.guesses[i].Add(text)
-		if grouping && !s.points[i].decimal {
-			s.points[i].add(text, s.splitter)
+	if keyless {
+		return nil // it will be set aside, and may be a row of units
+	}
+	for _, i := range s.watched {
+		if text := fields[s.current.Fields[i]]; !isNull(text) {
+			s.numerals[i].add(s.format.Dates.ISO(text), s.settled[i] == record.Unknown, pointed, s.splitter)
 		}
 	}
 	return nil
 }
 
-func (s *csvSurvey) finish(string) (record.Schema, []layout, error) {
+// endsInTotals takes a last record for a spreadsheet's totals if it starts with such a word, and is unlike the one above.
+func (s *csvSurvey) endsInTotals() bool {
+	last, whole := cutLine(s.last, s.current.Separator)
+	before, _ := cutLine(s.before, s.current.Separator)
+	return whole && before.named > 0 && totalLabel.MatchString(last.Header[0]) && last.named > 1 && (isNumeral(before.Header[0]) || last.named < before.named)
+}
+
+func (s *csvSurvey) finish(_ string, d *detail) (record.Schema, error) {
 	if s.layouts == nil {
-		return table.EmptySchema(s.columns.Want), nil, nil
+		return table.EmptySchema(s.columns.Want), nil
+	}
+	d.Layouts, d.FloatKeys = s.layouts, s.floatKeys
+	numbers := slices.DeleteFunc(slices.Clone(s.watched), func(i int) bool { return !s.numerals[i].couldBeNumbers(s.settled[i]) })
+	var marks []mark
+	for _, i := range numbers {
+		if shown := s.numerals[i].shown(); shown != "" && !slices.Contains(marks, shown) {
+			marks = append(marks, shown)
+		}
+	}
+	var agreed mark
+	if len(marks) == 1 {
+		agreed = marks[0]
 	}
 	schema := make(record.Schema, len(s.columns.Names))
 	for i, name := range s.columns.Names {
-		schema[i] = column(s.columns.Want, name, &s.guesses[i])
-		if p := s.points[i]; schema[i].Type == record.Float && p.ambiguous() {
-			return nil, nil, fault.Config.Errorf("%s: %s %q may have a decimal point or a thousands separator; declare the column as float under `columns:`, or export it without separators", p.place, name, p.example)
+		schema[i] = record.Column{Name: name, Type: s.settled[i]}
+		m := mark(s.format.Decimal)
+		if m == "" && slices.Contains(numbers, i) {
+			var err error
+			if m, err = s.numerals[i].settle(schema[i], s.layouts[0].Separator, agreed); err != nil {
+				return nil, err
+			}
+		}
+		if schema[i].Type = cmp.Or(s.settled[i], s.numerals[i].typeUnder(m)); m == comma && schema[i].Type.IsNumber() {
+			d.Commas = append(d.Commas, i)
 		}
 	}
-	for i := range s.layouts {
-		s.layouts[i].FloatKeys = s.floatKeys
-	}
-	return schema, s.layouts, nil
+	return schema, nil
 }
 
 // flaw says why the splitter's record does not fit the header, if it does not.
@@ -138,47 +187,4 @@ func (l layout) flaw(s *splitter) string {
 		return "this record repeats the header"
 	}
 	return ""
-}
-
-type csvDecoder struct {
-	layout   layout
-	splitter *splitter
-	columns  []target
-	zone     *time.Location
-}
-
-func (d *csvDecoder) next(values []record.Value, reject *source.Reject) (int64, string, error) {
-	s := d.splitter
-	if err := s.next(); err != nil {
-		return 0, "", err
-	}
-	if reject.Reason = d.layout.flaw(s); reject.Reason != "" {
-		// With a field too many or too few, any field may be a piece of another.
-		clear(values)
-		return s.line, s.raw, nil
-	}
-	grouping := d.layout.mayGroupByPoint()
-	for i := range d.columns {
-		column, text := &d.columns[i], s.fields[d.layout.Fields[i]]
-		if text == "" || text == hiveNull {
-			values[i] = record.Value{}
-			continue
-		}
-		if slices.Contains(d.layout.FloatKeys, i) {
-			text = strings.TrimSuffix(text, ".0")
-		}
-		v, err := record.Parse(text, column.Type, d.zone)
-		if err == nil && column.guarded {
-			err = column.keepsSpelling(text)
-		}
-		if err == nil && column.Type == record.Int64 && grouping && groupedByPoint(text) {
-			err = fmt.Errorf("%q may have a decimal point or a thousands separator", text)
-		}
-		if err != nil {
-			column.blame(reject, err)
-			break
-		}
-		values[i] = v
-	}
-	return s.line, s.raw, nil
 }

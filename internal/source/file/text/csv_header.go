@@ -1,89 +1,259 @@
 package text
 
 import (
+	"cmp"
+	"errors"
+	"io"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+
+	"feeder/internal/fault"
 	"feeder/internal/source"
 	"feeder/internal/source/file/table"
 	"feeder/internal/spec"
 )
 
+const (
+	// hiveSeparator and hiveListSeparator are Hive's defaults. Its files have no quoting.
+	hiveSeparator, hiveListSeparator = "\x01", "\x02"
+	// headerWithin is how many lines are searched for the header.
+	headerWithin = 50
+)
+
+// separatorLine is how a file tells Excel its separator.
+var separatorLine = regexp.MustCompile(`^"?(?i:sep)=([^"\r])"?[ \t,;]*$`)
+
 // layout is how one CSV part is arranged.
 type layout struct {
-	Separator string   `json:"separator"`
-	Header    []string `json:"header"`
+	Separator string `json:"separator"`
+	// Padded says that a space follows each separator, and is no part of the value.
+	Padded bool     `json:"padded,omitempty"`
+	Header []string `json:"header"`
 	// Fields holds, for each column of the schema, its index in the header.
 	Fields []int `json:"fields"`
-	// FloatKeys are the key columns that are written as 7.0 throughout the input.
-	FloatKeys []int `json:"float_keys,omitempty"`
 }
 
 func (l layout) equal(other layout) bool {
-	return l.Separator == other.Separator && slices.Equal(l.Header, other.Header)
+	return l.Separator == other.Separator && l.Padded == other.Padded && slices.Equal(l.Header, other.Header)
 }
 
-// readHeader takes the first line that is not empty. It returns io.EOF if there is none.
-func (f *Format) readHeader(l *lines, want source.Want) (layout, error) {
+// HeaderlessError means that a file starts with a record.
+type HeaderlessError struct {
+	error
+	Columns int
+}
+
+func (e *HeaderlessError) Unwrap() error { return e.error }
+
+// A candidate is a line as one separator cuts it.
+type candidate struct {
+	layout
+	// index counts from the first line that is looked at.
+	index int
+	// named counts the fields that are not empty, and found those that the pipeline needs.
+	named, found int
+}
+
+// readHeader passes over the header and all above it. It returns io.EOF for a part with nothing in it.
+// Known are the names that the header's take, if they differ only in case and spaces.
+func (f *Format) readHeader(l *lines, want source.Want, known []string) (layout, error) {
+	separator, err := f.skipPreamble(l)
+	if err != nil {
+		return layout{}, err
+	}
+	ahead := l.ahead(headerWithin)
+	if strings.Contains(ahead[0], "\r") {
+		return layout{}, l.bareCR(l.number + 1)
+	}
+	separators := f.separators(separator, ahead)
+	if names := f.Header.Names; names != nil {
+		return statedLayout(l, names, separators, ahead[0])
+	}
+	if f.Header.Line > 0 {
+		ahead = ahead[:1]
+	}
+	required, spelling := table.Required(want), spellings(known)
+	best, ok := chooseHeader(ahead, separators, required, spelling)
+	if !ok {
+		return layout{}, l.errorf(l.number+1, "the header has a stray quote, or a name with a line break")
+	}
+	if best.found == 0 && f.Header.Line == 0 && best.looksLikeARecord(required) {
+		return layout{}, &HeaderlessError{Columns: len(best.Header), error: fault.Config.Errorf(
+			"%s line %d looks like a record, and no line like a header; name the %d columns in order, as in `header: [id, age]`, or give the header's line, as in `header: 1`",
+			l.name, l.number+int64(best.index)+1, len(best.Header))}
+	}
+	for i, line := range ahead[:best.index] {
+		if above, ok := cutLine(line, best.Separator); ok && len(above.Header) == len(best.Header) && 2*above.named > best.named {
+			return layout{}, fault.Config.Errorf("%s line %d looks like a record, but the header is on line %d; to pass over all above that, set `header: %[3]d`",
+				l.name, l.number+int64(i)+1, l.number+int64(best.index)+1)
+		}
+	}
+	for range best.index + 1 {
+		_, _ = l.next() // it is in the block at hand
+	}
+	return best.layout, respellHeader(l, best.Header, spelling)
+}
+
+// skipPreamble passes over empty lines, a sep= line, and all above a header whose line is stated.
+func (f *Format) skipPreamble(l *lines) (separator string, _ error) {
 	for {
-		line, err := l.next()
-		if err != nil {
-			return layout{}, err
+		if err := l.prime(); errors.Is(err, io.EOF) && l.number > 0 && l.number < f.Header.Line {
+			return "", l.errorf(l.number, "the file ends above line %d, which `header:` names", f.Header.Line)
+		} else if err != nil {
+			return "", err
 		}
-		if strings.Trim(line, " \t,;|\""+f.Separator) == "" {
-			continue
+		line := l.ahead(1)[0]
+		if m := separatorLine.FindStringSubmatch(line); m != nil && separator == "" {
+			separator = m[1]
+		} else if l.number+1 >= f.Header.Line && strings.Trim(line, " \t,;|\""+f.Separator) != "" {
+			return cmp.Or(f.Separator, separator), nil
 		}
-		if strings.Contains(line, "\r") {
-			return layout{}, l.bareCR()
+		if _, err := l.next(); err != nil {
+			return "", err
 		}
-		best, ok := f.bestLayout(line, table.Required(want))
-		if !ok {
-			return layout{}, l.errorf(l.number, "the header has a stray quote, or a name with a line break")
-		}
-		return best, nil
 	}
 }
 
-// bestLayout takes the separator that yields the most wanted columns, and then the most columns.
-func (f *Format) bestLayout(line string, required []string) (best layout, ok bool) {
-	separators := []string{",", "\t", ";", "|"}
+func (f *Format) separators(stated string, ahead []string) []string {
 	switch {
-	case f.Separator != "":
-		separators = []string{f.Separator}
-	case f.Kind == spec.TSV && (strings.Contains(line, "\t") || !strings.ContainsAny(line, ",;|")):
-		separators = []string{"\t"}
+	case stated != "":
+		return []string{stated}
+	case strings.Contains(ahead[0], hiveSeparator):
+		return []string{hiveSeparator}
+	case f.Kind == spec.TSV && (strings.Contains(strings.Join(ahead, ""), "\t") || !strings.ContainsAny(ahead[0], ",;|")):
+		return []string{"\t"}
 	}
-	bestFound := -1
+	return []string{",", "\t", ";", "|"}
+}
+
+// statedLayout takes the separator that gives the first line as many fields as there are names.
+func statedLayout(l *lines, names, separators []string, first string) (layout, error) {
+	found := layout{Separator: separators[0], Header: names}
 	for _, separator := range separators {
-		header, err := splitHeader(line, separator)
-		if err != nil {
+		c, ok := cutLine(first, separator)
+		if !ok || len(c.Header) != len(names) {
 			continue
 		}
-		found := 0
-		for _, name := range required {
-			if slices.Contains(header, name) {
-				found++
+		if found.Separator = separator; slices.EqualFunc(c.Header, names, func(a, b string) bool { return fold(a) == fold(b) }) {
+			_, _ = l.next() // this part has the header after all
+		}
+		return found, nil
+	}
+	if _, whole := cutLine(first, found.Separator); !whole || len(separators) == 1 {
+		return found, nil // the record goes on in the next line, or is a bad one
+	}
+	return found, fault.Config.Errorf("%s line %d: no separator gives it the %d fields that `header:` names; mend that, or set `separator:`", l.name, l.number+1, len(names))
+}
+
+// chooseHeader takes the line and separator that yield the most required columns. A later line
+// wins a tie only over one that is far narrower, as a title is.
+func chooseHeader(ahead, separators, required []string, spelling map[string][]string) (best candidate, ok bool) {
+	for i, line := range ahead {
+		var own candidate
+		cuts := false
+		for _, separator := range separators {
+			c, ok := cutLine(line, separator)
+			if !ok {
+				continue
+			}
+			for _, name := range required {
+				if slices.ContainsFunc(c.Header, func(field string) bool { return field == name || slices.Contains(spelling[fold(field)], name) }) {
+					c.found++
+				}
+			}
+			if c.index = i; !cuts || c.found > own.found || c.found == own.found && len(c.Header) > len(own.Header) {
+				own, cuts = c, true
 			}
 		}
-		if found > bestFound || found == bestFound && len(header) > len(best.Header) {
-			best, bestFound = layout{Separator: separator, Header: header}, found
+		// With no name to go by, only the lines below can vouch for one.
+		vouched := own.found > 0 || len(required) == 0 && own.fits(ahead[i+1:]) && (best.named == 1 && len(best.Header) > 1 || !best.fits(ahead[i:]) || own.named > 2)
+		if cuts && (!ok || own.found > best.found || own.found == best.found && own.named >= 2*best.named && own.named > best.named && vouched) {
+			best, ok = own, true
+		}
+		if i == 0 && !ok {
+			break
 		}
 	}
-	return best, bestFound >= 0
+	return best, ok
 }
 
-func splitHeader(line, separator string) ([]string, error) {
-	header := strings.Split(line, separator)
-	if hasQuotedField(line, separator) {
-		var err error
-		if header, err = newCSVReader(strings.NewReader(line), separator).Read(); err != nil {
-			return nil, err
+// looksLikeARecord allows for years and indexes as names, unless they come first or nothing that is wanted is there.
+func (c candidate) looksLikeARecord(required []string) bool {
+	return isNumeral(c.Header[0]) || slices.Contains(c.Header, hiveNull) || (c.Separator == hiveSeparator || len(required) > 0) && slices.ContainsFunc(c.Header, isNumeral) ||
+		c.Separator == hiveSeparator && len(required) > 0
+}
+
+// fits reports whether most of the lines have as many fields as c.
+func (c candidate) fits(lines []string) bool {
+	votes := 0
+	for _, line := range lines {
+		if other, ok := cutLine(line, c.Separator); ok && other.named > 0 && len(other.Header) == len(c.Header) {
+			votes++
+		} else if ok && other.named > 0 {
+			votes--
 		}
 	}
-	for i, name := range header {
-		header[i] = strings.Clone(strings.TrimSpace(name))
+	return votes > 0
+}
+
+func cutLine(line, separator string) (c candidate, ok bool) {
+	c.Separator = separator
+	count := strings.Count(line, separator)
+	c.Padded = count > 0 && strings.Contains(",;|", separator) && strings.Count(line, separator+" ") == count
+	c.Header = strings.Split(line, separator)
+	if c.hasQuotedField(line) {
+		var err error
+		if c.Header, err = c.newCSVReader(strings.NewReader(line)).Read(); err != nil {
+			return c, false
+		}
 	}
-	return header, nil
+	for i, name := range c.Header {
+		if c.Header[i] = strings.Clone(strings.TrimSpace(name)); c.Header[i] != "" {
+			c.named++
+		}
+	}
+	return c, true
+}
+
+// fold gives "User ID" and "user_id" one form.
+func fold(name string) string {
+	return strings.Join(strings.Fields(strings.ReplaceAll(cases.Fold().String(norm.NFC.String(name)), "_", " ")), " ")
+}
+
+func spellings(names []string) map[string][]string {
+	byFold := map[string][]string{}
+	for _, name := range names {
+		if folded := fold(name); !slices.Contains(byFold[folded], name) {
+			byFold[folded] = append(byFold[folded], name)
+		}
+	}
+	return byFold
+}
+
+// knownNames lists the spellings that a header's names may take, the pipeline's own first.
+func knownNames(want source.Want, earlier []string) []string {
+	return slices.Concat(table.Required(want), want.Select, slices.Sorted(maps.Keys(want.Held)), earlier)
+}
+
+// respellHeader gives each name its known spelling, unless the header has that spelling too.
+func respellHeader(l *lines, header []string, spelling map[string][]string) error {
+	written := slices.Clone(header)
+	for i, name := range written {
+		known := spelling[fold(name)]
+		if name == "" || len(known) == 0 || slices.Contains(written, known[0]) {
+			continue
+		}
+		if twin := slices.Index(header, known[0]); twin >= 0 {
+			return fault.Config.Errorf("%s line %d: the header has %q and %q, and either could be %q; spell it as the file does", l.name, l.number, written[twin], name, known[0])
+		}
+		header[i] = known[0]
+	}
+	return nil
 }
 
 // repeatsHeader spots the seam of files that were joined end to end.
@@ -93,7 +263,8 @@ func (l layout) repeatsHeader(fields []string) bool {
 		return false
 	}
 	for i, field := range fields {
-		if strings.Trim(field, utf8BOM+` "`) != l.Header[i] {
+		field, name := strings.Trim(field, utf8BOM+` "`), l.Header[i]
+		if field != name && (len(fields) == 1 || len(field) != len(name) || fold(field) != fold(name)) {
 			return false
 		}
 	}

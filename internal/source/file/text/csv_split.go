@@ -15,10 +15,8 @@ import (
 // splitter cuts delimited text into records. A line with no quoted field is cut in
 // place, which is most lines and allocates nothing. encoding/csv reads the others.
 type splitter struct {
-	lines     *lines
-	separator string
-	// width is the number of fields in the header.
-	width int
+	layout
+	lines *lines
 	// skim leaves fields empty for a line that is plainly one record, for a caller that only counts.
 	skim bool
 
@@ -32,17 +30,17 @@ type splitter struct {
 	misquoted bool
 }
 
-func newSplitter(l *lines, separator string, width int) *splitter {
-	s := &splitter{lines: l, separator: separator, width: width, feed: feed{lines: l}}
-	s.quoted = newCSVReader(&s.feed, separator)
+func newSplitter(l *lines, found layout) *splitter {
+	s := &splitter{layout: found, lines: l, feed: feed{lines: l}}
+	s.quoted = found.newCSVReader(&s.feed)
 	s.quoted.ReuseRecord = true
 	return s
 }
 
-func newCSVReader(r io.Reader, separator string) *csv.Reader {
+func (l layout) newCSVReader(r io.Reader) *csv.Reader {
 	reader := csv.NewReader(r)
-	reader.Comma, _ = utf8.DecodeRuneInString(separator)
-	reader.FieldsPerRecord = -1
+	reader.Comma, _ = utf8.DecodeRuneInString(l.Separator)
+	reader.FieldsPerRecord, reader.TrimLeadingSpace = -1, l.Padded
 	return reader
 }
 
@@ -55,15 +53,16 @@ func (s *splitter) next() error {
 		}
 		s.line, s.raw, s.misquoted = s.lines.number, line, false
 		switch {
-		case hasQuotedField(line, s.separator):
+		case s.hasQuotedField(line):
 			if err := s.readQuoted(line); err != nil {
 				return err
 			}
-		case s.skim && !s.lines.unterminated && line != "" && line[0] > ' ' && line[0] < utf8.RuneSelf && line[0] != s.separator[0]:
+		case s.skim && !s.lines.unterminated && line != "" && line[0] > ' ' && line[0] < utf8.RuneSelf && line[0] != s.Separator[0]:
 			s.fields = s.fields[:0]
 			return nil
 		default:
 			s.cut(line)
+			s.unpad()
 		}
 		if s.misquoted || !blank(s.fields) {
 			return s.checkLoss()
@@ -74,23 +73,23 @@ func (s *splitter) next() error {
 // checkLoss fails the file for a bad record that stands for more rows than itself.
 func (s *splitter) checkLoss() error {
 	switch {
-	case (s.misquoted || len(s.fields) > s.width) && strings.Contains(s.raw, "\r"):
-		return s.lines.bareCR()
-	case s.lines.unterminated && !s.misquoted && len(s.fields) < s.width:
-		return s.lines.errorf(s.line, "the file ends after %d of %d fields, so it was cut short", len(s.fields), s.width)
+	case (s.misquoted || len(s.fields) > len(s.Header)) && strings.Contains(s.raw, "\r"):
+		return s.lines.bareCR(s.line)
+	case s.lines.unterminated && !s.misquoted && len(s.fields) < len(s.Header):
+		return s.lines.errorf(s.line, "the file ends after %d of %d fields, so it was cut short", len(s.fields), len(s.Header))
 	}
 	return nil
 }
 
 func (s *splitter) cut(line string) {
-	if len(s.separator) > 1 {
-		s.fields = strings.Split(line, s.separator)
+	if len(s.Separator) > 1 {
+		s.fields = strings.Split(line, s.Separator)
 		return
 	}
 	fields := s.fields[:0]
 	// Fields are too short for IndexByte to pay, so test eight bytes at a time.
 	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
-	start, i, separator := 0, 0, s.separator[0]
+	start, i, separator := 0, 0, s.Separator[0]
 	for ; i+8 <= len(line); i += 8 {
 		word := binary.LittleEndian.Uint64([]byte(line[i:i+8])) ^ ones*uint64(separator)
 		for hits := ^(word&low + low | word | low); hits != 0; hits &= hits - 1 {
@@ -109,6 +108,12 @@ func (s *splitter) cut(line string) {
 	s.fields = fields
 }
 
+func (s *splitter) unpad() {
+	for i := 1; s.Padded && i < len(s.fields); i++ {
+		s.fields[i] = strings.TrimLeft(s.fields[i], " ")
+	}
+}
+
 // readQuoted fails the file where a bad quote may have taken in other rows, since one reject would hide them.
 func (s *splitter) readQuoted(line string) error {
 	s.feed.start(line)
@@ -123,7 +128,7 @@ func (s *splitter) readQuoted(line string) error {
 	switch {
 	case s.feed.unclosed:
 		return s.lines.errorf(s.line, "a quote opens and is never closed, so the file is cut short or the quote is stray")
-	case s.lines.number > s.line && (s.misquoted || len(fields) != s.width || s.linesAreRows()):
+	case s.lines.number > s.line && (s.misquoted || len(fields) != len(s.Header) || s.linesAreRows()):
 		return s.lines.errorf(s.line, `a quote opens and runs to line %d, taking in the rows between; a quote within a field is written "" and the field is quoted`, s.lines.number)
 	}
 	s.fields = append(s.fields[:0], fields...)
@@ -133,11 +138,11 @@ func (s *splitter) readQuoted(line string) error {
 // linesAreRows catches TSV that was written without quoting and has two stray quotes
 // in one column. Commas occur in prose too often for the same test.
 func (s *splitter) linesAreRows() bool {
-	if s.separator != "\t" || s.width < 2 {
+	if s.Separator != "\t" || len(s.Header) < 2 {
 		return false
 	}
 	for _, line := range s.feed.taken {
-		if strings.Count(line, "\t") != s.width-1 {
+		if strings.Count(line, "\t") != len(s.Header)-1 {
 			return false
 		}
 	}
@@ -145,16 +150,17 @@ func (s *splitter) linesAreRows() bool {
 }
 
 // hasQuotedField takes a quote that does not start a field, as in 5" disk, for text.
-func hasQuotedField(line, separator string) bool {
-	for from := 0; ; from++ {
+func (l layout) hasQuotedField(line string) bool {
+	for from := 0; l.Separator != hiveSeparator; from++ {
 		i := strings.IndexByte(line[from:], '"')
 		if i < 0 {
 			return false
 		}
-		if from += i; from == 0 || strings.HasSuffix(line[:from], separator) {
+		if from += i; from == 0 || strings.HasSuffix(line[:from], l.Separator) || l.Padded && strings.HasSuffix(strings.TrimRight(line[:from], " "), l.Separator) {
 			return true
 		}
 	}
+	return false
 }
 
 func blank(fields []string) bool {

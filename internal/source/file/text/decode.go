@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"feeder/internal/fault"
 	"feeder/internal/source/file/table"
 )
 
@@ -20,6 +21,8 @@ const (
 	utf8BOM = "\ufeff"
 	// maxZstdWindow admits what zstd --long writes.
 	maxZstdWindow = 128 << 20
+	// Past its first inflationGrace bytes, a file may be maxInflation times what it is compressed to.
+	maxInflation, inflationGrace = 500, 64 << 20
 )
 
 // Compression returns "gzip" or "zstd" for a file name that says so, and the name without that ending.
@@ -37,7 +40,8 @@ func Compression(name string) (codec, rest string) {
 // openWhole reads a file from its start, whatever its compression and encoding.
 func (f *Format) openWhole(file *table.File) (*lines, error) {
 	l := &lines{name: file.Name}
-	var stream io.Reader = bufio.NewReaderSize(io.NewSectionReader(file, 0, file.Size), blockBytes)
+	packed := io.NewSectionReader(file, 0, file.Size)
+	var stream io.Reader = bufio.NewReaderSize(packed, blockBytes)
 	codec, _ := Compression(file.Name)
 	switch codec {
 	case "gzip":
@@ -45,13 +49,13 @@ func (f *Format) openWhole(file *table.File) (*lines, error) {
 		if err != nil {
 			return nil, err
 		}
-		stream = unzipped
+		stream = &inflation{name: file.Name, src: unzipped, packed: packed}
 	case "zstd":
 		unzipped, err := zstd.NewReader(stream, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return nil, err
 		}
-		stream, l.release = unzipped, unzipped.Close
+		stream, l.release = &inflation{name: file.Name, src: unzipped, packed: packed}, unzipped.Close
 	}
 
 	buffered := bufio.NewReaderSize(stream, blockBytes)
@@ -70,7 +74,30 @@ func (f *Format) openWhole(file *table.File) (*lines, error) {
 	} else {
 		l.transcoded = f.Encoding != nil || bytes.HasPrefix(head, []byte{0xff, 0xfe}) || bytes.HasPrefix(head, []byte{0xfe, 0xff})
 	}
-	l.src = transform.NewReader(buffered, unicode.BOMOverride(fallback))
+	decoded := bufio.NewReaderSize(transform.NewReader(buffered, unicode.BOMOverride(fallback)), blockBytes)
+	if head, err = decoded.Peek(blockBytes); err != nil && !errors.Is(err, io.EOF) {
+		l.close()
+		return nil, err
+	}
+	l.framing = framingOf(f.Kind, head)
+	l.src = l.framing.reader(file.Name, decoded, true, true)
 	l.seekable = codec == "" && !l.transcoded
 	return l, nil
+}
+
+// inflation stops a small file that would take hours to read.
+type inflation struct {
+	name   string
+	src    io.Reader
+	packed io.Seeker
+	size   int64
+}
+
+func (r *inflation) Read(p []byte) (int, error) {
+	n, err := r.src.Read(p)
+	r.size += int64(n)
+	if taken, _ := r.packed.Seek(0, io.SeekCurrent); r.size > inflationGrace+maxInflation*taken {
+		return 0, fault.BadInput.Errorf("%s expands to more than %d times its size, which is the limit; if that is meant, store it uncompressed", r.name, maxInflation)
+	}
+	return n, err
 }

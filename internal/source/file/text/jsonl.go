@@ -22,6 +22,7 @@ const maxNesting = 10_000
 // jsonSurvey learns the columns and types of JSON Lines parts.
 type jsonSurvey struct {
 	want    source.Want
+	paths   table.Paths
 	names   names
 	guesses []record.Guess
 	open    []bool
@@ -35,9 +36,9 @@ type jsonSurvey struct {
 	cutLine          int64 // the line last read, if it stops in mid-record
 }
 
-func (s *jsonSurvey) begin(l *lines) (int, error) {
+func (s *jsonSurvey) begin(l *lines, _ *partDetail) error {
 	s.lines, s.records, s.objects, s.cutLine = l, 0, 0, 0
-	return 0, nil
+	return nil
 }
 
 func (s *jsonSurvey) next() error {
@@ -63,7 +64,7 @@ func (s *jsonSurvey) next() error {
 			s.cutLine = s.lines.number
 		}
 		if s.records == 1 {
-			s.firstFlaw = s.lines.errorf(s.lines.number, "%s; JSON Lines has one whole object on each line, with no array around them", flaw)
+			s.firstFlaw = s.lines.errorf(s.lines.number, "%s; a JSON file is one array of objects, or has one whole object on each line", flaw)
 			if cut && (line[0] == '[' || line == "{") {
 				return s.firstFlaw
 			}
@@ -77,18 +78,18 @@ func (s *jsonSurvey) next() error {
 
 func (s *jsonSurvey) observe(line string) error {
 	i := -1
-	for key, value := range gjson.Parse(line).ForEach {
-		if i = s.names.find(key.Str, i+1); i < 0 {
-			if len(s.names.list) >= table.MaxColumns && !slices.Contains(s.kept, key.Str) {
+	for name, value := range s.paths.Fields(gjson.Parse(line)) {
+		if i = s.names.find(name, i+1); i < 0 {
+			if len(s.names.list) >= table.MaxColumns && !slices.Contains(s.kept, name) {
 				if len(s.want.Select) == 0 {
 					return table.TooManyColumns(s.lines.name)
 				}
 				continue
 			}
-			i = s.names.add(strings.Clone(key.Str))
+			i = s.names.add(strings.Clone(name))
 			s.guesses = append(s.guesses, record.Guess{})
-			s.open = append(s.open, table.Settled(s.want, key.Str) == record.Unknown &&
-				(len(s.want.Select) == 0 || slices.Contains(s.kept, key.Str)))
+			s.open = append(s.open, table.Settled(s.want, name) == record.Unknown &&
+				(len(s.want.Select) == 0 || slices.Contains(s.kept, name)))
 		}
 		if s.open[i] {
 			s.guesses[i].AddJSON(value)
@@ -97,25 +98,28 @@ func (s *jsonSurvey) observe(line string) error {
 	return nil
 }
 
-func (s *jsonSurvey) finish(input string) (record.Schema, []layout, error) {
+func (s *jsonSurvey) finish(input string, d *detail) (record.Schema, error) {
+	d.Paths = s.paths
 	if !s.anyObject {
-		return table.EmptySchema(s.want), nil, nil
+		return table.EmptySchema(s.want), nil
 	}
 	chosen, err := table.Choose(s.want, input, s.names.list)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	schema := make(record.Schema, len(chosen))
 	for i, name := range chosen {
 		schema[i] = column(s.want, name, &s.guesses[s.names.index[name]])
 	}
-	return schema, nil, nil
+	return schema, nil
 }
 
 type jsonDecoder struct {
 	lines   *lines
 	columns []target
 	names   names
+	paths   table.Paths
+	dates   record.DateOrder
 	keys    int
 	loose   bool
 	zone    *time.Location
@@ -140,11 +144,11 @@ func (d *jsonDecoder) next(values []record.Value, reject *source.Reject) (int64,
 		}
 	}
 	i := -1
-	for key, value := range gjson.Parse(object).ForEach {
+	for name, value := range d.paths.Fields(gjson.Parse(object)) {
 		if value.Index <= at && at < value.Index+len(value.Raw) {
-			reject.Column, reject.Reason = strings.Clone(key.Str), key.Str+" has "+word+", which JSON does not allow"
+			reject.Column, reject.Reason = strings.Clone(name), name+" has "+word+", which JSON does not allow"
 		}
-		if i = d.names.find(key.Str, i+1); i < 0 {
+		if i = d.names.find(name, i+1); i < 0 {
 			continue
 		}
 		if d.seenOn[i] == number {
@@ -170,6 +174,8 @@ func (d *jsonDecoder) value(i int, value gjson.Result) (record.Value, error) {
 		return record.Convert(record.FloatValue(value.Num), record.String, nil)
 	case d.loose && value.Type == gjson.Number:
 		value.Raw = table.Whole(value.Raw)
+	case column.Type == record.Timestamp && value.Type == gjson.String:
+		return record.Parse(d.dates.ISO(value.Str), column.Type, d.zone)
 	}
 	v, err := record.ParseJSON(value, column.Type, d.zone)
 	if err == nil && column.guarded && value.Type != gjson.Number {
@@ -188,7 +194,7 @@ func nextJSON(l *lines) (string, error) {
 			continue
 		}
 		if strings.Contains(line, "}\r{") {
-			return "", l.bareCR()
+			return "", l.bareCR(l.number)
 		}
 		return line, nil
 	}

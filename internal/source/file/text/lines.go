@@ -20,6 +20,7 @@ const blockBytes = 64 << 10
 type lines struct {
 	name       string
 	src        io.Reader
+	framing    framing
 	release    func()
 	transcoded bool // a decoder has put U+FFFD wherever the bytes were invalid
 	seekable   bool // offset is an offset into the file
@@ -35,10 +36,8 @@ type lines struct {
 
 // next returns a line without its line break, or io.EOF.
 func (l *lines) next() (string, error) {
-	if l.block == "" {
-		if err := l.fill(); err != nil {
-			return "", err
-		}
+	if err := l.prime(); err != nil {
+		return "", err
 	}
 	line, size := l.block, len(l.block)
 	i := strings.IndexByte(line, '\n')
@@ -55,6 +54,24 @@ func (l *lines) next() (string, error) {
 		line = line[:len(line)-1]
 	}
 	return line, nil
+}
+
+// prime makes sure that a line is at hand, or returns io.EOF.
+func (l *lines) prime() error {
+	if l.block != "" {
+		return nil
+	}
+	return l.fill()
+}
+
+// ahead returns up to n of the lines that are at hand, and leaves them to be read.
+func (l *lines) ahead(n int) (found []string) {
+	for line := range strings.Lines(l.block) {
+		if found = append(found, strings.TrimRight(line, "\r\n")); len(found) == n {
+			break
+		}
+	}
+	return found
 }
 
 func (l *lines) fill() error {
@@ -127,15 +144,15 @@ func (l *lines) valid(text string) bool {
 }
 
 func (l *lines) tooLong(number int64) error {
-	return l.errorf(number, "the line is longer than %d MiB; a file needs one record per line, ended by LF or CRLF", table.MaxRecordBytes>>20)
+	return l.errorf(number, "the %s is longer than %d MiB, which is the limit of a record", l.framing.unit(), table.MaxRecordBytes>>20)
 }
 
-func (l *lines) bareCR() error {
-	return l.errorf(l.number, "lines end in a bare CR; save the file with LF or CRLF line endings")
+func (l *lines) bareCR(number int64) error {
+	return l.errorf(number, "some lines end in LF and some in a bare CR; save the file with one kind of line ending")
 }
 
 func (l *lines) errorf(number int64, format string, args ...any) error {
-	return fault.BadInput.Errorf("%s line %d: %s", l.name, number, fmt.Sprintf(format, args...))
+	return fault.BadInput.Errorf("%s %s %d: %s", l.name, l.framing.unit(), number, fmt.Sprintf(format, args...))
 }
 
 func (l *lines) close() {

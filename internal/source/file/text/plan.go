@@ -1,4 +1,4 @@
-// Package text reads CSV, TSV and JSON Lines. One pass over all parts settles the
+// Package text reads CSV, TSV and JSON, as lines or as one array. One pass over all parts settles the
 // columns, their types and the shards; each shard can then be read on its own.
 package text
 
@@ -23,6 +23,10 @@ type Format struct {
 	Kind  spec.Format
 	// Separator is empty where the header is to tell it.
 	Separator string
+	Header    spec.Header
+	// Decimal is empty where the numbers are to tell it.
+	Decimal string
+	Dates   record.DateOrder
 	// Encoding is that of text without a byte-order mark. Nil is UTF-8.
 	Encoding encoding.Encoding
 	Zone     *time.Location
@@ -38,28 +42,35 @@ type detail struct {
 	Parts   []partDetail `json:"parts"`
 	// Guarded are the columns that are numbers only because earlier input looked like numbers.
 	Guarded []int `json:"guarded,omitempty"`
+	// FloatKeys are the key columns that are written as 7.0 throughout, and Commas the numbers with a decimal comma.
+	FloatKeys []int       `json:"float_keys,omitempty"`
+	Commas    []int       `json:"commas,omitempty"`
+	Paths     table.Paths `json:"paths,omitempty"`
 }
 
 type partDetail struct {
 	Layout int `json:"layout,omitempty"`
 	// Whole marks a compressed or transcoded part, which is one shard read from its start.
-	Whole bool `json:"whole,omitempty"`
+	Whole   bool    `json:"whole,omitempty"`
+	Framing framing `json:"framing,omitempty"`
+	// Totals is the line of a last row that sums up the others.
+	Totals int64 `json:"totals,omitempty"`
 }
 
 // survey is a format's share of the planning pass.
 type survey interface {
-	// begin reads what comes before a part's records and returns its layout, or io.EOF.
-	begin(l *lines) (int, error)
+	// begin reads what comes before a part's records, or returns io.EOF. The survey may write to part until it ends.
+	begin(l *lines, part *partDetail) error
 	// next takes in one record, or returns io.EOF.
 	next() error
-	finish(input string) (record.Schema, []layout, error)
+	finish(input string, d *detail) (record.Schema, error)
 }
 
 // Plan reads every record once.
 func (f *Format) Plan(ctx context.Context, in source.Input, want source.Want, progress source.Progress) (source.Plan, error) {
 	var s survey = &csvSurvey{format: f, columns: table.Columns{Want: want}}
 	if f.Kind == spec.JSONL {
-		s = &jsonSurvey{want: want, kept: append(table.Required(want), want.Select...)}
+		s = &jsonSurvey{want: want, paths: table.PathsOf(want), kept: append(table.Required(want), want.Select...)}
 	}
 	p := planner{format: f, survey: s, plan: source.Plan{Input: in}}
 	d := detail{Keys: len(want.Key), Loose: want.Loose, Parts: make([]partDetail, len(in.Parts))}
@@ -68,13 +79,12 @@ func (f *Format) Plan(ctx context.Context, in source.Input, want source.Want, pr
 			p.plan.Spans = append(p.plan.Spans, source.Span{Base: p.base, Place: f.Files.Name(part.Path), Unit: "line"})
 			continue
 		}
-		var err error
-		if d.Parts[i], err = p.addPart(ctx, i, progress); err != nil {
+		if err := p.addPart(ctx, i, &d.Parts[i], progress); err != nil {
 			return source.Plan{}, err
 		}
 	}
 	var err error
-	if p.plan.Schema, d.Layouts, err = s.finish(in.Name); err != nil {
+	if p.plan.Schema, err = s.finish(in.Name, &d); err != nil {
 		return source.Plan{}, err
 	}
 	for i, c := range p.plan.Schema {
@@ -94,28 +104,29 @@ type planner struct {
 	base int64
 }
 
-func (p *planner) addPart(ctx context.Context, part int, progress source.Progress) (partDetail, error) {
+func (p *planner) addPart(ctx context.Context, part int, d *partDetail, progress source.Progress) error {
 	file, err := p.format.Files.Open(ctx, p.plan.Input.Parts[part], progress)
 	if err != nil {
-		return partDetail{}, err
+		return err
 	}
 	defer file.Close()
 	l, err := p.format.openWhole(file)
 	if err != nil {
-		return partDetail{}, file.Explain(ctx, err)
+		return file.Explain(ctx, err)
 	}
 	defer l.close()
 
-	index, err := p.survey.begin(l)
+	d.Whole, d.Framing = !l.seekable, l.framing
+	err = p.survey.begin(l, d)
 	for err == nil {
 		err = p.addShard(ctx, part, l, file.Size)
 	}
 	if !errors.Is(err, io.EOF) {
-		return partDetail{}, file.Explain(ctx, err)
+		return file.Explain(ctx, err)
 	}
-	p.plan.Spans = append(p.plan.Spans, source.Span{Base: p.base, Place: file.Name, Unit: "line"})
+	p.plan.Spans = append(p.plan.Spans, source.Span{Base: p.base, Place: file.Name, Unit: l.framing.unit()})
 	p.base += l.number
-	return partDetail{Layout: index, Whole: !l.seekable}, file.Unchanged(ctx)
+	return file.Unchanged(ctx)
 }
 
 // addShard returns io.EOF with the part's last shard.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"feeder/internal/record"
 	"feeder/internal/source"
@@ -24,7 +25,7 @@ type decoder interface {
 // target is a column as it is read.
 type target struct {
 	record.Column
-	guarded bool
+	guarded, floatKey, comma bool
 }
 
 func (t *target) blame(reject *source.Reject, err error) {
@@ -52,36 +53,34 @@ func (f *Format) Open(ctx context.Context, plan source.Plan, index int) (source.
 	}
 	r := &reader{file: file, base: plan.Spans[shard.Part].Base, width: len(plan.Schema), keys: d.Keys, left: shard.Rows}
 	before := shard.Position - r.base - 1
-	if d.Parts[shard.Part].Whole {
+	part := d.Parts[shard.Part]
+	if part.Whole {
 		r.lines, err = f.openWhole(file)
 		for err == nil && r.lines.number < before {
 			_, err = r.lines.next()
 		}
 	} else {
 		src := io.NewSectionReader(file, shard.Start, shard.End-shard.Start)
-		r.lines = &lines{name: file.Name, src: src, number: before}
+		r.lines = &lines{name: file.Name, src: part.Framing.reader(file.Name, src, before == 0, false), framing: part.Framing, number: before}
 	}
 	if err != nil {
 		defer r.Close()
 		return nil, file.Explain(ctx, err)
 	}
-	r.decoder = f.newDecoder(r.lines, plan.Schema, d, shard.Part)
+	r.decoder = f.newDecoder(r.lines, plan.Schema, d, part)
 	return r, nil
 }
 
-func (f *Format) newDecoder(l *lines, schema record.Schema, d detail, part int) decoder {
+func (f *Format) newDecoder(l *lines, schema record.Schema, d detail, part partDetail) decoder {
 	columns := make([]target, len(schema))
 	for i, c := range schema {
-		columns[i].Column = c
-	}
-	for _, i := range d.Guarded {
-		columns[i].guarded = true
+		columns[i] = target{Column: c, guarded: slices.Contains(d.Guarded, i), floatKey: slices.Contains(d.FloatKeys, i), comma: slices.Contains(d.Commas, i)}
 	}
 	if f.Kind != spec.JSONL {
-		found := d.Layouts[d.Parts[part].Layout]
-		return &csvDecoder{layout: found, splitter: newSplitter(l, found.Separator, len(found.Header)), columns: columns, zone: f.Zone}
+		found := d.Layouts[part.Layout]
+		return &csvDecoder{layout: found, splitter: newSplitter(l, found), columns: columns, keys: d.Keys, zone: f.Zone, dates: f.Dates, totals: part.Totals}
 	}
-	decoder := &jsonDecoder{lines: l, columns: columns, keys: d.Keys, loose: d.Loose, zone: f.Zone, seenOn: make([]int64, len(schema))}
+	decoder := &jsonDecoder{lines: l, columns: columns, paths: d.Paths, keys: d.Keys, loose: d.Loose, zone: f.Zone, dates: f.Dates, seenOn: make([]int64, len(schema))}
 	for _, c := range schema {
 		decoder.names.add(c.Name)
 	}

@@ -1,0 +1,85 @@
+package s3
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"os"
+	"sync"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"feeder/internal/config"
+	"feeder/internal/fault"
+)
+
+// attempts covers a blip. The step's own budget covers an outage.
+const attempts = 3
+
+// stores keeps one Store for each set of settings, as each step opens its source anew and a role's keys are slow to get.
+var stores sync.Map
+
+// Open returns the store that the settings name. What they leave out comes from the AWS variables. It makes no call.
+func Open(settings config.S3) (*Store, error) {
+	settings.Region = cmp.Or(settings.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"))
+	settings.Endpoint = cmp.Or(settings.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com")
+	if known, ok := stores.Load(settings); ok {
+		return known.(*Store), nil
+	}
+	endpoint, err := url.Parse(settings.Endpoint)
+	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Path != "" && endpoint.Path != "/" {
+		return nil, fault.Config.Errorf("the S3 endpoint is not a URL such as https://host:9000, with no path")
+	}
+	transport, err := newTransport(settings.TLS)
+	if err != nil {
+		return nil, err
+	}
+	client, err := minio.NewCore(endpoint.Host, &minio.Options{
+		Creds: credentials.New(provider(settings)), Secure: endpoint.Scheme == "https", Region: settings.Region, Transport: transport, MaxRetries: attempts,
+	})
+	if err != nil {
+		return nil, fault.Config.Errorf("the S3 endpoint: %w", err)
+	}
+	store, _ := stores.LoadOrStore(settings, &Store{client: client})
+	return store.(*Store), nil
+}
+
+func newTransport(settings config.TLS) (*http.Transport, error) {
+	transport, err := minio.DefaultTransport(true)
+	if err == nil {
+		transport.TLSClientConfig, err = settings.Config()
+	}
+	return transport, err
+}
+
+// provider asks the host's metadata service only if the config says so.
+func provider(settings config.S3) credentials.Provider {
+	set := func(name string) bool { return os.Getenv(name) != "" }
+	switch {
+	case settings.AccessKey != "":
+		return &credentials.Static{Value: credentials.Value{
+			AccessKeyID: settings.AccessKey, SecretAccessKey: settings.SecretKey.Reveal(), SessionToken: settings.SessionToken.Reveal(), SignerType: credentials.SignatureV4,
+		}}
+	case settings.Credentials == config.Anonymous:
+		return &credentials.Static{}
+	case settings.Credentials == config.InstanceRole:
+		return &credentials.IAM{}
+	case set("AWS_ACCESS_KEY_ID"):
+		return &credentials.EnvAWS{}
+	case set("AWS_WEB_IDENTITY_TOKEN_FILE"), set("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"), set("AWS_CONTAINER_CREDENTIALS_FULL_URI"):
+		return &credentials.IAM{}
+	}
+	return &profile{}
+}
+
+// profile is the last resort, so its failure says what else would do.
+type profile struct{ credentials.FileAWSCredentials }
+
+func (p *profile) RetrieveWithCredContext(cc *credentials.CredContext) (credentials.Value, error) {
+	value, err := p.FileAWSCredentials.RetrieveWithCredContext(cc)
+	if err != nil || value.AccessKeyID == "" {
+		return value, fault.Config.Errorf("no credentials for S3: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or an AWS profile, or under connections `s3: {access_key: …, secret_key: …}` or `s3: {credentials: instance}` (the profile: %w)", cmp.Or(err, os.ErrInvalid))
+	}
+	return value, nil
+}

@@ -1,0 +1,77 @@
+package text
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"feeder/internal/record"
+	"feeder/internal/source"
+)
+
+// roundedID is how a spreadsheet saves a long number, once it has lost its last digits.
+var roundedID = regexp.MustCompile(`^\d[.,]\d+E\+\d\d$`)
+
+type csvDecoder struct {
+	layout   layout
+	splitter *splitter
+	columns  []target
+	keys     int
+	zone     *time.Location
+	dates    record.DateOrder
+	totals   int64
+}
+
+func (d *csvDecoder) next(values []record.Value, reject *source.Reject) (int64, string, error) {
+	s := d.splitter
+	if err := s.next(); err != nil {
+		return 0, "", err
+	}
+	if reject.Reason = d.layout.flaw(s); s.line == d.totals {
+		reject.Reason = "this looks like a row of totals; remove it"
+	}
+	if reject.Reason != "" {
+		// With a field too many or too few, any field may be a piece of another.
+		clear(values)
+		return s.line, s.raw, nil
+	}
+	for i := range d.columns {
+		text := s.fields[d.layout.Fields[i]]
+		if isNull(text) {
+			values[i] = record.Value{}
+			continue
+		}
+		var err error
+		if values[i], err = d.value(i, text); err != nil {
+			d.columns[i].blame(reject, err)
+			clear(values[i:])
+			break
+		}
+	}
+	return s.line, s.raw, nil
+}
+
+func (d *csvDecoder) value(i int, text string) (v record.Value, err error) {
+	column := &d.columns[i]
+	switch {
+	case column.floatKey:
+		return record.StringValue(strings.TrimSuffix(text, ".0")), nil
+	case i < d.keys && len(text) > 4 && text[len(text)-3] == '+' && roundedID.MatchString(text):
+		return v, fmt.Errorf("%q is an id that a spreadsheet has rounded; export the column as text", text)
+	case column.comma:
+		v, err = comma.parse(text, column.Type)
+	case column.Type == record.Timestamp:
+		return record.Parse(d.dates.ISO(text), column.Type, d.zone)
+	case column.Type.IsList() && d.layout.Separator == hiveSeparator && strings.Contains(text, hiveListSeparator):
+		v, err = record.ParseElements(strings.Split(strings.ReplaceAll(text, hiveNull, ""), hiveListSeparator), column.Type.Elem(), d.zone)
+	default:
+		if v, err = record.Parse(text, column.Type, d.zone); err != nil && column.Type.IsNumber() {
+			v, err = point.parse(text, column.Type)
+		}
+	}
+	if err == nil && column.guarded {
+		err = column.keepsSpelling(text)
+	}
+	return v, err
+}
