@@ -59,7 +59,7 @@ func (s *Server) build(ctx context.Context, cfg *config.Config, old *runtime) (_
 		return nil, err
 	}
 	if s.role == All || s.role == Ranker || s.role == Blender && len(r.Peers.Ranker) == 0 {
-		if r.rankers, err = funnel.NewRankers(r.work, r.Serving.Serving, s.log); err != nil {
+		if r.rankers, err = funnel.NewRankers(r.work, cfg, r.Serving.Serving, s.log); err != nil {
 			return nil, err
 		}
 	}

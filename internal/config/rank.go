@@ -91,12 +91,7 @@ func (v value) registry() (string, bool) {
 		v.fail("expected the path of a directory: for a prediction server, write `http: URL` in place of model")
 		return "", false
 	}
-	path, ok := v.sourceFile()
-	if strings.HasPrefix(path, spec.S3Scheme) {
-		v.fail("a model is read from a path on this machine, not from s3://")
-		return "", false
-	}
-	return path, ok
+	return v.sourceFile()
 }
 
 func revealed(secrets map[string]Secret) map[string]string {

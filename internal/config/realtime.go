@@ -60,6 +60,11 @@ func (d *draft) readEventSource(v value) {
 	known, files := d.topicKeys(&e.Topic), fileKeys(s)
 	refused := refusals{}.add("events come from kafka or from files", "database", "http")
 	hasTopic, hasFile := v.n.index("kafka") >= 0, v.n.index("file") >= 0
+	if hasFile {
+		delete(known, "connection")
+	} else {
+		delete(files, "connection")
+	}
 	switch {
 	case hasTopic && !hasFile:
 		e.origin = "kafka"

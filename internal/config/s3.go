@@ -88,8 +88,8 @@ func (v value) objectPath(path string) (string, bool) {
 
 func (c *Config) checkObjectStores(r *reader) {
 	for _, p := range c.pipelines {
-		for _, name := range []string{p.spec.Source.Connection, p.spec.Realtime.Source.Connection} {
-			if why := c.mismatch(name, s3Service); name != "" && why != "" && p.targetAt != (Problem{}) {
+		for _, source := range []spec.Source{p.spec.Source, p.spec.Realtime.Source} {
+			if why := c.mismatch(source.Connection, s3Service); source.InS3() && source.Connection != "" && why != "" && p.targetAt != (Problem{}) {
 				r.problems = append(r.problems, p.targetAt.saying("source.connection: "+why))
 			}
 		}

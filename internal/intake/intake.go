@@ -12,7 +12,6 @@ import (
 	"feeder/internal/source"
 	"feeder/internal/source/database"
 	"feeder/internal/source/file"
-	"feeder/internal/source/file/blob"
 	"feeder/internal/source/file/blob/s3"
 	"feeder/internal/source/httpapi"
 	"feeder/internal/source/shape"
@@ -22,15 +21,9 @@ import (
 
 // Files returns a file source as it is, unshaped. The config supplies only an object store's connection, and may be nil. It does no I/O.
 func Files(cfg *config.Config, src spec.Source, covers spec.Covers) (*file.Source, error) {
-	var store blob.Store = blob.Local{}
-	if src.InS3() {
-		settings, err := cfg.S3(src)
-		if err != nil {
-			return nil, err
-		}
-		if store, err = s3.Open(settings); err != nil {
-			return nil, err
-		}
+	store, err := s3.StoreOf(cfg, src)
+	if err != nil {
+		return nil, err
 	}
 	return file.New(store, src, covers)
 }

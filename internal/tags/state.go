@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"feeder/internal/checks"
 	"feeder/internal/fault"
 	"feeder/internal/ledger"
@@ -173,7 +175,7 @@ func (s *State) Alerts(p spec.Pipeline, now time.Time) []ledger.Alert {
 	quiet := now.Sub(s.LastChange)
 	byTime, byRuns := p.Sync.SilentAfter > 0 && quiet > p.Sync.SilentAfter, p.Sync.SilentRuns > 0 && s.QuietRuns >= p.Sync.SilentRuns
 	if !s.LastChange.IsZero() && (byTime || byRuns) {
-		message := fmt.Sprintf("nothing has changed for %s, in %d runs; check that the source is still being fed", quiet.Round(time.Second), s.QuietRuns)
+		message := fmt.Sprintf("nothing has changed for %s, in %s; check that the source is still being fed", quiet.Round(time.Second), english.Plural(s.QuietRuns, "run", ""))
 		alerts = append(alerts, ledger.Alert{Name: ledger.AlertSilent, Message: message, Since: s.LastChange})
 	}
 	if err := s.Tripped(p); err != nil {

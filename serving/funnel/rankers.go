@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"feeder/internal/config"
 	"feeder/internal/spec"
 	"feeder/serving/data"
 	"feeder/serving/guard"
@@ -21,13 +22,13 @@ type guardedRanker struct {
 }
 
 // NewRankers loads the scenes' models, and follows their registries until ctx ends.
-func NewRankers(ctx context.Context, settings spec.Serving, log *slog.Logger) (Rankers, error) {
+func NewRankers(ctx context.Context, cfg *config.Config, settings spec.Serving, log *slog.Logger) (Rankers, error) {
 	rankers := Rankers{}
 	for name, scene := range settings.Scenes {
 		if scene.Rank.IsZero() {
 			continue
 		}
-		ranker, err := rank.New(ctx, scene, log)
+		ranker, err := rank.New(ctx, cfg, scene, log)
 		if err != nil {
 			return nil, err
 		}

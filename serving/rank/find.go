@@ -58,7 +58,9 @@ func (v version) stamp() string {
 func newFinder(store blob.Store, source spec.Source) (finder, error) {
 	f := finder{store: store, base: separator, marker: source.Marker}
 	rest := source.File
-	if rel, err := filepath.Rel(source.Root, rest); err == nil && filepath.IsLocal(rel) {
+	if source.InS3() {
+		rest = strings.TrimPrefix(rest, spec.S3Scheme)
+	} else if rel, err := filepath.Rel(source.Root, rest); err == nil && filepath.IsLocal(rel) {
 		f.base, rest = source.Root, rel
 	}
 	for name := range strings.SplitSeq(rest, separator) {

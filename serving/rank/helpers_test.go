@@ -49,7 +49,7 @@ func rowOf(schema record.Schema, text string) []record.Value {
 
 func ranker(tb testing.TB, rank spec.Rank) Ranker {
 	tb.Helper()
-	return must(New(tb.Context(), spec.Scene{Name: "home", Rank: rank}, slog.New(slog.DiscardHandler)))
+	return must(New(tb.Context(), nil, spec.Scene{Name: "home", Rank: rank}, slog.New(slog.DiscardHandler)))
 }
 
 func write(dir, name, text string) {

@@ -85,7 +85,7 @@ func TestAFormulaThatDoesNotFitNamesTheFeature(t *testing.T) {
 		wantUnfit(t, err, name)
 	}
 	for _, name := range []string{"item.", "dot(a)", "overlap(a, b"} {
-		if r, err := New(t.Context(), spec.Scene{Rank: spec.Rank{Linear: map[string]float64{name: 1}}}, nil); err == nil || r != nil {
+		if r, err := New(t.Context(), nil, spec.Scene{Rank: spec.Rank{Linear: map[string]float64{name: 1}}}, nil); err == nil || r != nil {
 			t.Errorf("%q is accepted", name)
 		}
 	}

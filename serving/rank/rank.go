@@ -9,8 +9,9 @@ import (
 	"math"
 	"time"
 
+	"feeder/internal/config"
 	"feeder/internal/record"
-	"feeder/internal/source/file/blob"
+	"feeder/internal/source/file/blob/s3"
 	"feeder/internal/spec"
 )
 
@@ -65,14 +66,18 @@ type Ranker interface {
 
 // New returns the scene's ranker, or nil if it has none. A registry is loaded before New returns
 // and watched until ctx ends; one that is empty or broken is no error here.
-func New(ctx context.Context, scene spec.Scene, log *slog.Logger) (Ranker, error) {
+func New(ctx context.Context, cfg *config.Config, scene spec.Scene, log *slog.Logger) (Ranker, error) {
 	switch {
 	case scene.Rank.Linear != nil:
 		return newLinear(scene.Rank.Linear)
 	case scene.Rank.URL != "":
 		return newRemote(ctx, scene.Rank)
 	case scene.Rank.Model.File != "":
-		return newRegistry(ctx, blob.Local{}, scene, log)
+		store, err := s3.StoreOf(cfg, scene.Rank.Model)
+		if err != nil {
+			return nil, err
+		}
+		return newRegistry(ctx, store, scene, log)
 	default:
 		return nil, nil
 	}

@@ -22,6 +22,7 @@ const (
 	pollEvery    = time.Second
 	maxFileBytes = 256 << 20
 	// Of the newest maxVersions that work, the newest for each list of features stays loaded, up to maxLoaded.
+	pollS3Every, firstLoadWithin = 15 * time.Second, 20 * time.Second
 	// An older model with the same features as a newer one could never be chosen.
 	maxVersions = 32
 	maxLoaded   = 8
@@ -57,13 +58,20 @@ func newRegistry(ctx context.Context, store blob.Store, scene spec.Scene, log *s
 	}
 	r := &registry{finder: f, log: log.With("scene", scene.Name, "registry", scene.Rank.Model.File), entries: map[string]*entry{}}
 	r.models.Store(new([]*model))
-	r.refresh(ctx)
+	every := pollEvery
+	if scene.Rank.Model.InS3() {
+		every = pollS3Every
+	}
+	// An object store that hangs must not keep serving from starting.
+	first, cancel := context.WithTimeout(ctx, firstLoadWithin)
+	defer cancel()
+	r.refresh(first)
 	go func() {
 		for {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(pollEvery):
+			case <-time.After(every):
 				r.refresh(ctx)
 			}
 		}

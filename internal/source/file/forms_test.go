@@ -106,6 +106,7 @@ func TestWhatLooksLikeANumberOrAHeaderAndIsNot(t *testing.T) {
 		{name: "an exact name wins", files: csvFile("ID,id\n1,2\n"), want: byID, expect: `id:string ID:int64 / ["2" 1]`},
 		{name: "parts differ in case", files: tree{"d/1.csv": "id,Age\n1,2\n", "d/2.csv": "AGE,Id\n4,3\n"}, want: byID, expect: `id:string Age:int64 / ["1" 2] / ["3" 4]`},
 		{name: "Hive's lists and quotes", files: tree{"u.txt": "1\x01\"x\x02y|z\n"}, src: headed("id", "a"), want: list, expect: `id:string a:list<string> / ["1" ["\"x","y|z"]]`},
+		{name: "lists and no key wanted", files: csvFile("id,a\n1,a|b|c|d\n2,e|f|g|h\n"), expect: `id:int64 a:string / [1 "a|b|c|d"] / [2 "e|f|g|h"]`},
 		{name: "a title and no key wanted", files: csvFile("Report\n\nid;a\n1;2\n"), expect: `id:int64 a:int64 / [1 2]`},
 	})
 }
@@ -113,14 +114,14 @@ func TestWhatLooksLikeANumberOrAHeaderAndIsNot(t *testing.T) {
 func TestAmbiguousFilesNameTheSettingThatSettlesThem(t *testing.T) {
 	var scenarios []scenario
 	for text, expect := range map[string]string{
-		"id;a\n1;1,045\n":               "line 2: a \"1,045\" may have a decimal mark or a thousands separator; set `decimal:",
-		"id;a\n1;1.045\n2;0,5\n3;0.5\n": "line 2: a \"1.045\" may have a decimal mark",
-		"id,a\n1,\"100,200\"\n":         "line 2: a \"100,200\" may have a decimal mark",
-		"id\ta\n1\t12,5\n":              "line 2: a \"12,5\" may be a number with a decimal comma, or text; set `decimal:",
-		"1,2\n3,4\n":                    "line 1 looks like a record, and no line like a header; name the 2 columns in order, as in `header: [id, age]`",
-		"a\x01b\n":                      "as in `header: [id, age]`",
-		"1,2\nid,a\n3,4\n":              "line 1 looks like a record, but the header is on line 2; to pass over all above that, set `header: 2`",
-		"ID,Id\n1,2\n":                  `the header has "ID" and "Id", and either could be "id"`,
+		"id;a\n1;1,045\n":       "line 2: a \"1,045\" may have a decimal mark or a thousands separator; set `decimal:",
+		"id;a\n1;1.045\n2;7\n":  "line 2: a \"1.045\" may have a decimal mark",
+		"id,a\n1,\"100,200\"\n": "line 2: a \"100,200\" may have a decimal mark",
+		"id\ta\n1\t12,5\n":      "line 2: a \"12,5\" may be a number with a decimal comma, or text; set `decimal:",
+		"1,2\n3,4\n":            "line 1 looks like a record, and no line like a header; name the 2 columns in order, as in `header: [id, age]`",
+		"a\x01b\n":              "as in `header: [id, age]`",
+		"1,2\nid,a\n3,4\n":      "line 1 looks like a record, but the header is on line 2; to pass over all above that, set `header: 2`",
+		"ID,Id\n1,2\n":          `the header has "ID" and "Id", and either could be "id"`,
 	} {
 		scenarios = append(scenarios, scenario{name: text, files: csvFile(text), want: byID, kind: fault.Config, expect: expect})
 	}

@@ -53,13 +53,13 @@ func seaweedFS() stack.Definition {
 	}
 }
 
-func s3Client(address string) (*minio.Client, error) {
-	return minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(S3AccessKey, S3SecretKey, ""), Region: "us-east-1", MaxRetries: 1})
+func s3Client(address string, attempts int) (*minio.Client, error) {
+	return minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(S3AccessKey, S3SecretKey, ""), Region: "us-east-1", MaxRetries: attempts})
 }
 
 // probeS3 writes, as the gateway answers before it has a volume.
 func probeS3(ctx context.Context, ports stack.Ports) error {
-	client, err := s3Client(ports.Address(stack.MainPort))
+	client, err := s3Client(ports.Address(stack.MainPort), 1)
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func NewObjects(tb testing.TB) *Objects {
 	o := &Objects{Address: Address(tb, S3), tb: tb, prefix: Site(tb)}
 	o.URL = "s3://" + S3Bucket + "/" + o.prefix
 	var err error
-	if o.client, err = s3Client(o.Address); err != nil {
+	if o.client, err = s3Client(o.Address, 10); err != nil {
 		tb.Fatal(err)
 	}
 	return o

@@ -171,7 +171,7 @@ func chooseHeader(ahead, separators, required []string, spelling map[string][]st
 			}
 		}
 		// With no name to go by, only the lines below can vouch for one.
-		vouched := own.found > 0 || len(required) == 0 && own.fits(ahead[i+1:]) && (best.named == 1 && len(best.Header) > 1 || !best.fits(ahead[i:]) || own.named > 2)
+		vouched := own.found > 0 || len(required) == 0 && own.fits(ahead[i+1:]) && (best.named == 1 || own.Separator == best.Separator || !best.fits(ahead[i:]))
 		if cuts && (!ok || own.found > best.found || own.found == best.found && own.named >= 2*best.named && own.named > best.named && vouched) {
 			best, ok = own, true
 		}

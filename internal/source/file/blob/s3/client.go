@@ -12,6 +12,8 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
+	"feeder/internal/source/file/blob"
+	"feeder/internal/spec"
 )
 
 // attempts covers a blip. The step's own budget covers an outage.
@@ -19,6 +21,18 @@ const attempts = 3
 
 // stores keeps one Store for each set of settings, as each step opens its source anew and a role's keys are slow to get.
 var stores sync.Map
+
+// StoreOf returns where a source's files are: in an object store, or on this host. The config may be nil.
+func StoreOf(cfg *config.Config, source spec.Source) (blob.Store, error) {
+	if !source.InS3() {
+		return blob.Local{}, nil
+	}
+	settings, err := cfg.S3(source)
+	if err != nil {
+		return nil, err
+	}
+	return Open(settings)
+}
 
 // Open returns the store that the settings name. What they leave out comes from the AWS variables. It makes no call.
 func Open(settings config.S3) (*Store, error) {
