@@ -15,9 +15,9 @@ func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
 
 func TestARegistryInS3(t *testing.T) {
 	objects := stacktest.NewObjects(t)
-	objects.Put("models/1/model.txt", constant(1, "recall.score"))
+	objects.Put("models/1/model.txt", constant(1, "price"))
 	objects.Put("models/1/_SUCCESS", "")
-	objects.Put("models/2/model.txt", constant(2, "recall.score"))
+	objects.Put("models/2/model.txt", constant(2, "price"))
 	document := fmt.Sprintf("connections: {redis: local, s3: {endpoint: 'http://%s', access_key: %s, secret_key: %s}}", objects.Address, stacktest.S3AccessKey, stacktest.S3SecretKey)
 	cfg := must(config.Parse("feeder.yaml", []byte(document), nil))
 	scene := spec.Scene{Rank: spec.Rank{Model: spec.Source{File: objects.URL + "/models", Marker: "_SUCCESS"}}}
