@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -234,12 +235,12 @@ func (p *project) redis() *redis.Client {
 	return c
 }
 
-// keys returns the site's keys whose names hold part.
+// keys returns the site's keys whose names hold part, but for the monitors', which appear whenever one first looks.
 func (p *project) keys(part string) []string {
 	p.t.Helper()
 	keys, err := p.redis().Keys(p.t.Context(), "feeder:"+p.site+":*"+part+"*").Result()
 	must(p.t, err)
-	return keys
+	return slices.DeleteFunc(keys, func(key string) bool { return strings.Contains(key, ":monitor:") || strings.HasSuffix(key, "}:watch") })
 }
 
 func (p *project) temporal() client.Client {

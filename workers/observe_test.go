@@ -46,7 +46,7 @@ func TestWhatIsLongMakesFewSpansAndLines(t *testing.T) {
 			m, _ := newMetrics(noop.Meter{}, "shop", nil)
 			o := &observer{tracer: sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)).Tracer(""), metrics: m, log: slog.New(slog.NewTextHandler(&lines, nil))}
 			suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
-			env := suite.NewTestWorkflowEnvironment().SetTestTimeout(3 * time.Minute).SetWorkerOptions(worker.Options{Interceptors: []interceptor.WorkerInterceptor{o}})
+			env := suite.NewTestWorkflowEnvironment().SetTestTimeout(3 * time.Minute).SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute, Interceptors: []interceptor.WorkerInterceptor{o}})
 			env.RegisterActivityWithOptions(func(ctx context.Context, _ activities.Call[activities.None]) error {
 				for range 1000 {
 					telemetry.StartCall(ctx, "redis", "get").End(nil)

@@ -32,6 +32,8 @@ type Worker struct {
 func Start(temporal client.Client, queue string, cfg *config.Config, s *stores.Stores, loads int) (*Worker, error) {
 	// Frequent heartbeats let a cancelled step stop soon, and keep its position current.
 	options := worker.Options{MaxHeartbeatThrottleInterval: time.Second, WorkerStopTimeout: 5 * time.Second}
+	// On a host that is busy loading, a workflow can be kept off the processor for longer than the default second.
+	options.DeadlockDetectionTimeout = 8 * time.Second
 	settings, err := cfg.Temporal()
 	if err != nil {
 		return nil, err

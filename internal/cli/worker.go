@@ -109,6 +109,7 @@ func (a *app) work(ctx context.Context, s site, loads int, address string) error
 	if err != nil {
 		return err
 	}
+	defer log.Info("stopped")
 	defer worker.Stop()
 	if worker.Unsearchable != nil {
 		log.Warn(worker.Unsearchable.Error())
