@@ -44,7 +44,7 @@ type part struct {
 const fewestSlots = 12
 
 func rowsChart(h history) chart {
-	return plot("Rows by run", h, func(f float64) string { return humanize.Commaf(f) }, roundUp, func(r receipt.Receipt) []part {
+	return plot("Rows by run", h, humanize.Commaf, roundUp, func(r receipt.Receipt) []part {
 		c := counts(r)
 		return []part{
 			{Name: "written", Tone: busy, value: float64(c.Written)},

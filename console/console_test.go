@@ -39,18 +39,18 @@ func TestTheWorstAndOldestAlertComesFirst(t *testing.T) {
 	lost := with("lost", ledger.AlertUnreadable, 0)
 	lost.Error = "refused"
 	o := overview{attention: attend(with("a", ledger.AlertHeld, time.Hour), with("b", ledger.AlertStale, time.Second), with("c", ledger.AlertFailed, time.Minute), lost, lost)}
-	var order string
+	var order []string
 	for _, a := range o.Alerts {
-		order += a.Pipeline
+		order = append(order, a.Pipeline)
 	}
-	equal(t, "order", order, "cba")
+	equal(t, "order", order, []string{"c", "b", "a"})
 	equal(t, "one notice for one error", o.Unread, []unread{{"refused", []string{"lost", "lost"}}})
 	equal(t, "verdict", o.Verdict(), badge{"3 alerts are firing and 2 pipelines could not be read in full", bad})
 }
 
 func TestChartsAndTimeLinesAreToScale(t *testing.T) {
 	start := time.Now()
-	at := func(seconds time.Duration) time.Time { return start.Add(seconds * time.Second) }
+	at := func(seconds int) time.Time { return start.Add(time.Duration(seconds) * time.Second) }
 	newest := receipt.Receipt{Run: "new", Outcome: receipt.Unchanged}
 	oldest := receipt.Receipt{
 		Run: "old", Outcome: receipt.Published, Counts: receipt.Counts{Read: 1_000_000, Written: 999_999, DeadLettered: 1},

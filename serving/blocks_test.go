@@ -50,7 +50,8 @@ func TestABlockHoldsForOneOfSeveralAuthorsInAText(t *testing.T) {
 	for _, step := range api.Steps() {
 		s.force(string(step))
 		got := s.recommend(`{"count":3}`).String()
-		equal(t, "the page", got[:strings.Index(got, " from")], string(step)+" 0 3 4")
+		page, _, _ := strings.Cut(got, " from")
+		equal(t, "the page", page, string(step)+" 0 3 4")
 	}
 }
 

@@ -82,10 +82,13 @@ func (s Starter) running(ctx context.Context) (map[string][]status.Run, error) {
 	// served has when a task on each queue last got further. One that is queued behind such work is not stuck.
 	served := map[string]time.Time{}
 	for _, entry := range listed.GetExecutions() {
-		d, err := s.Client.DescribeWorkflowExecution(ctx, entry.GetExecution().GetWorkflowId(), entry.GetExecution().GetRunId())
-		if err != nil && !notFound(err) {
+		described, err := s.Client.DescribeWorkflow(ctx, entry.GetExecution().GetWorkflowId(), entry.GetExecution().GetRunId())
+		if notFound(err) {
+			continue
+		} else if err != nil {
 			return nil, err
 		}
+		d := described.RawResponse
 		if d.GetWorkflowExecutionInfo().GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
 			continue // the listing lags
 		}

@@ -184,11 +184,7 @@ func TestDeadLettersAlertWhenTheyGrow(t *testing.T) {
 	p := newProject(t, fromFile+"columns: {age: int64}\nvalidate: {invalid_rows: 50%}")
 	h := p.alertToHook("")
 	spoilt := func(rows int) string {
-		text := users(100, "a")
-		for id := range rows {
-			text += fmt.Sprintf("x%d,old,a\n", id)
-		}
-		return text
+		return users(100, "a") + strings.Repeat("x,old,a\n", rows)
 	}
 	p.publish(spoilt(15))
 	p.monitor()

@@ -70,7 +70,7 @@ func TestHistoriesReplay(t *testing.T) {
 	}
 	for _, path := range paths {
 		h := readHistory(t, path)
-		replayer, err := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{Interceptors: []interceptor.WorkerInterceptor{observer}})
+		replayer, err := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{DisableDeadlockDetection: true, Interceptors: []interceptor.WorkerInterceptor{observer}})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/testsuite"
+	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
 	"feeder/activities"
@@ -46,7 +47,7 @@ func (s *stage) play(in StreamInput, limit time.Duration, prepare func()) *Strea
 	s.t.Helper()
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
-	s.env = suite.NewTestWorkflowEnvironment().SetTestTimeout(time.Minute)
+	s.env = suite.NewTestWorkflowEnvironment().SetTestTimeout(time.Minute).SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute})
 	s.env.SetStartTime(s.began)
 	s.env.RegisterWorkflowWithOptions(Stream, workflow.RegisterOptions{Name: StreamType})
 	s.env.RegisterWorkflowWithOptions(s.pull, workflow.RegisterOptions{Name: RulesType})

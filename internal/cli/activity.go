@@ -42,7 +42,7 @@ func activityRows(s status.Pipeline) (rows [][]string) {
 func describeLastRun(r receipt.Receipt) string {
 	text := timestamp(r.Times.End) + ", " + string(r.Action) + ": " + string(r.Outcome)
 	if r.Outcome == receipt.Failed && r.Step != "" {
-		text += " in step " + string(r.Step)
+		text += " in step " + r.Step
 	}
 	if r.Outcome == receipt.Failed && r.ErrorKind != "" {
 		text += " (" + string(r.ErrorKind) + ")"

@@ -206,7 +206,7 @@ func TestMistakesInServing(t *testing.T) {
 		"deadline: 200":                                                  "needs a unit",
 		"stages: {recall: 60%}":                                          "add up to 115%",
 		"stages: {rank: 0}":                                              "above 0",
-		"step: pumkin":                                                   `did you mean "pumpkin"?`,
+		"step: pumpkn":                                                   `did you mean "pumpkin"?`,
 		"cache: 1GB":                                                     "expected false, or a mapping",
 		"cache: {memory: 256}":                                           "expected a size",
 		"limits: {rate: 5/d}":                                            "expected a rate",

@@ -116,7 +116,7 @@ func stateGauges() []gauge {
 			}
 		}},
 		{"running", "", "Runs that are going", func(p seen, e emit) { e.count(p, int64(len(p.Running))) }},
-		{"skipped_runs", "", "Scheduled runs that were skipped, as the last was still going", func(p seen, e emit) { e.count(p, int64(p.SkippedRuns)) }},
+		{"skipped_runs", "", "Scheduled runs that were skipped, as the last was still going", func(p seen, e emit) { e.count(p, p.SkippedRuns) }},
 		{"schedule_paused", "", "1 while the schedule is paused", func(p seen, e emit) { e.count(p, one(p.SchedulePaused)) }},
 		{"probe_ok", "", "1 if the latest probe passed", func(p seen, e emit) {
 			if p.Probe != nil {

@@ -75,7 +75,7 @@ func (s *Site) Look(ctx context.Context, names ...string) []status.Pipeline {
 			p.err = fmt.Errorf("%w; %w", p.err, v.temporal)
 		}
 		if err := cmp.Or(p.err, v.temporal); err != nil {
-			states[i].Error, states[i].Alerts = err.Error(), append(p.Alerts, unreadable(err, v.at))
+			states[i].Error, states[i].Alerts = err.Error(), append(states[i].Alerts, unreadable(err, v.at))
 		}
 	}
 	return states

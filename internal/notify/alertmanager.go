@@ -2,6 +2,7 @@ package notify
 
 import (
 	"cmp"
+	"path"
 	"time"
 )
 
@@ -34,11 +35,5 @@ func postables(notices []Notice, now time.Time) []postable {
 }
 
 func (n Notice) title() string {
-	subject := n.Site
-	for _, part := range []string{n.Pipeline, n.Part} {
-		if part != "" {
-			subject += "/" + part
-		}
-	}
-	return subject + ": " + n.Alert
+	return path.Join(n.Site, n.Pipeline, n.Part) + ": " + n.Alert
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -143,8 +144,8 @@ func searches(t *testing.T, f *fixture) {
 		{func(q *query) { q.Columns = []string{"lacking"} }, ""},
 		{func(q *query) { q.Tags = []string{odd, "*", "", "\xff", "1e99", "2.5", strings.Repeat("x", 40_000)} }, odd},
 		{func(q *query) { q.Tags = []string{"2010"} }, "c3"},
-		{func(q *query) { q.Tags = append(many[:3000:3000], "rare", "2010") }, "both c3 rare"},
-		{func(q *query) { q.Exclude = append(many, "", odd, "c2", "both") }, "rare c1 c3"},
+		{func(q *query) { q.Tags = slices.Concat(many[:3000], []string{"rare", "2010"}) }, "both c3 rare"},
+		{func(q *query) { q.Exclude = slices.Concat(many, []string{"", odd, "c2", "both"}) }, "rare c1 c3"},
 		{where("a.tags", "in", text("rare"), text(odd)), "both rare"},
 		{where("a.tags", "not in", text("rare")), "c1 c2 c3"},
 		{where("a.tags", ">", text("d")), "both rare"},

@@ -82,6 +82,7 @@ func equal[T any](t *testing.T, got, want T) {
 
 func TestOverlappingLoadsAreMergedAndOnlyErrorsAreNotKept(t *testing.T) {
 	inBubble(t, 1<<20, func(t *testing.T, s *store) {
+		t.Helper()
 		ctx := t.Context()
 		s.begin(ctx, t, "a b a none fresh", "A,B,A,,FRESH", nil)
 		s.begin(ctx, t, "b c fresh", "B,C,FRESH", nil)
@@ -100,6 +101,7 @@ func TestOverlappingLoadsAreMergedAndOnlyErrorsAreNotKept(t *testing.T) {
 
 func TestEachCallerGoesByItsOwnContext(t *testing.T) {
 	inBubble(t, 1<<20, func(t *testing.T, s *store) {
+		t.Helper()
 		first, cancel := context.WithCancel(t.Context())
 		hurried, stop := context.WithTimeout(t.Context(), 5*time.Millisecond)
 		defer stop()
@@ -115,6 +117,7 @@ func TestEachCallerGoesByItsOwnContext(t *testing.T) {
 
 func TestALoadThatAFlushOvertakesAnswersButIsNotKept(t *testing.T) {
 	inBubble(t, 1<<20, func(t *testing.T, s *store) {
+		t.Helper()
 		s.get(t.Context(), t, "kept", "KEPT", nil)
 		s.begin(t.Context(), t, "a b", "A,B", nil)
 		time.Sleep(5 * time.Millisecond)
@@ -128,6 +131,7 @@ func TestALoadThatAFlushOvertakesAnswersButIsNotKept(t *testing.T) {
 
 func TestABrokenLoaderIsAnErrorAndHoldsNoKey(t *testing.T) {
 	inBubble(t, 1<<20, func(t *testing.T, s *store) {
+		t.Helper()
 		_, err := s.Get(t.Context(), "a", func(context.Context) (string, error) { panic("oops") })
 		equal(t, fmt.Sprint(err), "a load panicked: oops")
 		_, err = s.GetAll(t.Context(), []string{"a"}, func(context.Context, []string) ([]string, error) { return nil, nil })
@@ -138,6 +142,7 @@ func TestABrokenLoaderIsAnErrorAndHoldsNoKey(t *testing.T) {
 
 func TestWithNoBytesEveryCallLoads(t *testing.T) {
 	inBubble(t, 0, func(t *testing.T, s *store) {
+		t.Helper()
 		s.begin(t.Context(), t, "a", "A", nil)
 		s.get(t.Context(), t, "a b", "A,B", nil)
 		s.get(t.Context(), t, "a bad", ",", errBad)
@@ -157,6 +162,7 @@ func numbered(prefix string, n int) []string {
 
 func TestExpiryIsSpreadAndNeverLate(t *testing.T) {
 	inBubble(t, 1<<20, func(t *testing.T, s *store) {
+		t.Helper()
 		hitsAfter := func(wait time.Duration) int64 {
 			s.Flush()
 			_, _ = s.GetAll(t.Context(), numbered("k", 1000), s.load)
@@ -175,6 +181,7 @@ func TestExpiryIsSpreadAndNeverLate(t *testing.T) {
 func TestBytesAreBoundedAndHotKeysComeFirst(t *testing.T) {
 	const limit = 50_000
 	inBubble(t, limit, func(t *testing.T, s *store) {
+		t.Helper()
 		for round := range 30 {
 			_, _ = s.GetAll(t.Context(), append(numbered(fmt.Sprint("cold", round, "-"), 50), "hot", "other"), s.load)
 			if stats := s.Stats(); stats.Bytes > limit || round == 29 && (stats.Evictions == 0 || stats.Bytes < limit/2) {

@@ -159,7 +159,7 @@ func TestWhatCannotBeEvaluatedIsRefusedByName(t *testing.T) {
 func TestAFileThatIsCutShortIsRefused(t *testing.T) {
 	for _, path := range []string{lightGBM + "frame.txt", xgBoost + "frame.json"} {
 		data := bytes.TrimSpace(read(t, path))
-		for size := range len(data) {
+		for size := range data {
 			if size%17 != 0 && size < len(data)-200 {
 				continue
 			}

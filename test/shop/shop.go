@@ -82,13 +82,13 @@ func Write(dir string, items, users int) error {
 
 // WriteRules blocks the items and the studios, and one item that does not exist.
 func WriteRules(dir string, items, studios []string) error {
-	text := "id,updated_at,action,item"
+	text := []byte("id,updated_at,action,item")
 	for action, ids := range map[string][]string{"block": append([]string{"none"}, items...), "block_author": studios} {
 		for _, id := range ids {
-			text += fmt.Sprintf("\n%s-%s,2024-01-01T00:00:00Z,%[1]s,%[2]s", action, id)
+			text = fmt.Appendf(text, "\n%s-%s,2024-01-01T00:00:00Z,%[1]s,%[2]s", action, id)
 		}
 	}
-	return write(dir, "rules.csv", text)
+	return write(dir, "rules.csv", string(text))
 }
 
 func write(dir, name, text string) error {

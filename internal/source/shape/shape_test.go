@@ -44,22 +44,23 @@ func read(t *testing.T, name, content, settings string) string {
 	if err != nil {
 		return err.Error()
 	}
-	out := fmt.Sprint(plan.Schema)
+	var out strings.Builder
+	fmt.Fprint(&out, plan.Schema)
 	for batch, err := range source.Batches(t.Context(), src, plan, 0, len(plan.Shards)) {
 		if err != nil {
 			t.Fatal(err)
 		}
 		for _, row := range batch.Rows {
-			out += fmt.Sprint(" ", row.Values)
+			fmt.Fprint(&out, " ", row.Values)
 		}
 		for _, row := range batch.Filtered {
-			out += " -" + row.Values[0].Text()
+			out.WriteString(" -" + row.Values[0].Text())
 		}
 		for _, reject := range batch.Rejects {
-			out += fmt.Sprint(" !", reject.Key, reject.Reason)
+			fmt.Fprint(&out, " !", reject.Key, reject.Reason)
 		}
 	}
-	return out
+	return out.String()
 }
 
 func TestShaping(t *testing.T) {
@@ -96,7 +97,7 @@ func TestMistakesInShaping(t *testing.T) {
 		"key: id, rename: {id: uid}":                                "the source's name comes first",
 		"key: uid, rename: {title: x, year: x}":                     `is renamed to "x" too`,
 		"key: uid, rename: {title: code}":                           `gives columns "title" and "code" one name`,
-		"key: uid, where: {yaer: 1}":                                `no column "yaer" (did you mean "year"?)`,
+		"key: uid, where: {yeer: 1}":                                `no column "yeer" (did you mean "year"?)`,
 		"key: uid, where: {year: {min: 1}}":                         `unknown key "min"`,
 		"key: uid, where: {year: null}":                             "{empty: true}",
 		"key: uid, where: {year: <2000}":                            "write a comparison as",

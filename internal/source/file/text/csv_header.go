@@ -204,7 +204,7 @@ func (c candidate) fits(lines []string) bool {
 func cutLine(line, separator string) (c candidate, ok bool) {
 	c.Separator = separator
 	count := strings.Count(line, separator)
-	c.Padded = count > 0 && strings.Contains(",;|", separator) && strings.Count(line, separator+" ") == count
+	c.Padded = count > 0 && strings.ContainsAny(separator, ",;|") && strings.Count(line, separator+" ") == count
 	c.Header = strings.Split(line, separator)
 	if c.hasQuotedField(line) {
 		var err error
