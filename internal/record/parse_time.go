@@ -2,6 +2,7 @@ package record
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -142,13 +143,18 @@ func parseEpoch(text string, n number) (Value, error) {
 	return TimeValue(t.Add(time.Duration(nanos))), nil
 }
 
+// compactDates has the layouts by their length. As epoch seconds, those of up to eight digits fall before April 1973.
+var compactDates = map[int][]string{
+	6: {"200601", "060102", "020106", "010206"}, 7: {"02012006", "01022006"}, 8: {"20060102", "02012006", "01022006"},
+	12: {"200601021504"}, 14: {"20060102150405"},
+}
+
 func isCompactDate(digits string) bool {
-	const layout = "20060102150405"
-	if len(digits) != 8 && len(digits) != 12 && len(digits) != 14 {
-		return false
-	}
-	t, err := time.Parse(layout[:len(digits)], digits)
-	return err == nil && t.Year() >= 1900 && t.Year() < 2100
+	return slices.ContainsFunc(compactDates[len(digits)], func(layout string) bool {
+		// A spreadsheet drops the zero of 01032026.
+		t, err := time.Parse(layout, strings.Repeat("0", len(layout)-len(digits))+digits)
+		return err == nil && t.Year() >= 1900 && t.Year() < 2100
+	})
 }
 
 // InZone returns the instant at which clocks in zone show what wall shows in UTC.

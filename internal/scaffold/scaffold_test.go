@@ -186,3 +186,10 @@ func TestProposalsFitDataAsPeopleHaveIt(t *testing.T) {
 		}
 	}
 }
+
+func TestProposalWarnsOfAHeaderThatMayBeARecord(t *testing.T) {
+	dir := t.TempDir()
+	if proposal, _ := propose(t, dir, write(t, dir, "a.csv", "a1f,31\nb2e,45\n")); len(proposal.Notes) != 1 || !strings.Contains(proposal.Notes[0], "named 31") {
+		t.Errorf("got the notes %q", proposal.Notes)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,8 @@ import (
 
 // These bound how far into nested objects a proposal reaches.
 const maxPathDepth, maxNestedColumns = 4, 200
+
+var numberAsName = regexp.MustCompile(`^-?\d+([.,]\d+)?$`)
 
 // A survey finds the settings under which data can be read, and a sample of it.
 type survey struct {
@@ -65,6 +68,9 @@ func (s *survey) run(ctx context.Context) error {
 			err = fmt.Errorf("%w (feeder init takes a source's settings as in: --set encoding=gb18030)", err)
 		}
 		return err
+	}
+	if i := slices.IndexFunc(s.sample.Columns, func(c record.Column) bool { return numberAsName.MatchString(c.Name) }); i >= 0 {
+		s.notes = append(s.notes, "a column is named "+s.sample.Columns[i].Name+": if the first line is a record, name the columns with `header: [id, age]`")
 	}
 	if paths := s.paths(); paths != nil {
 		// In CSV an object is only text, and has no paths.

@@ -99,7 +99,7 @@ func TestWhatLooksLikeANumberOrAHeaderAndIsNot(t *testing.T) {
 				` / u.csv line 4: a "2026-03-01 10:00 CST" is not a time such as 2026-03-01T14:05:00Z`,
 		},
 		{name: "units", files: csvFile("id,a\n,kg\n1,2\n"), want: byID, expect: `id:string a:int64 / ["1" 2] / u.csv line 2: a "kg" is not an integer`},
-		{name: "totals", files: csvFile("id,a\n1,2\nTotal,2\n\n"), want: byID, expect: `id:string a:int64 / ["1" 2] / u.csv line 3: this looks like a row of totals; remove it`},
+		{name: "totals", files: csvFile("id,a\n1,2\nTotal,2\n\n"), want: byID, expect: `id:string a:int64 / ["1" 2] / u.csv line 3: this looks like a row of totals; remove it, or move it up if it is a record`},
 		{name: "the word total", files: csvFile("id,a\nnet,2\ntotal,2\n"), want: byID, expect: `id:string a:int64 / ["net" 2] / ["total" 2]`},
 		{name: "a rounded id", files: csvFile("id\n1.23457E+17\n"), want: byID, expect: `id:string / u.csv line 2: id "1.23457E+17" is an id that a spreadsheet has rounded; export the column as text`},
 		{name: "a row that names the key", files: csvFile("id,a\n1,x\nid,y\n"), want: byID, expect: `id:string a:string / ["1" "x"] / ["id" "y"]`},

@@ -15,11 +15,11 @@ import (
 // hiveNull is how Hive, MySQL and PostgreSQL write null in delimited text.
 const hiveNull = `\N`
 
-var (
-	// wholeFloat is how pandas writes every integer of a column that has a blank. From 2^53 on it has lost digits.
-	wholeFloat = regexp.MustCompile(`^-?(0|[1-9]\d{0,14})\.0$`)
-	totalLabel = regexp.MustCompile(`^(?i:(grand )?totals?|sum|summe|gesamt|итого|合计|总计|合計):?$`)
-)
+// closeLook is how many records are always cut into fields, to see which columns have whole numbers.
+const closeLook = 1000
+
+// wholeFloat is how pandas writes every integer of a column that has a blank. From 2^53 on it has lost digits.
+var wholeFloat = regexp.MustCompile(`^-?(0|[1-9]\d{0,14})\.0$`)
 
 func isNull(text string) bool { return text == "" || text == hiveNull }
 
@@ -34,13 +34,14 @@ type csvSurvey struct {
 	numerals []numerals
 	// floatKeys are the key columns whose every value so far is a whole number with .0 after it.
 	floatKeys []int
+	// pointShown says that some column has a cell such as 0.5.
+	pointShown bool
 
 	layouts  []layout
 	current  layout
 	unnamed  []int
 	splitter *splitter
-	// last is the part's latest record, and before the one above it.
-	last, before string
+	tail     tail
 	// totals is where the line of the part's row of totals goes.
 	totals *int64
 }
@@ -53,7 +54,7 @@ func (s *csvSurvey) begin(l *lines, part *partDetail) error {
 	}
 	var names []string
 	var fields []int
-	s.unnamed, s.last, s.before, s.totals = nil, "", "", &part.Totals
+	s.unnamed, s.tail, s.totals = nil, tail{}, &part.Totals
 	for i, name := range found.Header {
 		if name != "" {
 			names, fields = append(names, name), append(fields, i)
@@ -98,15 +99,17 @@ func (s *csvSurvey) pointed() bool {
 
 func (s *csvSurvey) next() error {
 	pointed := s.pointed()
-	s.splitter.skim = len(s.unnamed)+len(s.floatKeys) == 0 && (len(s.watched) == 0 || pointed && !slices.Contains(s.settled, record.Unknown))
-	line := s.splitter.line
+	counting := len(s.unnamed)+len(s.floatKeys) == 0 && (len(s.watched) == 0 || pointed && !slices.Contains(s.settled, record.Unknown))
+	s.splitter.skimPoints = len(s.watched) == 0 || s.pointShown
+	s.splitter.skim = counting && (s.splitter.skimPoints || s.tail.count >= closeLook)
 	if err := s.splitter.next(); err != nil {
-		if errors.Is(err, io.EOF) && s.endsInTotals() {
-			*s.totals = line
+		if errors.Is(err, io.EOF) {
+			keys := s.current.Fields[:len(s.columns.Want.Key)]
+			*s.totals = s.tail.totals(s.current.Separator, len(keys) == 0 || slices.Contains(keys, 0))
 		}
 		return err
 	}
-	s.before, s.last = s.last, s.splitter.raw
+	s.tail.add(s.splitter.line, s.splitter.raw)
 	fields := s.splitter.fields
 	if len(fields) == 0 || s.current.flaw(s.splitter) != "" {
 		return nil
@@ -123,7 +126,7 @@ func (s *csvSurvey) next() error {
 	}
 	s.floatKeys = slices.DeleteFunc(s.floatKeys, func(i int) bool {
 		text := fields[s.current.Fields[i]]
-		return !isNull(text) && !wholeFloat.MatchString(text)
+		return !isNull(text) && !wholeFloat.MatchString(text) && !totalLabel.MatchString(text)
 	})
 	if keyless {
 		return nil // it will be set aside, and may be a row of units
@@ -131,16 +134,10 @@ func (s *csvSurvey) next() error {
 	for _, i := range s.watched {
 		if text := fields[s.current.Fields[i]]; !isNull(text) {
 			s.numerals[i].add(s.format.Dates.ISO(text), s.settled[i] == record.Unknown, pointed, s.splitter)
+			s.pointShown = s.pointShown || s.numerals[i].points > 0 && s.settled[i].IsNumber()
 		}
 	}
 	return nil
-}
-
-// endsInTotals takes a last record for a spreadsheet's totals if it starts with such a word, and is unlike the one above.
-func (s *csvSurvey) endsInTotals() bool {
-	last, whole := cutLine(s.last, s.current.Separator)
-	before, _ := cutLine(s.before, s.current.Separator)
-	return whole && before.named > 0 && totalLabel.MatchString(last.Header[0]) && last.named > 1 && (isNumeral(before.Header[0]) || last.named < before.named)
 }
 
 func (s *csvSurvey) finish(_ string, d *detail) (record.Schema, error) {
@@ -159,13 +156,17 @@ func (s *csvSurvey) finish(_ string, d *detail) (record.Schema, error) {
 	if len(marks) == 1 {
 		agreed = marks[0]
 	}
+	separator := s.layouts[0].Separator
+	if slices.ContainsFunc(s.layouts, func(l layout) bool { return l.Separator != separator }) {
+		separator = ""
+	}
 	schema := make(record.Schema, len(s.columns.Names))
 	for i, name := range s.columns.Names {
 		schema[i] = record.Column{Name: name, Type: s.settled[i]}
 		m := mark(s.format.Decimal)
 		if m == "" && slices.Contains(numbers, i) {
 			var err error
-			if m, err = s.numerals[i].settle(schema[i], s.layouts[0].Separator, agreed); err != nil {
+			if m, err = s.numerals[i].settle(schema[i], separator, agreed); err != nil {
 				return nil, err
 			}
 		}

@@ -29,7 +29,9 @@ func (d *csvDecoder) next(values []record.Value, reject *source.Reject) (int64, 
 		return 0, "", err
 	}
 	if reject.Reason = d.layout.flaw(s); s.line == d.totals {
-		reject.Reason = "this looks like a row of totals; remove it"
+		reject.Reason = "this looks like a row of totals; remove it, or move it up if it is a record"
+	} else if d.totals > 0 && s.line > d.totals {
+		reject.Reason = "this looks like a note below the totals; remove it"
 	}
 	if reject.Reason != "" {
 		// With a field too many or too few, any field may be a piece of another.

@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/cases"
-	"golang.org/x/text/unicode/norm"
 
 	"feeder/internal/fault"
 	"feeder/internal/source"
@@ -80,7 +76,7 @@ func (f *Format) readHeader(l *lines, want source.Want, known []string) (layout,
 	required, spelling := table.Required(want), spellings(known)
 	best, ok := chooseHeader(ahead, separators, required, spelling)
 	if !ok {
-		return layout{}, l.errorf(l.number+1, "the header has a stray quote, or a name with a line break")
+		return layout{}, l.errorf(l.number+1, "the header has a stray quote, or a name with a line break; if this is a title, give the header's line, as in `header: 3`")
 	}
 	if best.found == 0 && f.Header.Line == 0 && best.looksLikeARecord(required) {
 		return layout{}, &HeaderlessError{Columns: len(best.Header), error: fault.Config.Errorf(
@@ -139,8 +135,21 @@ func statedLayout(l *lines, names, separators []string, first string) (layout, e
 		if !ok || len(c.Header) != len(names) {
 			continue
 		}
-		if found.Separator = separator; slices.EqualFunc(c.Header, names, func(a, b string) bool { return fold(a) == fold(b) }) {
+		found.Separator, found.Padded = separator, c.Padded
+		spelling, written := spellings(names), []string(nil)
+		for _, field := range c.Header {
+			if known := spelling[fold(field)]; known != nil && !slices.Contains(written, known[0]) {
+				written = append(written, known[0])
+			}
+		}
+		switch {
+		case slices.EqualFunc(c.Header, names, func(a, b string) bool { return fold(a) == fold(b) }):
 			_, _ = l.next() // this part has the header after all
+		case len(written) == len(names):
+			_, _ = l.next()
+			found.Header = written
+		case 2*len(written) >= len(names) && !slices.ContainsFunc(c.Header, isNumeral):
+			return found, fault.Config.Errorf("%s line %d looks like a header, with other names than `header:` gives; remove that setting, and change names with `rename:`", l.name, l.number+1)
 		}
 		return found, nil
 	}
@@ -151,7 +160,7 @@ func statedLayout(l *lines, names, separators []string, first string) (layout, e
 }
 
 // chooseHeader takes the line and separator that yield the most required columns. A later line
-// wins a tie only over one that is far narrower, as a title is.
+// wins a tie only over a title.
 func chooseHeader(ahead, separators, required []string, spelling map[string][]string) (best candidate, ok bool) {
 	for i, line := range ahead {
 		var own candidate
@@ -170,9 +179,7 @@ func chooseHeader(ahead, separators, required []string, spelling map[string][]st
 				own, cuts = c, true
 			}
 		}
-		// With no name to go by, only the lines below can vouch for one.
-		vouched := own.found > 0 || len(required) == 0 && own.fits(ahead[i+1:]) && (best.named == 1 || own.Separator == best.Separator || !best.fits(ahead[i:]))
-		if cuts && (!ok || own.found > best.found || own.found == best.found && own.named >= 2*best.named && own.named > best.named && vouched) {
+		if cuts && (!ok || own.found > best.found || own.found == best.found && (own.found > 0 || len(required) == 0) && best.isTitleOf(own, ahead)) {
 			best, ok = own, true
 		}
 		if i == 0 && !ok {
@@ -180,6 +187,19 @@ func chooseHeader(ahead, separators, required []string, spelling map[string][]st
 		}
 	}
 	return best, ok
+}
+
+// isTitleOf reports whether c is far narrower than a later line, or unlike the lines below, which that one is like.
+func (c candidate) isTitleOf(later candidate, ahead []string) bool {
+	narrow := later.named >= 2*c.named && later.named > c.named
+	unlike := later.named > 1 && (later.named > c.named || later.Separator != c.Separator) && !c.fits(ahead[c.index+1:later.index+1])
+	if later.found > 0 {
+		return narrow || unlike && later.fits(ahead[later.index+1:])
+	}
+	// With no name to go by, only the lines below can vouch for one, and numbers are names only below a plain title.
+	plain := c.named == 1 && (c.Header[0] != "" || len(c.Header) > 2)
+	return (plain || !slices.ContainsFunc(later.Header, isNumeral)) && later.fits(ahead[later.index+1:]) &&
+		(unlike || narrow && (c.named == 1 || later.Separator == c.Separator || !c.fits(ahead[later.index:])))
 }
 
 // looksLikeARecord allows for years and indexes as names, unless they come first or nothing that is wanted is there.
@@ -218,55 +238,4 @@ func cutLine(line, separator string) (c candidate, ok bool) {
 		}
 	}
 	return c, true
-}
-
-// fold gives "User ID" and "user_id" one form.
-func fold(name string) string {
-	return strings.Join(strings.Fields(strings.ReplaceAll(cases.Fold().String(norm.NFC.String(name)), "_", " ")), " ")
-}
-
-func spellings(names []string) map[string][]string {
-	byFold := map[string][]string{}
-	for _, name := range names {
-		if folded := fold(name); !slices.Contains(byFold[folded], name) {
-			byFold[folded] = append(byFold[folded], name)
-		}
-	}
-	return byFold
-}
-
-// knownNames lists the spellings that a header's names may take, the pipeline's own first.
-func knownNames(want source.Want, earlier []string) []string {
-	return slices.Concat(table.Required(want), want.Select, slices.Sorted(maps.Keys(want.Held)), earlier)
-}
-
-// respellHeader gives each name its known spelling, unless the header has that spelling too.
-func respellHeader(l *lines, header []string, spelling map[string][]string) error {
-	written := slices.Clone(header)
-	for i, name := range written {
-		known := spelling[fold(name)]
-		if name == "" || len(known) == 0 || slices.Contains(written, known[0]) {
-			continue
-		}
-		if twin := slices.Index(header, known[0]); twin >= 0 {
-			return fault.Config.Errorf("%s line %d: the header has %q and %q, and either could be %q; spell it as the file does", l.name, l.number, written[twin], name, known[0])
-		}
-		header[i] = known[0]
-	}
-	return nil
-}
-
-// repeatsHeader spots the seam of files that were joined end to end.
-func (l layout) repeatsHeader(fields []string) bool {
-	last := len(fields) - 1
-	if len(fields[last]) < len(l.Header[last]) {
-		return false
-	}
-	for i, field := range fields {
-		field, name := strings.Trim(field, utf8BOM+` "`), l.Header[i]
-		if field != name && (len(fields) == 1 || len(field) != len(name) || fold(field) != fold(name)) {
-			return false
-		}
-	}
-	return true
 }

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -18,7 +19,7 @@ const (
 )
 
 // groupers may stand between thousands, unless one is the mark.
-const groupers = ".,' \u00a0\u202f\u2019"
+const groupers = ".,' \u00a0\u2009\u202f\u2019"
 
 // plain returns a numeral such as 1.234,5 as programs write it, if it is one under this mark.
 func (m mark) plain(text string) (numeral string, ok bool) {
@@ -86,6 +87,12 @@ func (m mark) parse(text string, to record.Type) (record.Value, error) {
 // A sighting is the first cell of its kind.
 type sighting struct{ text, place string }
 
+func (first *sighting) see(text string, s *splitter) {
+	if first.text == "" {
+		*first = sighting{strings.Clone(text), fmt.Sprintf("%s line %d", s.lines.name, s.line)}
+	}
+}
+
 // numerals gathers what a column shows about its type and its mark.
 type numerals struct {
 	// underPoint and underComma are the types that the column has under each mark. They are kept only where it is inferred.
@@ -94,6 +101,8 @@ type numerals struct {
 	points, commas int64
 	// either is a cell such as 1,045, which is another number under each mark.
 	either, firstComma sighting
+	// dotted is a cell such as 1.045, and round one such as 1.200, which no program writes beside whole numbers.
+	dotted, round sighting
 	// integers is set by a cell of digits alone, and amounts by one that no phone number or address looks like.
 	integers, amounts bool
 	// words says that an inferred column is not one of numbers under any mark.
@@ -103,19 +112,16 @@ type numerals struct {
 // add takes in a cell. Where the mark is sure to be a point, most cells need no closer look.
 func (n *numerals) add(text string, inferred, pointed bool, s *splitter) {
 	if n.words || pointed && isBare(text) {
-		n.addBare(text, inferred)
+		n.addBare(text, inferred, s)
 		return
 	}
 	asPoint, byPoint := point.plain(text)
 	asComma, byComma := comma.plain(text)
-	see := func(first *sighting) {
-		if first.text == "" {
-			*first = sighting{strings.Clone(text), fmt.Sprintf("%s line %d", s.lines.name, s.line)}
-		}
-	}
 	switch {
 	case byPoint && byComma && asPoint != asComma:
-		see(&n.either)
+		if n.either.see(text, s); strings.Contains(text, ".") {
+			n.addDotted(text, s)
+		}
 		n.amounts = true
 	case byPoint && byComma:
 		n.integers = n.integers || asPoint == text
@@ -125,7 +131,7 @@ func (n *numerals) add(text string, inferred, pointed bool, s *splitter) {
 		n.amounts = n.amounts || strings.Contains(text, ".")
 	case byComma:
 		n.commas++
-		see(&n.firstComma)
+		n.firstComma.see(text, s)
 		n.amounts = n.amounts || strings.Contains(text, ",")
 	}
 	if !inferred {
@@ -138,7 +144,13 @@ func (n *numerals) add(text string, inferred, pointed bool, s *splitter) {
 	n.words = !byPoint && !byComma && n.underPoint.Type() == record.String && n.underComma.Type() == record.String
 }
 
-func (n *numerals) addBare(text string, inferred bool) {
+func (n *numerals) addDotted(text string, s *splitter) {
+	if n.dotted.see(text, s); strings.HasSuffix(text, "0") {
+		n.round.see(text, s)
+	}
+}
+
+func (n *numerals) addBare(text string, inferred bool, s *splitter) {
 	if inferred {
 		n.underPoint.Add(text)
 	}
@@ -148,7 +160,11 @@ func (n *numerals) addBare(text string, inferred bool) {
 	case lead == len(digits):
 		n.integers, n.amounts = true, true
 	case digits[lead] == '.' && lead+1+digitRun(digits[lead+1:]) == len(digits):
-		n.points++
+		if lead > 0 && lead <= 3 && len(digits) == lead+4 && digits[0] != '0' {
+			n.addDotted(text, s)
+		} else {
+			n.points++
+		}
 	case inferred:
 		n.underComma.Add(text)
 		n.words = n.underComma.Type() == record.String
@@ -184,15 +200,21 @@ func (n *numerals) shown() mark {
 }
 
 // settle returns a column's mark, by its own cells or else by the one that the other columns agree on.
+// The separator is empty if the parts differ in it.
 func (n *numerals) settle(c record.Column, separator string, others mark) (mark, error) {
 	inferred := c.Type == record.Unknown
 	own := n.shown()
+	doubt := cmp.Or(n.either, n.dotted)
 	grouped := strings.Contains(n.either.text, ",")
 	switch {
 	case own == comma && inferred && separator != ";":
 		return "", fault.Config.Errorf("%s: %s %q may be a number with a decimal comma, or text; set `decimal: \",\"` for numbers, or `decimal: \".\"` to keep it as text", n.firstComma.place, c.Name, n.firstComma.text)
 	case n.either.text != "" && n.commas > 0 && (n.points > 0 || separator == ","):
 		// It has both marks, so nothing settles the cell.
+	case doubt.text != "" && (separator == "" || separator == "," && cmp.Or(own, others) == comma):
+		// Other cells or other parts are written another way.
+	case own == "" && n.round.text != "" && n.integers && others != comma && (others == "" || separator == ";"):
+		doubt = n.round
 	case separator == ",":
 		// Spreadsheets that write decimal commas separate by semicolons.
 		if !grouped || !inferred || own == point || n.integers || others == point {
@@ -207,5 +229,5 @@ func (n *numerals) settle(c record.Column, separator string, others mark) (mark,
 	case !grouped && separator != ";" && (c.Type == record.Float || inferred && !n.integers):
 		return point, nil // three places throughout are only a fixed precision
 	}
-	return "", fault.Config.Errorf("%s: %s %q may have a decimal mark or a thousands separator; set `decimal: \".\"` or `decimal: \",\"`", n.either.place, c.Name, n.either.text)
+	return "", fault.Config.Errorf("%s: %s %q may have a decimal mark or a thousands separator; set `decimal: \".\"` or `decimal: \",\"`", doubt.place, c.Name, doubt.text)
 }

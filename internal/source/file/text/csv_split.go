@@ -18,7 +18,8 @@ type splitter struct {
 	layout
 	lines *lines
 	// skim leaves fields empty for a line that is plainly one record, for a caller that only counts.
-	skim bool
+	// Without skimPoints, a line with a point in it is still cut.
+	skim, skimPoints bool
 
 	feed   feed
 	quoted *csv.Reader
@@ -57,7 +58,8 @@ func (s *splitter) next() error {
 			if err := s.readQuoted(line); err != nil {
 				return err
 			}
-		case s.skim && !s.lines.unterminated && line != "" && line[0] > ' ' && line[0] < utf8.RuneSelf && line[0] != s.Separator[0]:
+		case s.skim && !s.lines.unterminated && line != "" && line[0] > ' ' && line[0] < utf8.RuneSelf && line[0] != s.Separator[0] &&
+			(s.skimPoints || !strings.Contains(line, ".")):
 			s.fields = s.fields[:0]
 			return nil
 		default:

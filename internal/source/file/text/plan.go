@@ -53,7 +53,7 @@ type partDetail struct {
 	// Whole marks a compressed or transcoded part, which is one shard read from its start.
 	Whole   bool    `json:"whole,omitempty"`
 	Framing framing `json:"framing,omitempty"`
-	// Totals is the line of a last row that sums up the others.
+	// Totals is the line of a row that sums up the others. Only notes follow it.
 	Totals int64 `json:"totals,omitempty"`
 }
 
