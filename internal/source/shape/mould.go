@@ -90,7 +90,7 @@ func (s Shaper) editOf(c *record.Column, want source.Want) (e edit, err error) {
 	return e, nil
 }
 
-// split takes a value that is a list already, or a JSON array, as it is.
+// split takes a value that is a list already, or is written as JSON, Python or PostgreSQL writes one, as it is.
 func split(v record.Value, separator string, to record.Type, zone *time.Location) (record.Value, error) {
 	if !v.Type().IsList() {
 		var err error
@@ -99,6 +99,9 @@ func split(v record.Value, separator string, to record.Type, zone *time.Location
 		}
 	}
 	if v.Type() != record.String || strings.HasPrefix(v.Text(), "[") && gjson.Valid(v.Text()) {
+		return record.Convert(v, to, zone)
+	}
+	if text := v.Text(); strings.HasPrefix(text, "['") && strings.HasSuffix(text, "]") || separator == "," && strings.HasPrefix(text, "{") && strings.Index(text, "}") == len(text)-1 {
 		return record.Convert(v, to, zone)
 	}
 	pieces := strings.Split(v.Text(), separator)

@@ -84,6 +84,21 @@ func TestShaping(t *testing.T) {
 	}
 }
 
+func TestTrueMatchesAsTheColumnSpellsIt(t *testing.T) {
+	for _, content := range []string{"id,gone\n1,1\n2,0\n", "id,gone\n1,1.0\n2,0.0\n", "id,gone\n1,True\n2,?\n"} {
+		if got, want := read(t, "a.csv", content, "key: id, select: id, where: {gone: {not_in: [true]}}"), `[{id string}] ["2"] -1`; got != want {
+			t.Errorf("%q\ngot  %s\nwant %s", content, got, want)
+		}
+	}
+}
+
+func TestSplitTakesAPrintedListAsItIs(t *testing.T) {
+	got := read(t, "a.tsv", "id\tg\n1\t['a,b', 'c']\n2\t{d,e}\n3\t{f},{g}\n", "key: id, split: {g: ','}")
+	if want := `[{id string} {g list<string>}] ["1" ["a,b","c"]] ["2" ["d","e"]] ["3" ["{f}","{g}"]]`; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
 func TestShapingNestedJSON(t *testing.T) {
 	got := read(t, "a.jsonl", `{"u":{"id":7},"g":["a,b"],"n":null}`+"\n"+`{"u":{"id":8},"g":"c,d"}`, "key: id, select: [g, n], rename: {u.id: id}, split: {g: ','}, default: {n: 0}")
 	if want := `[{id string} {g list<string>} {n int64}] ["7" ["a,b"] 0] ["8" ["c","d"] 0]`; got != want {

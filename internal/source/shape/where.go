@@ -3,6 +3,7 @@ package shape
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,7 +36,7 @@ func newTest(c spec.Condition, schema record.Schema, zone *time.Location) (test,
 		return t, nil
 	}
 	// A value of another type is no mistake: an inferred column's type depends on the day's rows.
-	for _, text := range c.Values {
+	for _, text := range spelledOut(c.Values, as) {
 		if v, err := record.Parse(text, as, zone); err == nil {
 			t.among[v] = true
 			if narrow := float32(v.Float()); as == record.Float {
@@ -45,6 +46,23 @@ func newTest(c spec.Condition, schema record.Schema, zone *time.Location) (test,
 	}
 	return t, nil
 }
+
+// spelledOut adds the forms that true and false have in a column of numbers, or in one that a stray word has made text.
+func spelledOut(texts []string, as record.Type) []string {
+	all := slices.Clone(texts)
+	for _, text := range texts {
+		switch forms := truths[strings.ToLower(text)]; {
+		case forms == nil:
+		case as.IsNumber():
+			all = append(all, forms[0])
+		case as == record.String:
+			all = append(all, forms...)
+		}
+	}
+	return all
+}
+
+var truths = map[string][]string{"true": {"1", "true", "True", "TRUE"}, "false": {"0", "false", "False", "FALSE"}}
 
 // boundOf reads a bound for text as a number or a time if it is one, since as text 9 is above 10.
 func boundOf(text string, as record.Type, zone *time.Location) (record.Value, error) {
