@@ -112,3 +112,9 @@ func TestTheHostsZoneAndAConfigFromWindowsChangeNothing(t *testing.T) {
 		equal(t, "the row under "+env[0], string(p.get("1").Value), `{"twice":"2025-11-02T06:30:00Z","never":"2025-03-09T08:30:00Z"}`)
 	}
 }
+
+func TestCheckNamesKeysThatARunWouldSetAside(t *testing.T) {
+	p := newProject(t, fromFile)
+	p.write("users.csv", "id,age\n,1\n"+strings.Repeat("k", 1100)+",2\n")
+	contains(t, p.feeder(0, "check", "--connect"), "line 2: the key is empty", "line 3: the key has 1100 bytes")
+}

@@ -4,6 +4,7 @@ package preview
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
@@ -30,11 +31,14 @@ type Preview struct {
 	Invalid []string `json:"invalid,omitempty"`
 	// Filtered counts the records that `where` left out on the way to the sample.
 	Filtered int `json:"filtered,omitempty"`
+
+	// keys is how many columns the key has.
+	keys int
 }
 
 // Of reads up to limit rows as a run would. The live version may be nil, and so may the config for a file.
 func Of(ctx context.Context, cfg *config.Config, p spec.Pipeline, live *catalog.Version, limit int) (*Preview, error) {
-	preview := &Preview{Pipeline: p.Name}
+	preview := &Preview{Pipeline: p.Name, keys: len(p.Key)}
 	switch {
 	case p.Kind == spec.Rules:
 		return preview, preview.pull(ctx, cfg, p, limit)
@@ -98,9 +102,25 @@ func (v *Preview) add(batch *source.Batch, locate func(int64) string, limit int)
 	for _, row := range batch.Rows[:min(len(batch.Rows), limit-len(v.Values))] {
 		v.Values = append(v.Values, slices.Clone(row.Values))
 		v.Sample = append(v.Sample, v.Columns.AppendJSON(nil, row.Values))
+		if flaw := keyFlaw(row.Values[:v.keys]); flaw != "" && len(v.Invalid) < limit {
+			v.Invalid = append(v.Invalid, locate(row.Position)+": the key "+flaw)
+		}
 	}
 	for _, reject := range batch.Rejects[:min(len(batch.Rejects), limit-len(v.Invalid))] {
 		v.Invalid = append(v.Invalid, locate(reject.Position)+": "+reject.Reason)
 	}
 	return len(v.Values) == limit || len(v.Invalid) == limit
+}
+
+func keyFlaw(cells []record.Value) string {
+	parts := make([]string, len(cells))
+	for i, cell := range cells {
+		if parts[i] = cell.Text(); parts[i] == "" {
+			return "is empty"
+		}
+	}
+	if size := len(record.JoinKey(parts)); size > record.MaxKeyBytes {
+		return fmt.Sprintf("has %d bytes, and the limit is %d", size, record.MaxKeyBytes)
+	}
+	return ""
 }
