@@ -87,20 +87,12 @@ func (in *inspector) inspect(batch *source.Batch, after int64, c *chunk) (reache
 }
 
 func (in *inspector) key(row record.Row) (string, *source.Reject) {
-	reject := func(column int, problem string) *source.Reject {
-		name := in.plan.Schema[column].Name
-		return &source.Reject{Position: row.Position, Column: name, Reason: "key " + name + " " + problem, Record: source.Excerpt(in.plan.Schema, row.Values)}
+	key, column, problem := record.KeyOf(row.Values, in.parts)
+	if problem == "" {
+		return key, nil
 	}
-	for i := range in.parts {
-		if in.parts[i] = row.Values[i].Text(); in.parts[i] == "" {
-			return "", reject(i, "is empty")
-		}
-	}
-	key := record.JoinKey(in.parts)
-	if len(key) > record.MaxKeyBytes {
-		return "", reject(0, fmt.Sprintf("has %d bytes, and the limit is %d", len(key), record.MaxKeyBytes))
-	}
-	return key, nil
+	name := in.plan.Schema[column].Name
+	return "", &source.Reject{Position: row.Position, Column: name, Reason: "key " + name + " " + problem, Record: source.Excerpt(in.plan.Schema, row.Values)}
 }
 
 func (in *inspector) conform(row record.Row) *source.Reject {

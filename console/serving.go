@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +17,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"feeder/internal/config"
+	"feeder/internal/fault"
 	"feeder/serving/api"
 )
 
@@ -152,11 +152,7 @@ func (s *Serving) recommend(ctx context.Context, request api.Request) (page api.
 
 // call returns the body of a 200. No error has the URL, which may hold credentials.
 func (s *Serving) call(ctx context.Context, method, path string, body []byte) (_ []byte, err error) {
-	defer func() {
-		if e, ok := errors.AsType[*url.Error](err); ok {
-			err = e.Err
-		}
-	}()
+	defer func() { err = fault.WithoutURL(err) }()
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(s.URL, "/")+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err

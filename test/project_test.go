@@ -251,13 +251,20 @@ func (p *project) temporal() client.Client {
 	return c
 }
 
+// asProgram returns the test binary as one of Feeder's programs, in the project's folder.
+func (p *project) asProgram(name string, env, args []string) *exec.Cmd {
+	cmd := exec.CommandContext(p.t.Context(), os.Args[0], args...)
+	cmd.Dir = p.dir
+	cmd.Env = slices.Concat(os.Environ(), env, []string{asFeeder + "=" + name, "FEEDER_HOME=" + stacktest.Home(p.t), "GORACE=atexit_sleep_ms=0"})
+	return cmd
+}
+
 // process starts feeder as a process of its own, which is killed when the test ends.
 func (p *project) process(args ...string) (*exec.Cmd, *buffer) {
 	p.t.Helper()
 	var output buffer
-	cmd := exec.CommandContext(p.t.Context(), os.Args[0], args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, &output, &output
-	cmd.Env = append(os.Environ(), asFeeder+"=1", "FEEDER_HOME="+stacktest.Home(p.t), "GORACE=atexit_sleep_ms=0")
+	cmd := p.asProgram("feeder", nil, args)
+	cmd.Stdout, cmd.Stderr = &output, &output
 	must(p.t, cmd.Start())
 	p.t.Cleanup(func() {
 		_ = cmd.Wait()

@@ -6,10 +6,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -21,7 +19,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"feeder/internal/receipt"
-	"feeder/internal/stack/stacktest"
 )
 
 // A program is one of Feeder's three, in a process with an environment of its own.
@@ -34,9 +31,8 @@ type program struct {
 
 func (p *project) launch(name string, env []string, args ...string) *program {
 	p.t.Helper()
-	g := &program{t: p.t, cmd: exec.CommandContext(p.t.Context(), os.Args[0], args...), exited: make(chan struct{})}
-	g.cmd.Dir, g.cmd.Stdout, g.cmd.Stderr = p.dir, &g.stdout, &g.stderr
-	g.cmd.Env = slices.Concat(os.Environ(), env, []string{asFeeder + "=" + name, "FEEDER_HOME=" + stacktest.Home(p.t), "GORACE=atexit_sleep_ms=0"})
+	g := &program{t: p.t, cmd: p.asProgram(name, env, args), exited: make(chan struct{})}
+	g.cmd.Stdout, g.cmd.Stderr = &g.stdout, &g.stderr
 	must(p.t, g.cmd.Start())
 	go func() {
 		defer close(g.exited)

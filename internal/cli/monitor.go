@@ -89,8 +89,9 @@ func (s site) watcher(watched *monitor.Site, log *slog.Logger) (monitor.Watcher,
 
 // observe returns a view of the site that works while Temporal is down.
 func (a *app) observe(ctx context.Context, s site) (_ *monitor.Site, closeClient func(), _ error) {
+	watched := &monitor.Site{Config: s.Config, Stores: s.stores, TemporalUI: s.Monitor().TemporalUI}
 	if !s.HasTemporal() {
-		return a.watched(ctx, s, nil), func() {}, nil
+		return watched, func() {}, nil
 	}
 	options, err := a.temporalOptions(ctx, s, slog.DiscardHandler)
 	if err != nil {
@@ -100,18 +101,11 @@ func (a *app) observe(ctx context.Context, s site) (_ *monitor.Site, closeClient
 	if err != nil {
 		return nil, nil, err
 	}
-	return a.watched(ctx, s, lazy), lazy.Close, nil
-}
-
-func (a *app) watched(ctx context.Context, s site, temporal client.Client) *monitor.Site {
-	watched := &monitor.Site{Config: s.Config, Stores: s.stores, TemporalUI: s.Monitor().TemporalUI}
-	if temporal != nil {
-		watched.Temporal = a.starter(temporal, s, "monitor")
-	}
+	watched.Temporal = a.starter(lazy, s, "monitor")
 	if settings, _ := s.Temporal(); settings.Local && watched.TemporalUI == "" {
 		watched.TemporalUI = localUI(ctx)
 	}
-	return watched
+	return watched, lazy.Close, nil
 }
 
 // localUI is empty if the local stack cannot tell, which only costs the links.

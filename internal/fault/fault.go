@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"net/url"
 )
 
 // Kind names a way in which a run ends badly. It is the failure's type in Temporal.
@@ -50,3 +51,11 @@ type kindError struct {
 }
 
 func (e *kindError) Unwrap() error { return e.error }
+
+// WithoutURL returns the cause of an HTTP client's error, which quotes a URL that may hold credentials.
+func WithoutURL(err error) error {
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		return e.Err
+	}
+	return err
+}

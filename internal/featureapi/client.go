@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 
+	"feeder/internal/fault"
 	"feeder/internal/telemetry"
 )
 
@@ -52,7 +53,7 @@ func Ask(ctx context.Context, address string, request Request) (Response, error)
 func (c Client) ask(ctx context.Context, request Request) (Response, error) {
 	endpoint, err := url.Parse(c.URL)
 	if err != nil {
-		return Response{}, withoutURL(err)
+		return Response{}, fault.WithoutURL(err)
 	}
 	if !strings.HasSuffix(endpoint.Path, Path) {
 		endpoint = endpoint.JoinPath(Path)
@@ -63,7 +64,7 @@ func (c Client) ask(ctx context.Context, request Request) (Response, error) {
 	}
 	post, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint.String(), bytes.NewReader(body))
 	if err != nil {
-		return Response{}, withoutURL(err)
+		return Response{}, fault.WithoutURL(err)
 	}
 	post.Header.Set("Content-Type", "application/json")
 	telemetry.Pass(ctx, post.Header)
@@ -72,7 +73,7 @@ func (c Client) ask(ctx context.Context, request Request) (Response, error) {
 	}
 	reply, err := c.HTTP.Do(post)
 	if err != nil {
-		return Response{}, withoutURL(err)
+		return Response{}, fault.WithoutURL(err)
 	}
 	defer reply.Body.Close()
 
@@ -88,11 +89,4 @@ func (c Client) ask(ctx context.Context, request Request) (Response, error) {
 		return Response{}, fmt.Errorf("did not answer as feeder-serve does: %w", err)
 	}
 	return answer.Response, nil
-}
-
-func withoutURL(err error) error {
-	if e, ok := errors.AsType[*url.Error](err); ok {
-		return e.Err
-	}
-	return err
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"feeder/internal/config"
+	"feeder/internal/fault"
 )
 
 // Timeout bounds one delivery.
@@ -65,7 +66,7 @@ func New(settings config.Receiver) (*Receiver, error) {
 	}
 	endpoint, err := url.Parse(settings.URL.Reveal())
 	if err != nil {
-		return nil, withoutURL(err)
+		return nil, fault.WithoutURL(err)
 	}
 	if settings.Kind == config.Alertmanager && !strings.HasSuffix(endpoint.Path, alertsPath) {
 		endpoint = endpoint.JoinPath(alertsPath)
@@ -108,7 +109,7 @@ func post[T any](ctx context.Context, r *Receiver, message T) error {
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.endpoint, bytes.NewReader(body))
 	if err != nil {
-		return withoutURL(err)
+		return fault.WithoutURL(err)
 	}
 	request.Header.Set("Content-Type", "application/json")
 	if token := r.settings.Token.Reveal(); token != "" {
@@ -116,7 +117,7 @@ func post[T any](ctx context.Context, r *Receiver, message T) error {
 	}
 	reply, err := r.client.Do(request)
 	if err != nil {
-		return withoutURL(err)
+		return fault.WithoutURL(err)
 	}
 	defer reply.Body.Close()
 	// The body is not shown, since an error page may repeat the URL.
@@ -125,11 +126,4 @@ func post[T any](ctx context.Context, r *Receiver, message T) error {
 		return fmt.Errorf("%w with status %d", ErrRefused, reply.StatusCode)
 	}
 	return nil
-}
-
-func withoutURL(err error) error {
-	if e, ok := errors.AsType[*url.Error](err); ok {
-		return e.Err
-	}
-	return err
 }

@@ -4,7 +4,6 @@ package preview
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
@@ -102,7 +101,7 @@ func (v *Preview) add(batch *source.Batch, locate func(int64) string, limit int)
 	for _, row := range batch.Rows[:min(len(batch.Rows), limit-len(v.Values))] {
 		v.Values = append(v.Values, slices.Clone(row.Values))
 		v.Sample = append(v.Sample, v.Columns.AppendJSON(nil, row.Values))
-		if flaw := keyFlaw(row.Values[:v.keys]); flaw != "" && len(v.Invalid) < limit {
+		if _, _, flaw := record.KeyOf(row.Values, make([]string, v.keys)); flaw != "" && len(v.Invalid) < limit {
 			v.Invalid = append(v.Invalid, locate(row.Position)+": the key "+flaw)
 		}
 	}
@@ -110,17 +109,4 @@ func (v *Preview) add(batch *source.Batch, locate func(int64) string, limit int)
 		v.Invalid = append(v.Invalid, locate(reject.Position)+": "+reject.Reason)
 	}
 	return len(v.Values) == limit || len(v.Invalid) == limit
-}
-
-func keyFlaw(cells []record.Value) string {
-	parts := make([]string, len(cells))
-	for i, cell := range cells {
-		if parts[i] = cell.Text(); parts[i] == "" {
-			return "is empty"
-		}
-	}
-	if size := len(record.JoinKey(parts)); size > record.MaxKeyBytes {
-		return fmt.Sprintf("has %d bytes, and the limit is %d", size, record.MaxKeyBytes)
-	}
-	return ""
 }

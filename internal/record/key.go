@@ -1,6 +1,9 @@
 package record
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // MaxKeyBytes bounds a key, all its parts together.
 const MaxKeyBytes = 1024
@@ -22,6 +25,20 @@ func JoinKey(parts []string) string {
 		key.WriteString(keyEscaper.Replace(part))
 	}
 	return key.String()
+}
+
+// KeyOf returns the key of a row whose first values are its parts, which it puts in parts.
+// If the row has no usable key, problem says why, of the value at index column.
+func KeyOf(values []Value, parts []string) (key string, column int, problem string) {
+	for i := range parts {
+		if parts[i] = values[i].Text(); parts[i] == "" {
+			return "", i, "is empty"
+		}
+	}
+	if key = JoinKey(parts); len(key) > MaxKeyBytes {
+		return "", 0, fmt.Sprintf("has %d bytes, and the limit is %d", len(key), MaxKeyBytes)
+	}
+	return key, 0, ""
 }
 
 // SplitKey undoes JoinKey for a key of so many parts.

@@ -19,10 +19,11 @@ import (
 )
 
 const (
-	pollEvery    = time.Second
-	maxFileBytes = 256 << 20
+	pollEvery       = time.Second
+	pollS3Every     = 15 * time.Second
+	firstLoadWithin = 20 * time.Second
+	maxFileBytes    = 256 << 20
 	// Of the newest maxVersions that work, the newest for each list of features stays loaded, up to maxLoaded.
-	pollS3Every, firstLoadWithin = 15 * time.Second, 20 * time.Second
 	// An older model with the same features as a newer one could never be chosen.
 	maxVersions = 32
 	maxLoaded   = 8

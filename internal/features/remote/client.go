@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"time"
 
 	"feeder/internal/fault"
@@ -81,9 +80,7 @@ func (s *Store) post(ctx context.Context, name string, body io.Reader) ([]byte, 
 }
 
 func (s *Store) unreached(err error) error {
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
-	}
+	err = fault.WithoutURL(err)
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
 		return fault.Config.Errorf("feature server %s: %w; check the connection's url and tls", s.url, err)
 	}

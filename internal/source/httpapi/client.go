@@ -89,9 +89,7 @@ func (c *client) once(ctx context.Context, address string) (reply, error) {
 	limited, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	r, err := c.exchange(limited, address)
-	if quoting, ok := errors.AsType[*url.Error](err); ok {
-		err = quoting.Err
-	}
+	err = fault.WithoutURL(err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case err == nil || fault.KindOf(err) != "":
