@@ -331,7 +331,7 @@ components:
         notes: {type: array, items: {type: string}, description: What was left out although nothing is down.}
         versions: {type: object, additionalProperties: {type: string}, description: "By pipeline, each version that the answer was made from."}
         model: {type: string, description: The version of the model that ranked it.}
-        rules_age_seconds: {type: number, nullable: true, description: How long ago the rules were last known to have all of their topic (or to match Redis if they have none). Null where none apply.}
+        rules_age_seconds: {type: number, nullable: true, description: How long ago the rules were last known to have all of their topic (or of their source if they have none). Null where none apply.}
         explain: {$ref: "#/components/schemas/Explanation"}
         why_not: {type: object, additionalProperties: {$ref: "#/components/schemas/Verdict"}}
     Item:

@@ -175,7 +175,8 @@ func (m *meter) checkFunnel() {
 
 func (m *meter) checkData() {
 	m.across(func() {}, rise{
-		"version_age_seconds pipeline=items": some, "data_age_seconds pipeline=items": some, "rules_age_seconds": other, "fallback_age_seconds": other,
+		"version_age_seconds pipeline=items": some, "data_age_seconds pipeline=items": some, "fallback_age_seconds": other,
+		"rules_age_seconds": other, "rules_lag_seconds": other,
 	})
 	m.between("data_age_seconds pipeline=items", 3600, 7200)
 	m.between("version_age_seconds pipeline=items", 0, 1800)

@@ -59,16 +59,12 @@ func TestOlderRulesNeverOverwriteNewerOnes(t *testing.T) {
 		contains(t, string(got.Value), `"item":"30"`)
 	}
 
-	t.Log("a group takes effect only when it is whole")
+	t.Log("a block does not wait for its group")
 	member := func(id string) string {
-		return fmt.Sprintf(`{"id":%[1]q,"updated_at":%q,"action":"block","item":%[1]q,"group":"saga","group_size":2}`, id, minute(20))
+		return fmt.Sprintf(`{"id":%[1]q,"updated_at":%q,"action":"block","item":%[1]q,"group":"saga","group_size":3}`, id, minute(20))
 	}
 	p.topic.send(member("part1"))
-	p.takeDown("after-part1")
-	equal(t, "half a group is in force", p.blocks("part1"), false)
-	p.topic.send(member("part2"))
-	p.awaitBlock("part2")
-	equal(t, "the other half is in force", p.blocks("part1"), true)
+	p.awaitBlock("part1")
 
 	t.Log("the query gives offsets, lag and the last reconcile")
 	p.takeDownThroughWorkflow("last")
@@ -86,6 +82,15 @@ func TestOlderRulesNeverOverwriteNewerOnes(t *testing.T) {
 	equal(t, "the time until the next", got.NextPull.Sub(want.LastRun.Times.End), 24*time.Hour)
 	equal(t, "the workflow has an offset", got.Offsets[p.topic.name+"/0"] > 0, true)
 	equal(t, "alerts", p.alerts(), "")
+}
+
+func TestABlockIsAppliedThoughItsMessageIsSetAside(t *testing.T) {
+	p := newRulesProject(t, 1, "")
+	p.cms.lists(2, blockRule("A", "a", 1))
+	p.settledWorker()
+	p.topic.send("[" + blockRule("B", "b", 3) + "," + deleteRule("A", 3) + `,{"id":"C"}]`)
+	p.awaitRules("A=a B=b")
+	testwait.Until(t, "the message is a dead letter", func() bool { return p.status().Stream.DeadLetters == 1 })
 }
 
 func TestTwoSitesEachDecodeAllOfOneTopic(t *testing.T) {

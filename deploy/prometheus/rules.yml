@@ -83,7 +83,7 @@ groups:
           summary: "{{ $labels.job }}: {{ $labels.dependency }} is down"
           runbook_url: docs/runbook-serving.md#feederservedependencydown
       - alert: FeederServeRulesStale
-        expr: max by (job, instance) (feeder_serve_rules_age_seconds) > 60
+        expr: max by (job, instance) (feeder_serve_rules_lag_seconds) > 60
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -127,7 +127,7 @@ groups:
           summary: "{{ $labels.instance }}: could not fill a page if feeder-serve failed"
           runbook_url: docs/runbook-serving.md#feederpumpkincheckfailing
       - alert: FeederPumpkinRulesStale
-        expr: max by (job, instance) (feeder_pumpkin_rules_age_seconds) > 120
+        expr: max by (job, instance) (feeder_pumpkin_rules_lag_seconds) > 120
         for: 1m
         labels: {severity: critical}
         annotations:

@@ -164,10 +164,10 @@ tests:
   - name: rules that no longer arrive
     interval: 1m
     input_series:
-      - {series: 'feeder_serve_rules_age_seconds{job="serve",instance="a"}', values: 0+60x5}
-      - {series: 'feeder_serve_rules_age_seconds{job="serve",instance="b"}', values: 2x5}
-      - {series: 'feeder_pumpkin_rules_age_seconds{job="pumpkin",instance="a"}', values: 0+60x5}
-      - {series: 'feeder_pumpkin_rules_age_seconds{job="pumpkin",instance="b"}', values: 25x5}
+      - {series: 'feeder_serve_rules_lag_seconds{job="serve",instance="a"}', values: 0+60x5}
+      - {series: 'feeder_serve_rules_lag_seconds{job="serve",instance="b"}', values: 2x5}
+      - {series: 'feeder_pumpkin_rules_lag_seconds{job="pumpkin",instance="a"}', values: 0+60x5}
+      - {series: 'feeder_pumpkin_rules_lag_seconds{job="pumpkin",instance="b"}', values: 25x5}
     alert_rule_test:
       - alertname: FeederServeRulesStale
         eval_time: 3m

@@ -44,11 +44,13 @@ func (b *Builder) Replace(old, next *Rule) {
 			}
 		}
 	}
-	switch {
-	case next == nil:
-	case next.Group == "":
+	if next == nil {
+		return
+	}
+	if !next.waits() {
 		b.show(next)
-	default:
+	}
+	if next.Group != "" {
 		g := b.touch(next.Group)
 		g.members[next.ID], g.joined = next, append(g.joined, next.ID)
 		g.sizes[next.GroupSize]++
@@ -89,7 +91,7 @@ func (b *Builder) Build() *Set {
 	}
 }
 
-// settle shows a group if it has as many members as any of them states, and otherwise hides it.
+// settle shows a group if it has as many members as any of them states, and otherwise hides those that wait.
 func (b *Builder) settle(g *group) {
 	complete := true
 	for size := range g.sizes {
@@ -107,8 +109,10 @@ func (b *Builder) settle(g *group) {
 			b.show(r)
 		}
 	case g.shown:
-		for id := range g.members {
-			b.hide(id)
+		for id, r := range g.members {
+			if r.waits() {
+				b.hide(id)
+			}
 		}
 	}
 	g.shown, g.joined = complete, nil

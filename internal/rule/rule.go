@@ -38,7 +38,7 @@ type Rule struct {
 	// Doubt says why a takedown lacks the start or the end that its source gave it.
 	Doubt string `json:"doubt,omitempty"`
 
-	// Group names rules that take effect together: if GroupSize is set, once there are so many.
+	// Group names rules that take effect together: if GroupSize is set, once there are so many. A takedown does not wait.
 	Group     string `json:"group,omitempty"`
 	GroupSize int    `json:"group_size,omitempty"`
 
@@ -52,6 +52,9 @@ func (r Rule) ActiveAt(t time.Time, scene string) bool {
 
 // IsTakedown reports whether the rule blocks an item or an author.
 func (r Rule) IsTakedown() bool { return !r.Deleted && (r.Action == Block || r.Action == BlockAuthor) }
+
+// waits reports whether the rule is in force only while its group is complete.
+func (r Rule) waits() bool { return r.Group != "" && !r.IsTakedown() }
 
 // scope is where and when a rule applies.
 type scope struct {

@@ -7,13 +7,15 @@ import (
 )
 
 // Set is the rules in force at one moment, in or out of their times. It never changes.
-// The members of a group that is short of its size are not in it.
+// Of a group that is short of its size, only the takedowns are in it.
 type Set struct {
 	// Revision is the store's, and ConfirmedAt the time, when the set was last known to match it.
 	Revision    int64
 	ConfirmedAt time.Time
 	// Lag is how long before ConfirmedAt the store was last known to have all of its topic. It is 0 without a topic.
 	Lag time.Duration
+	// Covers is the time up to which the last applied snapshot has its source's rules. It is zero with a topic.
+	Covers time.Time
 	// Reconciled says that a whole snapshot has gone into the set. Without one, rules may be missing.
 	Reconciled bool
 
@@ -26,7 +28,15 @@ type Set struct {
 }
 
 // CurrentAt returns the time up to which the set is known to have every change. The rules' age counts from it.
-func (s *Set) CurrentAt() time.Time { return s.ConfirmedAt.Add(-s.Lag) }
+func (s *Set) CurrentAt() time.Time {
+	if !s.Covers.IsZero() && s.Covers.Before(s.SyncedAt()) {
+		return s.Covers
+	}
+	return s.SyncedAt()
+}
+
+// SyncedAt is CurrentAt for the changes that should arrive within seconds: those in the store, and in its topic.
+func (s *Set) SyncedAt() time.Time { return s.ConfirmedAt.Add(-s.Lag) }
 
 // SameRules reports whether two sets are sure to hold the same rules. Equal revisions do not
 // tell that, because a store that has lost its last writes uses their revisions again.

@@ -57,6 +57,12 @@ type decoded struct {
 	arrived  time.Time
 }
 
+func (d *decoded) addLetter(letter ledger.StreamLetter, reason string) {
+	letter.Reason = reason
+	d.letters = append(d.letters, letter)
+	d.others.Add(receipt.Counts{Read: 1, DeadLettered: 1})
+}
+
 // decode fails only if a message should be tried again, as when the schema registry is down.
 func (f *Feed) decode(ctx context.Context, partition int32, messages []kafka.Message) (d decoded, _ error) {
 	for _, m := range messages {
@@ -68,26 +74,20 @@ func (f *Feed) decode(ctx context.Context, partition int32, messages []kafka.Mes
 		if err == nil {
 			found, ignored, err = f.decoder.Decode(content.Records, rules.Envelope{Deleted: content.Deleted, Time: content.Time, Columns: content}, time.Now())
 		}
-		switch {
+		// The blocks of a message that is set aside are applied all the same. The letter tells of it, and a replay mends it.
+		switch doubtful := slices.IndexFunc(found, func(r rule.Rule) bool { return r.Doubt != "" }); {
 		case fault.KindOf(err) == fault.BadInput:
-			letter := f.topic.Letter(partition, m)
-			letter.Reason = err.Error()
-			d.letters = append(d.letters, letter)
-			d.others.Add(receipt.Counts{Read: 1, DeadLettered: 1})
-			continue
+			d.addLetter(f.topic.Letter(partition, m), err.Error())
 		case err != nil:
 			return d, err
 		case len(content.Records) == 0:
 			ignored = 1
+		case doubtful >= 0:
+			letter := f.topic.Letter(partition, m)
+			letter.Key = found[doubtful].ID
+			d.addLetter(letter, rules.Doubt(found[doubtful]))
 		}
 		d.others.Add(receipt.Counts{Read: int64(ignored), Filtered: int64(ignored)})
-		if i := slices.IndexFunc(found, func(r rule.Rule) bool { return r.Doubt != "" }); i >= 0 {
-			// The block is applied all the same. The letter tells of it, and a replay mends it.
-			letter := f.topic.Letter(partition, m)
-			letter.Key, letter.Reason = found[i].ID, rules.Doubt(found[i])
-			d.letters = append(d.letters, letter)
-			d.others.Add(receipt.Counts{Read: 1, DeadLettered: 1})
-		}
 		for _, r := range found {
 			if d.changes = append(d.changes, rules.Change{Rule: r, Offset: m.Offset}); d.takedown == nil && r.IsTakedown() {
 				d.takedown, d.arrived = &r, m.Time

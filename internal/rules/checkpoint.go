@@ -41,6 +41,7 @@ type heading struct {
 	ReadAt      time.Time     `json:"read_at"`
 	ConfirmedAt time.Time     `json:"confirmed_at"`
 	Lag         time.Duration `json:"lag,omitempty"`
+	Covers      time.Time     `json:"covers,omitzero"`
 	CaughtUp    int64         `json:"caught_up,omitempty"`
 	Epoch       string        `json:"epoch"`
 	Revision    int64         `json:"revision"`
@@ -98,7 +99,6 @@ func (c checkpoint) replace(path string) error {
 	return c.write(path)
 }
 
-// blocksMoreThan also counts the members of groups, as any of them may complete a group of blocks.
 func (c checkpoint) blocksMoreThan(path string) bool {
 	old, err := readCheckpoint(path, c.Store)
 	if err != nil {
@@ -109,8 +109,7 @@ func (c checkpoint) blocksMoreThan(path string) bool {
 		saved[l.ID] = l.Entry.weight()
 	}
 	return slices.ContainsFunc(c.lines, func(l line) bool {
-		mayBlock := l.Rule != nil && (l.Rule.IsTakedown() || l.Rule.Group != "")
-		return mayBlock && saved[l.ID] != l.Entry.weight()
+		return l.Rule != nil && l.Rule.IsTakedown() && saved[l.ID] != l.Entry.weight()
 	})
 }
 

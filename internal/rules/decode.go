@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,20 +46,24 @@ func NewDecoder(mapping spec.Mapping, zone *time.Location) *Decoder {
 }
 
 // Decode returns the rules in all the records of one message, and how many records
-// are no rules. If any is invalid it returns none, and a fault.BadInput.
+// are no rules. If any is invalid it returns a fault.BadInput, and only the takedowns.
 func (d *Decoder) Decode(records []gjson.Result, env Envelope, now time.Time) (rules []rule.Rule, ignored int, err error) {
 	for i, item := range records {
 		r, flaw := d.decode(item, env, now)
 		switch {
+		case flaw != nil && err != nil:
 		case flaw != nil && len(records) > 1:
-			return nil, 0, fault.BadInput.Errorf("record %d of %d: %s", i+1, len(records), d.explain(r.ID, flaw))
+			err = fault.BadInput.Errorf("record %d of %d: %s", i+1, len(records), d.explain(r.ID, flaw))
 		case flaw != nil:
-			return nil, 0, fault.BadInput.Errorf("%s", d.explain(r.ID, flaw))
+			err = fault.BadInput.Errorf("%s", d.explain(r.ID, flaw))
 		case r.Action == ignoreAction:
 			ignored++
 		default:
 			rules = append(rules, r)
 		}
+	}
+	if err != nil {
+		return slices.DeleteFunc(rules, func(r rule.Rule) bool { return !r.IsTakedown() }), 0, err
 	}
 	return rules, ignored, nil
 }

@@ -85,5 +85,14 @@ func TestAMessageIsDecodedWholeOrNotAtAll(t *testing.T) {
 	equal(t, []any{len(got), ignored, err}, []any{1, 1, nil})
 	got, _, err = d.Decode(records, rules.Envelope{}, noon)
 	fails(t, err, fault.BadInput, `record 3 of 3: rule "2"`)
-	equal(t, got, nil)
+	equal(t, len(got), 0)
+}
+
+func TestAnInvalidRecordKeepsBackNoBlockOfItsMessage(t *testing.T) {
+	records := gjson.Parse(`[{"id":"a","updated_at":5,"action":"block","item":1}, {"id":"b"}, {"id":"c","updated_at":5,"action":"pin","item":3},
+		{"id":"d"}, {"id":"e","updated_at":5,"action":"block_author","author":5}, {"id":"f","updated_at":5,"deleted":true}]`).Array()
+	got, _, err := rules.NewDecoder(spec.Mapping{}, nil).Decode(records, rules.Envelope{}, noon)
+	fails(t, err, fault.BadInput, `record 2 of 6: rule "b"`)
+	equal(t, len(got), 2)
+	equal(t, got[0].ID+got[1].ID, "ae")
 }

@@ -25,9 +25,10 @@ type follower struct {
 	diverged bool
 	// reconciled marks the latest reconcile that has been seen.
 	reconciled int64
-	// caughtUp and lag are the store's, from the last time that it matched saved.
+	// caughtUp, lag and covers are the store's, from the last time that it matched saved.
 	caughtUp int64
 	lag      time.Duration
+	covers   time.Time
 	changed  bool
 }
 
@@ -109,7 +110,7 @@ func (f *follower) sync(ctx context.Context) error {
 	}
 	f.diverged = diverged && f.savedDigest != f.digest
 	if !f.diverged {
-		f.caughtUp, f.lag = d.meta.number("caught_up"), d.lag()
+		f.caughtUp, f.lag, f.covers = d.meta.number("caught_up"), d.lag(), d.covers()
 	}
 	if !f.diverged || !rereading {
 		f.reconciled = max(f.reconciled, d.meta.number("reconciled"))

@@ -88,7 +88,7 @@ func TestTheAgeCountsFromWhenTheStoreHadAllOfTheTopic(t *testing.T) {
 		f.must(err)
 		return time.Since(set.CurrentAt()) / time.Hour
 	}
-	f.reconcile(snapshot(2))
+	f.reconcile(snapshot(0))
 	equal(t, hours(), 0)
 	f.options.Topic = "cms"
 	f.reconcile(snapshot(2))
@@ -126,7 +126,7 @@ func TestTheAgeCountsFromWhenTheStoreHadAllOfTheTopic(t *testing.T) {
 	equal(t, hours(), 3)
 
 	f.options.Topic = ""
-	f.reconcile(snapshot(2))
+	f.reconcile(snapshot(0))
 	equal(t, hours(), 0)
 }
 

@@ -63,7 +63,7 @@ func makePlan(snap Snapshot, stored delta, o Options, advance func(int)) (*plan,
 	invalid := int64(len(snap.Invalid))
 	p := planner{
 		snap: snap, options: o, stored: stored.entries, asOf: timeKey(snap.AsOf), horizon: timeKey(cmp.Or(snap.AsOf, snap.PulledAt)),
-		Report: Report{At: o.Now, AsOf: snap.AsOf.UTC(), Counts: receipt.Counts{
+		Report: Report{At: o.Now, AsOf: snap.AsOf.UTC(), PulledAt: snap.PulledAt.UTC(), Counts: receipt.Counts{
 			Read: int64(len(snap.Rules)) + snap.Ignored + invalid, Filtered: snap.Ignored, DeadLettered: invalid,
 		}},
 	}

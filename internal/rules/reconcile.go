@@ -41,6 +41,8 @@ type Options struct {
 type Report struct {
 	At   time.Time `json:"at"`
 	AsOf time.Time `json:"as_of,omitzero"`
+	// PulledAt is when the read of the snapshot began.
+	PulledAt time.Time `json:"pulled_at,omitzero"`
 	// Counts has as Filtered the ignored records, and the changes that a hold keeps back.
 	Counts receipt.Counts `json:"counts"`
 	// Differences is the drift. Its Pending rules are among the Extra ones, and stay until a second pull lacks them.

@@ -96,7 +96,7 @@ func (f *follower) checkpoint(v *view) checkpoint {
 	defer f.mu.Unlock()
 	c := checkpoint{lines: make([]line, 0, len(f.saved)), heading: heading{
 		Format: fileFormat, Store: f.store.keys[metaKey], ReadAt: v.readAt, ConfirmedAt: v.set.ConfirmedAt, Lag: v.set.Lag,
-		Epoch: f.epoch, Revision: f.revision, Reconciled: f.reconciled, CaughtUp: f.caughtUp, Diverged: f.diverged,
+		Covers: v.set.Covers, Epoch: f.epoch, Revision: f.revision, Reconciled: f.reconciled, CaughtUp: f.caughtUp, Diverged: f.diverged,
 	}}
 	if f.diverged {
 		c.Revision = v.set.Revision
@@ -111,7 +111,7 @@ func (f *follower) checkpoint(v *view) checkpoint {
 func (f *follower) restore(c checkpoint) *rule.Set {
 	f.saved, f.weights = make(map[string]savedRule, len(c.lines)), map[string]int64{}
 	f.reconciled, f.diverged = c.Reconciled, c.Diverged
-	f.caughtUp, f.lag = c.CaughtUp, c.Lag
+	f.caughtUp, f.lag, f.covers = c.CaughtUp, c.Lag, c.Covers
 	for _, l := range c.lines {
 		if f.save(l.ID, savedRule{l.Entry, l.Rule}); l.Entry.isLive() && !c.Diverged {
 			f.weights[l.ID] = l.Entry.weight()
@@ -123,6 +123,6 @@ func (f *follower) restore(c checkpoint) *rule.Set {
 	}
 	set := f.Build()
 	set.Revision, set.Reconciled = c.Revision, c.Reconciled != 0
-	set.ConfirmedAt, set.Lag = c.ConfirmedAt, c.Lag
+	set.ConfirmedAt, set.Lag, set.Covers = c.ConfirmedAt, c.Lag, c.Covers
 	return set
 }

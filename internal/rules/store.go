@@ -4,6 +4,7 @@
 package rules
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // for the scripts
 	"encoding/json"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/tidwall/gjson"
 
 	"feeder/internal/checks"
 	"feeder/internal/fault"
@@ -192,6 +194,15 @@ func (d delta) lag() time.Duration {
 		return 0
 	}
 	return time.Duration(max(d.now-d.meta.number("caught_up"), 0)) * time.Millisecond
+}
+
+// covers is the time up to which a store without a topic has its source's rules. It is zero if there is a topic, or no snapshot yet.
+func (d delta) covers() time.Time {
+	if d.meta["topic"] != "" {
+		return time.Time{}
+	}
+	times := gjson.GetMany(d.meta["report"], "as_of", "pulled_at", "at")
+	return cmp.Or(times[0].Time(), times[1].Time(), times[2].Time())
 }
 
 // addsUp reports whether the entries are all of the store's live rules.

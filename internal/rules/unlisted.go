@@ -54,7 +54,7 @@ func (p *planner) noteListed(id string, record, old entry) {
 }
 
 // separateUnlisted moves the unlisted blocks out of p.lacked: to p.unlisted, unless an operator has kept them.
-// The lacked members of their groups go with them, since a group that is short of its size blocks nothing.
+// The lacked members of their groups go with them, since a group is removed as one.
 func (p *planner) separateUnlisted() {
 	// undecided has each group with an unlisted block, and says whether any of those is not yet kept.
 	undecided := map[string]bool{}
@@ -84,7 +84,7 @@ func (p *planner) planLifts() *plan {
 	if len(lifts) == 0 || p.HeldID != "" {
 		return nil
 	}
-	report := Report{At: p.At, AsOf: p.AsOf, Differences: receipt.Differences{Extra: int64(len(lifts))}}
+	report := Report{At: p.At, AsOf: p.AsOf, PulledAt: p.PulledAt, Differences: receipt.Differences{Extra: int64(len(lifts))}}
 	hash := xxh3.New()
 	for _, o := range lifts {
 		report.Differences.Note("extra", o.ID)

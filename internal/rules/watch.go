@@ -110,7 +110,7 @@ func (w *Watcher) refresh(ctx context.Context, f *follower) {
 	}
 	set := f.Build()
 	set.Revision, set.Reconciled = f.revision, f.reconciled != 0
-	set.ConfirmedAt, set.Lag = began, f.lag
+	set.ConfirmedAt, set.Lag, set.Covers = began, f.lag, f.covers
 	if f.diverged {
 		set.Revision, set.ConfirmedAt = last.set.Revision, last.set.ConfirmedAt
 	}

@@ -3,6 +3,8 @@ package rules_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -106,6 +108,58 @@ func TestAGroupWaitsForItsStatedSize(t *testing.T) {
 	sees(t, w, "a@1 b@2 c@1 x@1")
 	f.stream(pin("c", 2))
 	sees(t, w, "c@2 x@1")
+}
+
+func TestABlockDoesNotWaitForItsGroup(t *testing.T) {
+	f := open(t)
+	w := f.watch(time.Hour)
+	shows := func(want string) {
+		t.Helper()
+		set, err := f.Read(t.Context())
+		f.must(err)
+		equal(t, itemsOf(set), want)
+		equal(t, set.Blocks("a@1", "", "", at(1)), true)
+		equal(t, sees(t, w, want).Blocks("a@1", "", "", at(1)), true)
+	}
+	f.stream(in("g", 3, block("a", 1)), in("g", 3, pin("b", 1)))
+	shows("a@1")
+	f.stream(in("g", 3, pin("c", 1)))
+	shows("a@1 b@1 c@1")
+	f.stream(gone("c", 2))
+	shows("a@1")
+	f.stream(in("g", 3, pin("a", 3)))
+	sees(t, w, "")
+}
+
+func TestWithoutATopicTheAgeCountsFromTheLastSnapshotThatWasApplied(t *testing.T) {
+	f := open(t)
+	pull := func(snap rules.Snapshot, tick int) *rule.Set {
+		t.Helper()
+		snap.PulledAt = at(tick)
+		f.reconcile(snap)
+		set, err := f.Read(t.Context())
+		f.must(err)
+		return set
+	}
+	set := pull(snapshot(0, block("a", 1)), 5)
+	equal(t, set.CurrentAt(), at(5))
+	equal(t, set.SyncedAt(), set.ConfirmedAt)
+	equal(t, pull(snapshot(7, block("a", 1)), 9).CurrentAt(), at(7))
+	equal(t, pull(snapshot(6, block("a", 1)), 10).CurrentAt(), at(7)) // outdated
+	equal(t, pull(snapshot(11), 12).CurrentAt(), at(7))               // held
+
+	path := filepath.Join(t.TempDir(), "rules")
+	ctx, stop := context.WithCancel(t.Context())
+	w := rules.WatchSaved(ctx, f.Store, time.Hour, path, slog.Default())
+	sees(t, w, "a@1")
+	stop()
+	<-w.Done()
+	w = rules.WatchSaved(ctx, f.Store, time.Hour, path, slog.Default())
+	<-w.Done()
+	equal(t, w.Current().CurrentAt(), at(7))
+
+	f.options.Topic = "cms"
+	equal(t, pull(snapshot(13, block("a", 1)), 14).Covers, time.Time{})
 }
 
 func TestNoReaderSeesPartOfABatchOrGroup(t *testing.T) {

@@ -97,7 +97,8 @@ func (f *feed) currentRules() (part, *rule.Set) {
 
 // onlyConfirmed reports whether next is last, found once more to match the store.
 func onlyConfirmed(last, next *rule.Set) bool {
-	return last != nil && next.SameRules(last) && next.Revision == last.Revision && next.Reconciled == last.Reconciled
+	return last != nil && next.SameRules(last) &&
+		next.Revision == last.Revision && next.Reconciled == last.Reconciled && next.Covers.Equal(last.Covers)
 }
 
 func (f *feed) serveRules(w http.ResponseWriter, r *http.Request) {

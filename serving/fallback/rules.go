@@ -23,6 +23,7 @@ type storedRules struct {
 	Reconciled  bool          `json:"reconciled"`
 	ConfirmedAt time.Time     `json:"confirmed_at,omitzero"`
 	Lag         time.Duration `json:"lag,omitempty"`
+	Covers      time.Time     `json:"covers,omitzero"`
 	Rules       []rule.Rule   `json:"rules"`
 }
 
@@ -32,10 +33,10 @@ func (r Rules) Encode() []byte {
 	stored := storedRules{Site: r.Site, NoneApply: r.Set == nil}
 	if r.Set != nil {
 		stored.Revision, stored.Reconciled = r.Set.Revision, r.Set.Reconciled
-		stored.ConfirmedAt, stored.Lag = r.Set.ConfirmedAt, r.Set.Lag
+		stored.ConfirmedAt, stored.Lag, stored.Covers = r.Set.ConfirmedAt, r.Set.Lag, r.Set.Covers
 		for one := range r.Set.All() {
 			if one.Action != rule.Boost {
-				// A set holds only whole groups. Without its boosts, one would look short.
+				// All of a set is in force. Without its boosts, a group would look short.
 				one.Group, one.GroupSize = "", 0
 				stored.Rules = append(stored.Rules, one)
 			}
@@ -53,7 +54,7 @@ func DecodeRules(encoded []byte) (Rules, error) {
 	}
 	set := rule.NewSet(stored.Rules)
 	set.Revision, set.Reconciled = stored.Revision, stored.Reconciled
-	set.ConfirmedAt, set.Lag = stored.ConfirmedAt, stored.Lag
+	set.ConfirmedAt, set.Lag, set.Covers = stored.ConfirmedAt, stored.Lag, stored.Covers
 	return Rules{stored.Site, set}, nil
 }
 

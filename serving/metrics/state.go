@@ -29,7 +29,8 @@ type State struct {
 	Shares   map[string][]blend.Share
 }
 
-// observed lists the instruments that are read at each collection. A name that ends in .total is a counter's, and one in .age is in seconds.
+// observed lists the instruments that are read at each collection. A name that ends in .total is a counter's, and one in
+// .age or .lag is in seconds.
 var observed = map[string]string{
 	"in_flight":                 "Recommendations being worked on",
 	"utilisation":               "Smoothed load, where 1 is the limit",
@@ -49,6 +50,7 @@ var observed = map[string]string{
 	"data.age":                  "Time since the end of what the version in use covers",
 	"model.age":                 "Time since the model in use was written",
 	"rules.age":                 "Time since the rules were last known to be current",
+	"rules.lag":                 "Time since the rules were last known to have all that Redis and the topic had",
 	"fallback.age":              "Time since the fallback lists were read",
 	"share":                     "A category's part of the items lately shown",
 	"share.target":              "A category's target share",
@@ -68,7 +70,7 @@ func (m *Metrics) observe(state func() State) {
 		var err error
 		if counted, ok := strings.CutSuffix(name, ".total"); ok {
 			instruments[name], err = m.meter.Float64ObservableCounter(prefix+counted, metric.WithDescription(help))
-		} else if strings.HasSuffix(name, ".age") {
+		} else if strings.HasSuffix(name, ".age") || strings.HasSuffix(name, ".lag") {
 			instruments[name], err = m.meter.Float64ObservableGauge(prefix+name, metric.WithDescription(help), metric.WithUnit("s"))
 		} else {
 			instruments[name], err = m.meter.Float64ObservableGauge(prefix+name, metric.WithDescription(help))
@@ -135,6 +137,7 @@ func (s State) reportData(to report) {
 	}
 	if s.Rules != nil {
 		to.age("rules.age", s.Rules.CurrentAt())
+		to.age("rules.lag", s.Rules.SyncedAt())
 	}
 	if s.Lists != nil {
 		to.age("fallback.age", s.Lists.MadeAt)

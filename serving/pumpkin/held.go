@@ -167,7 +167,7 @@ func newer(next, last *rule.Set) bool {
 	switch {
 	case last.Reconciled && !next.Reconciled:
 		return false
-	case last.CurrentAt().Sub(next.CurrentAt()) > skew:
+	case last.SyncedAt().Sub(next.SyncedAt()) > skew:
 		return false // as from a store that was restored, and has yet to read its topic again
 	case next.Revision > last.Revision:
 		return lead > -skew
@@ -196,6 +196,6 @@ func withBlocks(last, other *rule.Set) *rule.Set {
 	}
 	set := rule.NewSet(append(slices.Collect(last.All()), added...))
 	set.Revision, set.Reconciled = last.Revision, last.Reconciled
-	set.ConfirmedAt, set.Lag = last.ConfirmedAt, last.Lag
+	set.ConfirmedAt, set.Lag, set.Covers = last.ConfirmedAt, last.Lag, last.Covers
 	return set
 }

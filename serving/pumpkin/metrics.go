@@ -50,6 +50,11 @@ func newMetrics(meter metric.Meter, p *process) (*metrics, error) {
 			o.Observe(time.Since(rules.Set.CurrentAt()).Seconds())
 		}
 	})
+	gauge("rules.lag", "s", "Time since the rules were last known to have all that Redis and the topic had.", func(o metric.Float64Observer) {
+		if rules := p.rules.Load(); rules != nil && rules.Set != nil {
+			o.Observe(time.Since(rules.Set.SyncedAt()).Seconds())
+		}
+	})
 	gauge("last_good_check.timestamp", "s", "When a self-check last passed, or 0.", func(o metric.Float64Observer) {
 		o.Observe(float64(m.lastGood.Load()) / 1000)
 	})

@@ -28,6 +28,25 @@ func TestTheAgeIncludesTheTopicsLagAlsoAfterARestart(t *testing.T) {
 	}
 }
 
+func TestTheAgeFollowsTheLastPullAndTheLagDoesNot(t *testing.T) {
+	u := newUpstream(t)
+	u.fault.Store(dead)
+	set := blocking(1, "p0")
+	set.Covers = time.Now().Add(-2 * time.Hour)
+	u.rules.Store(set)
+	p := start(t, configure(t, "", ""), u)
+	for _, hours := range []int{2, 1} {
+		u.settle(t)
+		answer, age, lag := *p.page("{}", api.Pumpkin).RulesAge, p.metric("rules_age_seconds"), p.metric("rules_lag_seconds")
+		if int(answer/3600) != hours || int(age/3600) != hours || lag > 3600 {
+			t.Errorf("%d h after a pull the answer gives the age %v, and the metrics the age %v and the lag %v", hours, answer, age, lag)
+		}
+		pulled := *set
+		pulled.ConfirmedAt, pulled.Covers = time.Now(), set.Covers.Add(time.Hour)
+		u.rules.Store(&pulled)
+	}
+}
+
 func TestOtherRulesUnderAReusedRevisionGetIn(t *testing.T) {
 	u := newUpstream(t)
 	u.fault.Store(dead)
