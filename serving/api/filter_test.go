@@ -92,6 +92,27 @@ func TestFiltersCompareInTheColumnsType(t *testing.T) {
 	}
 }
 
+func TestATextThatListsValuesIsFilteredByEach(t *testing.T) {
+	cells := []string{"Horror|War", "Drama|Horror", "War|Horror|Drama", "Horror", "Drama|War", "[Horror", "Horror, War", "Horror (1999)"}
+	for filters, want := range map[string]string{
+		`"title":"Horror"`:            "abcd",
+		`"title":{"not_in":"Horror"}`: "efgh",
+		`"title":"Drama|War"`:         "e",
+		`"title":"[Horror"`:           "f",
+	} {
+		conditions, p := bind(t, filters)
+		var got []byte
+		for i, cell := range cells {
+			if conditions.Match([]record.Value{record.StringValue(cell)}) {
+				got = append(got, "abcdefgh"[i])
+			}
+		}
+		if p != nil || string(got) != want {
+			t.Errorf("%s matches %q, want %q (%v)", filters, got, want, p)
+		}
+	}
+}
+
 func TestAFilterThatDoesNotFitItsColumnIsRefused(t *testing.T) {
 	for filters, want := range map[string]string{
 		`"genre":"a"`:                   `filters.genre: is not a column of the items; the columns are title, year, rating, free, added, genres, blank`,

@@ -22,7 +22,8 @@ type Condition struct {
 type Conditions []Condition
 
 // Match reports whether a row of the bound schema meets every condition. A list is In if any
-// element is, and NotIn if none is. Null and NaN meet only NotIn. A nil row meets no condition.
+// element is, and NotIn if none is. A text such as a|b is
+// both itself and a list. Null and NaN meet only NotIn. A nil row meets no condition.
 func (c Conditions) Match(row []record.Value) bool {
 	for i := range c {
 		if c[i].index >= len(row) || !c[i].holds(row[c[i].index]) {
@@ -52,8 +53,12 @@ func (c *Condition) holds(cell record.Value) bool {
 }
 
 func (c *Condition) hasAny(cell record.Value) bool {
+	if !cell.Type().IsList() && c.has(cell) {
+		return true
+	}
+	cell = record.Listed(cell)
 	if !cell.Type().IsList() {
-		return c.has(cell)
+		return false
 	}
 	for element := range cell.Elements() {
 		if c.has(element) {

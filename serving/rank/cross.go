@@ -13,7 +13,7 @@ func (c *column) overlaps(in *Input, dst []float64) {
 		fill(dst, math.NaN())
 		return
 	}
-	places := setOf(user, c.typ.Elem())
+	places := setOf(record.Listed(user), c.typ.Elem())
 	// countedFor has the last item, counting from 1, that had each of the user's values.
 	countedFor := make([]int, len(places))
 	for i := range dst {
@@ -24,7 +24,7 @@ func (c *column) overlaps(in *Input, dst []float64) {
 				dst[i]++
 			}
 		}
-		switch v := c.value(in, &in.Items[i]); {
+		switch v := record.Listed(c.value(in, &in.Items[i])); {
 		case v.IsNull() || v.IsNaN():
 			dst[i] = math.NaN()
 		case v.Type().IsList():

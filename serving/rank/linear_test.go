@@ -47,6 +47,18 @@ func TestEachKindOfFeatureInAFormula(t *testing.T) {
 	}
 }
 
+func TestOverlapCountsTheValuesThatATextLists(t *testing.T) {
+	user, item := schemaOf("likes:string"), schemaOf("genres:string")
+	in := &Input{User: Row{Schema: user, Values: rowOf(user, `["Drama|War"]`)}, ItemSchema: item}
+	for _, genres := range []string{"War|Drama|Comedy", "War", "Comedy|Drama", "Comedy"} {
+		in.Items = append(in.Items, Item{ID: genres, Values: []record.Value{record.StringValue(genres)}})
+	}
+	got := must(ranker(t, spec.Rank{Linear: map[string]float64{"overlap(likes, genres)": 1}}).Rank(t.Context(), in))
+	if want := []float64{2, 1, 1, 0}; !slices.Equal(got.Scores, want) {
+		t.Errorf("got %v, want %v", got.Scores, want)
+	}
+}
+
 func TestAFormulaFollowsTheSchemasAndStaysFinite(t *testing.T) {
 	r := ranker(t, spec.Rank{Linear: map[string]float64{"price": -2, "age": 1, "dot(taste, vector)": 10}})
 	expect := func(in *Input, want float64) {
