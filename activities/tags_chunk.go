@@ -183,6 +183,9 @@ func (s *session) checkChunk(ctx context.Context, spool tags.Spool, state *tags.
 	if around.Respelt, err = s.respelt(ctx, live, chunk.NewKeys()); err != nil {
 		return around, err
 	}
+	if around.Forgotten, err = s.forgotten(ctx, chunk); err != nil {
+		return around, err
+	}
 	if target.Building && chunk.Last && target.Index != "" {
 		stats, err := s.index.Stats(ctx, target.Index)
 		if err != nil {
@@ -226,6 +229,9 @@ func (s *session) writeChunk(ctx context.Context, id string) (receipt.Counts, er
 		return receipt.Counts{}, err
 	}
 	if err := s.writeEntries(ctx, chunk); err != nil {
+		return receipt.Counts{}, err
+	}
+	if err := s.carryDeletions(ctx, chunk); err != nil {
 		return receipt.Counts{}, err
 	}
 	return chunk.Counts, chunk.Save(ctx, s.ledger.Spool(), tags.Written)

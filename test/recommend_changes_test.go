@@ -55,6 +55,15 @@ func deletedItemsAreDropped(s *shop, _ *counter) {
 	lostExactly(t, before, offers(c, api.Steps()...), gone...)
 	equal(t, "why_not", c.normal(api.Request{WhyNot: gone}).WhyNot[gone[0]].Reason, api.Deleted)
 
+	t.Log("they stay deleted through a rebuild from a source that has forgotten them, and so does a row that only the rebuild lacks")
+	gone = append(gone, "201")
+	s.stock(slices.DeleteFunc(wares(), func(w ware) bool { return slices.Contains(gone, w.ID) }))
+	s.on("tags").do(0, "run", "--rebuild")
+	c.expect(http.StatusNoContent, http.MethodPost, "/v1/admin/flush", "")
+	c.force(api.Pumpkin)
+	testwait.Until(t, "the fallback lists have followed", func() bool { return !slices.Contains(c.ask(wholeOf("popular")).ids(), "201") })
+	lostExactly(t, before, offers(c, api.Steps()...), gone...)
+
 	t.Log("they stay deleted while the index is down, also after a restart")
 	index.setCut(true)
 	c.expect(http.StatusNoContent, http.MethodPost, "/v1/admin/flush", "")

@@ -168,6 +168,8 @@ type Surroundings struct {
 	Collapsed checks.Findings
 	// Respelt is the check that the chunk's NewKeys fail.
 	Respelt checks.Findings
+	// Forgotten is the check that a rebuild from change folders lacks no live document.
+	Forgotten checks.Findings
 	// Built is how many documents a new index had before its last chunk.
 	Built int64
 }
@@ -207,7 +209,7 @@ func (c *Chunk) Check(p spec.Pipeline, around Surroundings) {
 	} else if c.Last && scan.Target.Replaces != "" {
 		c.Findings = append(c.Findings, checks.Drop(scan.Before, around.Built+growth, limits.MaxDrop))
 	}
-	c.Findings = c.Findings.With(around.Collapsed).With(around.Respelt)
+	c.Findings = c.Findings.With(around.Collapsed).With(around.Respelt).With(around.Forgotten)
 	waive(c.Findings, scan.Waived)
 }
 

@@ -18,13 +18,12 @@ func (s *State) NextIsInterim(p spec.Pipeline, req Request, address string, live
 	heldRebuild := s.Held != nil && s.Scan.Target.Building
 	// Asking for the rebuild gets past an interim scan that is itself held, or that fails.
 	unfinished := s.Scan.Interim && !req.Rebuild
-	sameKey := live.Shape == Shape(p) || s.Index == live.UUID && slices.Equal(s.Key, p.Key)
 	switch {
 	case !heldRebuild && !unfinished:
 		return false, ""
 	case s.fills(p, address, live):
 		return true, ""
-	case !sameKey:
+	case !s.sameKey(p, live):
 		return false, "the live index may have another key, so it takes no change until the rebuild is approved or passes"
 	}
 	canDelete := p.Sync.Deleted != "" || len(p.Source.Shape.Where) > 0

@@ -49,6 +49,8 @@ type Target struct {
 	// Building says that readers do not see it yet. Replaces is then the index that they do see, if any.
 	Building bool   `json:"building,omitempty"`
 	Replaces string `json:"replaces,omitempty"`
+	// SameKey says that the index which it replaces is known to have the pipeline's key.
+	SameKey bool `json:"same_key,omitempty"`
 }
 
 // Progress is how far a scan has come.
@@ -146,6 +148,7 @@ func (s *State) NewScan(p spec.Pipeline, req Request, address string, target tag
 	scan = Scan{Reading: Reading{Settings: Settings(p), Address: address}, Before: live.Stats.Documents, Refill: s.noteLoss(live)}
 	scan.Aim(target, live)
 	if !target.Live {
+		scan.Target.SameKey = live.Live && s.sameKey(p, live)
 		if s.Index != "" && !live.Live {
 			warning = "the index is gone or was replaced, so a new one is built"
 		}

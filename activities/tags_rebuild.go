@@ -1,0 +1,77 @@
+package activities
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"feeder/internal/checks"
+	"feeder/internal/source"
+	"feeder/internal/tags"
+	"feeder/internal/tagstore"
+)
+
+// tombstonesAtOnce is how many tombstones a rebuild carries over in one write.
+const tombstonesAtOnce = 10_000
+
+// forgotten checks the last chunk of a rebuild from change folders for live documents that no folder mentions any more.
+// Absence from those folders never deletes, so such documents were in folders that have been removed.
+func (s *session) forgotten(ctx context.Context, chunk *tags.Chunk) (checks.Findings, error) {
+	target := chunk.Scan.Target
+	if !s.pipeline.Source.Incremental || !chunk.EndsRebuildOfSameKeys() || target.Index == "" {
+		return nil, nil
+	}
+	unwritten := chunk.Keys()
+	slices.Sort(unwritten)
+	var (
+		lost    int64
+		example string
+	)
+	for stamp, err := range s.index.Absent(ctx, target.Replaces, target.Index, s.reportRows("comparing with the live index")) {
+		if err != nil {
+			return nil, err
+		}
+		if _, coming := slices.BinarySearch(unwritten, stamp.Key); !coming && !stamp.Deleted {
+			lost++
+			example = stamp.Key
+		}
+	}
+	f := checks.Finding{Check: "forgotten", Expected: "every live document in some change folder", Found: "all of them", Failed: lost > 0}
+	if f.Failed {
+		f.Found = fmt.Sprintf("no folder for %s, such as key %q", checks.Rows(lost), example)
+	}
+	return checks.Findings{f}, nil
+}
+
+// carryDeletions gives a new index a tombstone for each key that only the live one knows.
+// Serving drops an item for its tombstone, so without one a deleted item would return from the other sources.
+func (s *session) carryDeletions(ctx context.Context, chunk *tags.Chunk) error {
+	if !chunk.EndsRebuildOfSameKeys() {
+		return nil
+	}
+	var (
+		target     = chunk.Scan.Target
+		tombstones []tagstore.Document
+	)
+	write := func() error {
+		// With no time and the lowest sequence number, they yield to any row of their key.
+		_, err := s.index.Write(ctx, target.Index, 0, tombstones, nil)
+		tombstones = tombstones[:0]
+		return err
+	}
+	for stamp, err := range s.index.Absent(ctx, target.Replaces, target.Index, s.reportRows("carrying deletions over")) {
+		if err != nil {
+			return err
+		}
+		// A key that has been respelt is not deleted.
+		if stamp.Deleted || !chunk.Respells() {
+			tombstones = append(tombstones, tagstore.Tombstone(stamp.Key, source.Mark{}))
+		}
+		if len(tombstones) == tombstonesAtOnce {
+			if err := write(); err != nil {
+				return err
+			}
+		}
+	}
+	return write()
+}

@@ -1,0 +1,23 @@
+package tags
+
+import (
+	"slices"
+
+	"feeder/internal/spec"
+)
+
+// sameKey reports whether the live index is known to have the pipeline's key.
+func (s *State) sameKey(p spec.Pipeline, live Live) bool {
+	return live.Shape == Shape(p) || s.Index == live.UUID && slices.Equal(s.Key, p.Key)
+}
+
+// EndsRebuildOfSameKeys reports whether the chunk completes an index whose keys can be matched with the live one's.
+func (c *Chunk) EndsRebuildOfSameKeys() bool {
+	target := c.Scan.Target
+	return c.Last && target.Building && target.SameKey && target.Replaces != "" && target.Replaces != target.Index
+}
+
+// Respells reports whether the chunk's scan is allowed to spell keys in another way than the live index does.
+func (c *Chunk) Respells() bool {
+	return slices.Contains(c.Scan.Waived, "id_form") || slices.Contains(c.Findings.Failed().Names(), "id_form")
+}
