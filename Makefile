@@ -15,7 +15,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 DIST ?= dist
 STAMP := -X feeder/internal/release.version=$(VERSION)
 
-.PHONY: build install dist demo generate test test-short test-install test-writers lint lint-python bench drill chaos
+.PHONY: build install dist demo generate test test-short test-install test-writers lint lint-python bench bench-growth drill chaos
 
 build:
 	go build -ldflags='$(STAMP)' -o bin/ ./cmd/...
@@ -70,6 +70,9 @@ lint-python:
 
 bench: build
 	go run ./bench -feeder bin/feeder
+
+bench-growth: build
+	go test ./test/growth -count=1 -v -timeout 2h -run 'TestGrowth/$(CASES)' -full $(GROWTH)
 
 drill:
 	go test -p 1 ./test/drill ./test/scale -count=1 -v -timeout 1h -full
