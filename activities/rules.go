@@ -3,7 +3,6 @@ package activities
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -50,8 +49,9 @@ func (s *session) pull(ctx context.Context, req Pull) (Reconciled, error) {
 	})
 	result := reconciled(report)
 	result.Warnings = append(result.Warnings, feed.head.Warnings...)
-	if n := len(snapshot.Doubtful); n > 0 {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("%s (blocks like this: %d; see: feeder dlq list %s)", snapshot.Doubtful[0], n, s.pipeline.Name))
+	if n := snapshot.Doubtful.Len(); n > 0 {
+		first := snapshot.Doubtful.First(1)[0]
+		result.Warnings = append(result.Warnings, fmt.Sprintf("%s (blocks like this: %d; see: feeder dlq list %s)", first, n, s.pipeline.Name))
 	}
 	if result.Input = snapshot.Name; err != nil || !req.Apply {
 		return result, err
@@ -116,8 +116,7 @@ func (s *session) fileInvalid(ctx context.Context, snapshot rules.Snapshot) erro
 		return err
 	}
 	var letters []ledger.StreamLetter
-	all := slices.Concat(snapshot.Doubtful, snapshot.Invalid)
-	for _, bad := range all[:min(int64(len(all)), keep)] {
+	for _, bad := range snapshot.Flawed(int(keep)) {
 		letters = append(letters, ledger.StreamLetter{Arrival: snapshot.PulledAt, DeadLetter: ledger.DeadLetter{
 			Position: bad.Position, Place: bad.Place, Key: bad.ID, Column: bad.Column, Reason: bad.Reason, Record: bad.Record,
 		}})
@@ -125,19 +124,19 @@ func (s *session) fileInvalid(ctx context.Context, snapshot rules.Snapshot) erro
 	return l.SetAside(ctx, letters, keep)
 }
 
-// confirmRules returns the store's revision, once serving's reader has it.
+// confirmRules returns the store's revision, once all of it has been read as serving does.
 func (s *session) confirmRules(ctx context.Context, _ None) (string, error) {
 	state, err := s.stores.Rules.State(ctx)
 	if err != nil {
 		return "", err
 	}
-	set, err := s.stores.Rules.Read(ctx)
+	seen, err := s.stores.Rules.Verify(ctx, s.reportRows("reading the rules back"))
 	if err != nil {
 		return "", err
-	} else if !set.Reconciled || set.Revision < state.Revision {
+	} else if !seen.Reconciled || seen.Revision < state.Revision {
 		return "", fault.Corrupt.Errorf("the target has lost the rules that were just written")
 	}
-	return strconv.FormatInt(set.Revision, 10), nil
+	return strconv.FormatInt(seen.Revision, 10), nil
 }
 
 // chooseSnapshot returns the id of the held snapshot. If id is set, it must be that one.
@@ -155,7 +154,7 @@ func (s *session) chooseSnapshot(ctx context.Context, id string) (string, error)
 }
 
 func (s *session) approveSnapshot(ctx context.Context, id string) (Reconciled, error) {
-	report, err := s.stores.Rules.Approve(ctx, id, int64(s.run.Leased.Turn))
+	report, err := s.stores.Rules.Approve(ctx, id, int64(s.run.Leased.Turn), s.reportRows("applying the snapshot"))
 	result := reconciled(report)
 	result.Findings = nil
 	if err == nil {
@@ -165,7 +164,7 @@ func (s *session) approveSnapshot(ctx context.Context, id string) (Reconciled, e
 }
 
 func (s *session) rejectSnapshot(ctx context.Context, id string) (None, error) {
-	return None{}, s.stores.Rules.Reject(ctx, id)
+	return None{}, s.stores.Rules.Reject(ctx, id, s.reportRows("dropping the snapshot"))
 }
 
 // Changes is a batch of changes to rules, as a bridge signals it.

@@ -19,6 +19,7 @@ import (
 	"feeder/internal/config"
 	"feeder/internal/features/storetest"
 	"feeder/internal/lists"
+	"feeder/internal/packed"
 	"feeder/internal/record"
 	"feeder/internal/rule"
 	"feeder/internal/rules"
@@ -180,7 +181,7 @@ func (s *shop) publishRules(more ...rule.Rule) {
 	for i := range all {
 		all[i].ID, all[i].UpdatedAt = fmt.Sprint("r", i+1), time.Now().Add(-time.Hour)
 	}
-	_, err := target.Rules.Reconcile(s.t.Context(), rules.Snapshot{Name: "cms", PulledAt: time.Now(), Rules: all, Read: int64(len(all))}, rules.Options{})
+	_, err := target.Rules.Reconcile(s.t.Context(), rules.Snapshot{Name: "cms", PulledAt: time.Now(), Rules: packed.Of(all...)}, rules.Options{})
 	must(s.t, err)
 }
 

@@ -85,8 +85,8 @@ func (w Watcher) read(ctx context.Context, p spec.Pipeline, h stores.Pipeline) (
 	case spec.Tags:
 		return readIndex(ctx, h.Index)
 	case spec.Rules:
-		set, err := h.Rules.Read(ctx)
-		if err == nil && set.Revision == 0 && !set.Reconciled {
+		seen, err := h.Rules.Probe(ctx)
+		if err == nil && seen.Revision == 0 && !seen.Reconciled {
 			err = dataset.ErrNothingLive
 		}
 		return 0, err

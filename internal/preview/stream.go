@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -73,11 +72,10 @@ func (v *Preview) pull(ctx context.Context, cfg *config.Config, p spec.Pipeline,
 		return err
 	}
 	v.Input, v.Rows = snapshot.Name, &snapshot.Read
-	flawed := slices.Concat(snapshot.Doubtful, snapshot.Invalid)
-	for _, invalid := range flawed[:min(len(flawed), limit)] {
+	for _, invalid := range snapshot.Flawed(limit) {
 		v.Invalid = append(v.Invalid, invalid.String())
 	}
-	return v.addRules(snapshot.Rules[:min(len(snapshot.Rules), limit)])
+	return v.addRules(snapshot.Rules.First(limit))
 }
 
 // addRules shows the fields that any of the rules has.

@@ -76,6 +76,8 @@ type op struct {
 	Entry    entry
 	// Saw is the head of the entry that a reconcile compared with.
 	Saw string
+	// Risk is set by a reconcile.
+	Risk risk
 }
 
 // The verbs of write.lua.

@@ -70,7 +70,7 @@ func (m *mirror) advance(d delta, whole bool) {
 
 // sync reads what has changed. If it fails, the follower is as it was.
 func (f *follower) sync(ctx context.Context) error {
-	d, err := f.store.since(ctx, f.revision, nil)
+	d, err := f.store.since(ctx, f.revision)
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (f *follower) sync(ctx context.Context) error {
 	whole := first || settle || bloated || !f.explains(d)
 	if whole && f.revision > 0 {
 		before := d.meta
-		if d, err = f.store.since(ctx, 0, nil); err != nil {
+		if d, err = f.store.since(ctx, 0); err != nil {
 			return err
 		}
 		if d.meta["epoch"] != before["epoch"] || d.meta.number("revision") < before.number("revision") {

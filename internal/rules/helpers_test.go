@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/fault"
+	"feeder/internal/packed"
 	"feeder/internal/redisrights/strict"
 	"feeder/internal/rule"
 	"feeder/internal/rules"
@@ -22,7 +23,7 @@ import (
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
 
 func TestOnValkeyAndRedis62(t *testing.T) {
-	strict.Rerun(t, "Pull", "Decod", "File", "NoReaderSeesPart")
+	strict.Rerun(t, "Pull", "Decod", "File", "NoReaderSeesPart", "ALargeSnapshot")
 }
 
 var start = time.Now().UTC().Add(-time.Hour).Truncate(time.Second)
@@ -63,7 +64,7 @@ func blocks(n int) []rule.Rule {
 }
 
 func snapshot(asOf int, list ...rule.Rule) rules.Snapshot {
-	return rules.Snapshot{Name: "cms", AsOf: at(asOf), Rules: list}
+	return rules.Snapshot{Name: "cms", AsOf: at(asOf), Rules: packed.Of(list...)}
 }
 
 type fixture struct {

@@ -1,23 +1,14 @@
 package rules
 
 import (
-	"bytes"
 	"context"
-	"encoding/gob"
 	"encoding/json"
-	"slices"
-	"strconv"
 
 	"feeder/internal/checks"
 	"feeder/internal/fault"
 )
 
-// heldChunk is how many bytes of a held plan one command carries.
-const heldChunk = 256 << 10
-
 var (
-	stageHold = script(inTurn(`return redis.call('HSET', STAGED, ARGV[3], ARGV[4])`))
-
 	commitHold = script(inTurn(`
 evenWhenFull()
 if redis.call('EXISTS', STAGED) == 1 then
@@ -54,17 +45,9 @@ func (r *reconciler) keep(ctx context.Context, p *plan, findings checks.Findings
 	if keepHold {
 		return m["held_id"], nil
 	}
-	var encoded bytes.Buffer
-	if err := gob.NewEncoder(&encoded).Encode(p); err != nil {
+	chunks, err := r.stage(ctx, p)
+	if err != nil {
 		return "", err
-	}
-	chunks := 0
-	for chunk := range slices.Chunk(encoded.Bytes(), heldChunk) {
-		if err := r.run(ctx, stageHold, r.args(chunks, chunk)...).Err(); err != nil {
-			return "", r.failed("store the held snapshot", err)
-		}
-		chunks++
-		r.advance(1)
 	}
 	id := p.Report.HeldID
 	held, err := json.Marshal(Held{ID: id, Failed: findings.Failed()})
@@ -76,9 +59,9 @@ func (r *reconciler) keep(ctx context.Context, p *plan, findings checks.Findings
 }
 
 // Approve applies the held snapshot, which must have the id if one is given, and spares what has changed
-// since it was held. A repeat, by that id or under the same fence, gives the same report.
-func (s *Store) Approve(ctx context.Context, id string, fence int64) (Report, error) {
-	r := reconciler{Store: s, advance: func(int) {}}
+// since it was held. A repeat, by that id or under the same fence, gives the same report. Progress may be nil.
+func (s *Store) Approve(ctx context.Context, id string, fence int64, progress func(done int)) (Report, error) {
+	r := reconciler{Store: s, advance: counting(progress)}
 	m, err := r.begin(ctx, fence)
 	if err != nil {
 		return Report{}, err
@@ -94,34 +77,18 @@ func (s *Store) Approve(ctx context.Context, id string, fence int64) (Report, er
 	if held == "" || id != "" && id != held {
 		return Report{}, s.notHeld(id, held)
 	}
-	p, err := s.loadHeld(ctx, int(m.number("held_chunks")))
+	p, err := r.loadHeld(ctx, int(m.number("held_chunks")))
 	if err != nil {
 		return Report{}, err
 	}
 	return r.carryOut(ctx, p, false, held)
 }
 
-func (s *Store) loadHeld(ctx context.Context, chunks int) (*plan, error) {
-	var encoded bytes.Buffer
-	for i := range chunks {
-		values, err := s.client.HMGet(ctx, s.keys[heldKey], strconv.Itoa(i)).Result()
-		if err != nil {
-			return nil, s.failed("read the held snapshot", err)
-		}
-		chunk, _ := values[0].(string)
-		encoded.WriteString(chunk)
-	}
-	var p plan
-	if err := gob.NewDecoder(&encoded).Decode(&p); err != nil {
-		return nil, fault.Corrupt.Errorf("%s: the held snapshot is damaged or gone; run the pipeline again: %w", s.name, err)
-	}
-	return &p, nil
-}
-
 // Reject drops the held snapshot, which must have the id if one is given. A repeat by that id succeeds.
-// If only the lifting of unlisted blocks is held, later snapshots leave those blocks alone too.
-func (s *Store) Reject(ctx context.Context, id string) error {
-	if err := s.keepUnlisted(ctx, id); err != nil {
+// If only the lifting of unlisted blocks is held, later snapshots leave those blocks alone too. Progress may be nil.
+func (s *Store) Reject(ctx context.Context, id string, progress func(done int)) error {
+	r := reconciler{Store: s, advance: counting(progress)}
+	if err := r.keepUnlisted(ctx, id); err != nil {
 		return err
 	}
 	reply, err := s.run(ctx, rejectHold, id).Slice()
@@ -134,24 +101,23 @@ func (s *Store) Reject(ctx context.Context, id string) error {
 	return nil
 }
 
-func (s *Store) keepUnlisted(ctx context.Context, id string) error {
-	reply, err := s.run(ctx, readState).Slice()
+func (r *reconciler) keepUnlisted(ctx context.Context, id string) error {
+	reply, err := r.run(ctx, readState).Slice()
 	if err != nil {
-		return s.failed("read the held snapshot", err)
+		return r.failed("read the held snapshot", err)
 	}
 	m := metaOf(reply[0])
 	if held := m["held_id"]; held == "" || id != "" && id != held {
 		return nil
 	}
-	p, err := s.loadHeld(ctx, int(m.number("held_chunks")))
+	p, err := r.loadHeld(ctx, int(m.number("held_chunks")))
 	switch {
 	case fault.KindOf(err) == fault.Corrupt:
 		return nil // a damaged hold can still be dropped
 	case err != nil || !p.OnlyLifts:
 		return err
 	}
-	r := reconciler{Store: s, advance: func(int) {}}
-	return r.execute(ctx, p.keepAll(), &Report{})
+	return r.execute(ctx, p.keepAll, &Report{})
 }
 
 func (s *Store) notHeld(id, held string) error {

@@ -36,7 +36,7 @@ func (o *oracle) reconcile(snap rules.Snapshot) {
 			o.removed[id] = true
 		}
 	}
-	for _, r := range snap.Rules {
+	for r := range snap.Rules.All() {
 		if o.change(r); o.removed[r.ID] {
 			o.rules[r.ID], o.removed[r.ID] = r, false
 		}
@@ -58,7 +58,7 @@ func (o *oracle) items() string {
 func (f *fixture) reconcileAndApprove(snap rules.Snapshot) {
 	f.t.Helper()
 	if report := f.reconcile(snap); report.OnlyLiftsHeld {
-		_, err := f.Approve(f.t.Context(), report.HeldID, 0)
+		_, err := f.Approve(f.t.Context(), report.HeldID, 0, nil)
 		f.must(err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"feeder/internal/checks"
 	"feeder/internal/fault"
+	"feeder/internal/packed"
 	"feeder/internal/receipt"
 )
 
@@ -21,124 +22,173 @@ const keepTombstones = 30 * 24 * time.Hour
 // Against a limit that the user has set, every one counts.
 const fewDeletes = 10
 
-// plan is what a snapshot would change. Its exported fields are stored while it is held.
+// plan is what a snapshot would change. All but its purges and lifts is stored while it is held.
 type plan struct {
 	// Report counts only the records that need no op.
 	Report Report
-	Units  []unit
+	Units  packed.List[unit]
 	// OnlyLifts says that the rest of the snapshot has been applied, and that this is what it lacks of the unlisted blocks.
 	OnlyLifts bool
-	purges    []unit
+	purges    packed.List[unit]
 	// lifts is such a plan, to be held once this one is carried out. It may be nil.
 	lifts *plan
 }
 
+// planner compares a snapshot with the store in parts, so that only one part of each is unpacked at a time.
 type planner struct {
 	Report
 	snap    Snapshot
 	options Options
-	stored  map[string]entry
 	// asOf is the key of the stated time, and horizon of the time up to which the snapshot could know of a rule.
 	asOf, horizon string
 
-	// listed has the newest valid record of each id.
-	listed map[string]entry
-	// invalid and spoiled have the ids and the groups that are left as they are.
-	invalid, spoiled map[string]bool
-	nameless         int64
+	// spoiled has the groups with an invalid member.
+	spoiled  map[string]bool
+	nameless int64
+	// content sums the hashes of the records. It names a hold, so that pulling again does not change what an operator must type.
+	content uint64
 
-	ops []op
-	// known counts the live rules before the horizon. Of those, the snapshot lacks some and has ended others.
-	known, ended int64
-	lacked       []string
+	ops    bundler
+	purges packed.List[unit]
+	// live counts the live rules, and known those before the horizon. Of the known, the snapshot lacks some and has ended others.
+	live, known, ended int64
+	lacked             packed.List[keyed]
 	// unlisted has the lacked rules that only an operator may remove. They are not among the known or the lacked.
-	unlisted []string
+	unlisted packed.List[keyed]
 }
 
-func makePlan(snap Snapshot, stored delta, o Options, advance func(int)) (*plan, error) {
+// part is the store and the snapshot for some of the ids.
+type part struct {
+	stored map[string]entry
+	// listed has the newest valid record of each id.
+	listed map[string]entry
+	// invalid has the ids that are left as they are.
+	invalid map[string]bool
+}
+
+// makePlan empties stored.
+func makePlan(snap Snapshot, stored contents, o Options, advance func(int)) (*plan, error) {
 	if snap.AsOf.After(o.Now.Add(clockSlack)) {
 		return nil, fault.BadInput.Errorf("%s states the time %s, which is in the future", snap.Name, snap.AsOf.Format(time.RFC3339))
 	}
 	snap.PulledAt = cmp.Or(snap.PulledAt, o.Now)
-	invalid := int64(len(snap.Invalid))
+	valid, invalid := int64(snap.Rules.Len()), int64(snap.Invalid.Len())
 	p := planner{
-		snap: snap, options: o, stored: stored.entries, asOf: timeKey(snap.AsOf), horizon: timeKey(cmp.Or(snap.AsOf, snap.PulledAt)),
+		snap: snap, options: o, asOf: timeKey(snap.AsOf), horizon: timeKey(cmp.Or(snap.AsOf, snap.PulledAt)),
 		Report: Report{At: o.Now, AsOf: snap.AsOf.UTC(), PulledAt: snap.PulledAt.UTC(), Counts: receipt.Counts{
-			Read: int64(len(snap.Rules)) + snap.Ignored + invalid, Filtered: snap.Ignored, DeadLettered: invalid,
+			Read: valid + snap.Ignored + invalid, Filtered: snap.Ignored, DeadLettered: invalid,
 		}},
 	}
 	if p.asOf != "" && p.asOf < stored.meta["floor"] {
-		p.Outdated, p.Counts.Superseded = true, int64(len(snap.Rules))
+		p.Outdated, p.Counts.Superseded = true, valid
 		p.Findings = checks.Findings{{Check: "as_of", Found: p.AsOf.Format(time.RFC3339) + ", older than a snapshot that has been applied, so nothing was changed"}}
 		return &plan{Report: p.Report}, nil
 	}
-	p.setAside()
-	if err := p.list(advance); err != nil {
+	if err := p.compareAll(stored.parts, advance); err != nil {
 		return nil, err
 	}
-	ids := slices.Sorted(maps.Keys(p.listed))
-	for _, id := range ids {
-		p.compare(id, p.listed[id], p.stored[id])
-	}
-	purges := p.survey()
 	p.separateUnlisted()
-	removals := p.settleLacked(p.lacked, p.judge())
-	p.ops = append(p.ops, removals...)
+	p.settleLacked(p.lacked, p.judge(), p.ops.add)
 	if o.Restored != nil {
-		p.Findings = append(p.Findings, o.Restored(p.left(), snap.AsOf)...)
+		// That many would be live after the snapshot, once those that it lacks have gone.
+		left := p.live + p.Differences.Missing - p.Differences.Extra
+		p.Findings = append(p.Findings, o.Restored(left, snap.AsOf)...)
 	}
 	if len(p.Findings.Failed()) > 0 {
-		p.HeldID = p.identify(ids)
+		p.HeldID = heldID(p.content)
 	}
 	lifts := p.planLifts()
-	return &plan{Report: p.Report, Units: bundle(p.ops, p.stored), purges: purges, lifts: lifts}, nil
+	return &plan{Report: p.Report, Units: p.ops.finish(), purges: p.purges, lifts: lifts}, nil
 }
 
-// left returns how many rules would be live after the snapshot, once those that it lacks have gone.
-func (p *planner) left() int64 {
-	left := p.Differences.Missing - p.Differences.Extra
-	for _, old := range p.stored {
-		if old.isLive() {
-			left++
-		}
+func (p *planner) compareAll(stored packed.Parts[keyed], advance func(int)) error {
+	invalid := p.setAside(stored)
+	records, err := p.encode(len(stored), advance)
+	if err != nil {
+		return err
 	}
-	return left
+	for i := range stored {
+		at := part{stored: latest(stored.Take(i)), listed: map[string]entry{}, invalid: map[string]bool{}}
+		for id := range invalid.Take(i).All() {
+			at.invalid[id] = true
+		}
+		p.list(at, records.Take(i))
+		for _, id := range slices.Sorted(maps.Keys(at.listed)) {
+			p.content += xxh3.HashString(at.listed[id].order())
+			p.compare(id, at.listed[id], at.stored[id])
+		}
+		for id := range at.invalid {
+			p.content += xxh3.HashString(id)
+		}
+		p.survey(at)
+		advance(len(at.listed) + len(at.stored))
+	}
+	p.content += uint64(p.nameless)
+	return nil
 }
 
-func (p *planner) setAside() {
-	p.invalid, p.spoiled = map[string]bool{}, map[string]bool{}
-	for _, bad := range p.snap.Invalid {
+// setAside finds the spoiled groups, and returns the ids of the invalid records.
+func (p *planner) setAside(stored packed.Parts[keyed]) packed.Parts[string] {
+	invalid := make(packed.Parts[string], len(stored))
+	p.spoiled = map[string]bool{}
+	for bad := range p.snap.Invalid.All() {
 		if bad.ID == "" {
 			p.nameless++
+		} else {
+			invalid.Add(bad.ID, bad.ID)
 		}
-		p.invalid[bad.ID], p.spoiled[bad.Group], p.spoiled[p.stored[bad.ID].group()] = true, true, true
+		p.spoiled[bad.Group] = true
+	}
+	for i, ids := range invalid {
+		if ids.Len() == 0 {
+			continue
+		}
+		entries := latest(stored[i])
+		for id := range ids.All() {
+			p.spoiled[entries[id].group()] = true
+		}
 	}
 	delete(p.spoiled, "")
+	return invalid
 }
 
 func (p *planner) inSpoiledGroup(e entry) bool { return len(p.spoiled) > 0 && p.spoiled[e.group()] }
 
-func (p *planner) list(advance func(int)) error {
-	p.listed = make(map[string]entry, len(p.snap.Rules))
-	for rules := range slices.Chunk(p.snap.Rules, pageEntries) {
-		for _, r := range rules {
-			r = normal(r)
-			if f := check(r); f != nil {
-				return fault.BadInput.Errorf("%s: rule %.80q: %s %s", p.snap.Name, r.ID, f.field, f.problem)
-			}
-			if p.spoiled[r.Group] || p.inSpoiledGroup(p.stored[r.ID]) {
-				p.invalid[r.ID] = true
-				p.Counts.DeadLettered++
-				continue
-			}
-			if p.listed[r.ID] != "" {
-				p.Counts.Superseded++
-			}
-			p.listed[r.ID] = max(p.listed[r.ID], newEntry(r, fromSnapshot))
+// encode returns the snapshot's rules as entries.
+func (p *planner) encode(parts int, advance func(int)) (packed.Parts[keyed], error) {
+	records, done := make(packed.Parts[keyed], parts), 0
+	for r := range p.snap.Rules.All() {
+		r = normal(r)
+		if f := check(r); f != nil {
+			return nil, fault.BadInput.Errorf("%s: rule %.80q: %s %s", p.snap.Name, r.ID, f.field, f.problem)
 		}
-		advance(len(rules))
+		records.Add(r.ID, keyed{r.ID, newEntry(r, fromSnapshot)})
+		if done++; done%pageEntries == 0 {
+			advance(pageEntries)
+		}
 	}
-	return nil
+	return records, nil
+}
+
+// list fills at.listed. Of a spoiled group it takes only the blocks that lift no other.
+func (p *planner) list(at part, records packed.List[keyed]) {
+	for k := range records.All() {
+		old := at.stored[k.ID]
+		if (p.inSpoiledGroup(k.Entry) || p.inSpoiledGroup(old)) && !k.Entry.addsBlock(old) {
+			at.invalid[k.ID] = true
+			p.Counts.DeadLettered++
+			continue
+		}
+		if at.listed[k.ID] != "" {
+			p.Counts.Superseded++
+		}
+		at.listed[k.ID] = max(at.listed[k.ID], k.Entry)
+	}
+}
+
+// addsBlock reports whether the entry is a block, and old is none of something else.
+func (e entry) addsBlock(old entry) bool {
+	return e.isTakedown() && (!old.isTakedown() || e.blocksLike(old))
 }
 
 // compare decides between a record and the entry that is stored for its id.
@@ -158,7 +208,7 @@ func (p *planner) compare(id string, listed, old entry) {
 		// The offset stays, so that a repeat of that message cannot undo this, and a later message can.
 		listed = listed.with(stampEnd, old.offset()+rankMended)
 	}
-	p.ops = append(p.ops, op{Verb: put, ID: id, Entry: listed, Saw: old.head()})
+	p.ops.add(op{Verb: put, ID: id, Entry: listed, Saw: old.head()}, old)
 	switch d := &p.Differences; {
 	case listed.isLive() && old.isLive():
 		d.Stale++
@@ -188,43 +238,49 @@ func (p *planner) prevails(listed, old entry) bool {
 
 func (p *planner) unmark(id string, old entry) {
 	if old.isLive() && old.lacked() != 0 {
-		p.ops = append(p.ops, op{Verb: mark, ID: id, Entry: old[:writtenEnd].with(kindEnd, noMillis), Saw: old.head()})
+		p.ops.add(op{Verb: mark, ID: id, Entry: old[:writtenEnd].with(kindEnd, noMillis), Saw: old.head()}, old)
 	}
 }
 
-// survey finds the rules that the snapshot lacks, and returns the purges of old tombstones.
-func (p *planner) survey() (purges []unit) {
+// survey finds the rules that the snapshot lacks, and the old tombstones to purge.
+func (p *planner) survey(at part) {
 	cutoff := p.options.Now.Add(-keepTombstones)
 	purgeBefore := min(timeKey(cutoff), p.horizon)
-	for id, old := range p.stored {
+	var lacked []string
+	for id, old := range at.stored {
 		known := old.isLive() && old.before(p.horizon)
+		if old.isLive() {
+			p.live++
+		}
 		if known {
 			p.known++
 		}
 		switch {
-		case p.listed[id] != "" || old == "":
-		case p.invalid[id] || p.inSpoiledGroup(old):
+		case at.listed[id] != "" || old == "":
+		case at.invalid[id] || p.inSpoiledGroup(old):
 			p.unmark(id, old)
 		case known:
-			p.lacked = append(p.lacked, id)
+			lacked = append(lacked, id)
 		case !old.isLive() && old.written() < cutoff.UnixMilli() && old.before(purgeBefore):
-			purges = append(purges, unit{Ops: []op{{Verb: purge, ID: id, Saw: old.head()}}})
+			p.purges.Add(unit{[]op{{Verb: purge, ID: id, Saw: old.head()}}})
 		}
 	}
-	slices.Sort(p.lacked)
-	return purges
+	slices.Sort(lacked)
+	for _, id := range lacked {
+		p.lacked.Add(keyed{id, at.stored[id]})
+	}
 }
 
 // judge runs the checks, and reports whether an operator will have to agree to what is lacked.
 func (p *planner) judge() (asked bool) {
-	lacked, limits := int64(len(p.lacked)), p.options.Limits
+	lacked, limits := int64(p.lacked.Len()), p.options.Limits
 	lost := lacked
 	if p.ended > fewDeletes || limits.MaxDrop != nil {
 		lost += p.ended
 	}
 	var example string
-	if len(p.snap.Invalid) > 0 {
-		example = p.snap.Invalid[0].String()
+	if first := p.snap.Invalid.First(1); len(first) > 0 {
+		example = first[0].String()
 	}
 	drop := checks.Drop(p.known, p.known-lost, limits.MaxDrop)
 	p.Findings = checks.Findings{drop, checks.Part("invalid_rows", p.Counts.DeadLettered, p.Counts.Read, &limits.InvalidRows, example)}
@@ -239,34 +295,25 @@ func (p *planner) judge() (asked bool) {
 	return true
 }
 
-// settleLacked returns the removals of the lacked rules that are due, and marks the others. An operator's word stands for the second pull.
-func (p *planner) settleLacked(ids []string, asked bool) (removals []op) {
+// settleLacked hands on the removals of the lacked rules that are due, and marks the others. An operator's word stands for the second pull.
+func (p *planner) settleLacked(lacked packed.List[keyed], asked bool, due func(removal op, old entry)) {
 	pulled := p.snap.PulledAt.UnixMilli()
-	for _, id := range ids {
-		old := p.stored[id]
+	for k := range lacked.All() {
+		id, old := k.ID, k.Entry
 		p.Differences.Extra++
 		p.Differences.Note("extra", id)
 		switch first := old.lacked(); {
 		case p.asOf != "" || asked || first != 0 && pulled-first >= p.options.Spacing.Milliseconds():
-			removals = append(removals, op{Verb: remove, ID: id, Entry: old[:writtenEnd].with(orderEnd, removed+noMillis), Saw: old.head()})
+			due(op{Verb: remove, ID: id, Entry: old[:writtenEnd].with(orderEnd, removed+noMillis), Saw: old.head()}, old)
 		case first == 0:
-			p.ops = append(p.ops, op{Verb: mark, ID: id, Entry: old[:writtenEnd].with(kindEnd, digits(uint64(pulled), len(noMillis))), Saw: old.head()})
+			p.ops.add(op{Verb: mark, ID: id, Entry: old[:writtenEnd].with(kindEnd, digits(uint64(pulled), len(noMillis))), Saw: old.head()}, old)
 			fallthrough
 		default:
 			p.Differences.Pending++
 		}
 	}
-	return removals
 }
 
-// identify names a snapshot by its content, so that pulling it again does not change what an operator must type.
-func (p *planner) identify(ids []string) string {
-	hash := xxh3.New()
-	for _, id := range ids {
-		_, _ = hash.WriteString(p.listed[id].order())
-	}
-	_, _ = fmt.Fprintf(hash, "%d %q", p.nameless, slices.Sorted(maps.Keys(p.invalid)))
-	return heldID(hash)
+func heldID(content uint64) string {
+	return fmt.Sprintf("%012x", xxh3.HashString(fmt.Sprint(content))>>16)
 }
-
-func heldID(content *xxh3.Hasher) string { return fmt.Sprintf("%012x", content.Sum64()>>16) }

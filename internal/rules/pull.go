@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,13 +13,14 @@ import (
 	"github.com/tidwall/gjson"
 
 	"feeder/internal/fault"
+	"feeder/internal/packed"
 	"feeder/internal/record"
 	"feeder/internal/rule"
 	"feeder/internal/source"
 	"feeder/internal/spec"
 )
 
-// MaxRecords bounds a snapshot, which is held in memory.
+// MaxRecords bounds a snapshot, which is held in memory in compressed form.
 const MaxRecords = 2_000_000
 
 // Snapshot is one complete read of the source. Read is the number of Rules, Ignored and Invalid together.
@@ -26,11 +28,17 @@ type Snapshot struct {
 	Name string
 	// AsOf is the time that the source states, if any, and PulledAt is when the read began.
 	AsOf, PulledAt time.Time
-	Rules          []rule.Rule
+	Rules          packed.List[rule.Rule]
 	Read, Ignored  int64
-	Invalid        []Invalid
+	Invalid        packed.List[Invalid]
 	// Doubtful are the takedowns among Rules that are in force without a time which could not be read.
-	Doubtful []Invalid
+	Doubtful packed.List[Invalid]
+}
+
+// Flawed returns up to n of the records that become dead letters, the doubtful ones first.
+func (s Snapshot) Flawed(n int) []Invalid {
+	doubtful := s.Doubtful.First(n)
+	return append(doubtful, s.Invalid.First(n-len(doubtful))...)
 }
 
 // Invalid is a record that was set aside.
@@ -83,23 +91,42 @@ func Pull(ctx context.Context, feed source.Feed, p spec.Pipeline, now time.Time,
 		return Snapshot{}, err
 	}
 	if p.Source.File != "" {
-		dropPoints(pl.Rules, func(r *rule.Rule) *string { return &r.Item })
-		dropPoints(pl.Rules, func(r *rule.Rule) *string { return &r.Author })
+		pl.dropPoints()
 	}
 	pl.setGroupsAside()
 	return pl.Snapshot, nil
 }
 
-var wholeFloat = regexp.MustCompile(`^(\d+\.0)?$`)
+var wholeFloat = regexp.MustCompile(`^\d+\.0$`)
 
-// dropPoints reads a column of ids that pandas wrote as floats, as it does once any rule leaves it blank.
-func dropPoints(rules []rule.Rule, id func(*rule.Rule) *string) {
-	if slices.ContainsFunc(rules, func(r rule.Rule) bool { return !wholeFloat.MatchString(*id(&r)) }) {
+// floatIDs tells a column of ids that pandas wrote as floats, as it does once any rule leaves it blank.
+type floatIDs struct{ some, others bool }
+
+func (f *floatIDs) see(id string) {
+	if id != "" && !f.others {
+		f.some, f.others = true, !wholeFloat.MatchString(id)
+	}
+}
+
+func (f *floatIDs) all() bool { return f.some && !f.others }
+
+func (f *floatIDs) read(id string) string {
+	if f.all() {
+		return strings.TrimSuffix(id, ".0")
+	}
+	return id
+}
+
+func (p *puller) dropPoints() {
+	if !p.items.all() && !p.authors.all() {
 		return
 	}
-	for i := range rules {
-		*id(&rules[i]) = strings.TrimSuffix(*id(&rules[i]), ".0")
+	var mended packed.List[rule.Rule]
+	for r := range p.Rules.All() {
+		r.Item, r.Author = p.items.read(r.Item), p.authors.read(r.Author)
+		mended.Add(r)
 	}
+	p.Rules = mended
 }
 
 // want asks for every column that could hold a field, as text where the source has no types.
@@ -145,12 +172,14 @@ type puller struct {
 	// starts and ends have seen the numbers of those fields so far.
 	starts, ends record.EpochTally
 	// grouped has the place of each rule that is in a group, in the order of Rules.
-	grouped []place
+	grouped packed.List[place]
+	// items and authors have seen the ids of those fields.
+	items, authors floatIDs
 }
 
 type place struct {
-	position int64
-	locate   func(int64) string
+	Position int64
+	Name     string
 }
 
 func (p *puller) take(page *source.Page) {
@@ -163,19 +192,19 @@ func (p *puller) take(page *source.Page) {
 		item := p.object(page.Schema, row.Values)
 		switch r, flaw := p.decoder.decode(item, Envelope{}, p.PulledAt); {
 		case flaw != nil:
-			p.Invalid = append(p.Invalid, Invalid{
+			p.Invalid.Add(Invalid{
 				Position: row.Position, Place: page.Locate(row.Position), ID: r.ID, Group: r.Group,
 				Column: p.decoder.mapping.Path(flaw.field), Reason: p.decoder.explain(r.ID, flaw), Record: excerpt(item.Raw),
 			})
 		case r.Action == ignoreAction:
 			p.Ignored++
 		default:
-			p.keep(r, place{row.Position, page.Locate}, item.Raw)
+			p.keep(r, page, row.Position, item.Raw)
 		}
 	}
 	for _, reject := range page.Rejects {
 		if r, ok := p.takedownIn(page.Schema, reject); ok {
-			p.keep(r, place{reject.Position, page.Locate}, reject.Record)
+			p.keep(r, page, reject.Position, reject.Record)
 			continue
 		}
 		bad := Invalid{Position: reject.Position, Place: page.Locate(reject.Position), Column: reject.Column, Reason: reject.Reason, Record: excerpt(reject.Record)}
@@ -186,16 +215,19 @@ func (p *puller) take(page *source.Page) {
 		if bad.ID == "" && len(reject.Key) == 1 {
 			bad.ID = strings.Clone(translate(p.decoder.mapping.Values["id"], strings.TrimSpace(reject.Key[0])))
 		}
-		p.Invalid = append(p.Invalid, bad)
+		p.Invalid.Add(bad)
 	}
 }
 
-func (p *puller) keep(r rule.Rule, at place, text string) {
-	if p.Rules = append(p.Rules, r); r.Group != "" {
-		p.grouped = append(p.grouped, at)
+func (p *puller) keep(r rule.Rule, page *source.Page, position int64, text string) {
+	p.Rules.Add(r)
+	p.items.see(r.Item)
+	p.authors.see(r.Author)
+	if r.Group != "" {
+		p.grouped.Add(place{position, page.Locate(position)})
 	}
 	if r.Doubt != "" {
-		p.Doubtful = append(p.Doubtful, Invalid{Position: at.position, Place: at.locate(at.position), ID: r.ID, Reason: Doubt(r), Record: excerpt(text)})
+		p.Doubtful.Add(Invalid{Position: position, Place: page.Locate(position), ID: r.ID, Reason: Doubt(r), Record: excerpt(text)})
 	}
 }
 
@@ -221,25 +253,30 @@ func excerpt(text string) string {
 	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), source.MaxExcerpt)], ""))
 }
 
-// setGroupsAside moves the other members of an invalid record's group to Invalid.
+// setGroupsAside moves the other members of an invalid record's group to Invalid, except its blocks.
 func (p *puller) setGroupsAside() {
 	spoiled := map[string]string{}
-	for _, bad := range p.Invalid {
+	for bad := range p.Invalid.All() {
 		spoiled[bad.Group] = cmp.Or(spoiled[bad.Group], bad.Place)
 	}
-	kept := p.Rules[:0]
-	for _, r := range p.Rules {
+	if delete(spoiled, ""); len(spoiled) == 0 {
+		return
+	}
+	nextPlace, stop := iter.Pull(p.grouped.All())
+	defer stop()
+	var kept packed.List[rule.Rule]
+	for r := range p.Rules.All() {
 		var at place
 		if r.Group != "" {
-			at, p.grouped = p.grouped[0], p.grouped[1:]
+			at, _ = nextPlace()
 		}
 		cause, aside := spoiled[r.Group]
-		if r.Group == "" || !aside {
-			kept = append(kept, r)
+		if !aside || r.IsTakedown() {
+			kept.Add(r)
 			continue
 		}
-		p.Invalid = append(p.Invalid, Invalid{
-			Position: at.position, Place: at.locate(at.position), ID: r.ID, Group: r.Group, Record: excerpt(jsonOf(r)),
+		p.Invalid.Add(Invalid{
+			Position: at.Position, Place: at.Name, ID: r.ID, Group: r.Group, Record: excerpt(jsonOf(r)),
 			Reason: fmt.Sprintf("rule %.80q: its group %.80q has an invalid member, at %s", r.ID, r.Group, cause),
 		})
 	}

@@ -39,10 +39,10 @@ func pullAPI(t *testing.T, bodies ...string) (rules.Snapshot, error) {
 
 func summary(snap rules.Snapshot) string {
 	var parts []string
-	for _, r := range snap.Rules {
+	for r := range snap.Rules.All() {
 		parts = append(parts, r.ID+"="+r.Item)
 	}
-	for _, bad := range snap.Invalid {
+	for bad := range snap.Invalid.All() {
 		parts = append(parts, "!"+bad.ID)
 	}
 	return fmt.Sprintf("%d read, %d ignored: %s", snap.Read, snap.Ignored, strings.Join(parts, " "))
@@ -57,9 +57,9 @@ func TestPullReadsEveryPageOfAnAPIOrFails(t *testing.T) {
 		row("9", "null", `,"group":"g"`) + "," + row("10", "1", `,"status":"twice"`) + `,5]}`
 	snap, err := pullAPI(t, second, first, second)
 	equal(t, err, nil)
-	equal(t, summary(snap), "7 read, 1 ignored: 7=9007199254740993 a7=007 !9 !10 ! !8")
+	equal(t, summary(snap), "7 read, 1 ignored: 7=9007199254740993 8=1 a7=007 !9 !10 !")
 	equal(t, snap.AsOf, noon.Add(-30*time.Minute))
-	equal(t, snap.Invalid[0].Column, "target.id")
+	equal(t, snap.Invalid.First(1)[0].Column, "target.id")
 
 	_, err = pullAPI(t, first, first, second[:60])
 	fails(t, err, "", "cut short")
@@ -96,6 +96,20 @@ func TestPullTakesAFilesTimeOnlyFromItsManifest(t *testing.T) {
 	}
 }
 
+func TestAnInvalidMemberSetsItsGroupAsideExceptTheBlocks(t *testing.T) {
+	p := spec.Default("editorial")
+	p.Source.File = filepath.Join(t.TempDir(), "rules.csv")
+	content := "id,updated_at,action,item,group\n" +
+		"a,2026-03-01,pin,1,h\nb,2026-03-01,block,2,g\nc,2026-03-01,pin,3,\nd,2026-03-01,pin,4,g\ne,2026-03-01,pin,,g\n"
+	equal(t, os.WriteFile(p.Source.File, []byte(content), 0o600), nil)
+	feed, err := intake.Feed(nil, p)
+	equal(t, err, nil)
+	snap, err := rules.Pull(t.Context(), feed, p, noon, nil)
+	equal(t, err, nil)
+	equal(t, summary(snap), "5 read, 0 ignored: a=1 b=2 c=3 !e !d")
+	equal(t, strings.HasSuffix(snap.Flawed(2)[1].Place, "line 5"), true)
+}
+
 func TestIDsThatPandasWroteAsFloatsNameTheirItems(t *testing.T) {
 	for items, want := range map[[2]string]string{{"123.0", "40.0"}: "a=123 b=40 c=", {"1.0", "1.1"}: "a=1.0 b=1.1 c="} {
 		p := spec.Default("editorial")
@@ -107,7 +121,7 @@ func TestIDsThatPandasWroteAsFloatsNameTheirItems(t *testing.T) {
 		snap, err := rules.Pull(t.Context(), feed, p, noon, nil)
 		equal(t, err, nil)
 		equal(t, summary(snap), "3 read, 0 ignored: "+want)
-		equal(t, snap.Rules[2].Author, "9")
+		equal(t, snap.Rules.First(3)[2].Author, "9")
 	}
 }
 
@@ -123,5 +137,5 @@ func TestPullReadsATableWithJSONAndColumnsThatItCannotRead(t *testing.T) {
 	snap, err := rules.Pull(t.Context(), feed, p, noon, nil)
 	equal(t, err, nil)
 	equal(t, summary(snap), "2 read, 0 ignored: 7=9007199254740993 !a7")
-	equal(t, snap.Rules[0].UpdatedAt, noon.Add(time.Microsecond-time.Hour))
+	equal(t, snap.Rules.First(1)[0].UpdatedAt, noon.Add(time.Microsecond-time.Hour))
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"iter"
+	"slices"
 	"time"
 
 	"feeder/internal/checks"
@@ -62,12 +64,7 @@ type Report struct {
 // A snapshot that fails a check is no error: it is held, and only its new blocks are written.
 func (s *Store) Reconcile(ctx context.Context, snap Snapshot, o Options) (Report, error) {
 	o.Now = cmp.Or(o.Now, time.Now()).UTC()
-	done := 0
-	r := reconciler{Store: s, changed: o.Changed, advance: func(n int) {
-		if done += n; o.Progress != nil {
-			o.Progress(done)
-		}
-	}}
+	r := reconciler{Store: s, changed: o.Changed, advance: counting(o.Progress)}
 	if !o.DryRun {
 		if _, err := r.begin(ctx, o.Fence); err != nil {
 			return Report{}, err
@@ -76,7 +73,7 @@ func (s *Store) Reconcile(ctx context.Context, snap Snapshot, o Options) (Report
 			return Report{}, s.failed("note the topic", err)
 		}
 	}
-	stored, err := s.since(ctx, 0, r.advance)
+	stored, err := s.contents(ctx, snap.Rules.Len()+snap.Invalid.Len(), r.advance)
 	if err != nil {
 		return Report{}, err
 	}
@@ -103,7 +100,17 @@ func (s *Store) Reconcile(ctx context.Context, snap Snapshot, o Options) (Report
 		}
 	}
 	// Last, so that a reader which has missed a purged tombstone also finds a new reconcile to go by.
-	return report, r.execute(ctx, p.purges, &Report{})
+	return report, r.execute(ctx, p.purges.All(), &Report{})
+}
+
+// counting returns a function that adds to a total and tells it to progress, which may be nil.
+func counting(progress func(done int)) (advance func(n int)) {
+	done := 0
+	return func(n int) {
+		if done += n; progress != nil {
+			progress(done)
+		}
+	}
 }
 
 // turn identifies one attempt at reconciling. It is zero for the stream.
@@ -170,7 +177,7 @@ func (r *reconciler) carryOut(ctx context.Context, p *plan, keepHold bool, id st
 	if err := r.run(ctx, raiseFloor, r.args(asOf)...).Err(); err != nil {
 		return Report{}, r.failed("record the snapshot's time", err)
 	}
-	if err := r.execute(ctx, p.Units, &report); err != nil {
+	if err := r.execute(ctx, p.Units.All(), &report); err != nil {
 		return Report{}, err
 	}
 	encoded, err := json.Marshal(report)
@@ -181,25 +188,35 @@ func (r *reconciler) carryOut(ctx context.Context, p *plan, keepHold bool, id st
 }
 
 // execute never splits a unit between scripts.
-func (r *reconciler) execute(ctx context.Context, units []unit, report *Report) error {
+func (r *reconciler) execute(ctx context.Context, units iter.Seq[unit], report *Report) error {
 	var ops []op
-	for i, u := range units {
-		if ops = append(ops, u.Ops...); len(ops) < scriptOps && i < len(units)-1 {
+	for u := range units {
+		if ops = append(ops, u.Ops...); len(ops) < scriptOps {
 			continue
 		}
-		outcomes, err := r.write(ctx, r.turn, Batch{}, ops)
-		if err != nil {
+		if err := r.executeOps(ctx, ops, report); err != nil {
 			return err
 		}
-		for j, o := range ops {
-			report.count(o, outcomes[j])
-			if r.changed != nil && outcomes[j] == written && (o.Verb == put || o.Verb == remove) {
-				r.changed()
-			}
-		}
-		r.advance(len(ops))
 		ops = ops[:0]
 	}
+	if len(ops) == 0 {
+		return nil
+	}
+	return r.executeOps(ctx, ops, report)
+}
+
+func (r *reconciler) executeOps(ctx context.Context, ops []op, report *Report) error {
+	outcomes, err := r.write(ctx, r.turn, Batch{}, ops)
+	if err != nil {
+		return err
+	}
+	for i, o := range ops {
+		report.count(o, outcomes[i])
+		if r.changed != nil && outcomes[i] == written && (o.Verb == put || o.Verb == remove) {
+			r.changed()
+		}
+	}
+	r.advance(len(ops))
 	return nil
 }
 
@@ -218,30 +235,33 @@ func (r *Report) count(o op, outcome byte) {
 }
 
 // split returns the units to write now, and the report with the others accounted for.
-func (p *plan) split() ([]unit, Report) {
+func (p *plan) split() (iter.Seq[unit], Report) {
 	report := p.Report
 	if report.HeldID == "" {
-		return p.Units, report
+		return p.Units.All(), report
 	}
-	var now []unit
-	for _, u := range p.Units {
-		if u.Risk == harmless {
-			now = append(now, u)
-			continue
-		}
+	for u := range p.Units.All() {
 		for _, o := range u.Ops {
-			if o.Verb == put {
+			if o.Verb == put && o.Risk != harmless {
 				report.Counts.Filtered++
 			}
 		}
 	}
-	return now, report
+	return p.harmlessPart, report
+}
+
+func (p *plan) harmlessPart(yield func(unit) bool) {
+	for u := range p.Units.All() {
+		if !yield(unit{slices.DeleteFunc(slices.Clone(u.Ops), func(o op) bool { return o.Risk != harmless })}) {
+			return
+		}
+	}
 }
 
 // forecast is the report that the plan gives if nothing else is written meanwhile.
 func (p *plan) forecast() Report {
 	units, report := p.split()
-	for _, u := range units {
+	for u := range units {
 		for _, o := range u.Ops {
 			report.count(o, written)
 		}

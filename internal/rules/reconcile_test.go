@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"feeder/internal/fault"
+	"feeder/internal/packed"
 	"feeder/internal/receipt"
 	"feeder/internal/rule"
 	"feeder/internal/rules"
@@ -96,7 +97,7 @@ func TestAnEqualStampIsMendedOnlyByASnapshotTakenAfterTheChangeArrived(t *testin
 	f.reconcile(snapshot(0, other))
 	f.reconcile(snapshot(9, other))
 	f.has("a@1")
-	f.reconcile(rules.Snapshot{AsOf: time.Now().Add(time.Minute), Rules: []rule.Rule{other}})
+	f.reconcile(rules.Snapshot{AsOf: time.Now().Add(time.Minute), Rules: packed.Of(other)})
 	f.apply(rules.Change{Rule: first})
 	f.has("other")
 	f.stream(first)
@@ -108,7 +109,7 @@ func TestAnEmptyOrMuchSmallerSnapshotIsHeld(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f, ctx := open(t), t.Context()
 			equal(t, f.reconcile(snapshot(asOf)).HeldID, "")
-			fails(t, f.Reject(ctx, ""), fault.Refused, "no snapshot is held")
+			fails(t, f.Reject(ctx, "", nil), fault.Refused, "no snapshot is held")
 			all := blocks(1000)
 			f.reconcile(snapshot(asOf, all...))
 			held := func(snap rules.Snapshot, counts string) string {
@@ -121,8 +122,8 @@ func TestAnEmptyOrMuchSmallerSnapshotIsHeld(t *testing.T) {
 			empty := held(snapshot(asOf), "1,000 rows live, 0 now")
 			f.options.Now = time.Now().Add(time.Hour)
 			equal(t, held(snapshot(asOf), "1,000 rows live, 0 now"), empty)
-			f.must(f.Reject(ctx, empty))
-			f.must(f.Reject(ctx, empty))
+			f.must(f.Reject(ctx, empty, nil))
+			f.must(f.Reject(ctx, empty, nil))
 			held(snapshot(asOf), "0 now")
 			equal(t, f.reconcile(snapshot(asOf, all...)).Counts.Unchanged, 1000)
 			equal(t, f.state().Held, nil)
@@ -130,19 +131,19 @@ func TestAnEmptyOrMuchSmallerSnapshotIsHeld(t *testing.T) {
 			// Of its changes, only the new block is written at once.
 			small := held(snapshot(asOf, append(all[:300:300], block("new", 2), pin("pin", 2), gone("r0", 2))...), "1,000 rows live, 300 now")
 			equal(t, f.state().Rules, 1001)
-			_, err := f.Approve(ctx, empty, 1)
+			_, err := f.Approve(ctx, empty, 1, nil)
 			fails(t, err, fault.Refused, small)
-			fails(t, f.Reject(ctx, empty), fault.Refused, small)
+			fails(t, f.Reject(ctx, empty, nil), fault.Refused, small)
 			f.stream(block("r999", 2), block("late", 2))
-			report, err := f.Approve(ctx, "", 1)
+			report, err := f.Approve(ctx, "", 1, nil)
 			f.must(err)
 			equal(t, report.Removed, 699)
 			equal(t, f.state().Rules, 299+4)
 			equal(t, f.state().Held, nil)
-			again, err := f.Approve(ctx, small, 2)
+			again, err := f.Approve(ctx, small, 2, nil)
 			f.must(err)
 			equal(t, again, report)
-			_, err = f.Approve(ctx, "", 3)
+			_, err = f.Approve(ctx, "", 3, nil)
 			fails(t, err, fault.Refused, "no snapshot is held")
 		})
 	}
@@ -152,18 +153,32 @@ func TestInvalidRecordsRemoveNothing(t *testing.T) {
 	f := open(t)
 	f.streamListed(block("a", 1), block("bad", 1), block("lacked", 1), in("g", 0, pin("g1", 1)), in("g", 0, pin("g2", 1)), in("g", 0, pin("g3", 1)))
 	snap := snapshot(5, block("a", 2), in("g", 0, pin("g1", 2)))
-	snap.Invalid = []rules.Invalid{{ID: "bad"}, {ID: "g2"}}
+	snap.Invalid = packed.Of(rules.Invalid{ID: "bad"}, rules.Invalid{ID: "g2"})
 	equal(t, f.reconcile(snap).Findings.Failed().Names(), []string{"invalid_rows"})
 	f.has("a@1 bad@1 g1@1 g2@1 g3@1 lacked@1")
 	equal(t, f.lenient().reconcile(snap).Counts.DeadLettered, 3)
 	f.has("a@2 bad@1 g1@1 g2@1 g3@1")
 
-	snap.Invalid = []rules.Invalid{{}, {ID: "g2"}}
+	snap.Invalid = packed.Of(rules.Invalid{}, rules.Invalid{ID: "g2"})
 	equal(t, f.reconcile(snap).Findings.Failed().Names(), []string{"unreadable_ids"})
 	f.has("a@2 bad@1 g1@1 g2@1 g3@1")
-	_, err := f.Approve(t.Context(), "", 0)
+	_, err := f.Approve(t.Context(), "", 0, nil)
 	f.must(err)
 	f.has("a@2 g1@1 g2@1 g3@1")
+}
+
+func TestAGroupKeepsBackNoNewBlockOfASnapshot(t *testing.T) {
+	f := open(t)
+	f.reconcile(snapshot(2, in("g", 0, block("moved", 1)), in("g", 0, pin("p", 1))))
+	snap := snapshot(5, in("g", 0, block("moved", 3)), in("g", 0, pin("p", 3)), in("g", 0, block("held", 3)))
+	snap.Invalid.Add(rules.Invalid{ID: "other"})
+	equal(t, f.reconcile(snap).Counts, receipt.Counts{Read: 4, Written: 1, Filtered: 2, DeadLettered: 1})
+	f.has("held@3 moved@1 p@1")
+
+	snap.Rules.Add(in("g", 0, block("spoiled", 3)))
+	snap.Invalid = packed.Of(rules.Invalid{ID: "member", Group: "g"})
+	equal(t, f.lenient().reconcile(snap).Counts, receipt.Counts{Read: 5, Written: 1, Unchanged: 1, DeadLettered: 3})
+	f.has("held@3 moved@1 p@1 spoiled@3")
 }
 
 func TestAPurgedTombstoneLetsNothingBack(t *testing.T) {

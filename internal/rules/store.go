@@ -175,7 +175,7 @@ var readChanges = script(`
 if not intact() then return {{}, {}, {}, '0', 0, millis()} end
 local ids = redis.call('ZRANGEBYSCORE', CHANGES, '(' .. ARGV[1], '+inf', 'LIMIT', 0, ARGV[2])
 local entries, last = {}, ARGV[1]
-if #ids > 0 then entries, last = redis.call('HMGET', RULES, unpack(ids)), redis.call('ZSCORE', CHANGES, ids[#ids]) end
+if #ids > 0 then entries, last = redis.call('HMGET', RULES, unpack(ids)), text(tonumber(redis.call('ZSCORE', CHANGES, ids[#ids]))) end
 return {meta(), ids, entries, last, redis.call('HLEN', RULES), millis()}`)
 
 // delta is the entries that have changed since some revision, as of the moment that meta describes.
@@ -205,13 +205,12 @@ func (d delta) covers() time.Time {
 	return cmp.Or(times[0].Time(), times[1].Time(), times[2].Time())
 }
 
-// addsUp reports whether the entries are all of the store's live rules.
-func (d delta) addsUp() bool {
-	var digest int64
-	for _, e := range d.entries {
+// digestOf is the digest of a store that has these entries.
+func digestOf(entries map[string]entry) (digest int64) {
+	for _, e := range entries {
 		digest = reweigh(digest, 0, e.weight())
 	}
-	return digest == d.meta.number("digest")
+	return digest
 }
 
 // since reads in pages. An entry that changes meanwhile moves to the end and is read again,
@@ -219,50 +218,66 @@ func (d delta) addsUp() bool {
 //
 // A failover between two pages may reuse revisions that have been read, so a read of everything is
 // made once more if it does not add up. A read of less is checked by its caller.
-func (s *Store) since(ctx context.Context, revision int64, progress func(entries int)) (delta, error) {
-	d, err := s.pages(ctx, revision, progress)
-	if err == nil && revision == 0 && !d.addsUp() {
-		return s.pages(ctx, revision, progress)
+func (s *Store) since(ctx context.Context, revision int64) (delta, error) {
+	d, err := s.collect(ctx, revision)
+	if err == nil && revision == 0 && digestOf(d.entries) != d.meta.number("digest") {
+		return s.collect(ctx, revision)
 	}
 	return d, err
 }
 
-func (s *Store) pages(ctx context.Context, revision int64, progress func(entries int)) (delta, error) {
-	d := delta{entries: map[string]entry{}}
-	for after := any(revision); ; {
-		reply, err := s.page(ctx, after)
-		if err != nil {
-			return delta{}, s.failed("read the rules", err)
+func (s *Store) collect(ctx context.Context, revision int64) (delta, error) {
+	entries := map[string]entry{}
+	d, err := s.scan(ctx, revision, func(page []keyed) error {
+		for _, k := range page {
+			entries[k.ID] = k.Entry
 		}
-		m := metaOf(reply[0])
-		if d.meta != nil && (m["epoch"] != d.meta["epoch"] || m.number("revision") < d.meta.number("revision")) {
+		return nil
+	})
+	d.entries = entries
+	return d, err
+}
+
+// scan hands each page of changes to take, and returns a delta without entries.
+func (s *Store) scan(ctx context.Context, revision int64, take func(page []keyed) error) (delta, error) {
+	var last meta
+	for after := revision; ; {
+		d, page, next, err := s.page(ctx, after)
+		if err != nil {
+			return delta{}, err
+		}
+		if last != nil && (d.meta["epoch"] != last["epoch"] || d.meta.number("revision") < last.number("revision")) {
 			return delta{}, s.errLost()
 		}
-		ids, _ := reply[1].([]any)
-		values, _ := reply[2].([]any)
-		stored, _ := reply[4].(int64)
-		now, _ := reply[5].(string)
-		for i := range ids {
-			id, _ := ids[i].(string)
-			d.entries[id] = entryOf(values[i])
+		if err := take(page); err != nil || len(page) < pageEntries {
+			return d, err
 		}
-		d.meta, d.stored, d.now, after = m, int(stored), number(now), reply[3]
-		if progress != nil {
-			progress(len(ids))
-		}
-		if len(ids) < pageEntries {
-			return d, nil
-		}
+		last, after = d.meta, next
 	}
 }
 
-func (s *Store) page(ctx context.Context, after any) ([]any, error) {
+// page returns the first changes after a revision, and the revision of the last of them. The delta has no entries.
+func (s *Store) page(ctx context.Context, after int64) (_ delta, page []keyed, next int64, _ error) {
 	if s.patience > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, s.patience)
 		defer cancel()
 	}
-	return s.run(ctx, readChanges, after, pageEntries).Slice()
+	reply, err := s.run(ctx, readChanges, after, pageEntries).Slice()
+	if err != nil {
+		return delta{}, nil, 0, s.failed("read the rules", err)
+	}
+	ids, _ := reply[1].([]any)
+	values, _ := reply[2].([]any)
+	last, _ := reply[3].(string)
+	stored, _ := reply[4].(int64)
+	now, _ := reply[5].(string)
+	page = make([]keyed, len(ids))
+	for i := range ids {
+		id, _ := ids[i].(string)
+		page[i] = keyed{id, entryOf(values[i])}
+	}
+	return delta{meta: metaOf(reply[0]), stored: int(stored), now: number(now)}, page, number(last), nil
 }
 
 func (s *Store) errLost() error {

@@ -81,9 +81,9 @@ d,1,block,4,-1
 	snap, err := rules.Pull(t.Context(), feed, p, noon, nil)
 	equal(t, err, nil)
 	equal(t, summary(snap), "4 read, 0 ignored: a=1 b=2 c=3 d=4")
-	equal(t, snap.Rules[2].EndsAt.Year(), 2500)
-	equal(t, len(snap.Doubtful), 1)
-	equal(t, snap.Doubtful[0].ID, "d")
+	equal(t, snap.Rules.First(3)[2].EndsAt.Year(), 2500)
+	equal(t, snap.Doubtful.Len(), 1)
+	equal(t, snap.Doubtful.First(1)[0].ID, "d")
 }
 
 func TestAReplayGivesABlockTheEndThatCouldNotBeRead(t *testing.T) {

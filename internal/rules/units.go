@@ -2,14 +2,12 @@ package rules
 
 import (
 	"cmp"
-	"slices"
+
+	"feeder/internal/packed"
 )
 
 // unit is the ops that must be in one script.
-type unit struct {
-	Ops  []op
-	Risk risk
-}
+type unit struct{ Ops []op }
 
 // risk orders a reconcile's writes, so that a block which moves to another id is never absent in between.
 type risk int
@@ -27,47 +25,86 @@ func riskOf(o op, old entry) risk {
 		return harmless
 	case old.isTakedown() || !o.Entry.isLive():
 		return lifting
-	case o.Entry.isTakedown() && o.Entry.group() == "" && old.group() == "":
+	case o.Entry.isTakedown():
 		return harmless
 	}
 	return adding
 }
 
-// bundle makes one unit of each group's ops. A rule that moves between two groups joins them.
-func bundle(ops []op, stored map[string]entry) []unit {
-	joined := map[string]string{}
-	root := func(group string) string {
-		top := group
-		for joined[top] != "" {
-			top = joined[top]
-		}
-		for group != top {
-			next := joined[group]
-			joined[group], group = top, next
-		}
-		return top
+// bundler makes one unit of each group's ops, and of each other op. A rule that moves between two groups joins them.
+type bundler struct {
+	byRisk  [lifting + 1]packed.List[unit]
+	members packed.List[groupedOp]
+	// joined leads from a group towards the one that stands for it.
+	joined map[string]string
+}
+
+type groupedOp struct {
+	Op    op
+	Group string
+}
+
+// add takes an op, and the entry that is stored for its id.
+func (b *bundler) add(o op, old entry) {
+	o.Risk = riskOf(o, old)
+	var from, to string
+	if o.Verb != mark && o.Verb != note {
+		from, to = b.root(old.group()), b.root(o.Entry.group())
 	}
-	groups := make([]string, len(ops))
-	for i, o := range ops {
-		if o.Verb == mark || o.Verb == note {
-			continue
-		}
-		from, to := root(stored[o.ID].group()), root(o.Entry.group())
-		if groups[i] = cmp.Or(to, from); from != "" && from != groups[i] {
-			joined[from] = to
-		}
+	group := cmp.Or(to, from)
+	if group == "" {
+		b.byRisk[o.Risk].Add(unit{[]op{o}})
+		return
 	}
-	var units []unit
-	index := map[string]int{}
-	for i, o := range ops {
-		group, risk := root(groups[i]), riskOf(o, stored[o.ID])
-		if at, started := index[group]; started && group != "" {
-			units[at] = unit{append(units[at].Ops, o), max(units[at].Risk, risk)}
-			continue
+	if from != "" && from != group {
+		if b.joined == nil {
+			b.joined = map[string]string{}
 		}
-		index[group] = len(units)
-		units = append(units, unit{ops[i : i+1 : i+1], risk})
+		b.joined[from] = group
 	}
-	slices.SortStableFunc(units, func(a, b unit) int { return cmp.Compare(a.Risk, b.Risk) })
+	b.members.Add(groupedOp{o, group})
+}
+
+func (b *bundler) root(group string) string {
+	top := group
+	for b.joined[top] != "" {
+		top = b.joined[top]
+	}
+	for group != top {
+		next := b.joined[group]
+		b.joined[group], group = top, next
+	}
+	return top
+}
+
+// finish returns the units, each with the highest risk of its ops, and in the order of that.
+func (b *bundler) finish() (units packed.List[unit]) {
+	parts := packed.NewParts[groupedOp](b.members.Len())
+	for member := range b.members.All() {
+		member.Group = b.root(member.Group)
+		parts.Add(member.Group, member)
+	}
+	b.members = packed.List[groupedOp]{}
+	for i := range parts {
+		b.addGroups(parts.Take(i))
+	}
+	for _, list := range b.byRisk {
+		units.Extend(list)
+	}
 	return units
+}
+
+func (b *bundler) addGroups(members packed.List[groupedOp]) {
+	var groups []string
+	ops, risks := map[string][]op{}, map[string]risk{}
+	for member := range members.All() {
+		if ops[member.Group] == nil {
+			groups = append(groups, member.Group)
+		}
+		ops[member.Group] = append(ops[member.Group], member.Op)
+		risks[member.Group] = max(risks[member.Group], member.Op.Risk)
+	}
+	for _, group := range groups {
+		b.byRisk[risks[group]].Add(unit{ops[group]})
+	}
 }

@@ -1,8 +1,8 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -10,7 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"feeder/internal/checks"
-	"feeder/internal/receipt"
+	"feeder/internal/packed"
 )
 
 // A snapshot that lacks a block which it has never listed may simply not cover the topic's blocks.
@@ -49,7 +49,7 @@ func (e entry) blocksLike(other entry) bool {
 // noteListed remembers that the snapshot has a block which came from the stream.
 func (p *planner) noteListed(id string, record, old entry) {
 	if old.isUnlisted() && record.blocksLike(old) {
-		p.ops = append(p.ops, op{Verb: note, ID: id, Entry: wasListed, Saw: old.head()})
+		p.ops.add(op{Verb: note, ID: id, Entry: wasListed, Saw: old.head()}, old)
 	}
 }
 
@@ -58,54 +58,62 @@ func (p *planner) noteListed(id string, record, old entry) {
 func (p *planner) separateUnlisted() {
 	// undecided has each group with an unlisted block, and says whether any of those is not yet kept.
 	undecided := map[string]bool{}
-	for _, id := range p.lacked {
-		if old := p.stored[id]; old.isUnlisted() && old.group() != "" {
+	for k := range p.lacked.All() {
+		if old := k.Entry; old.isUnlisted() && old.group() != "" {
 			undecided[old.group()] = undecided[old.group()] || old.standing() != wasKept
 		}
 	}
-	p.lacked = slices.DeleteFunc(p.lacked, func(id string) bool {
-		old := p.stored[id]
+	var others packed.List[keyed]
+	for k := range p.lacked.All() {
+		old := k.Entry
 		ask, grouped := undecided[old.group()]
 		if !grouped && !old.isUnlisted() {
-			return false
+			others.Add(k)
+			continue
 		}
 		if ask || !grouped && old.standing() != wasKept {
-			p.unlisted = append(p.unlisted, id)
+			p.unlisted.Add(k)
 		}
 		p.known--
-		return true
-	})
+	}
+	p.lacked = others
 }
 
 // planLifts returns the plan that would remove the unlisted blocks, or nil if none is due.
 // While the whole snapshot is held none is, so that approving it lifts none of them in passing.
 func (p *planner) planLifts() *plan {
-	lifts := p.settleLacked(p.unlisted, false)
-	if len(lifts) == 0 || p.HeldID != "" {
+	var (
+		lifts   bundler
+		content uint64
+		example string
+	)
+	report := Report{At: p.At, AsOf: p.AsOf, PulledAt: p.PulledAt}
+	p.settleLacked(p.unlisted, false, func(removal op, old entry) {
+		lifts.add(removal, old)
+		report.Differences.Extra++
+		report.Differences.Note("extra", removal.ID)
+		content += xxh3.HashString(old.hash())
+		example = cmp.Or(example, removal.ID)
+	})
+	if report.Differences.Extra == 0 || p.HeldID != "" {
 		return nil
 	}
-	report := Report{At: p.At, AsOf: p.AsOf, PulledAt: p.PulledAt, Differences: receipt.Differences{Extra: int64(len(lifts))}}
-	hash := xxh3.New()
-	for _, o := range lifts {
-		report.Differences.Note("extra", o.ID)
-		_, _ = hash.WriteString(o.Entry.hash())
-	}
-	report.HeldID = heldID(hash)
+	report.HeldID = heldID(content)
 	p.Findings = append(p.Findings, checks.Finding{
 		Check: "unlisted_blocks", Expected: "no block lifted that only the topic has listed", Failed: true,
 		Found: fmt.Sprintf("%s that the snapshot lacks, such as %.80q (the rest is applied; approve to lift them, or reject to keep them)",
-			english.Plural(len(lifts), "rule", ""), lifts[0].ID),
+			english.Plural(int(report.Differences.Extra), "rule", ""), example),
 	})
-	return &plan{Report: report, Units: bundle(lifts, p.stored), OnlyLifts: true}
+	return &plan{Report: report, Units: lifts.finish(), OnlyLifts: true}
 }
 
-// keepAll returns the units that leave the blocks of a rejected plan in force, whatever later snapshots lack.
-func (p *plan) keepAll() []unit {
-	var units []unit
-	for _, u := range p.Units {
+// keepAll yields the units that leave the blocks of a rejected plan in force, whatever later snapshots lack.
+func (p *plan) keepAll(yield func(unit) bool) {
+	for u := range p.Units.All() {
 		for _, o := range u.Ops {
-			units = append(units, unit{Ops: []op{{Verb: note, ID: o.ID, Entry: wasKept, Saw: o.Saw}}})
+			if !yield(unit{[]op{{Verb: note, ID: o.ID, Entry: wasKept, Saw: o.Saw}}}) {
+				return
+			}
 		}
 	}
-	return units
 }

@@ -28,7 +28,7 @@ func TestLiftingABlockThatNoSnapshotListedIsHeldAndNothingElseWaits(t *testing.T
 			f.has("g1@2 g2@2 grouped@3 moved@3 topic@2 turned@2")
 
 			f.stream(block("turned", 4))
-			approved, err := f.Approve(ctx, report.HeldID, 0)
+			approved, err := f.Approve(ctx, report.HeldID, 0, nil)
 			f.must(err)
 			equal(t, approved.Removed, 3)
 			f.has("grouped@3 moved@3 turned@4")
@@ -45,7 +45,7 @@ func TestRejectingKeepsUnlistedBlocksUntilASnapshotHasListedThem(t *testing.T) {
 	equal(t, held.Findings.Failed().Names(), []string{"unlisted_blocks"})
 	equal(t, await(t, w, func(s *rule.Set) bool { return s.Reconciled }).Len(), 31)
 
-	f.must(f.Reject(t.Context(), held.HeldID))
+	f.must(f.Reject(t.Context(), held.HeldID, nil))
 	f.stream(blocks(30)...)
 	again := f.reconcile(snapshot(3, block("a", 1), block("r0", 1)))
 	equal(t, []any{again.HeldID, again.Differences.Total(), f.state().Rules}, []any{"", int64(0), int64(31)})
@@ -59,7 +59,7 @@ func TestApprovingAShrunkenSnapshotLiftsNoUnlistedBlock(t *testing.T) {
 	for _, step := range []struct{ check, left string }{{"row_count.max_drop", "r0@1 topic@3"}, {"unlisted_blocks", "r0@1"}} {
 		held := f.reconcile(snapshot(5, block("r0", 1)))
 		equal(t, held.Findings.Failed().Names(), []string{step.check})
-		_, err := f.Approve(t.Context(), held.HeldID, 0)
+		_, err := f.Approve(t.Context(), held.HeldID, 0, nil)
 		f.must(err)
 		f.has(step.left)
 	}

@@ -1,0 +1,62 @@
+package rules
+
+import (
+	"context"
+
+	"feeder/internal/packed"
+)
+
+// keyed is an entry with its id.
+type keyed struct {
+	ID    string
+	Entry entry
+}
+
+// contents is all of a store's entries, as of the moment that meta describes.
+type contents struct {
+	meta meta
+	// parts has an entry again if it changed during the read.
+	parts packed.Parts[keyed]
+}
+
+// latest returns the last entry of each id.
+func latest(part packed.List[keyed]) map[string]entry {
+	entries := make(map[string]entry, part.Len())
+	for k := range part.All() {
+		entries[k.ID] = k.Entry
+	}
+	return entries
+}
+
+// contents reads everything as since does, into enough parts for the store and for a snapshot of so many records.
+func (s *Store) contents(ctx context.Context, records int, progress func(entries int)) (contents, error) {
+	reply, err := s.run(ctx, readState).Slice()
+	if err != nil {
+		return contents{}, s.failed("read the rules", err)
+	}
+	stored, _ := reply[1].(int64)
+	read := func() (contents, error) {
+		parts := packed.NewParts[keyed](max(records, int(stored)))
+		d, err := s.scan(ctx, 0, func(page []keyed) error {
+			for _, k := range page {
+				parts.Add(k.ID, k)
+			}
+			progress(len(page))
+			return nil
+		})
+		return contents{d.meta, parts}, err
+	}
+	c, err := read()
+	if err == nil && !c.addsUp() {
+		return read()
+	}
+	return c, err
+}
+
+func (c contents) addsUp() bool {
+	var digest int64
+	for _, part := range c.parts {
+		digest = reweigh(digest, 0, digestOf(latest(part)))
+	}
+	return digest == c.meta.number("digest")
+}
