@@ -34,12 +34,13 @@ func (d Decoded) Key(column string, value gjson.Result) (gjson.Result, error) {
 	case value.Type == gjson.Number && m.isDecimal() && strings.Contains(value.Raw, "."):
 		return gjson.Parse(strings.TrimSuffix(strings.TrimRight(value.Raw, "0"), ".")), nil
 	case value.Type != gjson.String:
+		return value, d.checkSourceType(column, m, value, record.String)
 	case m.isBase64():
 		return d.content(value)
-	case d.lacksSchema() && (isPaddedDecimal(value.Str) || isEncodedUUID(value.Str)):
+	case d.lacksSchema() && (isPaddedDecimal(value.Str) || isShortDecimal(value.Str) || isEncodedUUID(value.Str)):
 		return value, fmt.Errorf("%s may be a decimal or bytes in base64, and the message has no schema to say so; %s", value.Raw, sendSchemas)
-	case d.Image && m.sqlType == "" && strings.HasSuffix(value.Str, " ") && d.connector != "mysql" && d.connector != "mariadb":
-		return value, fmt.Errorf("%.80q ends in spaces, which are padding if the column is a char(n); set column.propagate.source.type=.* on the connector, and send its schemas", value.Str)
+	case strings.HasSuffix(value.Str, " ") && !d.isMySQL() && d.lacksSourceType(column, m):
+		return value, paddingError(value.Str)
 	}
 	return value, nil
 }
@@ -52,7 +53,11 @@ func (d Decoded) IsDate(column string) bool {
 
 // Value returns a column's value, ready to be parsed as the given type, which may be Unknown.
 func (d Decoded) Value(column string, value gjson.Result, as record.Type) (gjson.Result, error) {
-	switch m := d.row.at(column); {
+	m := d.row.at(column)
+	if err := d.checkSourceType(column, m, value, as); err != nil {
+		return value, err
+	}
+	switch {
 	case Unchanged(value):
 		return value, ErrUnchanged
 	case d.partial && value.Raw == "null" && d.lacksPlaceholder(m, as):
@@ -61,6 +66,8 @@ func (d Decoded) Value(column string, value gjson.Result, as record.Type) (gjson
 		return value, errors.New(nullInDoubt + "set REPLICA IDENTITY FULL on the table, take ExtractNewRecordState off the connector, and update the row again")
 	case d.lacksSchema():
 		return value, checkNoDecimal(value, as)
+	case m.hasPaddedItems() && value.IsArray():
+		return unpadded(value), nil
 	case m.itemsInBase64 && value.IsArray() && d.Image && as != record.Unknown:
 		return d.contents(value)
 	case value.Type != gjson.String:
@@ -163,6 +170,6 @@ func isPaddedDecimal(text string) bool { return strings.HasSuffix(text, "=") && 
 
 // isShortDecimal tells most decimals of three bytes, which have no padding, from words and codes: their case is mixed.
 func isShortDecimal(text string) bool {
-	return len(text) == 4 && text[0] >= 'A' && text[0] <= 'F' &&
+	return len(text) == 4 && text[0] >= 'A' && text[0] <= 'F' && isDecimalBytes(text) &&
 		strings.ContainsFunc(text[1:], unicode.IsUpper) && strings.ContainsFunc(text[1:], unicode.IsLower)
 }

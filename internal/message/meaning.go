@@ -36,6 +36,7 @@ const (
 	connectDecimal   = "org.apache.kafka.connect.data.Decimal"
 	variableDecimal  = "io.debezium.data.VariableScaleDecimal"
 	connectTimestamp = "org.apache.kafka.connect.data.Timestamp"
+	bigDecimal       = "big-decimal"
 	enumSet          = "io.debezium.data.EnumSet"
 	sqlTypeKey       = "__debezium.source.column.type"
 
@@ -45,11 +46,13 @@ const (
 
 func (m meaning) isPadded() bool { return strings.EqualFold(m.sqlType, "bpchar") }
 
+func (m meaning) hasPaddedItems() bool { return strings.EqualFold(m.sqlType, "_bpchar") }
+
 // isUnsigned reports whether a negative number has wrapped around.
 func (m meaning) isUnsigned() bool { return strings.HasPrefix(m.sqlType, "BIGINT UNSIGNED") }
 
 func (m meaning) isDecimal() bool {
-	return m.name == "decimal" || m.name == connectDecimal || m.name == variableDecimal
+	return m.name == "decimal" || m.name == bigDecimal || m.name == connectDecimal || m.name == variableDecimal
 }
 
 // isBase64 reports whether a value is bytes that have no spelling of their own.
@@ -113,6 +116,8 @@ func (s speller) append(out []byte, m meaning, value gjson.Result) ([]byte, erro
 func appendBytes(out []byte, m meaning, data []byte) ([]byte, error) {
 	switch {
 	case string(data) == placeholder:
+	case m.name == bigDecimal:
+		return appendBigDecimal(out, data)
 	case m.isDecimal():
 		return appendDecimal(out, data, m.scale)
 	case m.name == "uuid" && len(data) == len(uuid.UUID{}):
@@ -131,6 +136,17 @@ func appendBytes(out []byte, m meaning, data []byte) ([]byte, error) {
 		return append(appendSeconds(out, int64(millis), time.Millisecond), `S"`...), nil
 	}
 	return append(base64.StdEncoding.AppendEncode(append(out, '"'), data), '"'), nil
+}
+
+// appendBigDecimal takes Avro's bytes of the unscaled value, followed by its int of the scale.
+func appendBigDecimal(out, data []byte) ([]byte, error) {
+	t := transcoder{in: data}
+	unscaled := t.take(t.long())
+	scale := t.long()
+	if t.err != nil || len(t.in) > 0 {
+		return out, errors.New("a big-decimal is not its digits followed by its scale")
+	}
+	return appendDecimal(out, unscaled, strconv.FormatInt(scale, 10))
 }
 
 // appendDecimal writes a number with all its digits, from the two's complement of its unscaled value.

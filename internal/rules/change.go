@@ -26,14 +26,15 @@ func (f *fields) spell(columns Columns) (found doubts) {
 	if columns == nil {
 		return nil
 	}
-	ids := []string{f.mapping.Path("id"), f.mapping.Path("item"), f.mapping.Path("author")}
+	f.liftNested()
+	ids := []string{f.mapping.Path("id"), f.mapping.Path("item"), f.mapping.Path("author"), f.mapping.Path("scene")}
 	for i, m := range f.members {
 		var err error
 		switch {
 		case m.name == f.mapping.Path("boost"):
 			_, err = columns.Value(m.name, m.value, record.Float)
-		// An id loses its padding anyway.
-		case slices.Contains(ids, m.name) && !strings.HasSuffix(m.value.Str, " "):
+		case strings.HasSuffix(m.value.Str, " "): // text loses its padding anyway
+		case slices.Contains(ids, m.name):
 			f.members[i].value, err = columns.Key(m.name, m.value)
 		default:
 			f.members[i].value, err = columns.Value(m.name, m.value, record.String)
@@ -46,6 +47,18 @@ func (f *fields) spell(columns Columns) (found doubts) {
 		}
 	}
 	return found
+}
+
+// liftNested makes a member of each nested field that the mapping names, under its dotted path.
+func (f *fields) liftNested() {
+	for _, path := range f.mapping.Fields {
+		if !strings.Contains(path, ".") || slices.ContainsFunc(f.members, func(m member) bool { return m.name == path }) {
+			continue
+		}
+		if value := lookup(f.members, path); value.Type != gjson.Null {
+			f.members = append(f.members, member{path, value})
+		}
+	}
 }
 
 // doubt returns the flaw of a rule that needs a column which is in doubt.
