@@ -24,6 +24,8 @@ type NewKeys struct {
 	// count is how many keys were looked at.
 	count int
 	odd   []oddKey
+	// alike has the keys whose value the index may hold in another wrapping, as it may hold 7 as 007.
+	alike []oddKey
 }
 
 // An oddKey is written in another form than the live keys.
@@ -47,6 +49,12 @@ func CompareKeys(added, live []string, parts int) NewKeys {
 			for i, part := range split {
 				forms[i].add(part)
 			}
+		}
+	}
+	styles := stylesOf(live, parts)
+	for _, key := range added {
+		if others := synonyms(key, parts, styles); len(others) > 0 {
+			keys.alike = append(keys.alike, oddKey{key: key, spellings: others})
 		}
 	}
 	for _, key := range added {
@@ -88,22 +96,27 @@ func compareKey(key string, forms []form) oddKey {
 // Keys returns those that Judge needs to know about.
 func (k NewKeys) Keys() []string {
 	var keys []string
-	for _, odd := range k.odd {
+	for _, odd := range slices.Concat(k.odd, k.alike) {
 		keys = append(keys, odd.key)
 		keys = append(keys, odd.spellings...)
 	}
 	return keys
 }
 
-// Judge returns a failed finding if most of the new keys, or many, are live ones in another spelling.
+// Judge returns a failed finding if one new key is a live one in another wrapping,
+// or if most of them, or many, are live ones in another spelling of any sort.
 func (k NewKeys) Judge(isLive map[string]bool) Findings {
+	for _, alike := range k.alike {
+		if found := alike.doubles(isLive); found != "" {
+			return otherForm(found)
+		}
+	}
 	var examples []string
 	for _, odd := range k.odd {
-		twin := slices.IndexFunc(odd.spellings, func(key string) bool { return isLive[key] })
-		switch {
+		switch found := odd.doubles(isLive); {
 		case isLive[odd.key]:
-		case twin >= 0:
-			examples = append(examples, fmt.Sprintf("keys such as %.60q, where the live one is %.60q", odd.key, odd.spellings[twin]))
+		case found != "":
+			examples = append(examples, found)
 		case odd.float:
 			examples = append(examples, fmt.Sprintf("keys such as %.60q, where live ones have no %q", odd.key, floatSuffix))
 		}
@@ -111,7 +124,20 @@ func (k NewKeys) Judge(isLive map[string]bool) Findings {
 	if len(examples) < fewRows && 2*len(examples) <= k.count {
 		return nil
 	}
-	return Findings{{Check: "id_form", Expected: "keys in the live form", Found: examples[0], Failed: true}}
+	return otherForm(examples[0])
+}
+
+func otherForm(found string) Findings {
+	return Findings{{Check: "id_form", Expected: "keys in the live form, or a --rebuild that is approved", Found: found, Failed: true}}
+}
+
+// doubles describes the live key beside which this one would be stored, or returns "".
+func (odd oddKey) doubles(isLive map[string]bool) string {
+	twin := slices.IndexFunc(odd.spellings, func(key string) bool { return isLive[key] })
+	if twin < 0 || isLive[odd.key] {
+		return ""
+	}
+	return fmt.Sprintf("keys such as %.60q, where the live one is %.60q", odd.key, odd.spellings[twin])
 }
 
 // A form describes some ids by how many of them have each trait, and by one of them.
