@@ -26,6 +26,11 @@ func (s *Source) input(ctx context.Context, c candidate) (source.Input, error) {
 	if err := s.refuseIcebergData(in); err != nil {
 		return source.Input{}, err
 	}
+	if c.info.Dir || c.export != nil {
+		if err := s.refuseMissingShards(in); err != nil {
+			return source.Input{}, err
+		}
+	}
 	in.Covers = in.Manifest.CoversUntil
 	if c.time.Dated() {
 		in.Partition = s.calendar.Start(c.time)
@@ -40,8 +45,12 @@ func (s *Source) input(ctx context.Context, c candidate) (source.Input, error) {
 func (s *Source) snapshot(ctx context.Context, m match) (source.Input, error) {
 	in := source.Input{Name: s.files.Name(m.path), Path: m.path}
 	err := s.listParts(ctx, &in, m)
-	if err == nil && m.info.Dir {
+	switch {
+	case err != nil:
+	case m.info.Dir:
 		in.Manifest, err = s.readManifest(ctx, m.path)
+	case m.export != nil:
+		in.Manifest, err = s.readManifestBeside(ctx, m)
 	}
 	if m.info.Dir && s.spec.Marker != "" {
 		marker, found, err := s.stat(ctx, filepath.Join(m.path, s.spec.Marker))

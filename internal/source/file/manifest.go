@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -45,6 +46,17 @@ func (s *Source) readManifest(ctx context.Context, dir string) (source.Manifest,
 		return source.Manifest{}, fault.BadInput.Errorf("%s: %w", file.Name, err)
 	}
 	return manifest, nil
+}
+
+// readManifestBeside takes the manifest of an export's folder, unless the folder has other data that it could be for.
+func (s *Source) readManifestBeside(ctx context.Context, m match) (source.Manifest, error) {
+	dir, name := filepath.Dir(m.path), filepath.Base(m.path)
+	listed, err := s.list(ctx, dir)
+	isOther := func(file string) bool { return !hidden(file) && file != s.spec.Marker && numberIn(name, file) == nil }
+	if err != nil || !slices.Contains(listed.names, manifestName) || slices.ContainsFunc(listed.names, isOther) {
+		return source.Manifest{}, err
+	}
+	return s.readManifest(ctx, dir)
 }
 
 func parseManifest(data []byte, zone *time.Location) (source.Manifest, error) {

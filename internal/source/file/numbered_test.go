@@ -42,6 +42,13 @@ func TestNumberedShardsAreOneInput(t *testing.T) {
 		{file: "u-*.csv", layout: bigQuery + " u-000000000003.csv", kind: fault.NotReady, expect: "u-*.csv is not ready: it lacks shard 000000000002"},
 		{file: "u-*.csv", layout: "u-000000000001.csv _SUCCESS", kind: fault.NotReady, expect: "lacks shard 000000000000"},
 		{file: "u-*", layout: "u-00000-of-00003 u-00001-of-00003", kind: fault.NotReady, expect: "has 2 of its 3 shards"},
+		{file: "d", layout: "d/u-00000-of-00003 d/u-00001-of-00003 d/_SUCCESS", kind: fault.NotReady, expect: "has 2 of its 3 shards"},
+		{file: "d", layout: "d/a/u-00000-of-00002 d/b/u-00001-of-00002 d/_SUCCESS", kind: fault.NotReady, expect: "has 1 of its 2 shards"},
+		{file: "d", layout: "d/u-00000-of-00002 d/u-00001-of-00002 d/v-00000-of-00002 d/_SUCCESS", kind: fault.NotReady, expect: "has 1 of its 2"},
+		{file: "u-*", layout: "u-00000-of-00002-9f.csv _SUCCESS", kind: fault.NotReady, expect: "has 1 of its 2 shards"},
+		{file: "d", layout: "d/1a-00000-of-00002 d/2b-00001-of-00002 d/_SUCCESS", expect: "1a-00000-of-00002 2b-00001-of-00002"},
+		{file: "d", layout: "d/top-10-of-50.csv d/_SUCCESS", expect: "top-10-of-50.csv"},
+		{file: "u-00000-of-00002", layout: "u-00000-of-00002", expect: "u-00000-of-00002"},
 		{file: "u-*", layout: "u-00000-of-00001 u-00001-of-00002", kind: fault.NotReady, expect: "mixes two exports"},
 		{file: "u-*.csv", layout: bigQuery, old: "u-000000000001.csv", kind: fault.NotReady, expect: "u-000000000001.csv is over an hour older"},
 		{file: "u-*.csv", layout: bigQuery + " _SUCCESS", old: "_SUCCESS", kind: fault.NotReady, expect: "newer than the _SUCCESS"},
@@ -83,4 +90,28 @@ func TestShardsThatAreStillComingAreNotPublished(t *testing.T) {
 	must(t, err)
 	layoutOf("u-000000000001.csv").write(t, s.spec.Root)
 	checkFault(t, s.Verify(t.Context(), in), fault.BadInput, "u-000000000001.csv was added")
+}
+
+func TestAManifestBesideShardsCountsIfItCanBeForNoOthers(t *testing.T) {
+	for other, stated := range map[string]bool{"_SUCCESS": true, "DONE": true, "v-000000000000.csv": false} {
+		files := tree{"u-000000000000.csv": "id\n1\n", manifestName: `{"rows": 2}`, other: ""}
+		src := spec.Source{File: "u-*.csv"}
+		if stated {
+			src.Marker = other
+		}
+		in, err := sourceOf(t, files, src, spec.Covers{}).Find(t.Context(), time.Time{})
+		must(t, err)
+		if got := in.Manifest.Rows != nil; got != stated {
+			t.Errorf("beside %s, the manifest counts: %v", other, got)
+		}
+	}
+}
+
+func TestAFolderOfEventsThatLacksAShardHoldsUpNoOther(t *testing.T) {
+	files := layoutOf("dt=2026-03-01/u-00000-of-00002 dt=2026-03-02/u-00000-of-00001")
+	inputs, err := sourceOf(t, files, spec.Source{File: "dt=*"}, spec.Covers{}).Partitions(t.Context(), time.Time{})
+	must(t, err)
+	if len(inputs) != 1 || partNames(inputs[0]) != "u-00000-of-00001" {
+		t.Errorf("got %+v", inputs)
+	}
 }

@@ -39,7 +39,9 @@ func (s *Source) Partitions(ctx context.Context, since time.Time) ([]source.Inpu
 			continue
 		}
 		in, err := s.input(ctx, c)
-		if err != nil {
+		if fault.KindOf(err) == fault.NotReady {
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		inputs = append(inputs, in)
