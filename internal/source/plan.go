@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sort"
 
+	"feeder/internal/fault"
 	"feeder/internal/record"
 )
 
@@ -19,8 +20,17 @@ type Plan struct {
 	Format string `json:"format,omitempty"`
 	// Times is private to package epoch.
 	Times Times `json:"times,omitzero"`
+	// TextKeys is private to the file source.
+	TextKeys TextKeys `json:"text_keys,omitzero"`
 	// Detail is private to the source that made the plan.
 	Detail json.RawMessage `json:"detail,omitempty"`
+}
+
+// TextKeys names the columns whose keys get their real values after the format has read them.
+type TextKeys struct {
+	// Keys is how many columns the key has. Columns are those and the foreign keys, by their place in the format's own schema.
+	Keys    int   `json:"keys"`
+	Columns []int `json:"columns"`
 }
 
 // Times names the columns that become times after the source has read them.
@@ -64,6 +74,14 @@ func (p Plan) Rows() int64 {
 		rows += shard.Rows
 	}
 	return rows
+}
+
+// CheckStatedRows fails if the input's manifest states another number of records.
+func (p Plan) CheckStatedRows() error {
+	if stated := p.Input.Manifest.Rows; stated != nil && *stated != p.Rows() {
+		return fault.BadInput.Errorf("%s has %d records, but its _MANIFEST.json states %d", p.Input.Name, p.Rows(), *stated)
+	}
+	return nil
 }
 
 // Locate names a position for people, such as "users/part-3.csv line 812".

@@ -40,11 +40,13 @@ func (s *Source) format(in source.Input, told spec.Format) (format, error) {
 	}
 	switch kind {
 	case spec.Parquet:
-		return &parquet.Format{Files: s.files, Zone: s.zone}, nil
+		return s.withRealKeys(&parquet.Format{Files: s.files, Zone: s.zone}), nil
 	case spec.Avro:
-		return &avro.Format{Files: s.files, Zone: s.zone, ShardBytes: s.shardBytes}, nil
+		return s.withRealKeys(&avro.Format{Files: s.files, Zone: s.zone, ShardBytes: s.shardBytes}), nil
 	case spec.XLSX:
-		return &xlsx.Format{Files: s.files, Sheet: s.spec.Sheet, Header: s.spec.Header, Nulls: s.spec.Nulls, Dates: s.spec.Dates, Zone: s.zone}, nil
+		return s.withRealKeys(&xlsx.Format{
+			Files: s.files, Sheet: s.spec.Sheet, Header: s.spec.Header, Nulls: s.spec.Nulls, Dates: s.spec.Dates, Zone: s.zone,
+		}), nil
 	default:
 		return s.textFormat(kind), nil
 	}

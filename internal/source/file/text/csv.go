@@ -29,6 +29,8 @@ type csvSurvey struct {
 	words    []nullWords
 	keys     keyColumns
 	signs    signs
+	// wordColumns are those of the part at hand.
+	wordColumns []wordColumn
 	// pointShown says that some column has a cell such as 0.5.
 	pointShown bool
 
@@ -66,6 +68,7 @@ func (s *csvSurvey) begin(l *lines, part *partDetail) error {
 		}
 	}
 	s.chooseWatched()
+	s.wordColumns = make([]wordColumn, len(found.Fields))
 	s.current, s.splitter = found, newSplitter(l, found)
 	if part.Layout = slices.IndexFunc(s.layouts, found.equal); part.Layout < 0 {
 		part.Layout, s.layouts = len(s.layouts), append(s.layouts, found)
@@ -97,11 +100,13 @@ func (s *csvSurvey) next() error {
 	pointed := s.pointed()
 	counting := len(s.unnamed) == 0 && (len(s.watched) == 0 || pointed && !slices.Contains(s.settled, record.Unknown))
 	s.splitter.skimPoints = len(s.watched) == 0 || s.pointShown
-	s.splitter.skim = counting && s.signs.open.text == "" && !s.current.quotedHeader && (s.splitter.skimPoints || s.tail.count >= closeLook)
+	lookClosely := s.tail.count < closeLook && (!s.splitter.skimPoints || s.watchesQuotes())
+	s.splitter.skim = counting && s.signs.open.text == "" && !s.current.quotedHeader && !lookClosely
 	if err := s.splitter.next(); err != nil {
 		if errors.Is(err, io.EOF) {
 			keys := s.current.Fields[:len(s.columns.Want.Key)]
 			*s.totals = s.tail.totals(s.current, len(keys) == 0 || slices.Contains(keys, 0))
+			s.signs.needless = cmp.Or(s.signs.needless, s.needlessQuotes())
 		}
 		if s.splitter.runaway {
 			return s.splitter.explainRunaway(err)
@@ -126,6 +131,9 @@ func (s *csvSurvey) next() error {
 	}
 	if s.current.quotedHeader {
 		s.noteBareNulls()
+	}
+	if (s.splitter.cutBy != inPlace || s.tail.count <= closeLook) && s.watchesQuotes() {
+		s.noteWords()
 	}
 	return s.addCells(pointed)
 }
@@ -168,7 +176,7 @@ func (s *csvSurvey) addCells(pointed bool) error {
 		if field == table.Absent || s.splitter.isNull(field) {
 			continue
 		}
-		switch text := fields[field]; {
+		switch text := table.Narrow(fields[field]); {
 		case inferred && text[0]-'0' > 9 && MayMeanNull(text):
 			s.words[i].see(s.splitter, field)
 		default:

@@ -61,6 +61,9 @@ func (d *csvDecoder) next(values []record.Value, reject *source.Reject) (int64, 
 
 func (d *csvDecoder) value(i int, text string) (v record.Value, err error) {
 	column := &d.columns[i]
+	if column.Type != record.String && !column.Type.IsList() {
+		text = table.Narrow(text)
+	}
 	switch {
 	case column.key && !d.layout.Verbatim:
 		key, err := realKey(text, column.decorated)

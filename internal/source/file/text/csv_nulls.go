@@ -137,7 +137,7 @@ func (s *csvSurvey) hardlyText(column int, word string) bool {
 			return true
 		}
 	}
-	return s.current.Separator == "\t" && !s.signs.hiveNull
+	return !s.signs.hiveNull
 }
 
 func (s *csvSurvey) isTyped(column int) bool {

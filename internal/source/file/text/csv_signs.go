@@ -27,6 +27,8 @@ type signs struct {
 	open sighting
 	// quoted is a field in quotes, and stray a record that is sound only if its quotes are text.
 	quoted, stray sighting
+	// needless is a field in quotes, in a column that has such fields without them too.
+	needless sighting
 	// literal and literalInQuotes are set by a backslash that no writer of escapes would have left alone.
 	literal, literalInQuotes bool
 	// bareQuote is set by a quote in an unquoted field, doubledQuote by "" in a quoted one, and neededQuotes by a field that could not do without.
@@ -197,8 +199,9 @@ func (g *signs) doubt(l layout) error {
 			plain = "quoting: double"
 		}
 		return misread(escape, "backslash escapes, as PostgreSQL, MySQL and Snowflake write them", settings, "its backslashes are text", plain)
-	case g.stray.text != "" && !g.neededQuotes, unquoted && g.quoted.text != "":
-		return misread(cmp.Or(g.stray, g.quoted), "quotes that are part of the text", []string{noQuoting}, "the file's fields are quoted", "quoting: double")
+	case cmp.Or(g.stray, g.needless).text != "" && !g.neededQuotes, unquoted && g.quoted.text != "":
+		at := cmp.Or(g.stray, g.needless, g.quoted)
+		return misread(at, "quotes that are part of the text", []string{noQuoting}, "the file's fields are quoted", "quoting: double")
 	case l.Escape == "" && g.doubled.text != "" && !g.literalInQuotes && !g.doubledQuote:
 		return misread(g.doubled, "doubled backslashes, as Spark writes them", []string{backslashEscapes}, "both are meant", "escape: none")
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"feeder/internal/source"
+	"feeder/internal/source/file/table"
 )
 
 // maxExactKey is where neighbouring integers start to share a float.
@@ -21,7 +22,7 @@ var (
 )
 
 // keyForms counts how the values of a key column are written. A form that is also found in real ids,
-// such as 7.0 or '71, counts as a tool's work only in a column where most keys are numbers or have such a form.
+// such as 7.0, '71 or a final space, counts as a tool's work only in a column where most keys are numbers or have such a form.
 type keyForms struct {
 	digits, floats, marked, others int64
 	// fractions is set by a key such as 1.1 or 1.0.2, beside which 1.0 is a version.
@@ -32,7 +33,7 @@ func (k *keyForms) add(text string) {
 	switch digits := strings.TrimPrefix(text, "-"); {
 	case digitRun(digits) == len(digits):
 		k.digits++
-	case text[0] == '\'':
+	case text[0] == '\'' || text[0] == ' ' || text[len(text)-1] == ' ' || isFullWidth(text):
 		k.marked++
 	case digits[0]-'0' > 9:
 		k.others++
@@ -47,9 +48,14 @@ func (k *keyForms) add(text string) {
 // numbered reports whether most of the keys are whole numbers.
 func (k *keyForms) numbered() bool { return k.digits+k.floats > k.others }
 
-// decorated reports whether the doubtful forms are to be undone.
-func (k *keyForms) decorated() bool {
-	return k.floats+k.marked > 0 && k.digits+k.floats+k.marked > k.others && !k.fractions
+// regular reports whether the doubtful forms are to be undone, and decorated whether there are any to undo.
+func (k *keyForms) regular() bool   { return k.digits+k.floats+k.marked > k.others && !k.fractions }
+func (k *keyForms) decorated() bool { return k.floats+k.marked > 0 && k.regular() }
+
+// isFullWidth knows a whole number such as １２３.
+func isFullWidth(text string) bool {
+	narrow := table.Narrow(text)
+	return len(narrow) < len(text) && digitRun(narrow) == len(narrow)
 }
 
 // keyColumns are those that hold keys: the pipeline's own, and those that name the records of others.
@@ -89,7 +95,16 @@ func (d *detail) addKey(column int, forms *keyForms) {
 
 // realKey undoes what a tool has made of a key that is not empty. It undoes the doubtful forms only in a decorated column.
 func realKey(text string, decorated bool) (string, error) {
+	// A byte-order mark is left where files were joined, or read in the wrong encoding.
+	if text = strings.TrimPrefix(text, utf8BOM); decorated {
+		text = strings.Trim(text, " ")
+	}
+	if text == "" {
+		return "", nil
+	}
 	switch last := text[len(text)-1]; {
+	case decorated && isFullWidth(text):
+		return table.Narrow(text), nil
 	case last == '\'' || last == '"' || last == ')':
 		if m := printedObject.FindStringSubmatch(text); m != nil {
 			return printedKey(text, strings.Join(m[1:], ""))

@@ -2,6 +2,7 @@
 package xlsx
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,6 +19,7 @@ import (
 	"feeder/internal/record"
 	"feeder/internal/source"
 	"feeder/internal/source/file/table"
+	"feeder/internal/source/file/text"
 	"feeder/internal/spec"
 )
 
@@ -94,6 +96,8 @@ type seen struct {
 	texts record.Guess
 	// word is a text such as NULL, which has no say in texts.
 	word string
+	// sqlNull is set by NULL itself, which is hardly ever text.
+	sqlNull bool
 }
 
 func (s *seen) add(v record.Value) {
@@ -105,8 +109,9 @@ func (s *seen) add(v record.Value) {
 		}
 	case nullWord.MatchString(v.Text()):
 		s.word = v.Text()
+		s.sqlNull = s.sqlNull || s.word == "NULL"
 	default:
-		s.texts.Add(v.Text())
+		s.texts.Add(table.Narrow(v.Text()))
 	}
 }
 
@@ -125,6 +130,8 @@ func (s *seen) own() record.Type {
 
 func (s *seen) settle(want source.Want, name, place string, nulls []string) (record.Type, error) {
 	switch settled, own := table.Settled(want, name), s.own(); {
+	case s.sqlNull && nulls == nil && cmp.Or(settled, own, record.String) == record.String:
+		return 0, text.NullsError(place, name, []string{"NULL"}, nil)
 	case settled != record.Unknown:
 		return settled, nil
 	case s.word == "":

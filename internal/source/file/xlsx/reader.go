@@ -81,6 +81,10 @@ func (r *reader) value(i int, c cell) (record.Value, error) {
 	to := r.schema[i].Type
 	if c.value.Type() == record.String {
 		text := c.value.Text()
+		if to != record.String && !to.IsList() {
+			text = table.Narrow(text)
+			c.value = record.StringValue(text)
+		}
 		if slices.Contains(r.guarded, i) && record.SpelledAsID(text) {
 			return record.Value{}, fmt.Errorf("%.80q would lose its spelling as %s; declare the type under `columns:`", text, to)
 		}
