@@ -1,5 +1,5 @@
 -- The start of every script. New lists the keys.
-local META, RULES, CHANGES, OFFSETS, HELD, STAGED = unpack(KEYS)
+local META, RULES, CHANGES, OFFSETS, HELD, STAGED, PURGED = unpack(KEYS)
 
 if (tonumber(redis.call('HGET', META, 'format')) or 1) > 1 then
   return redis.error_reply('RULES_FORMAT unknown')
@@ -31,7 +31,7 @@ local function create()
   if intact() then return end
   local clock = redis.call('TIME')
   local fence = redis.call('HGET', META, 'fence') or '0'
-  redis.call('UNLINK', META, RULES, CHANGES, OFFSETS, HELD, STAGED)
+  redis.call('UNLINK', META, RULES, CHANGES, OFFSETS, HELD, STAGED, PURGED)
   redis.call('HSET', META, 'format', '1', 'epoch', text(clock[1] * 1e6 + clock[2]), 'digest', '0', 'fence', fence)
 end
 

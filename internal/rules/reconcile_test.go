@@ -181,6 +181,23 @@ func TestAGroupKeepsBackNoNewBlockOfASnapshot(t *testing.T) {
 	f.has("held@3 moved@1 p@1 spoiled@3")
 }
 
+func TestAPurgeKeepsOutNoOldRuleOfAnotherID(t *testing.T) {
+	f := open(t)
+	f.stream(gone("a", 3))
+	f.options.Now = time.Now().Add(31 * 24 * time.Hour)
+	f.reconcile(snapshot(5))
+	equal(t, f.state().Tombstones, 0)
+	f.stream(block("a", 1), block("b", 1))
+	f.has("b@1")
+
+	t.Log("without the record of what was purged, any old rule may be a replay")
+	f.must(f.redis.Del(t.Context(), f.key("purged")).Err())
+	f.stream(gone("c", 2))
+	f.reconcile(snapshot(6, block("b", 1)))
+	f.stream(block("a", 1), block("d", 4))
+	f.has("b@1 d@4")
+}
+
 func TestAPurgedTombstoneLetsNothingBack(t *testing.T) {
 	f := open(t)
 	f.stream(block("a", 1), block("b", 1), block("listed", 1))

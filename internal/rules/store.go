@@ -42,7 +42,7 @@ const (
 // New returns the store of a name. It makes no call.
 func New(client redis.UniversalClient, site, name string) *Store {
 	s := &Store{client: client, name: name}
-	for _, key := range []string{"meta", "rules", "changes", "offsets", "held", "staged"} {
+	for _, key := range []string{"meta", "rules", "changes", "offsets", "held", "staged", "purged"} {
 		// The braces put all the keys in one cluster slot, so that a script can span them.
 		s.keys = append(s.keys, rediskey.Join(site, "rules")+":{"+url.QueryEscape(name)+"}:"+key)
 	}

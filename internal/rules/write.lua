@@ -9,9 +9,12 @@ if ARGV[1] ~= '' then
 end
 create()
 
-local state = redis.call('HMGET', META, 'revision', 'tombstones', 'digest', 'horizon')
+local state = redis.call('HMGET', META, 'revision', 'tombstones', 'digest', 'horizon', 'purged')
 local revision, tombstones, digest = tonumber(state[1]) or 0, tonumber(state[2]) or 0, tonumber(state[3])
-local first, horizon = revision, state[4] or ''
+-- PURGED has a fingerprint of each id whose tombstone was purged, and purged is the newest of their stamps.
+-- Up to the horizon, tombstones were purged whose fingerprints it does not have.
+local first, horizon, purged = revision, state[4] or '', state[5] or ''
+if purged > horizon and redis.call('EXISTS', PURGED) == 0 then horizon = purged end
 local now = millis()
 
 local function stamp(e) return e:sub(1, STAMP) end
@@ -62,12 +65,26 @@ local function isLater(new, old)
   return new:sub(1, ORDER) > old:sub(1, ORDER)
 end
 
+-- fingerprint returns an id's field of PURGED, what that holds, and the id's own part of it.
+local function fingerprint(id)
+  local hash = redis.sha1hex(id)
+  local field = hash:sub(1, 4)
+  return field, redis.call('HGET', PURGED, field) or '', hash:sub(5, 12)
+end
+
+-- mayBeReplay reports whether a rule that is not stored may be one that a purged tombstone had ended.
+local function mayBeReplay(id, new)
+  if stamp(new) <= horizon then return true end
+  if stamp(new) > purged then return false end
+  local _, known, own = fingerprint(id)
+  return known:find(own, 1, true)
+end
+
 local verbs = {}
 
 function verbs.change(id, new, old)
   if old == '' then
-    -- Up to the horizon, this may be a replay of what a purged tombstone had ended.
-    if kind(new) == 'r' and stamp(new) <= horizon then return 's' end
+    if kind(new) == 'r' and mayBeReplay(id, new) then return 's' end
     return write(id, new, old)
   end
   if kind(old) == 'm' and stamp(new) == stamp(old) then
@@ -110,7 +127,9 @@ function verbs.purge(id, _, old, unmoved)
   redis.call('HDEL', RULES, id)
   redis.call('ZREM', CHANGES, id)
   tally(old, -1)
-  if stamp(old) > horizon then horizon = stamp(old) end
+  local field, known, own = fingerprint(id)
+  if not known:find(own, 1, true) then redis.call('HSET', PURGED, field, known .. own) end
+  if stamp(old) > purged then purged = stamp(old) end
   return 'w'
 end
 
@@ -122,7 +141,8 @@ for i = 7, #ARGV, 4 do
   outcomes[#outcomes + 1] = verbs[ARGV[i]](id, ARGV[i + 2], old, old:sub(1, HEAD) == ARGV[i + 3])
 end
 
-redis.call('HSET', META, 'revision', text(revision), 'tombstones', text(tombstones), 'digest', text(digest), 'horizon', horizon)
+redis.call('HSET', META, 'revision', text(revision), 'tombstones', text(tombstones), 'digest', text(digest),
+  'horizon', horizon, 'purged', purged)
 
 -- The offset never passes a message that the store lacks, and only the latest claim moves it.
 local part, claim, from, after = unpack(ARGV, 3, 6)
