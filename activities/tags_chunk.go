@@ -140,7 +140,8 @@ func (s *session) validateChunk(ctx context.Context, id string) (CheckedChunk, e
 	if failed := chunk.Findings.Failed(); len(failed) > 0 {
 		hold = &tags.Hold{ID: chunk.Fingerprint(), Failed: failed, Since: time.Now().UTC(), Spool: id}
 		checked.Hold = hold.ID
-		if err := s.ledger.UpdateLetters(ctx, chunk.FileLetters(around.Known, s.pipeline.Keep.DeadLetters, true), nil); err != nil {
+		letters := chunk.FileLetters(around.Known, s.pipeline.Keep.DeadLetters-around.Stored, true)
+		if err := s.ledger.UpdateLetters(ctx, letters, nil); err != nil {
 			return checked, err
 		}
 	}
@@ -167,7 +168,7 @@ func (s *session) checkChunk(ctx context.Context, spool tags.Spool, state *tags.
 	if err := chunk.SpoolRemovals(ctx, spool, state, stamps); err != nil {
 		return around, err
 	}
-	if around.Known, err = s.ledger.Letters(ctx); err != nil {
+	if around.Known, around.Stored, err = s.ledger.LettersAmong(ctx, chunk.LetterIDs()); err != nil {
 		return around, err
 	}
 	live := target.Index
@@ -249,11 +250,11 @@ func (s *session) writeEntries(ctx context.Context, chunk *tags.Chunk) error {
 		return err
 	}
 	chunk.NoteWritten(written)
-	known, err := s.ledger.Letters(ctx)
+	known, stored, err := s.ledger.LettersAmong(ctx, chunk.LetterIDs())
 	if err != nil {
 		return err
 	}
-	return s.ledger.UpdateLetters(ctx, chunk.FileLetters(known, s.pipeline.Keep.DeadLetters, false), chunk.Resolved)
+	return s.ledger.UpdateLetters(ctx, chunk.FileLetters(known, s.pipeline.Keep.DeadLetters-stored, false), chunk.Resolved)
 }
 
 // confirmChunk proves by searching that the chunk is there. After a new index's last, it moves the alias.

@@ -70,6 +70,24 @@ func (l *Ledger) Letters(ctx context.Context) (Letters, error) {
 	}
 }
 
+// LettersAmong returns at least those letters that have one of the IDs, and how many are stored in all.
+// It reads no more letters than it is given IDs.
+func (l *Ledger) LettersAmong(ctx context.Context, ids []string) (_ Letters, stored int64, err error) {
+	if stored, err = l.client.HLen(ctx, l.key("letters")).Result(); err != nil || stored == 0 {
+		return nil, 0, failed("count the dead letters", err)
+	}
+	if stored <= int64(len(ids)) {
+		all, err := l.Letters(ctx)
+		return all, stored, err
+	}
+	found, err := lettersAt[Letter](ctx, l, l.key("letters"), ids)
+	letters := make(Letters, len(found))
+	for _, letter := range found {
+		letters[letter.ID] = letter
+	}
+	return letters, stored, err
+}
+
 // CountLetters returns how many of a sync's dead letters are listed.
 func (l *Ledger) CountLetters(ctx context.Context) (int64, error) {
 	indexed, err := l.lettersIndexed(ctx)

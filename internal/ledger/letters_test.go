@@ -136,3 +136,16 @@ func TestAStreamsLettersAreReadInPages(t *testing.T) {
 	f.must(f.RemoveStreamLetters(ctx, places))
 	expect(t, []string{})(f.keys())
 }
+
+func TestAChunkReadsOnlyItsOwnLetters(t *testing.T) {
+	f, seen := watched(t)
+	all, _ := syncLetters()
+	f.must(f.UpdateLetters(t.Context(), all, nil))
+
+	*seen = traffic{}
+	known, stored, err := f.LettersAmong(t.Context(), []string{all[0].ID, "key:none", all[7].ID})
+	f.must(err)
+	if len(known) != 2 || !known[all[0].ID].Dropped || known[all[7].ID].ID == "" || stored != manyLetters || seen.total > 2000 {
+		t.Errorf("%d of %d letters took %d bytes", len(known), stored, seen.total)
+	}
+}

@@ -161,7 +161,9 @@ func (c *Chunk) Hollow(p spec.Pipeline) []string {
 
 // Surroundings is what checking a chunk needs to know besides the chunk.
 type Surroundings struct {
-	Known ledger.Letters
+	// Known has the stored dead letters among the chunk's LetterIDs, and Stored counts all that there are.
+	Known  ledger.Letters
+	Stored int64
 	// Blanked are those of WhollyNull that the live index has values for.
 	Blanked []string
 	// Collapsed are the checks that the chunk's Survey fails.

@@ -64,11 +64,22 @@ func rejected(doc tagstore.Document, reason string, scan Scan) ledger.Letter {
 	}}
 }
 
-// FileLetters returns the chunk's letters to store, as many as fit within limit.
+// LetterIDs returns the IDs of the dead letters that the chunk has, and of those that its entries may replace.
+func (c *Chunk) LetterIDs() []string {
+	ids := make([]string, 0, len(c.Letters)+len(c.Entries))
+	for _, letter := range c.Letters {
+		ids = append(ids, letter.ID)
+	}
+	for _, entry := range c.Entries {
+		ids = append(ids, letterID(entry.Document.Key))
+	}
+	return ids
+}
+
+// FileLetters returns the chunk's letters to store, with as many new ones as there is room for.
 // A letter that was dropped stays so. With held, new ones do not count as known.
-func (c *Chunk) FileLetters(known ledger.Letters, limit int64, held bool) []ledger.Letter {
+func (c *Chunk) FileLetters(known ledger.Letters, room int64, held bool) []ledger.Letter {
 	var put []ledger.Letter
-	room := limit - int64(len(known))
 	for _, letter := range c.Letters {
 		old, same := recognise(letter, known)
 		letter.Dropped, letter.Held = same && old.Dropped, held && (!same || old.Held)

@@ -8,7 +8,8 @@ import (
 )
 
 // Feed reads files for a pipeline that syncs changes. Files cannot be asked for a
-// window, so it yields all rows of the inputs that Head chose. It keeps no state between calls.
+// window, so it yields all rows of the inputs that Head chose.
+// A Scan needs nothing from an earlier call, but is cheaper in the process that made it.
 type Feed struct {
 	source *Source
 	reader source.Source

@@ -1,10 +1,15 @@
 package file
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
 
 	"feeder/internal/fault"
 	"feeder/internal/record"
@@ -14,6 +19,9 @@ import (
 
 // readsPerPage makes planning yield an empty page for about each MiB of text.
 const readsPerPage = 16
+
+// partsPerCall is how many parts a scan lists, on average, each time that it goes on.
+const partsPerCall = 100
 
 var errStopped = errors.New("the caller stopped the scan")
 
@@ -25,6 +33,8 @@ type scan struct {
 	want   source.Want
 	yield  func(*source.Page, error) bool
 
+	// id is empty for a scan that is not resumed.
+	id string
 	at place
 	// blank is what every page of the current input starts from.
 	blank   source.Page
@@ -35,47 +45,80 @@ func (s *scan) run(ctx context.Context, q source.Query) (err error) {
 	if s.at, err = decodePlace(q.After); err != nil {
 		return err
 	}
+	s.identify(q)
 	if !s.source.spec.Incremental {
-		var in source.Input
-		if err := unpack(q.Head.Detail, &in); err != nil {
-			return err
-		}
-		if err := s.source.Verify(ctx, in); err != nil {
-			return err
-		}
-		return s.read(ctx, in)
+		return s.read(ctx, func() (in source.Input, err error) {
+			if err := unpack(q.Head.Detail, &in); err != nil {
+				return in, err
+			}
+			return in, s.source.Verify(ctx, in)
+		})
 	}
 	var chosen folders
 	if err := unpack(q.Head.Detail, &chosen); err != nil {
 		return err
 	}
 	for ; s.at.input < len(chosen.Names); s.at = (place{input: s.at.input + 1}) {
-		in, err := s.source.reopen(ctx, chosen, s.at.input)
-		if err != nil {
-			return err
-		}
-		if err := s.read(ctx, in); err != nil {
+		if err := s.read(ctx, func() (source.Input, error) { return s.source.reopen(ctx, chosen, s.at.input) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// identify names a sync's scan, which has the same settings, head and Future in all its calls. No other scan is resumed.
+func (s *scan) identify(q source.Query) {
+	if settings, err := json.Marshal(s.source.spec); err == nil && !q.Snapshot && !q.Future.IsZero() {
+		s.id = fmt.Sprint(q.Future.UnixNano(), xxh3.Hash128(settings), xxh3.Hash128(q.Head.Detail))
+	}
+}
+
+func (s *scan) passKey() string { return fmt.Sprint(s.id, s.at.input, xxh3.Hash128(s.at.plan)) }
+
 // read yields what is left of one input, which is at least one page, and then verifies it.
-func (s *scan) read(ctx context.Context, in source.Input) error {
+func (s *scan) read(ctx context.Context, find func() (source.Input, error)) (err error) {
+	p := paused.take(s.passKey())
+	if p == nil {
+		if p, err = s.begin(ctx, find); err != nil {
+			return err
+		}
+	} else if err := s.recheck(ctx, p); err != nil {
+		p.close()
+		return err
+	}
+	s.blank = source.Page{Schema: p.plan.Schema, Locate: p.plan.Locate, Time: p.plan.Input.Partition}
+	if err = s.emit(source.Batch{}); err == nil {
+		err = s.readShards(ctx, p)
+	}
+	if s.stopped && s.id != "" && ctx.Err() == nil {
+		paused.put(p)
+		return err
+	}
+	if p.close(); err != nil {
+		return err
+	}
+	return s.source.Verify(ctx, p.plan.Input)
+}
+
+func (s *scan) begin(ctx context.Context, find func() (source.Input, error)) (*pass, error) {
+	in, err := find()
+	if err != nil {
+		return nil, err
+	}
 	s.blank = source.Page{Schema: table.EmptySchema(s.want), Locate: func(int64) string { return in.Name }, Time: in.Partition}
 	plan, err := s.planOnce(ctx, in)
-	if err != nil {
-		return err
+	return &pass{key: s.passKey(), plan: plan}, err
+}
+
+// recheck fails if the part that a pass has open has changed. Each other part is checked when it is opened,
+// so the whole input is listed only as often as keeps the cost of that in proportion.
+func (s *scan) recheck(ctx context.Context, p *pass) error {
+	in := p.plan.Input
+	if p.unverified++; p.unverified*partsPerCall >= len(in.Parts) || p.current() >= len(p.plan.Shards) {
+		p.unverified = 0
+		return s.source.Verify(ctx, in)
 	}
-	s.blank.Schema, s.blank.Locate = plan.Schema, plan.Locate
-	if err := s.emit(source.Batch{}); err != nil {
-		return err
-	}
-	if err := s.readShards(ctx, plan); err != nil {
-		return err
-	}
-	return s.source.Verify(ctx, in)
+	return s.source.files.Visit(ctx, in.Parts[p.plan.Shards[p.current()].Part], nil, func(*table.File) error { return nil })
 }
 
 func (s *scan) planOnce(ctx context.Context, in source.Input) (plan source.Plan, err error) {
@@ -132,33 +175,25 @@ func (s *scan) planInView(ctx context.Context, in source.Input) (source.Plan, er
 	}
 }
 
-// readShards starts at the current shard's start, and yields what was dealt with before as empty pages.
-func (s *scan) readShards(ctx context.Context, plan source.Plan) error {
-	// The shard before next has left more records.
-	next, left := s.at.shard, int64(0)
-	for batch, err := range source.Batches(ctx, s.reader, plan, next, len(plan.Shards)) {
-		if err != nil {
-			return err
-		}
-		for ; left == 0 && next < len(plan.Shards); next++ {
-			left = plan.Shards[next].Rows
-		}
-		if left -= int64(len(batch.Rows) + len(batch.Rejects)); left == 0 {
-			s.at.shard = next
+// readShards yields what was dealt with before as empty pages.
+func (s *scan) readShards(ctx context.Context, p *pass) error {
+	if err := p.seek(ctx, s.reader, s.at); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, p.cancel)()
+	for ctx.Err() == nil {
+		batch, err := p.read()
+		if batch == nil {
+			return cmp.Or(ctx.Err(), err)
 		}
 		batch.Rows = slices.DeleteFunc(batch.Rows, func(r record.Row) bool { return r.Position <= s.at.position })
 		batch.Rejects = slices.DeleteFunc(batch.Rejects, func(r source.Reject) bool { return r.Position <= s.at.position })
-		if n := len(batch.Rows); n > 0 {
-			s.at.position = batch.Rows[n-1].Position
-		}
-		if n := len(batch.Rejects); n > 0 {
-			s.at.position = max(s.at.position, batch.Rejects[n-1].Position)
-		}
+		s.at.shard, s.at.position = p.current(), max(s.at.position, p.position)
 		if err := s.emit(*batch); err != nil {
 			return err
 		}
 	}
-	return nil
+	return ctx.Err()
 }
 
 func (s *scan) emit(batch source.Batch) error {
