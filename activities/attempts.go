@@ -21,16 +21,24 @@ type tally struct {
 	attempt int32
 	// earlier is where the last attempt had got to.
 	earlier receipt.Progress
+	// began is when a worker first set to work on the step.
+	began time.Time
 
 	mu   sync.Mutex
 	best receipt.Best
 }
 
 func newTally(ctx context.Context) *tally {
-	t := &tally{attempt: activity.GetInfo(ctx).Attempt}
-	_ = activity.GetHeartbeatDetails(ctx, &t.earlier) // a first attempt has none
-	t.best = t.earlier.Best
-	return t
+	var last Heartbeat
+	_ = activity.GetHeartbeatDetails(ctx, &last) // a first attempt has none
+	return &tally{attempt: activity.GetInfo(ctx).Attempt, earlier: last.Progress, began: last.Began, best: last.Best}
+}
+
+// begin notes that the attempt has its slot.
+func (t *tally) begin() {
+	if t.began.IsZero() {
+		t.began = time.Now().UTC()
+	}
 }
 
 // gain notes that this attempt has done work which no later one will repeat.

@@ -21,6 +21,8 @@ type Ending struct {
 	Receipt receipt.Receipt `json:"receipt"`
 	// Alert asks for a failure to be raised as an alert.
 	Alert bool `json:"alert,omitempty"`
+	// NoWorker says that the step which failed had waited for a worker.
+	NoWorker bool `json:"no_worker,omitempty"`
 }
 
 // finish stores the receipt, brings the alerts up to date, sweeps the spool and releases the lease.
@@ -33,7 +35,7 @@ func (s *session) finish(ctx context.Context, end Ending) (None, error) {
 	if span := trace.SpanContextFromContext(ctx); span.IsSampled() {
 		r.Trace = span.TraceID().String()
 	}
-	errs := []error{s.ledger.AddReceipt(ctx, r), s.alertFailure(ctx, end), s.countFailure(ctx, r)}
+	errs := []error{s.ledger.AddReceipt(ctx, r), s.alertFailure(ctx, end), s.countFailure(ctx, end)}
 	held, spooled, err := s.held(ctx)
 	if err == nil {
 		errs = append(errs, s.stores.Remember(ctx), s.ledger.Spool().Sweep(ctx, s.run.ID, spooled...))
@@ -101,9 +103,10 @@ func (s *session) held(ctx context.Context) (description string, spooled []strin
 
 // countFailure moves a sync's breaker on, but only for a failure that the source or its rows caused.
 // The fetch step never calls the target, so an outage of that cannot trip it.
-func (s *session) countFailure(ctx context.Context, r receipt.Receipt) error {
+func (s *session) countFailure(ctx context.Context, end Ending) error {
+	r := end.Receipt
 	bySource := r.ErrorKind == fault.BadInput || r.Step == string(spec.StepFetch) && (r.ErrorKind == fault.Stuck || r.ErrorKind == fault.Config)
-	if s.pipeline.Kind != spec.Tags || r.Action != receipt.Run || !bySource {
+	if s.pipeline.Kind != spec.Tags || r.Action != receipt.Run || !bySource || end.NoWorker {
 		return nil
 	}
 	_, err := tags.Update(ctx, s.ledger, s.run.ID, func(state *tags.State) error {

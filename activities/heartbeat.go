@@ -20,6 +20,16 @@ const maxErrorBytes = 1000
 // quietStart spares a quick step its heartbeats, each of which is a write to Temporal's database.
 const quietStart = 250 * time.Millisecond
 
+// Heartbeat is what Temporal keeps of a step's latest attempt.
+type Heartbeat struct {
+	receipt.Progress
+	// Began is when a worker first set to work on the step, and Sent when one last had it.
+	Began time.Time `json:"began,omitzero"`
+	Sent  time.Time `json:"sent,omitzero"`
+	// Waiting says that the worker had no slot for it.
+	Waiting bool `json:"waiting,omitempty"`
+}
+
 func newSession(ctx context.Context, env Env, run Run, tries *tally, stall time.Duration, stop context.CancelCauseFunc) *session {
 	s := &session{env: env, run: run, pipeline: run.Pipeline, tries: tries}
 	s.last.Store(&receipt.Progress{})
@@ -59,7 +69,7 @@ func newSession(ctx context.Context, env Env, run Run, tries *tally, stall time.
 
 func (s *session) beat(ctx context.Context, p receipt.Progress) {
 	p.Best = s.tries.current()
-	activity.RecordHeartbeat(ctx, p)
+	activity.RecordHeartbeat(ctx, Heartbeat{Progress: p, Began: s.tries.began, Sent: time.Now().UTC()})
 }
 
 // serverMoved reports whether a server that the step waits on has got further since the last attempt ended.

@@ -26,7 +26,7 @@ type Step[In, Out any] struct {
 	// Name is the activity's type in Temporal. A leading dot stands for each versioned kind.
 	Name   string
 	Budget spec.Step
-	// Heavy steps go through their own task queue, so they cannot keep a rollback waiting.
+	// Heavy steps go through their pipeline's own task queue and need one of the worker's Slots, so they keep no other step waiting.
 	Heavy bool
 	// leased steps stop if the run has lost the pipeline's lease.
 	leased bool
@@ -93,6 +93,8 @@ func (c Call[In]) PipelineName() string { return c.Run.Pipeline.Name }
 type Env struct {
 	Config *config.Config
 	Stores *stores.Stores
+	// Slots, if set, bounds the heavy steps.
+	Slots *Slots
 	// Latest is set by a worker that reloads its config. It returns the Env for one attempt, which lasts until release.
 	Latest func() (env Env, release func())
 }

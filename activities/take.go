@@ -31,16 +31,21 @@ func (e *otherConfigError) Error() string {
 
 // take makes an attempt under the worker's latest config, unless that leads to other servers than the run's.
 func (s Step[In, Out]) take(ctx context.Context, env Env, call Call[In]) (out Out, err error) {
+	p := call.Run.Pipeline
+	budget, tries := p.BudgetFor(s.Budget), newTally(ctx)
+	leave, err := s.admit(ctx, env.Slots, p, tries)
+	if err != nil {
+		return out, err
+	}
+	defer leave()
 	if env.Latest != nil {
-		if call.Run.Pipeline.Kind == "" {
+		if p.Kind == "" {
 			env.awaitReload(ctx)
 		}
 		var release func()
 		env, release = env.Latest()
 		defer release()
 	}
-	p := call.Run.Pipeline
-	budget, tries := p.BudgetFor(s.Budget), newTally(ctx)
 	if err = env.reach(ctx, p, s.readsSource(), false); err == nil {
 		err = tries.overdrawn(budget)
 	}

@@ -60,6 +60,9 @@ func (s *observedStep) ExecuteActivity(ctx context.Context, in *interceptor.Exec
 		return result, err
 	}
 	switch {
+	case failure.Type() == activities.Busy:
+		log.DebugContext(ctx, "waiting for a slot")
+		span.End()
 	case !isWait || failure.NonRetryable():
 		o.metrics.failed(ctx, pipeline, step, failure.Type())
 		log.WarnContext(ctx, "attempt failed", "kind", failure.Type(), "error", failure.Message())

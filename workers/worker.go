@@ -2,11 +2,13 @@
 package workers
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"time"
 
 	"go.temporal.io/sdk/client"
@@ -32,12 +34,15 @@ func NewName() string {
 
 // Worker serves one site.
 type Worker struct {
-	light, heavy worker.Worker
+	light worker.Worker
+	heavy *loadQueues
+	// stopDiscovery returns once no further load queue is looked for.
+	stopDiscovery func()
 	// Unsearchable says why its runs have no search attributes, if they have none.
 	Unsearchable error
 }
 
-// Start begins to take a queue's tasks, loading at most loads shards at once.
+// Start begins to take a queue's tasks, loading at most loads shards of one pipeline at once.
 func Start(temporal client.Client, queue string, cfg *config.Config, s *stores.Stores, loads int) (*Worker, error) {
 	return StartWith(temporal, queue, activities.Env{Config: cfg, Stores: s}, loads)
 }
@@ -56,18 +61,24 @@ func StartWith(temporal client.Client, queue string, env activities.Env, loads i
 	if w.Unsearchable == nil {
 		options.Interceptors = []interceptor.WorkerInterceptor{&searchable{}}
 	}
+	env.Slots = activities.NewSlots(loads)
+	heavy := options
+	heavy.DisableWorkflowWorker, heavy.MaxConcurrentActivityExecutionSize, heavy.MaxConcurrentActivityTaskPollers = true, loads, 1
+	w.heavy = &loadQueues{temporal: temporal, main: queue, env: env, options: heavy, polled: map[string]worker.Worker{}}
+	options.Interceptors = append(options.Interceptors, &queueWatcher{tell: w.heavy.expect})
 	w.light = worker.New(temporal, queue, options)
-	options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize = true, loads
-	w.heavy = worker.New(temporal, workflows.HeavyQueue(queue), options)
 
 	RegisterWorkflows(w.light)
-	activities.Register(env, w.light, w.heavy)
-	if err := w.heavy.Start(); err != nil {
+	activities.Register(env, w.light, w.light)
+	if err := w.light.Start(); err != nil {
 		return nil, fmt.Errorf("start the worker: %w", err)
 	}
-	if err := w.light.Start(); err != nil {
-		w.heavy.Stop()
-		return nil, fmt.Errorf("start the worker: %w", err)
+	ctx, cancel := context.WithCancel(context.Background())
+	var discovering sync.WaitGroup
+	discovering.Go(func() { w.heavy.discover(ctx) })
+	w.stopDiscovery = func() {
+		cancel()
+		discovering.Wait()
 	}
 	return w, nil
 }
@@ -95,11 +106,9 @@ func RegisterWorkflows(registry Registry) {
 
 // Stop takes no more tasks, and hands back those in hand for another worker to resume.
 func (w *Worker) Stop() {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		w.heavy.Stop()
-	}()
+	w.stopDiscovery()
+	var stopping sync.WaitGroup
+	stopping.Go(w.heavy.stop)
 	w.light.Stop()
-	<-done
+	stopping.Wait()
 }

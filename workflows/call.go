@@ -30,7 +30,7 @@ func start[In, Out any](ctx workflow.Context, r *run, step activities.Step[In, O
 		RetryPolicy: &temporal.RetryPolicy{InitialInterval: budget.Backoff, MaximumInterval: budget.MaxBackoff},
 	}
 	if step.Heavy {
-		options.TaskQueue = HeavyQueue(workflow.GetInfo(ctx).TaskQueueName)
+		options.TaskQueue = LoadQueue(workflow.GetInfo(ctx).TaskQueueName, r.Pipeline.Name)
 	}
 	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), step.Type(r.Pipeline.Kind), activities.Call[In]{Run: r.Run, Input: in})
 }
@@ -65,6 +65,9 @@ func (r *run) explain(err error) (fault.Kind, string) {
 	}
 	if r.step == spec.StepWait {
 		return fault.NotReady, fmt.Sprintf("waited %s: %s", r.Pipeline.Wait, cause)
+	}
+	if r.unattended(err) {
+		return fault.Stuck, fmt.Sprintf("%s spent its budget waiting for a worker (see: feeder worker): %s", r.step, cause)
 	}
 	return fault.Stuck, fmt.Sprintf("%s spent its budget: %s", r.step, cause)
 }

@@ -31,6 +31,8 @@ const (
 	// ChangesSignal takes activities.Changes, and PullSignal a PullRequest or nothing.
 	ChangesSignal = "changes"
 	PullSignal    = "pull"
+	// LookSignal takes nothing. A worker sends it when the pipeline's stores or config have changed.
+	LookSignal = "look"
 	// StatusQuery gives a StreamStatus.
 	StatusQuery = "status"
 )
@@ -69,8 +71,11 @@ func siteOf(taskQueue string) string {
 	return site
 }
 
-// HeavyQueue returns the queue of the steps that move data, given the site's main one.
-func HeavyQueue(taskQueue string) string { return taskQueue + "/load" }
+// LoadQueues returns what the queues of the steps that move data start with, given the site's main one.
+func LoadQueues(taskQueue string) string { return taskQueue + "/load" }
+
+// LoadQueue returns the queue of a pipeline's steps that move data.
+func LoadQueue(taskQueue, pipeline string) string { return LoadQueues(taskQueue) + "/" + pipeline }
 
 // Subject says which pipeline a workflow is about.
 type Subject struct {

@@ -23,6 +23,8 @@ type run struct {
 	step spec.Step
 	// abandon says that the receipt's version is this run's to clean up if it fails.
 	abandon bool
+	// noWorker says that the run has failed for want of one.
+	noWorker bool
 	// searchable is nil until it is known whether Temporal has the search attributes.
 	searchable *bool
 }
@@ -84,7 +86,8 @@ func (r *run) cleanUp() {
 	}
 	r.receipt.Times.End = now(r.ctx)
 	// Not a call, which would add to a receipt that is already filed.
-	r.warn(start(r.ctx, r, activities.Finish, activities.Ending{Receipt: r.receipt, Alert: alert}).Get(r.ctx, nil))
+	ending := activities.Ending{Receipt: r.receipt, Alert: alert, NoWorker: r.noWorker}
+	r.warn(start(r.ctx, r, activities.Finish, ending).Get(r.ctx, nil))
 }
 
 func (r *run) cleanUpVersions(failed bool) {
@@ -131,6 +134,7 @@ func (r *run) warn(err error) {
 func (r *run) fail(err error) {
 	r.receipt.Step = string(r.step)
 	r.receipt.ErrorKind, r.receipt.Error = r.explain(err)
+	r.noWorker = r.unattended(err)
 	switch {
 	case temporal.IsCanceledError(err):
 		r.receipt.Outcome, r.receipt.ErrorKind, r.receipt.Error = receipt.Cancelled, "", "cancelled during "+string(r.step)

@@ -1,0 +1,140 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
+
+	"feeder/internal/spec"
+)
+
+const (
+	// spareSlots are for pipelines that have no step under way, and chunkSlots further ones for the short steps of tags.
+	spareSlots = 2
+	chunkSlots = 1
+
+	// slotPatience is how long a task waits at one worker, before it is handed back for any worker to take.
+	slotPatience    = 10 * time.Second
+	handedBackPause = 100 * time.Millisecond
+)
+
+// Busy is the type of a failure that hands a task back unstarted. It counts as no attempt.
+const Busy = "Busy"
+
+// Slots bounds the heavy steps that a worker runs at once, and so its memory, and shares them among the pipelines.
+type Slots struct {
+	loads int
+
+	mu      sync.Mutex
+	total   int
+	running map[string]int
+	waiting []*slotRequest
+}
+
+type slotRequest struct {
+	pipeline string
+	chunk    bool
+	granted  chan struct{}
+}
+
+// NewSlots returns slots of which one pipeline can fill no more than loads.
+func NewSlots(loads int) *Slots { return &Slots{loads: loads, running: map[string]int{}} }
+
+// acquire waits for a slot, and fails only if ctx ends first.
+func (s *Slots) acquire(ctx context.Context, pipeline string, chunk bool) (release func(), _ error) {
+	request := &slotRequest{pipeline: pipeline, chunk: chunk, granted: make(chan struct{})}
+	s.mu.Lock()
+	s.waiting = append(s.waiting, request)
+	s.grant()
+	s.mu.Unlock()
+	select {
+	case <-request.granted:
+	case <-ctx.Done():
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.Index(s.waiting, request); i >= 0 {
+		s.waiting = slices.Delete(s.waiting, i, i+1)
+		return nil, ctx.Err()
+	}
+	return func() { s.release(pipeline) }, nil
+}
+
+func (s *Slots) release(pipeline string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.total--
+	s.running[pipeline]--
+	s.grant()
+}
+
+// grant gives each free slot to the pipeline that has the fewest, and among equals to the earliest request.
+func (s *Slots) grant() {
+	for {
+		next := -1
+		for i, request := range s.waiting {
+			if s.total < s.limit(request) && (next < 0 || s.running[request.pipeline] < s.running[s.waiting[next].pipeline]) {
+				next = i
+			}
+		}
+		if next < 0 {
+			return
+		}
+		request := s.waiting[next]
+		s.waiting = slices.Delete(s.waiting, next, next+1)
+		s.total++
+		s.running[request.pipeline]++
+		close(request.granted)
+	}
+}
+
+// limit returns how many steps may be under way once the request is granted.
+func (s *Slots) limit(request *slotRequest) int {
+	switch {
+	case request.chunk:
+		return s.loads + spareSlots + chunkSlots
+	case s.running[request.pipeline] == 0:
+		return s.loads + spareSlots
+	}
+	return s.loads
+}
+
+// admit gets a heavy step its slot, or hands the task back.
+func (s Step[In, Out]) admit(ctx context.Context, slots *Slots, p spec.Pipeline, tries *tally) (release func(), _ error) {
+	if !s.Heavy || slots == nil {
+		tries.begin()
+		return func() {}, nil
+	}
+	budget, asked := p.BudgetFor(s.Budget), time.Now()
+	waiting, cancel := context.WithTimeout(ctx, min(slotPatience, budget.Stall/3, budget.Attempt/3))
+	defer cancel()
+	go func() {
+		select {
+		case <-activity.GetWorkerStopChannel(ctx):
+			cancel()
+		case <-waiting.Done():
+		}
+	}()
+	release, err := slots.acquire(waiting, p.Name, p.Kind == spec.Tags && s.Budget != spec.StepReconcile)
+	if err == nil {
+		// The wait must not count towards the silence after which Temporal gives the attempt up.
+		if tries.begin(); time.Since(asked) > quietStart {
+			activity.RecordHeartbeat(ctx, Heartbeat{Progress: tries.earlier, Began: tries.began, Sent: time.Now().UTC()})
+		}
+		return release, nil
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil, ctx.Err()
+	}
+	last := tries.earlier
+	last.Doing, last.At = "waiting for a free worker", time.Now().UTC()
+	last.Best.Attempt++ // so that this attempt is not counted among those without progress
+	activity.RecordHeartbeat(ctx, Heartbeat{Progress: last, Began: tries.began, Sent: last.At, Waiting: true})
+	options := temporal.ApplicationErrorOptions{NextRetryDelay: handedBackPause}
+	return nil, temporal.NewApplicationErrorWithOptions("the worker is busy with other steps", Busy, options)
+}
