@@ -61,7 +61,7 @@ type Tended struct {
 	Error string `json:"error,omitempty"`
 }
 
-// tend measures a stream, and does its upkeep. Pulls go on while Kafka is down, so that is no failure.
+// tend measures a stream, and does its upkeep.
 func (s *session) tend(ctx context.Context, _ None) (Tended, error) {
 	now := time.Now().UTC()
 	if s.pipeline.Kind == spec.Features {
@@ -73,26 +73,7 @@ func (s *session) tend(ctx context.Context, _ None) (Tended, error) {
 			return Tended{}, err
 		}
 	}
-	state, err := status.Of(ctx, s.pipeline, s.stores, now)
-	tended := Tended{At: now, Stream: state.Stream, Alerts: state.Alerts, Reconciled: state.Reconciled}
-	if err != nil {
-		tended.Error = err.Error()
-	}
-	if s.pipeline.Kind != spec.Rules {
-		return tended, nil
-	}
-	// A worker that died while a takedown was overdue could not end its alert.
-	if err == nil && state.Stream != nil && state.Stream.Waiting == 0 {
-		if err := s.ledger.ClearBefore(ctx, ledger.AlertLateTakedown, now.Add(-s.pipeline.Rules.Deadline)); err != nil {
-			return tended, err
-		}
-	}
-	receipts, err := s.ledger.Receipts(ctx, 10)
-	if i := slices.IndexFunc(receipts, func(r receipt.Receipt) bool { return r.Action == receipt.Run }); i >= 0 {
-		tended.NextPull, tended.Gap = nextPull(s.pipeline.Rules, receipts[i], state)
-	} else {
-		tended.NextPull = now
-	}
+	tended, _, err := measureStream(ctx, s.pipeline, s.stores, now)
 	return tended, err
 }
 

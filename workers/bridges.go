@@ -29,22 +29,28 @@ type Bridges struct {
 	site string
 	// consumers has an entry for each pipeline with a resident workflow.
 	consumers map[string]consumer
+	lookouts  map[string]*lookout
 }
 
 type consumer func(context.Context, resident)
 
 // NewBridges sets up the consumer of each pipeline that has a topic, and starts nothing.
 func NewBridges(ctx context.Context, site string, pipelines []spec.Pipeline, s *stores.Stores, gateOf func(spec.Pipeline) stores.Gate, log *slog.Logger) (Bridges, error) {
-	b := Bridges{site: site, consumers: map[string]consumer{}}
+	b := Bridges{site: site, consumers: map[string]consumer{}, lookouts: map[string]*lookout{}}
 	for _, p := range pipelines {
 		if !p.IsResident() {
 			continue
 		}
-		consume, err := newConsumer(ctx, p, s, gateOf(p), log.With("pipeline", p.Name))
+		h, err := s.Of(ctx, p)
+		if err != nil {
+			return Bridges{}, err
+		}
+		consume, err := newConsumer(ctx, p, h, gateOf(p), log.With("pipeline", p.Name))
 		if err != nil {
 			return Bridges{}, err
 		}
 		b.consumers[p.Name] = consume
+		b.lookouts[p.Name] = &lookout{pipeline: p, stores: h}
 	}
 	return b, nil
 }
@@ -56,14 +62,14 @@ func (b Bridges) Run(ctx context.Context, temporal client.Client) {
 		r := resident{temporal: temporal, site: b.site, pipeline: pipeline}
 		running.Go(func() { consume(ctx, r) })
 		running.Go(func() { r.keep(ctx) })
+		running.Go(func() { b.lookouts[pipeline].run(ctx, r) })
 	}
 	running.Wait()
 }
 
-func newConsumer(ctx context.Context, p spec.Pipeline, s *stores.Stores, gate stores.Gate, log *slog.Logger) (consumer, error) {
-	h, err := s.Of(ctx, p)
-	if err != nil || h.Topic == nil {
-		return func(context.Context, resident) {}, err
+func newConsumer(ctx context.Context, p spec.Pipeline, h stores.Pipeline, gate stores.Gate, log *slog.Logger) (consumer, error) {
+	if h.Topic == nil {
+		return func(context.Context, resident) {}, nil
 	}
 	topic, err := h.Topic(ctx)
 	if err != nil {

@@ -21,7 +21,9 @@ const (
 	// maxCarriedBytes keeps the unread signals that go with it within one payload.
 	maxCarriedBytes = 1 << 20
 
-	tendEvery = 15 * time.Second
+	// A worker wakes the workflow when it has something to do. Otherwise it looks for itself after idleFor, or after a failure retryAfter.
+	idleFor    = 5 * time.Minute
+	retryAfter = 15 * time.Second
 )
 
 // StreamInput starts a resident workflow. {"pipeline":"editorial"} is complete, and the rest is what one run hands to the next.
@@ -56,6 +58,7 @@ func Stream(ctx workflow.Context, in StreamInput) error {
 		return failure(fault.Config, in.mistake)
 	}
 	s := &resident{run: &run{ctx: ctx}, StreamInput: in, changes: workflow.GetSignalChannel(ctx, ChangesSignal), pulls: workflow.GetSignalChannel(ctx, PullSignal)}
+	s.polls = workflow.GetVersion(ctx, "woken-by-workers", workflow.DefaultVersion, 1) == workflow.DefaultVersion
 	if s.Status.Runs++; s.Status.Runs == 1 {
 		s.Wanted = ReasonStart
 	}
@@ -90,6 +93,8 @@ type resident struct {
 	closing       bool
 	pullsEnded    int
 	pulling       bool
+	// polls is set in a run that began before there was a LookSignal. It looks often, and so soon hands over.
+	polls bool
 	// ended is set once the workers' config no longer has the pipeline.
 	ended error
 }
@@ -164,7 +169,8 @@ func (s *resident) reload(ctx workflow.Context) error {
 func (s *resident) tend(ctx workflow.Context) {
 	for !s.closing {
 		var tended activities.Tended
-		if err := start(ctx, s.run, activities.Tend, activities.None{}).Get(ctx, &tended); err != nil {
+		err := start(ctx, s.run, activities.Tend, activities.None{}).Get(ctx, &tended)
+		if err != nil {
 			_, why := s.explain(err)
 			tended = activities.Tended{At: now(ctx), Error: why}
 		}
@@ -175,8 +181,7 @@ func (s *resident) tend(ctx workflow.Context) {
 				s.Wanted = ReasonGap
 			}
 		}
-		pulls := s.pullsEnded
-		if _, err := workflow.AwaitWithTimeout(ctx, tendEvery, func() bool { return s.pullsEnded != pulls }); err != nil {
+		if s.rest(ctx, err != nil) != nil {
 			return
 		}
 		if err := s.reload(ctx); err != nil {
@@ -185,6 +190,23 @@ func (s *resident) tend(ctx workflow.Context) {
 			}
 		}
 	}
+}
+
+// rest lasts until there is a reason to look again.
+func (s *resident) rest(ctx workflow.Context, failed bool) error {
+	pause := idleFor
+	if untilPull := s.Status.NextPull.Sub(now(ctx)); untilPull > 0 {
+		pause = min(pause, untilPull)
+	}
+	if failed || s.polls {
+		pause = retryAfter
+	}
+	pulls, looks := s.pullsEnded, workflow.GetSignalChannel(ctx, LookSignal)
+	_, err := workflow.AwaitWithTimeout(ctx, pause, func() bool { return s.pullsEnded != pulls || !s.polls && looks.Len() > 0 })
+	for looks.Len() > 0 {
+		looks.ReceiveAsync(nil)
+	}
+	return err
 }
 
 // startPulls runs one pull at a time, each as a workflow that outlives this run. One that is
@@ -207,7 +229,7 @@ func (s *resident) startPulls(ctx workflow.Context) {
 			if reason != ReasonDue {
 				s.Wanted = cmp.Or(s.Wanted, reason)
 			}
-			_ = workflow.Sleep(ctx, tendEvery)
+			_ = workflow.Sleep(ctx, retryAfter)
 		}
 		s.pulling = false
 	}

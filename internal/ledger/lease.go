@@ -43,6 +43,11 @@ local clock = redis.call('TIME')
 local lease = redis.call('HMGET', KEYS[1], 'holder', 'expires')
 return lease[1] and tonumber(lease[2]) > clock[1] * 1000 + clock[2] / 1000 and lease[1] or ''`)
 
+	leaseLapsed = redis.NewScript(`
+local clock = redis.call('TIME')
+local expires = redis.call('HGET', KEYS[1], 'expires')
+return expires and math.max(clock[1] * 1000 + math.floor(clock[2] / 1000) - expires, 0) or 0`)
+
 	releaseLease = redis.NewScript(`
 if redis.call('HGET', KEYS[1], 'holder') == ARGV[1] then redis.call('HDEL', KEYS[1], 'holder', 'expires') end
 return 0`)
@@ -80,6 +85,15 @@ func (l *Ledger) Holder(ctx context.Context) (string, error) {
 	holder, err := leaseHolder.Run(ctx, l.client, []string{l.key("lease")}).Text()
 	return holder, failed("read the lease", err)
 }
+
+// Lapsed returns for how long the lease has been expired. It is zero for one that is held, was released or was never taken.
+func (l *Ledger) Lapsed(ctx context.Context) (time.Duration, error) {
+	lapsed, err := leaseLapsed.Run(ctx, l.client, []string{l.key("lease")}).Int64()
+	return time.Duration(lapsed) * time.Millisecond, failed("read the lease", err)
+}
+
+// LookDuty returns the ledger whose lease a worker takes for each look at a pipeline's stream.
+func (l *Ledger) LookDuty(pipeline string) *Ledger { return l.Duty("stream/" + pipeline) }
 
 // Release ends holder's lease, and leaves anyone else's alone.
 func (l *Ledger) Release(ctx context.Context, holder string) error {

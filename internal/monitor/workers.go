@@ -37,6 +37,9 @@ func (s *Site) judgeSetup(ctx context.Context, v *view) {
 			s.judgeWorkers(ctx, p, workers, yardstick, v.at)
 			err = p.judgeSchedules(ctx, v.at)
 		}
+		if err == nil && v.temporal == nil {
+			err = p.judgeResident(ctx, s.Config.Monitor().NoProgressAfter, v.at)
+		}
 		if p.err == nil {
 			p.err = err
 		}

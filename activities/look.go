@@ -1,0 +1,63 @@
+package activities
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"feeder/internal/ledger"
+	"feeder/internal/receipt"
+	"feeder/internal/spec"
+	"feeder/internal/status"
+	"feeder/internal/stores"
+)
+
+// Sight is what a worker has seen of a pipeline with a resident workflow.
+type Sight struct {
+	// State changes whenever the workflow has something new to show or to tidy up, and not with time alone.
+	State string
+	// PullDue says that the workflow should be pulling the rules.
+	PullDue bool
+}
+
+// Look is how a worker watches a pipeline for its resident workflow. It is no step, so it costs nothing in Temporal.
+func Look(ctx context.Context, p spec.Pipeline, h stores.Pipeline) (Sight, error) {
+	tended, state, err := measureStream(ctx, p, h, time.Now().UTC())
+	sight := Sight{PullDue: !tended.NextPull.IsZero() && !tended.NextPull.After(tended.At)}
+	facts := []any{tended.Stream, tended.Reconciled, tended.NextPull, err == nil && tended.Error == "", state.LastRun}
+	if state.Live != nil {
+		facts = append(facts, state.Live.ID)
+	}
+	for _, alert := range tended.Alerts {
+		facts = append(facts, alert.Name) // a message may count the time
+	}
+	encoded, err := json.Marshal(facts)
+	sight.State = string(encoded)
+	return sight, err
+}
+
+// measureStream also says when rules are next to be pulled. Pulls go on while Kafka is down, so that is no failure.
+func measureStream(ctx context.Context, p spec.Pipeline, h stores.Pipeline, now time.Time) (Tended, status.Pipeline, error) {
+	state, err := status.Of(ctx, p, h, now)
+	tended := Tended{At: now, Stream: state.Stream, Alerts: state.Alerts, Reconciled: state.Reconciled}
+	if err != nil {
+		tended.Error = err.Error()
+	}
+	if p.Kind != spec.Rules {
+		return tended, state, nil
+	}
+	// A worker that died while a takedown was overdue could not end its alert.
+	if err == nil && state.Stream != nil && state.Stream.Waiting == 0 {
+		if err := h.Ledger.ClearBefore(ctx, ledger.AlertLateTakedown, now.Add(-p.Rules.Deadline)); err != nil {
+			return tended, state, err
+		}
+	}
+	receipts, err := h.Ledger.Receipts(ctx, 10)
+	if i := slices.IndexFunc(receipts, func(r receipt.Receipt) bool { return r.Action == receipt.Run }); i >= 0 {
+		tended.NextPull, tended.Gap = nextPull(p.Rules, receipts[i], state)
+	} else if err == nil {
+		tended.NextPull = now
+	}
+	return tended, state, err
+}
