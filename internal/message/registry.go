@@ -165,7 +165,8 @@ func (s *schemas) ask(ctx context.Context, path string) (registered, error) {
 	defer response.Body.Close()
 
 	var answer registered
-	err = json.NewDecoder(io.LimitReader(response.Body, maxSchemaBytes)).Decode(&answer)
+	body := &io.LimitedReader{R: response.Body, N: maxSchemaBytes}
+	err = json.NewDecoder(body).Decode(&answer)
 	switch status := response.StatusCode; {
 	case status == http.StatusNotFound && answer.ErrorCode == schemaNotFound:
 		return answer, errUnknownSchema
@@ -175,6 +176,8 @@ func (s *schemas) ask(ctx context.Context, path string) (registered, error) {
 		return answer, fault.Config.Errorf("%s answered %d: check its username and password", place, status)
 	case status != http.StatusOK:
 		return answer, fmt.Errorf("%s answered %d", place, status)
+	case errors.Is(err, io.ErrUnexpectedEOF) && body.N == 0:
+		return answer, fault.BadInput.Errorf("it is larger than %d MiB, which is the limit", maxSchemaBytes>>20)
 	case err != nil:
 		return answer, fmt.Errorf("%s: reading its answer: %w", place, err)
 	case answer.Schema == "":

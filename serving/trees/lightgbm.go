@@ -75,7 +75,10 @@ func lightGBMHeader(header section, trees int) (*Model, error) {
 		return nil, damaged("it has %d trees, and tree_sizes lists %d", trees, len(words(sizes)))
 	}
 	names := words(header["feature_names"])
-	if len(names) == 0 || len(names) > maxFeatures || header["max_feature_idx"] != strconv.Itoa(len(names)-1) {
+	if len(names) > maxFeatures {
+		return nil, tooManyFeatures()
+	}
+	if len(names) == 0 || header["max_feature_idx"] != strconv.Itoa(len(names)-1) {
 		return nil, damaged("it names %d features, and max_feature_idx is %q", len(names), header["max_feature_idx"])
 	}
 	m := &Model{Unnamed: true, Underscored: true}

@@ -92,6 +92,10 @@ func unsupported(what, instead string) error {
 	return fmt.Errorf("%s is %w; %s", what, ErrUnsupported, instead)
 }
 
+func tooManyFeatures() error {
+	return unsupported(fmt.Sprintf("a model of more than %d features", maxFeatures), "train it with fewer")
+}
+
 func damaged(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(format, args...))
 }

@@ -108,7 +108,10 @@ func (m *Model) setXGBoostLink(file *xgbFile) error {
 func (m *Model) setXGBoostFeatures(file *xgbFile, forest *xgbForest) error {
 	learner := &file.Learner
 	count, names, lists := learner.Param.Features, learner.Names, forest.Cats.Lists
-	if count < 1 || count > maxFeatures || len(names) != 0 && len(names) != count || len(lists) > count {
+	if count > maxFeatures {
+		return tooManyFeatures()
+	}
+	if count < 1 || len(names) != 0 && len(names) != count || len(lists) > count {
 		return damaged("num_feature is %d, with %d names and %d lists of categories", count, len(names), len(lists))
 	}
 	m.Features, m.Unnamed = make([]Feature, count), len(names) == 0

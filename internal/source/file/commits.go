@@ -70,8 +70,11 @@ func (s *Source) leaveOutUncommitted(ctx context.Context, in *source.Input) erro
 }
 
 func (c commits) read(file *table.File, dir string) error {
+	if file.Size > maxCommitBytes {
+		return fault.BadInput.Errorf("%s is larger than %d MiB, which is the limit; write the data in fewer parts", file.Name, maxCommitBytes>>20)
+	}
 	var changes struct{ Added, Removed []string }
-	if err := json.NewDecoder(io.NewSectionReader(file, 0, min(file.Size, maxCommitBytes))).Decode(&changes); err != nil {
+	if err := json.NewDecoder(io.NewSectionReader(file, 0, file.Size)).Decode(&changes); err != nil {
 		return err
 	}
 	for _, name := range changes.Added {

@@ -124,6 +124,10 @@ type inflation struct {
 
 func (r *inflation) Read(p []byte) (int, error) {
 	n, err := r.src.Read(p)
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return 0, fault.BadInput.Errorf("%s is damaged, or needs a zstd window of more than %d MiB, which is the limit; "+
+			"compress it without --long", r.name, maxZstdWindow>>20)
+	}
 	r.size += int64(n)
 	if taken, _ := r.packed.Seek(0, io.SeekCurrent); r.size > inflationGrace+maxInflation*taken {
 		return 0, fault.BadInput.Errorf("%s expands to more than %d times its size, which is the limit; if that is meant, store it uncompressed", r.name, maxInflation)
