@@ -1,0 +1,149 @@
+// Package limits ties docs/limits.md to the code, and goes past its limits with the programs under a cap.
+package limits
+
+import (
+	"os"
+	"testing"
+
+	"feeder/test/program"
+)
+
+func TestMain(m *testing.M) { os.Exit(program.Main(m)) }
+
+// A limit is a row of the page.
+type limit struct {
+	what string
+	// constants are those that hold the row's figures, in order.
+	constants string
+	// proof is an input, a request or a testedBy. It is nil for a bound that refuses nothing.
+	proof any
+}
+
+func all() []limit {
+	const (
+		file      = "internal/source/file"
+		api       = "internal/source/httpapi"
+		recommend = "/v1/recommend"
+		feast     = "/get-online-features"
+	)
+	return []limit{
+		{"A key, all its parts together, or an id in a rule", "internal/record.MaxKeyBytes", input{longKey, "1024"}},
+		{"The columns that are read", file + "/table.MaxColumns", input{manyColumns, "more than 10000 columns"}},
+		{"The records of a snapshot of rules", "internal/rules.MaxRecords", input{manyRules, "more than 2000000 records"}},
+
+		{"A record of text, or a row of a sheet", file + "/table.MaxRecordBytes", input{longLine, "longer than 16 MiB"}},
+		{"A record of text, or a row of a sheet", file + "/table.MaxRecordBytes", input{longSheetRow, "larger than 16 MiB"}},
+		{"The strings and lists of a Parquet row", file + "/table.MaxRecordBytes", input{longParquetRow, "16 MiB"}},
+		{"The levels of a JSON record", file + "/text.maxNesting", input{deepJSON, "exceeded max depth"}},
+		{"The folders between an input and its parts", file + ".maxDepth", input{deepFolders, "more than 16 folders deep"}},
+		{"A manifest", file + ".maxManifestBytes", input{besideAPart("_MANIFEST.json"), "at most 16 MiB"}},
+		{"A file in which Databricks lists a commit", file + ".maxCommitBytes", input{besideAPart("_committed_1"), "larger than 64 MiB"}},
+		{"Decompressed text", file + "/text.inflationGrace " + file + "/text.maxInflation", input{swellingText, "more than 500 times"}},
+		{"The zstd window of a text file", file + "/text.maxZstdWindow", input{wideWindow, "128 MiB"}},
+		{"A Parquet page, compressed or not", file + "/parquet.maxPageBytes", testedBy(file + ".TestAPagePastTheLimitIsRefusedUnread")},
+		{"The values of a Parquet page", file + "/parquet.maxPageValues", testedBy(file + ".TestAPagePastTheLimitIsRefusedUnread")},
+		{"An Avro block, packed or unpacked", file + "/avro.maxBlockBytes", input{largeBlock, "larger than 128 MiB"}},
+		{"An Avro record", file + "/avro.maxValues " + file + "/avro.maxDepth", input{manyValues, "more than 1048576 values"}},
+		{"An Avro record", file + "/avro.maxValues " + file + "/avro.maxDepth", input{deepRecord, "100 levels"}},
+		{"A sheet, unpacked", file + "/xlsx.maxSheetBytes", input{largePart("xl/worksheets/sheet1.xml"), "more than 1024 MiB"}},
+		{"A workbook's shared strings and styles, unpacked", file + "/xlsx.maxHeldBytes", input{largePart("xl/styles.xml"), "more than 64 MiB"}},
+
+		{
+			"The dimensions of a PostgreSQL `sparsevec`", "internal/source/database.maxSparseDimensions",
+			testedBy("internal/source/database.TestPgvector"),
+		},
+		{"An API's answer, decompressed", api + ".maxBodyBytes", input{endlessAnswer, "larger than 64 MiB"}},
+		{"The records of an answer", api + ".maxRecords", input{manyRecords, "more than 1000000 records"}},
+		{"The values of an answer", api + ".maxCells", input{manyCells, "8000000 values"}},
+		{"The token or link of the next page", api + ".maxPointerBytes", input{longToken, "at most 64 KiB"}},
+		{"The redirects of one request", api + ".maxRedirects", input{endlessRedirects, "redirected 10 times"}},
+		{"Empty pages in a row", api + ".maxEmptyPages", input{endlessEmptyPages, "1000"}},
+
+		{
+			"A message's key or value, expanded", "internal/kafka.maxMessageBytes",
+			testedBy("internal/kafka.TestAMessageThatExpandsTooFarCostsNoOtherInItsBatch"),
+		},
+		{
+			"A batch's zstd window or snappy block", "internal/kafka.maxWindowBytes",
+			testedBy("internal/kafka.TestABatchThatCannotBeExpandedIsAccountedForOffsetByOffset"),
+		},
+		{"An Avro message", "internal/message.maxDepth internal/message.maxAvroJSON", testedBy("internal/message.TestBrokenAvroIsBadInput")},
+		{"A schema in a registry", "internal/message.maxSchemaBytes", testedBy("internal/message.TestASchemaPastALimitIsBadInput")},
+		{
+			"The other schemas that a schema refers to", "internal/message.maxReferences",
+			testedBy("internal/message.TestASchemaPastALimitIsBadInput"),
+		},
+
+		{"A key in Elasticsearch", "internal/tagstore.maxKeyBytes", testedBy("internal/tagstore.TestElasticsearch")},
+		{"A string in Elasticsearch", "internal/tagstore.maxTermBytes", testedBy("internal/tagstore.TestElasticsearch")},
+		{
+			"A row's `fields` in Milvus, all together", "internal/milvus.maxCarriedBytes",
+			testedBy("internal/milvus.TestConformNamesTheColumnThatCannotBeStored"),
+		},
+		{
+			"The body of a call that [publishes through `feeder-serve`](serving.md#publishing)", "internal/features/remote.maxRequestBytes",
+			testedBy("internal/features/remote.TestMalformedRequestsAreRefusedAndDamageNothing"),
+		},
+
+		{"The body of a read", "serving.maxRequestBytes", request{"/v1/features", `{"keys":["%s"]}`, letters, 413, "1048576 bytes"}},
+		{"The body of a read", "serving/api.MaxBodyBytes", request{feast, `{"features":["%s"]}`, letters, 413, "body"}},
+		{"The keys of a read", "serving.maxKeys", request{"/v1/features", `{"keys":[%s]}`, each("%d"), 400, "limit is 10000"}},
+		{
+			"The keys of a read", "serving/feast.maxRows",
+			request{feast, `{"features":["users:age"],"entities":{"id":[%s]}}`, each("%d"), 400, "most is 10000"},
+		},
+		{
+			"The `features` of a Feast request", "serving/feast.maxFeatures",
+			request{feast, `{"features":[%s],"entities":{"id":[1]}}`, each(`"users:c%d"`), 400, "more than 5000"},
+		},
+		{
+			"The columns under a Feast request's `entities`", "serving/feast.maxColumns",
+			request{feast, `{"features":["users:age"],"entities":{%s}}`, each(`"c%d":[1]`), 400, "more than 1000"},
+		},
+		{"The rows that one read finds", "serving/memory.MaxRows", testedBy("serving.TestAReadThatIsTooLargeIsRefusedBeforeItIsHeld")},
+		{"One reply", "serving/memory.MaxReply", testedBy("serving/memory.TestAReplyIsSentAsItWasWrittenUpToItsLimit")},
+		{
+			"The rows and replies of all reads in hand", "serving/memory.MaxTotal serving/memory.reserved serving/memory.small",
+			testedBy("serving/memory.TestRequestsShareOneBudgetAndLargeOnesLeaveRoomForSmall"),
+		},
+		{
+			"The time that a client has to take a reply, on any route", "serving/listen.writeTimeout",
+			testedBy("serving/listen.TestAClientThatStopsReadingIsCutOff"),
+		},
+
+		{"The body of a request", "serving/api.MaxBodyBytes", request{recommend, `{"user":"%s"}`, letters, 413, "body"}},
+		{"`count`", "serving/api.MaxCount", request{recommend, `{"count":%s}`, number, 400, "500"}},
+		{"The ids in `exclude`", "serving/api.MaxExclude", request{recommend, `{"exclude":[%s]}`, each("%d"), 400, "more than 2000"}},
+		{"The ids in `why_not`", "serving/api.MaxWhyNot", request{recommend, `{"why_not":[%s]}`, each("%d"), 400, "more than 100"}},
+		{"The columns in `filters`", "serving/api.MaxFilters", request{recommend, `{"filters":{%s}}`, each(`"c%d":1`), 400, "more than 20"}},
+		{
+			"The values in `filters`, all together", "serving/api.MaxFilterValues",
+			request{recommend, `{"filters":{"c":[%s]}}`, each("%d"), 400, "more than 1000"},
+		},
+		{"The parts of `user`", "serving/api.MaxKeyParts", request{recommend, `{"user":[%s]}`, each("%d"), 400, "more than 16"}},
+		{"`page`", "serving/api.MaxPageBytes", request{recommend, `{"page":"%s"}`, letters, 400, "most is 4096"}},
+		{"Any other string", "internal/record.MaxKeyBytes", request{recommend, `{"segment":"%s"}`, letters, 400, "most is 1024"}},
+		{"A model's file", "serving/rank.maxFileBytes", testedBy("serving/rank.TestAVersionThatCannotBeUsedSaysWhy")},
+		{"A model's features", "serving/trees.maxFeatures", testedBy("serving/trees.TestAModelWithTooManyFeaturesIsRefusedByItsLimit")},
+		{
+			"A prediction server's reply", "serving/rank.replyBytes serving/rank.replyBytesPerItem",
+			testedBy("serving/rank.TestABadPredictionServerGivesAnErrorWithoutSecrets"),
+		},
+
+		{"The user's tags that recall goes by", "serving/funnel.maxTags", nil},
+		{"The pairs of tag and column that are scored one by one", "internal/tagstore.maxScored", nil},
+		{"The lists that a user or a filter names", "serving/funnel.maxLists", nil},
+		{"The candidates from one source", "serving/data.MaxDepth", nil},
+		{"The ids that a search is told to leave out", "serving/funnel.maxPushed", nil},
+		{"The vectors that are scored exactly to fill a search", "internal/vectors.maxScanRows internal/vectors.maxScanBytes", nil},
+		{"A version's emergency sample of vectors", "internal/vectors.maxSampleBytes", nil},
+		{"The working versions of a model that count", "serving/rank.maxVersions serving/rank.maxLoaded", nil},
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
