@@ -89,7 +89,9 @@ func (f *Feed) Scan(ctx context.Context, q source.Query) iter.Seq2[*source.Page,
 			at.Unseen = awaited(q)
 		}
 		s := scan{feed: f, at: at, snapshot: q.Snapshot, decoder: newDecoder(q.Want, at.Columns, f.zone), yield: yield}
-		if !q.Snapshot {
+		if q.Snapshot {
+			s.roll = newRoll(q.Want.Key)
+		} else {
 			s.lower = q.Lower
 		}
 		for !s.at.Done && !s.stopped {
@@ -112,6 +114,9 @@ type scan struct {
 	stopped bool
 	// snapshot says that the scan is never resumed.
 	snapshot bool
+	// roll is set for a snapshot of records with keys. Ahead is how many more records it has given than this reading has met.
+	roll  *roll
+	ahead int64
 	// watermark is the first page's.
 	watermark source.Mark
 }
@@ -150,22 +155,31 @@ func (s *scan) step(ctx context.Context) error {
 	if err := s.at.Watch.observe(page.fresh, page.next); err != nil {
 		return err
 	}
-	if err := s.decoder.decode(page.fresh, s.at.Records+1, &s.batch); err != nil {
+	wanted, more := page.fresh, true
+	if s.roll != nil {
+		wanted, more = s.roll.call(page.fresh, s.at.Pages == 0)
+	}
+	if err := s.decoder.decode(wanted, s.at.Records+s.ahead+1, &s.batch); err != nil {
 		return err
 	}
-	s.at.Unseen.observe(s.decoder, page.fresh, s.feed.secrets)
+	s.at.Unseen.observe(s.decoder, wanted, s.feed.secrets)
 	if !page.next.more {
 		if err := s.at.Unseen.check(s.decoder.want); err != nil {
 			return err
 		}
 	}
-	if s.at.Pages == 0 && s.feed.spec.Watermark != "" {
+	if s.at.Pages == 0 && s.ahead == 0 && s.feed.spec.Watermark != "" {
 		s.watermark, _ = s.feed.watermark(page.doc) // Head reports one that cannot be read.
 	}
 	s.at.Pages++
 	s.at.Records += int64(len(page.fresh))
-	s.at.Next, s.at.Done = page.next.pointer, !page.next.more
+	s.at.Next, s.at.Done = page.next.pointer, !page.next.more || !more
+	s.ahead -= int64(len(page.fresh) - len(wanted))
 	s.emit(s.batch)
+	if s.at.Done && s.at.Pages > 1 && s.roll != nil && s.roll.turn() {
+		s.ahead = s.at.Records
+		s.at = place{Columns: s.at.Columns, Delay: s.at.Delay}
+	}
 	return nil
 }
 
