@@ -29,6 +29,9 @@ var (
 	Discard  = Step[string, Discarded]{Name: ".discard", Budget: spec.StepDiscard, do: (*session).discard}
 	Rehearse = Step[FetchOptions, Rehearsed]{Name: ".rehearse", Budget: spec.StepLoad, Heavy: true, do: (*session).rehearse}
 
+	// FetchAndLoad is Fetch for a pipeline that loads in that step, and so among the heavy ones.
+	FetchAndLoad = Step[FetchOptions, Fetched]{Name: ".fetch", Budget: spec.StepFetch, Heavy: true, leased: true, needsLasting: true, do: (*session).fetch}
+
 	FindUnconfirmed = Step[None, Unconfirmed]{Name: ".find_unconfirmed", Budget: spec.StepPrepare, do: (*session).findUnconfirmed}
 
 	ChooseHeld    = Step[string, Chosen]{Name: ".choose_held", Budget: spec.StepPrepare, needsLasting: true, do: (*session).chooseHeld}
@@ -87,7 +90,7 @@ func Register(env Env, light, heavy worker.ActivityRegistry) {
 		register(env Env, light, heavy worker.ActivityRegistry)
 	}{
 		Prepare, Wait, Lease, Finish,
-		Fetch, Load, Validate, Publish, Confirm, Retire, Discard, Rehearse, FindUnconfirmed,
+		Fetch, FetchAndLoad, Load, Validate, Publish, Confirm, Retire, Discard, Rehearse, FindUnconfirmed,
 		ChooseHeld, ChooseEarlier, Reject, RollBack, Compare,
 		Sift, BuildIndex, Warm,
 		OpenScan, FetchChunk, ValidateChunk, WriteChunk, ConfirmChunk, Advance, RehearseScan, ReconcileTags,

@@ -80,6 +80,9 @@ func (s *session) writeDocuments(ctx context.Context, index string, seq int64, d
 }
 
 func (s *session) fitsThrottle(v *catalog.Version) error {
+	if s.pipeline.LoadsInFetch() {
+		return s.pipeline.Throttle.Fits(v.Size.Rows, s.pipeline.BudgetFor(spec.StepFetch).Attempt, "budget.fetch.attempt")
+	}
 	return s.pipeline.Throttle.Fits(v.Size.Rows, s.pipeline.BudgetFor(spec.StepLoad).Total, "budget.load.total")
 }
 

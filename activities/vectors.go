@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/dustin/go-humanize"
@@ -52,29 +53,33 @@ func spaceOf(v *catalog.Version) spec.Space {
 
 func (vectorsKind) rule(v *catalog.Version) rule { return vectors.NewRule(v).Conform }
 
-// siftVectors finds the rows that a later one with the same id supersedes.
 func (s *session) siftVectors(ctx context.Context, id string) (None, error) {
 	_, j, err := s.candidate(ctx, id)
 	if err != nil {
 		return None{}, err
 	}
-	entry := s.ledger.Load(id)
+	return None{}, vectorsKind{s}.findDuplicates(ctx, j)
+}
+
+// findDuplicates notes the rows that a later one with the same id supersedes.
+func (k vectorsKind) findDuplicates(ctx context.Context, j job) error {
+	entry := k.ledger.Load(j.version.ID)
 	if _, err := entry.Sifted(ctx); err == nil {
-		return None{}, nil // the load is being resumed
+		return nil // the load is being resumed
 	}
 	var superseded roaring64.Bitmap
-	sifted, err := s.sift(ctx, j, commitNothing, sifter{superseded: func(position int64) { superseded.Add(uint64(position)) }})
+	sifted, err := k.sift(ctx, j, commitNothing, sifter{superseded: func(position int64) { superseded.Add(uint64(position)) }})
 	if err != nil {
-		return None{}, err
+		return err
 	}
 	superseded.RunOptimize()
 	if sifted.Superseded, err = superseded.ToBytes(); err != nil {
-		return None{}, err
+		return err
 	}
-	return None{}, entry.SaveSifted(ctx, sifted)
+	return entry.SaveSifted(ctx, sifted)
 }
 
-// sifted returns what siftVectors found, and a test for the rows that are to be passed over.
+// sifted returns what findDuplicates found, and a test for the rows that are to be passed over.
 func (k vectorsKind) sifted(ctx context.Context, j job) (ledger.Sifted, func(record.Row) bool, error) {
 	var superseded roaring64.Bitmap
 	sifted, err := k.ledger.Load(j.version.ID).Sifted(ctx)
@@ -142,7 +147,7 @@ func (s *session) buildIndex(ctx context.Context, id string) (None, error) {
 
 func (k vectorsKind) prove(ctx context.Context, j job, load *checks.Load) (proof, error) {
 	v, store := j.version, k.stores.Vectors
-	sifted, superseded, err := k.sifted(ctx, j)
+	sifted, _, err := k.sifted(ctx, j)
 	if err != nil {
 		return proof{}, err
 	}
@@ -159,7 +164,12 @@ func (k vectorsKind) prove(ctx context.Context, j job, load *checks.Load) (proof
 	if err != nil {
 		return proof{}, err
 	}
-	recall, err := k.scanExactly(ctx, j, load.Probes, superseded)
+	nearest, err := k.scanExactly(ctx, j)
+	if err != nil {
+		return proof{}, err
+	}
+	k.report(receipt.Progress{Doing: "measuring recall"})
+	recall, err := store.Recall(ctx, v, nearest, k.pipeline.Validate.MinRecall)
 	if err != nil {
 		return proof{}, err
 	}
@@ -173,27 +183,46 @@ func (k vectorsKind) prove(ctx context.Context, j job, load *checks.Load) (proof
 	return proof{keys: count.Rows, findings: findings}, err
 }
 
-// scanExactly reads the source once more, for the true neighbours of some queries and for the emergency sample.
-func (k vectorsKind) scanExactly(ctx context.Context, j job, probes []checks.Probe, superseded func(record.Row) bool) (checks.Finding, error) {
-	v, store := j.version, k.stores.Vectors
-	k.report(receipt.Progress{Doing: "measuring recall"})
-	recall, err := store.NewRecall(ctx, v, probes)
+// scanExactly reads the source once more, for the true neighbours of some sampled rows and for the emergency sample.
+// It does so once for a version, and from then on needs no source.
+func (k vectorsKind) scanExactly(ctx context.Context, j job) ([]checks.Nearest, error) {
+	v, entry := j.version, k.ledger.Load(j.version.ID)
+	sifted, superseded, err := k.sifted(ctx, j)
+	if err != nil || sifted.Scanned {
+		return sifted.Nearest, err
+	}
+	samples, err := entry.Samples(ctx)
 	if err != nil {
-		return checks.Finding{}, err
+		return nil, err
+	}
+	samples = slices.DeleteFunc(samples, func(s checks.Sample) bool { return superseded(record.Row{Position: s.Position}) })
+	exact, column := vectors.NewExactScan(v.Vector.Space.Metric), v.Schema.Index(v.Vector.Column)
+	queries := min(len(samples), vectors.RecallQueries)
+	for i := range queries {
+		sample := samples[i*len(samples)/queries]
+		values, err := record.Unpack(string(sample.Packed), v.Schema)
+		if err != nil {
+			return nil, err
+		}
+		exact.Ask(sample.Key, values[column].AppendVector(nil))
 	}
 	var vector []float32
-	sampler, column := vectors.NewSampler(v), v.Schema.Index(v.Vector.Column)
+	sampler := vectors.NewSampler(v)
 	err = k.scan(ctx, j, commitNothing, func(row record.Row) {
 		if !superseded(row) {
 			vector = row.Values[column].AppendVector(vector[:0])
-			recall.Add(row.Key, vector)
+			exact.Add(row.Key, vector)
 			sampler.Add(row, vector)
 		}
 	})
 	if err != nil {
-		return checks.Finding{}, err
+		return nil, err
 	}
-	return recall.Finding(k.pipeline.Validate.MinRecall), store.SaveSample(ctx, v.ID, sampler)
+	if err := k.stores.Vectors.SaveSample(ctx, v.ID, sampler); err != nil {
+		return nil, err
+	}
+	sifted.Scanned, sifted.Nearest = true, exact.Nearest()
+	return sifted.Nearest, entry.SaveSifted(ctx, sifted)
 }
 
 // warm loads a checked version and searches it, so that no switch comes before a search has worked.

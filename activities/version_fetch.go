@@ -54,14 +54,28 @@ type Fetched struct {
 	Failed   checks.Findings `json:"failed,omitempty"`
 	Tasks    []LoadTask      `json:"tasks,omitempty"`
 	Warnings []string        `json:"warnings,omitempty"`
+	// Writing and Written are set, in place of Tasks, if the step has loaded the candidate itself.
+	Writing time.Time `json:"writing,omitzero"`
+	Written time.Time `json:"written,omitzero"`
 }
+
+// Filled reports whether the candidate has all its rows already.
+func (f Fetched) Filled() bool { return !f.Written.IsZero() }
 
 // fetch finds the input and, unless a version of it exists, plans its load and opens a candidate.
 func (s *session) fetch(ctx context.Context, opts FetchOptions) (Fetched, error) {
-	src, in, c, err := s.find(ctx, opts, s.ledger.Spool())
+	if s.pipeline.LoadsInFetch() {
+		return s.fetchAndLoad(ctx, opts)
+	}
+	src, in, c, err := s.find(ctx, opts, nil)
 	if err != nil {
 		return Fetched{}, err
 	}
+	return s.openCandidate(ctx, opts, src, in, c)
+}
+
+// openCandidate returns the version that exists of an input, or else a candidate with its plan.
+func (s *session) openCandidate(ctx context.Context, opts FetchOptions, src source.Source, in source.Input, c *stores.Standing) (Fetched, error) {
 	origin, err := s.identify(ctx, src, in, &c.Catalog)
 	if err != nil {
 		return Fetched{}, err

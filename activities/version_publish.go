@@ -69,10 +69,14 @@ type Discarded struct {
 	Untouched bool `json:"untouched,omitempty"`
 }
 
+// discard gives up a version or, with no id, whatever a failed fetch had begun to load.
 func (s *session) discard(ctx context.Context, id string) (Discarded, error) {
 	// What the run had left at its first end, such as a held version, stays.
 	if s.revived(ctx) {
 		return Discarded{Untouched: true}, nil
+	}
+	if id == "" {
+		return Discarded{Untouched: true}, s.dropLoads(ctx)
 	}
 	return s.discardAs(ctx, id, s.run.Leased.Turn)
 }

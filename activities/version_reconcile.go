@@ -36,7 +36,7 @@ func (s *session) compareVersion(ctx context.Context, _ None) (Reconciled, error
 	if err != nil {
 		return Reconciled{}, err
 	}
-	defer remove() //nolint:errcheck // it is a temporary folder
+	defer remove() //nolint:errcheck // it is a temporary file
 	src, in, c, err := s.find(ctx, FetchOptions{}, spool)
 	if err != nil {
 		return Reconciled{}, err

@@ -23,7 +23,7 @@ func (s *session) rehearse(ctx context.Context, opts FetchOptions) (Rehearsed, e
 	if err != nil {
 		return Rehearsed{}, err
 	}
-	defer remove() //nolint:errcheck // it is a temporary folder
+	defer remove() //nolint:errcheck // it is a temporary file
 	src, in, c, err := s.find(ctx, opts, spool)
 	if err != nil {
 		return Rehearsed{}, err

@@ -45,7 +45,7 @@ func (s *session) candidate(ctx context.Context, id string) (_ *stores.Standing,
 	if j.plan, err = s.ledger.Load(id).Plan(ctx); err != nil {
 		return nil, j, err
 	}
-	j.source, err = intake.Reopen(s.env.Config, s.pipeline, s.ledger.Spool())
+	j.source, err = intake.Reopen(s.env.Config, s.pipeline, nil)
 	return c, j, err
 }
 

@@ -14,11 +14,13 @@ func Vectors(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
 }
 
 // buildCollection finds the duplicate ids, inserts the other rows, and has Milvus index and load them.
-func (r *run) buildCollection(tasks []activities.LoadTask) error {
-	if _, err := call(r, activities.Sift, r.receipt.Version); err != nil {
-		return err
+func (r *run) buildCollection(fetched activities.Fetched) error {
+	if !fetched.Filled() {
+		if _, err := call(r, activities.Sift, r.receipt.Version); err != nil {
+			return err
+		}
 	}
-	if err := r.load(tasks); err != nil {
+	if err := r.load(fetched); err != nil {
 		return err
 	}
 	_, err := call(r, activities.BuildIndex, r.receipt.Version)

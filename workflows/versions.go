@@ -48,7 +48,7 @@ func (r *run) publishInput(opts activities.FetchOptions) error {
 	if err := r.takeLease(); err != nil {
 		return err
 	}
-	fetched, err := call(r, activities.Fetch, opts)
+	fetched, err := r.fetch(opts)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (r *run) publishInput(opts activities.FetchOptions) error {
 	if r.Pipeline.Kind == spec.Vectors {
 		fill = r.buildCollection
 	}
-	if err := fill(fetched.Tasks); err != nil {
+	if err := fill(fetched); err != nil {
 		return err
 	}
 	validated, err := call(r, activities.Validate, activities.Validation{Version: fetched.Version, AllowOlder: opts.AllowOlder})
@@ -80,8 +80,24 @@ func (r *run) publishInput(opts activities.FetchOptions) error {
 	return r.publish(false)
 }
 
+func (r *run) fetch(opts activities.FetchOptions) (activities.Fetched, error) {
+	if !r.Pipeline.LoadsInFetch() {
+		return call(r, activities.Fetch, opts)
+	}
+	fetched, err := call(r, activities.FetchAndLoad, opts)
+	if err != nil {
+		r.abandon = workflow.GetVersion(r.ctx, "discard-after-fetch", workflow.DefaultVersion, 1) == 1
+	}
+	return fetched, err
+}
+
 // load runs the tasks side by side, on whichever workers take them, and stops at the first failure.
-func (r *run) load(tasks []activities.LoadTask) error {
+func (r *run) load(fetched activities.Fetched) error {
+	if fetched.Filled() {
+		r.receipt.Times.Writing, r.receipt.Times.Written = fetched.Writing, fetched.Written
+		return nil
+	}
+	tasks := fetched.Tasks
 	ctx, cancel := workflow.WithCancel(r.ctx)
 	defer cancel()
 	r.receipt.Times.Writing = now(ctx)

@@ -79,7 +79,8 @@ func Open(cfg *config.Config, p spec.Pipeline, live *catalog.Version, spool snap
 	return shaper.Source(times.Source(snapshot.New(feed, want, shaper.Zone, spool))), err
 }
 
-// Reopen returns a source that can open and verify what was planned. It needs no secrets but an object store's.
+// Reopen returns a source that can verify what was planned, and open it if that is a file or is in spool.
+// It needs no secrets but an object store's.
 func Reopen(cfg *config.Config, p spec.Pipeline, spool snapshot.Spool) (source.Source, error) {
 	shaper, err := shaperOf(p)
 	if err != nil {

@@ -17,6 +17,9 @@ type Sifted struct {
 	FirstDuplicate string `json:"first_duplicate,omitempty"`
 	// Superseded has their positions as a roaring bitmap, for a load of vectors to pass over.
 	Superseded []byte `json:"superseded,omitempty"`
+	// Scanned says that the vectors' exact scan is done, and Nearest is what it found.
+	Scanned bool             `json:"scanned,omitempty"`
+	Nearest []checks.Nearest `json:"nearest,omitempty"`
 
 	// Filtered counts the rows beyond the top of their list, Lists the lists, and Probes are some of those.
 	Filtered int64          `json:"filtered,omitempty"`

@@ -76,6 +76,8 @@ type Query struct {
 	// Snapshot asks for every row whatever its cursor, as of one moment where the source can do that.
 	// Such a scan is never resumed.
 	Snapshot bool
+	// AnyOrder lets a snapshot whose keys are unique be read in several parts at once.
+	AnyOrder bool
 	// Keys, if set, lets a snapshot leave out the rows with other keys. Each has a value for each key column.
 	Keys [][]string
 	// After is the Resume of the last page that was dealt with, or nil to begin.

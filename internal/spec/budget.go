@@ -97,6 +97,11 @@ func (k Kind) Steps() []Step {
 	}
 }
 
+// LoadsInFetch reports whether the fetch step also fills the candidate, because only it can read that state of the source.
+func (p Pipeline) LoadsInFetch() bool {
+	return p.Kind.Versioned() && (p.Source.Database.URL != "" || p.Source.HTTP.URL != "")
+}
+
 // BudgetFor returns a step's budget, with the default for whatever the user left out.
 // A default never undercuts a bound that the user set.
 func (p Pipeline) BudgetFor(step Step) Budget {
@@ -108,6 +113,13 @@ func (p Pipeline) BudgetFor(step Step) Budget {
 	}
 	if step == StepFetch && p.Kind == Tags || p.Kind == Rules && step == StepReconcile {
 		base = medium
+	}
+	if step == StepFetch && p.LoadsInFetch() {
+		for _, part := range []Budget{p.Budget[StepSift], p.Budget[StepLoad]} {
+			base.Stall = max(base.Stall, part.Stall)
+			base.Total = max(base.Total, part.Total, part.Attempt, part.Stall)
+		}
+		base.Attempt = cmp.Or(set.Total, base.Total) // a second try starts from nothing
 	}
 	if step == StepValidate && p.Kind == Vectors {
 		base = long // it scans the whole source

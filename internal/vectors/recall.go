@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
+	"strings"
 
 	"feeder/internal/catalog"
 	"feeder/internal/checks"
@@ -13,101 +15,138 @@ import (
 )
 
 const (
-	recallDepth   = 10
-	recallQueries = 100
+	recallDepth = 10
+	// RecallQueries is how many sampled items recall is measured by.
+	RecallQueries = 100
 	// tieMargin lets an answer count that differs from the tenth nearest only by rounding.
 	tieMargin = 1e-6
 )
 
-// Recall compares an index's answers with an exact scan of the source. Its queries are the
-// vectors of sampled items, and an item is no neighbour of itself. Answers are judged by their
-// distance as the scan finds it, so one of several equal vectors is as good as another.
-type Recall struct {
-	metric  spec.Metric
-	unit    bool
-	queries []recallQuery
+// ExactScan finds the true neighbours of some items among the rows of a source. An item is no neighbour of itself.
+type ExactScan struct {
+	gauge   gauge
+	queries []exactQuery
 	scratch []float32
 }
 
-type recallQuery struct {
-	key    string
-	vector []float32
-	// answered has the index's answers, each with its true score once the scan has passed it.
-	answered map[string]float32
-	nearest  *topn.Best[float32]
+type exactQuery struct {
+	key     string
+	vector  []float32
+	nearest *topn.Best[neighbour]
 }
 
-// NewRecall puts queries, chosen among the probes, to a loaded version. Then Add must see each of its rows.
-func (s *Store) NewRecall(ctx context.Context, v *catalog.Version, probes []checks.Probe) (*Recall, error) {
-	keys := checks.Keys(checks.Spread(probes, recallQueries))
-	if len(keys) == 0 {
-		return &Recall{}, nil
-	}
-	queries, err := s.vectorsOf(ctx, v, keys)
-	if err != nil {
-		return nil, err
-	}
-	answers, err := s.search(ctx, v, milvus.Query{Vectors: queries, Limit: recallDepth + 1, Strong: true})
-	if err != nil {
-		return nil, err
-	}
-	return newRecall(v.Vector.Space.Metric, keys, queries, answers), nil
+type neighbour struct {
+	key   string
+	score float32
 }
 
-func newRecall(metric spec.Metric, keys []string, queries [][]float32, answers [][]milvus.Hit) *Recall {
-	r := &Recall{metric: metric}
-	if metric == spec.Cosine {
-		r.metric, r.unit = spec.InnerProduct, true
-	}
-	for i, key := range keys {
-		q := recallQuery{key: key, vector: queries[i], answered: map[string]float32{}}
-		q.nearest = topn.New(recallDepth, func(a, b float32) int { return cmp.Compare(b, a) })
-		if r.unit {
-			normalise(q.vector)
-		}
-		for _, hit := range answers[i] {
-			if hit.Key != key && len(q.answered) < recallDepth {
-				q.answered[hit.Key] = float32(math.Inf(-1))
-			}
-		}
-		r.queries = append(r.queries, q)
-	}
-	return r
+// NewExactScan returns a scan with no queries.
+func NewExactScan(metric spec.Metric) *ExactScan { return &ExactScan{gauge: gauge{metric}} }
+
+// Ask adds a query, and keeps its vector. All must come before the first row.
+func (e *ExactScan) Ask(key string, vector []float32) {
+	nearest := topn.New(recallDepth, func(a, b neighbour) int { return cmp.Compare(b.score, a.score) })
+	e.queries = append(e.queries, exactQuery{key: key, vector: e.gauge.prepare(vector), nearest: nearest})
 }
 
 // Add takes one row of the source.
-func (r *Recall) Add(key string, vector []float32) {
-	if r.unit {
-		r.scratch = append(r.scratch[:0], vector...)
-		vector = r.scratch
+func (e *ExactScan) Add(key string, vector []float32) {
+	e.scratch = e.gauge.prepare(append(e.scratch[:0], vector...))
+	for _, q := range e.queries {
+		found := neighbour{score: e.gauge.score(q.vector, e.scratch)}
+		if q.nearest.Admits(found) && key != q.key {
+			found.key = strings.Clone(key)
+			q.nearest.Add(found)
+		}
+	}
+}
+
+// Nearest returns what was found for each query.
+func (e *ExactScan) Nearest() []checks.Nearest {
+	all := make([]checks.Nearest, len(e.queries))
+	for i, q := range e.queries {
+		all[i].Key = q.key
+		for _, found := range q.nearest.Sorted() {
+			all[i].Neighbours = append(all[i].Neighbours, found.key)
+			all[i].Farthest = math.Float32bits(found.score)
+		}
+	}
+	return all
+}
+
+// A gauge scores pairs of vectors that it has prepared.
+type gauge struct{ metric spec.Metric }
+
+// prepare may change the vector in place.
+func (g gauge) prepare(vector []float32) []float32 {
+	if g.metric == spec.Cosine {
 		normalise(vector)
 	}
-	for _, q := range r.queries {
-		score := Nearness(r.metric, q.vector, vector)
-		// What is too far to be admitted even with the margin cannot count, so most rows need no lookup.
-		if !q.nearest.Admits(score+2*margin(score)) || key == q.key {
+	return vector
+}
+
+func (g gauge) score(a, b []float32) float32 {
+	if g.metric == spec.Cosine {
+		return Nearness(spec.InnerProduct, a, b)
+	}
+	return Nearness(g.metric, a, b)
+}
+
+// Recall reports the share of the true neighbours that a loaded version's index finds.
+func (s *Store) Recall(ctx context.Context, v *catalog.Version, truth []checks.Nearest, least *spec.Share) (checks.Finding, error) {
+	if len(truth) == 0 {
+		return checks.Recall(0, 0, 0, least), nil
+	}
+	keys := make([]string, len(truth))
+	for i, nearest := range truth {
+		keys[i] = nearest.Key
+	}
+	read := func(keys []string) ([][]float32, error) { return s.vectorsOf(ctx, v, keys) }
+	queries, err := read(keys)
+	if err != nil {
+		return checks.Finding{}, err
+	}
+	answers, err := s.search(ctx, v, milvus.Query{Vectors: queries, Limit: recallDepth + 1, Strong: true})
+	if err != nil {
+		return checks.Finding{}, err
+	}
+	var found, all int64
+	for i, nearest := range truth {
+		right, err := gauge{v.Vector.Space.Metric}.countRight(nearest, queries[i], answers[i], read)
+		if err != nil {
+			return checks.Finding{}, err
+		}
+		found += right
+		all += int64(len(nearest.Neighbours))
+	}
+	return checks.Recall(found, all, len(truth), least), nil
+}
+
+// countRight counts the answers that are true neighbours. It reads the vectors of the others, as one that is equally near is as good.
+func (g gauge) countRight(truth checks.Nearest, query []float32, hits []milvus.Hit, read func([]string) ([][]float32, error)) (int64, error) {
+	var answered, others []string
+	for _, hit := range hits {
+		if hit.Key == truth.Key || len(answered) == recallDepth || slices.Contains(answered, hit.Key) {
 			continue
 		}
-		q.nearest.Add(score)
-		if _, ok := q.answered[key]; ok {
-			q.answered[key] = score
+		answered = append(answered, hit.Key)
+		if !slices.Contains(truth.Neighbours, hit.Key) {
+			others = append(others, hit.Key)
 		}
 	}
+	right := int64(len(answered) - len(others))
+	if len(others) == 0 || len(truth.Neighbours) == 0 {
+		return right, nil
+	}
+	vectors, err := read(others)
+	query = g.prepare(query)
+	farthest := math.Float32frombits(truth.Farthest)
+	for _, vector := range vectors {
+		if g.score(query, g.prepare(vector)) >= farthest-margin(farthest) {
+			right++
+		}
+	}
+	return right, err
 }
 
 func margin(score float32) float32 { return max(score, -score)*tieMargin + math.SmallestNonzeroFloat32 }
-
-// Finding reports the share of the true neighbours that the index found.
-func (r *Recall) Finding(least *spec.Share) checks.Finding {
-	var found, all int64
-	for _, q := range r.queries {
-		nearest := q.nearest.Sorted()
-		all += int64(len(nearest))
-		for _, score := range q.answered {
-			if last := len(nearest) - 1; last >= 0 && score >= nearest[last]-margin(nearest[last]) {
-				found++
-			}
-		}
-	}
-	return checks.Recall(found, all, len(r.queries), least)
-}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"feeder/internal/catalog"
+	"feeder/internal/checks"
 	"feeder/internal/milvus"
 	"feeder/internal/record"
 	"feeder/internal/spec"
@@ -45,23 +46,40 @@ func TestRecallCountsTiesAndNotTheQueryItself(t *testing.T) {
 		return []float32{float32(n), 1}
 	}
 	for answers, want := range map[string]string{
-		"0 1 2 3 4 5 6 7 8 9 10":  "1.000",
-		"0 1 2 3 4 5 6 7 8 9 12":  "1.000",
-		"1 2 3 4 5 6 7 8 9 13 10": "0.900",
-		"0 1 2 3 4 5 6 7 x 20 30": "0.700",
-		"0 1 1 1 1 1 1 1 1 1 1":   "0.100",
-		"0":                       "0.000",
+		"0 1 2 3 4 5 6 7 8 9 10":   "1.000",
+		"0 1 2 3 4 5 6 7 8 9 12":   "1.000",
+		"0 1 2 3 4 5 6 7 8 9 11":   "1.000",
+		"1 2 3 4 5 6 7 8 9 13 10":  "0.900",
+		"0 1 2 3 4 5 6 7 15 20 30": "0.700",
+		"0 1 1 1 1 1 1 1 1 1 1":    "0.100",
+		"0":                        "0.000",
 	} {
 		var hits []milvus.Hit
 		for key := range strings.FieldsSeq(answers) {
 			hits = append(hits, milvus.Hit{Key: key})
 		}
-		r := newRecall(spec.L2, []string{"0"}, [][]float32{place(0)}, [][]milvus.Hit{hits})
+		exact := NewExactScan(spec.L2)
+		exact.Ask("0", place(0))
 		for n := range 60 {
 			n = n * 7 % 60
-			r.Add(strconv.Itoa(n), place(n))
+			exact.Add(strconv.Itoa(n), place(n))
 		}
-		if f := r.Finding(new(spec.Share(0.95))); !strings.Contains(f.Found, want) || f.Failed != (want != "1.000") {
+		truth := exact.Nearest()[0]
+		right, err := gauge{spec.L2}.countRight(truth, place(0), hits, func(keys []string) (vectors [][]float32, _ error) {
+			for _, key := range keys {
+				n, err := strconv.Atoi(key)
+				if err != nil {
+					return nil, err
+				}
+				vectors = append(vectors, place(n))
+			}
+			return vectors, nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		f := checks.Recall(right, int64(len(truth.Neighbours)), 1, new(spec.Share(0.95)))
+		if !strings.Contains(f.Found, want) || f.Failed != (want != "1.000") {
 			t.Errorf("answers %s: %v (failed: %t), want %s", answers, f, f.Failed, want)
 		}
 	}

@@ -24,7 +24,11 @@ type Feed struct {
 	dialect dialect
 	name    string
 	// from is the table or subquery under the alias that column expressions use.
-	from     string
+	from string
+	// table is quoted, and empty for a query. It is read in ranges if it has splitBytes on disk.
+	table      string
+	splitBytes int64
+
 	cursor   string
 	zone     *time.Location
 	pageRows int
@@ -59,7 +63,8 @@ func New(src spec.Source, url string, cursorColumn string) (*Feed, error) {
 	case (table == "") == (query == ""):
 		return nil, fault.Config.Errorf("a database source needs one of table and query")
 	case table != "":
-		f.name, f.from = table, f.dialect.syntax().table(table)
+		f.name, f.table = table, f.dialect.syntax().table(table)
+		f.from, f.splitBytes = f.table, defaultSplitBytes
 	default:
 		f.name = "query on " + address.Host + address.Path
 		if f.from, err = f.dialect.syntax().subquery(query); err != nil {
@@ -110,7 +115,7 @@ func (f *Feed) Scan(ctx context.Context, q source.Query) iter.Seq2[*source.Page,
 				return err
 			}
 			if q.Snapshot {
-				return f.snapshot(ctx, s, l, q.Keys, emit)
+				return f.snapshot(ctx, s, l, q, emit)
 			}
 			return f.scanWindow(ctx, s, l, q, emit)
 		})
@@ -137,18 +142,43 @@ func (f *Feed) open(ctx context.Context, use func(session, []column) error) erro
 	return use(s, columns)
 }
 
-// snapshot streams one statement, so that every row is of the same moment.
-func (f *Feed) snapshot(ctx context.Context, s session, l *layout, keys [][]string, emit func(*source.Page) error) error {
+// snapshot reads every row as of one moment: in one statement, or in ranges that share their transaction's snapshot.
+func (f *Feed) snapshot(ctx context.Context, s session, l *layout, q source.Query, emit func(*source.Page) error) error {
+	at := place{Phase: finished}
+	number := func(page *source.Page) error {
+		for i := range page.Rows {
+			page.Rows[i].Position += at.Rows
+		}
+		for i := range page.Rejects {
+			page.Rejects[i].Position += at.Rows
+		}
+		at.Rows += int64(page.Len())
+		page.Resume = at.encode()
+		return emit(page)
+	}
+	if pg, ok := s.(postgresSession); ok && q.AnyOrder && len(q.Keys) == 0 && f.table != "" && l.keys > 0 {
+		parts, err := f.split(ctx, pg, l)
+		if err != nil {
+			return err
+		}
+		if len(parts.ranges) > 0 {
+			return f.readRanges(ctx, s, l, parts, number)
+		}
+	}
+	return f.stream(ctx, s, l, selection{among: l.among(q.Keys)}, number)
+}
+
+// stream reads the layout's columns in one statement. The positions of each page count from 1.
+func (f *Feed) stream(ctx context.Context, s session, l *layout, sel selection, emit func(*source.Page) error) error {
 	var page source.Page
 	var pending rawPage
-	at := place{Phase: finished}
 	flush := func() error {
-		l.fill(&page, pending.rows, at.Rows)
-		at.Rows += int64(len(pending.rows))
-		page.Resume, pending = at.encode(), rawPage{}
+		l.fill(&page, pending.rows, 0)
+		pending = rawPage{}
 		return emit(&page)
 	}
-	err := s.query(ctx, f.statement(selection{columns: expressions(l.read), among: l.among(keys)}), func(r row) error {
+	sel.columns = expressions(l.read)
+	err := s.query(ctx, f.statement(sel), func(r row) error {
 		if pending.add(r, l.size(r)); pending.full(f.pageRows) {
 			return flush()
 		}

@@ -15,6 +15,9 @@ import (
 
 // Opener reads from the spool. It does not touch the feed.
 func (s *Source) Opener(plan source.Plan) (source.Opener, error) {
+	if s.spool == nil {
+		return nil, fault.Refused.Errorf("the copy of %s that this run had made is gone, so its load cannot go on; start a new run", plan.Input.Name)
+	}
 	return reporting{Source: s}.Opener(plan)
 }
 

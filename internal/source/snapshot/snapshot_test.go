@@ -45,7 +45,7 @@ func TestOneSchemaIsSettledOverAllPages(t *testing.T) {
 		"movies row 2 [r]: before", "movies row 4 []: after",
 		"movies row 5 [c]: n 9007199254740993 would lose digits as a float",
 	})
-	equal(t, f.queries, []source.Query{{Head: source.Head{Name: "movies", Detail: []byte("private")}, Want: byID, Snapshot: true}})
+	equal(t, f.queries, []source.Query{{Head: source.Head{Name: "movies", Detail: []byte("private")}, Want: byID, Snapshot: true, AnyOrder: true}})
 }
 
 func TestHeldTypesWinBetweenNumbersAndOverNulls(t *testing.T) {

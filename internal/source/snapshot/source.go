@@ -27,7 +27,7 @@ type Source struct {
 var _ source.Source = (*Source)(nil)
 
 // New returns a source that scans feed with want. Zone is that of times which state none.
-// Open uses only the zone and the spool.
+// Opener uses only the zone and the spool, and fails if that is nil.
 func New(feed source.Feed, want source.Want, zone *time.Location, spool Spool) *Source {
 	return &Source{feed: feed, want: want, zone: zone, spool: spool}
 }
@@ -88,7 +88,7 @@ func (s *Source) capture(ctx context.Context, in source.Input, progress source.P
 	if s.last != nil && s.last.id == in.Stamp {
 		return s.last, nil
 	}
-	q := source.Query{Want: s.want, Snapshot: true}
+	q := source.Query{Want: s.want, Snapshot: true, AnyOrder: true}
 	if err := json.Unmarshal([]byte(in.Path), &q.Head); err != nil {
 		return nil, fmt.Errorf("decode the head of %s: %w", in.Name, err)
 	}
