@@ -258,6 +258,12 @@ func (s *State) Advance(p spec.Pipeline, chunk *Chunk, now time.Time) error {
 	if watermark.Before(reached) {
 		reached = watermark
 	}
+	// A time shows whether its row changed during the scan. An integer from an API does not, and may be above one that was missed.
+	_, isNumber := reached.Number()
+	s.Unsettled = isNumber && p.Source.HTTP.URL != "" && !watermark.Comparable(reached)
+	if s.Earlier = (source.Mark{}); s.Unsettled {
+		s.Earlier = s.Cursor
+	}
 	s.Cursor, s.Failures = s.Cursor.Later(reached), Failures{}
 	s.Typed = s.Cursor
 	if done.Head.Blocked == "" {

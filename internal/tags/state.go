@@ -32,6 +32,9 @@ type State struct {
 	Cursor source.Mark `json:"cursor,omitzero"`
 	// Typed is the last cursor that the source gave. It outlasts a reset, to tell a time from an integer.
 	Typed source.Mark `json:"typed,omitzero"`
+	// Unsettled says that rows may have changed unseen during the last scan, with any value above Earlier, the cursor before it.
+	Unsettled bool        `json:"unsettled,omitempty"`
+	Earlier   source.Mark `json:"earlier,omitzero"`
 	// Floor is a value that an operator has told the overlap not to reach behind.
 	Floor source.Mark `json:"floor,omitzero"`
 	// Covers is the time that the index's data reaches to, by the source's clock.

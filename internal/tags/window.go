@@ -55,6 +55,9 @@ func suits(first source.Mark, p spec.Pipeline) error {
 // Lower returns the inclusive lower bound of the next ordinary run, or none if that is a full scan.
 func (s *State) Lower(c spec.Cursor) (source.Mark, error) {
 	lower, err := overlapped(s.Cursor, c)
+	if s.Unsettled && (s.Earlier.IsZero() || s.Earlier.Before(lower)) {
+		lower = s.Earlier
+	}
 	if lower.Before(s.Floor) {
 		lower = s.Floor
 	}
@@ -108,4 +111,5 @@ func (s *State) SetCursor(p spec.Pipeline, indexUUID string, to source.Mark, ski
 func (s *State) ResetCursor() {
 	s.Cursor, s.Floor, s.Scanned, s.Scan, s.Held, s.Failures = source.Mark{}, source.Mark{}, time.Time{}, nil, nil, Failures{}
 	s.Spent, s.Rebuild = Spent{}, false
+	s.Unsettled, s.Earlier = false, source.Mark{}
 }
