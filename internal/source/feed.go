@@ -78,6 +78,8 @@ type Query struct {
 	Snapshot bool
 	// AnyOrder lets a snapshot whose keys are unique be read in several parts at once.
 	AnyOrder bool
+	// Identity is the path of a record's id, where that is nested and so cannot be Want.Key.
+	Identity string
 	// Keys, if set, lets a snapshot leave out the rows with other keys. Each has a value for each key column.
 	Keys [][]string
 	// After is the Resume of the last page that was dealt with, or nil to begin.

@@ -90,7 +90,7 @@ func (f *Feed) Scan(ctx context.Context, q source.Query) iter.Seq2[*source.Page,
 		}
 		s := scan{feed: f, at: at, snapshot: q.Snapshot, decoder: newDecoder(q.Want, at.Columns, f.zone), yield: yield}
 		if q.Snapshot {
-			s.roll = newRoll(q.Want.Key)
+			s.roll = newRoll(q)
 		} else {
 			s.lower = q.Lower
 		}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/tidwall/gjson"
 	"github.com/zeebo/xxh3"
+
+	"feeder/internal/source"
 )
 
 // A roll has the keys that a snapshot has read. An edit can move a record from the pages to come into those already
@@ -20,11 +22,14 @@ type roll struct {
 }
 
 // newRoll returns nil unless records have a key.
-func newRoll(paths []string) *roll {
-	if len(paths) == 0 {
-		return nil
+func newRoll(q source.Query) *roll {
+	switch {
+	case len(q.Want.Key) > 0:
+		return &roll{paths: q.Want.Key}
+	case q.Identity != "":
+		return &roll{paths: []string{q.Identity}}
 	}
-	return &roll{paths: paths}
+	return nil
 }
 
 // keyOf returns false for a record that lacks a part of its key.

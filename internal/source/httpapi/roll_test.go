@@ -86,3 +86,14 @@ func TestASnapshotIsReadAgainOnlyAsFarAsItsOrderCallsFor(t *testing.T) {
 		})
 	}
 }
+
+func TestASnapshotGoesByANestedID(t *testing.T) {
+	f := simulate(t, byToken, script(
+		`{"data":[{"rule":{"id":1}}],"meta":{"next":"2"}}`, `{"data":[]}`,
+		`{"data":[{"rule":{"id":2}},{"rule":{"id":1,"edited":true}}]}`,
+	))
+	got := read(t, f, source.Query{Snapshot: true, Identity: "rule.id"}, false)
+	equal(t, got.err, nil)
+	equal(t, len(got.rows), 2)
+	equal(t, strings.Contains(strings.Join(got.rows, ""), "edited"), false)
+}
