@@ -157,6 +157,9 @@ func (f *Folders) applyAs(ctx context.Context, p *plan, v *view, trail *features
 	if err != nil {
 		return err
 	}
+	if err := planned.CheckStatedRows(); err != nil {
+		return err
+	}
 	first := v == p.views[0]
 	if first {
 		if err := f.Ledger.RemoveStreamLettersOf(ctx, in.Partition); err != nil {
