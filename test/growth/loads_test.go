@@ -19,6 +19,10 @@ func loadCases() []benchmark {
 	rowsFrom := func(from source) func(*site, int) {
 		return func(s *site, n int) { s.loadFeatures(from, users(n, 10, 40)) }
 	}
+	// With few rows, what is done once for each column stands out.
+	wideFrom := func(from source) func(*site, int) {
+		return func(s *site, n int) { s.loadFeatures(from, users(50, n, 40)) }
+	}
 	return []benchmark{
 		{"features-parquet-rows", 100_000, streams, rowsFrom(parquetFile)},
 		{"features-csv-rows", 100_000, streams, rowsFrom(csvFile)},
@@ -33,6 +37,9 @@ func loadCases() []benchmark {
 		{"features-parquet-parts", 300, streams, func(s *site, n int) { s.loadFeatures(inParts(100, parquetFile), users(100*n, 3, 40)) }},
 		{"features-parquet-columns", 200, streams, func(s *site, n int) { s.loadFeatures(parquetFile, users(5000, n, 40)) }},
 		{"features-csv-columns", 200, streams, func(s *site, n int) { s.loadFeatures(csvFile, users(5000, n, 40)) }},
+		{"features-wide-parquet-columns", 900, flat{}, wideFrom(parquetFile)},
+		{"features-wide-csv-columns", 900, flat{}, wideFrom(csvFile)},
+		{"features-wide-jsonl-columns", 900, flat{}, wideFrom(jsonLines)},
 		{"features-jsonl-rowsize", 20_000, streams, func(s *site, n int) { s.loadFeatures(jsonLines, users(1000, 3, n)) }},
 		{"features-csv-pipelines", 4, streams, (*site).loadPipelines},
 		{"features-republish-rows", 50_000, streams, (*site).republish},
