@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -43,23 +44,22 @@ func (s *session) pull(ctx context.Context, req Pull) (Reconciled, error) {
 	if err != nil {
 		return Reconciled{}, err
 	}
+	// Nothing refers to the snapshot once it has been handed over, so that a large one is freed early.
+	name, pulledAt := snapshot.Name, snapshot.PulledAt
+	flawed, doubts := snapshot.Flawed(int(s.pipeline.Keep.DeadLetters)), s.doubts(snapshot)
 	report, err := s.stores.Rules.Reconcile(ctx, snapshot, rules.Options{
 		Limits: s.pipeline.Validate, Spacing: s.pipeline.Rules.Spacing, Topic: s.pipeline.Rules.Topic.Name, DryRun: !req.Apply,
 		Fence: int64(s.run.Leased.Turn), Progress: s.reportRows("reconciling"), Changed: s.tries.gain, Restored: restored,
 	})
 	result := reconciled(report)
-	result.Warnings = append(result.Warnings, feed.head.Warnings...)
-	if n := snapshot.Doubtful.Len(); n > 0 {
-		first := snapshot.Doubtful.First(1)[0]
-		result.Warnings = append(result.Warnings, fmt.Sprintf("%s (blocks like this: %d; see: feeder dlq list %s)", first, n, s.pipeline.Name))
-	}
-	if result.Input = snapshot.Name; err != nil || !req.Apply {
+	result.Warnings = slices.Concat(result.Warnings, feed.head.Warnings, doubts)
+	if result.Input = name; err != nil || !req.Apply {
 		return result, err
 	}
 	if err := feed.remember(ctx, report); err != nil {
 		return result, err
 	}
-	if err := s.fileInvalid(ctx, snapshot); err != nil {
+	if err := s.fileInvalid(ctx, flawed, pulledAt); err != nil {
 		return result, err
 	}
 	// Kafka cannot bring back what a snapshot has written.
@@ -74,11 +74,20 @@ func (s *session) pull(ctx context.Context, req Pull) (Reconciled, error) {
 	}
 	applied := !report.Outdated && (report.HeldID == "" || report.OnlyLiftsHeld)
 	if req.EndsGap && applied {
-		if err := s.ledger.ClearBefore(ctx, ledger.AlertGap, snapshot.PulledAt); err != nil {
+		if err := s.ledger.ClearBefore(ctx, ledger.AlertGap, pulledAt); err != nil {
 			return result, err
 		}
 	}
 	return result, nil
+}
+
+// doubts warns of the blocks whose times cannot be read.
+func (s *session) doubts(snapshot rules.Snapshot) []string {
+	first := snapshot.Doubtful.First(1)
+	if len(first) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s (blocks like this: %d; see: feeder dlq list %s)", first[0], snapshot.Doubtful.Len(), s.pipeline.Name)}
 }
 
 // checkTopic lets the rules' age count from this pull if they have all of their topic, even with no worker running.
@@ -110,14 +119,14 @@ func reconciled(report rules.Report) Reconciled {
 }
 
 // fileInvalid replaces the last snapshot's dead letters.
-func (s *session) fileInvalid(ctx context.Context, snapshot rules.Snapshot) error {
+func (s *session) fileInvalid(ctx context.Context, flawed []rules.Invalid, pulledAt time.Time) error {
 	l, keep := s.ledger.Snapshot(), s.pipeline.Keep.DeadLetters
 	if _, err := l.DropStreamLetters(ctx); err != nil {
 		return err
 	}
 	var letters []ledger.StreamLetter
-	for _, bad := range snapshot.Flawed(int(keep)) {
-		letters = append(letters, ledger.StreamLetter{Arrival: snapshot.PulledAt, DeadLetter: ledger.DeadLetter{
+	for _, bad := range flawed {
+		letters = append(letters, ledger.StreamLetter{Arrival: pulledAt, DeadLetter: ledger.DeadLetter{
 			Position: bad.Position, Place: bad.Place, Key: bad.ID, Column: bad.Column, Reason: bad.Reason, Record: bad.Record,
 		}})
 	}

@@ -15,6 +15,14 @@ func NewParts[T any](items int) Parts[T] { return make(Parts[T], 1+items/partIte
 // Add appends an item to its key's part.
 func (p Parts[T]) Add(key string, item T) { p[xxh3.HashString(key)%uint64(len(p))].Add(item) }
 
+// Len returns the number of items in all parts.
+func (p Parts[T]) Len() (items int) {
+	for _, part := range p {
+		items += part.Len()
+	}
+	return items
+}
+
 // Take returns a part and leaves it empty, so that its memory is freed once it has been read.
 func (p Parts[T]) Take(i int) List[T] {
 	part := p[i]

@@ -28,15 +28,20 @@ func latest(part packed.List[keyed]) map[string]entry {
 	return entries
 }
 
-// contents reads everything as since does, into enough parts for the store and for a snapshot of so many records.
-func (s *Store) contents(ctx context.Context, records int, progress func(entries int)) (contents, error) {
+// size returns how many entries the store has.
+func (s *Store) size(ctx context.Context) (int, error) {
 	reply, err := s.run(ctx, readState).Slice()
 	if err != nil {
-		return contents{}, s.failed("read the rules", err)
+		return 0, s.failed("read the state", err)
 	}
-	stored, _ := reply[1].(int64)
+	entries, _ := reply[1].(int64)
+	return int(entries), nil
+}
+
+// contents reads everything as since does, into so many parts.
+func (s *Store) contents(ctx context.Context, count int, progress func(entries int)) (contents, error) {
 	read := func() (contents, error) {
-		parts := packed.NewParts[keyed](max(records, int(stored)))
+		parts := make(packed.Parts[keyed], count)
 		d, err := s.scan(ctx, 0, func(page []keyed) error {
 			for _, k := range page {
 				parts.Add(k.ID, k)

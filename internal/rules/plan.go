@@ -13,6 +13,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/packed"
 	"feeder/internal/receipt"
+	"feeder/internal/rule"
 )
 
 // keepTombstones is how long a tombstone stays, at the least.
@@ -66,13 +67,13 @@ type part struct {
 	invalid map[string]bool
 }
 
-// makePlan empties stored.
-func makePlan(snap Snapshot, stored contents, o Options, advance func(int)) (*plan, error) {
+// makePlan takes records in place of the snapshot's rules. It empties them, and stored.
+func makePlan(snap Snapshot, records packed.Parts[rule.Rule], stored contents, o Options, advance func(int)) (*plan, error) {
 	if snap.AsOf.After(o.Now.Add(clockSlack)) {
 		return nil, fault.BadInput.Errorf("%s states the time %s, which is in the future", snap.Name, snap.AsOf.Format(time.RFC3339))
 	}
 	snap.PulledAt = cmp.Or(snap.PulledAt, o.Now)
-	valid, invalid := int64(snap.Rules.Len()), int64(snap.Invalid.Len())
+	valid, invalid := int64(records.Len()), int64(snap.Invalid.Len())
 	p := planner{
 		snap: snap, options: o, asOf: timeKey(snap.AsOf), horizon: timeKey(cmp.Or(snap.AsOf, snap.PulledAt)),
 		Report: Report{At: o.Now, AsOf: snap.AsOf.UTC(), PulledAt: snap.PulledAt.UTC(), Counts: receipt.Counts{
@@ -84,9 +85,7 @@ func makePlan(snap Snapshot, stored contents, o Options, advance func(int)) (*pl
 		p.Findings = checks.Findings{{Check: "as_of", Found: p.AsOf.Format(time.RFC3339) + ", older than a snapshot that has been applied, so nothing was changed"}}
 		return &plan{Report: p.Report}, nil
 	}
-	if err := p.compareAll(stored.parts, advance); err != nil {
-		return nil, err
-	}
+	p.compareAll(records, stored.parts, advance)
 	p.separateUnlisted()
 	p.settleLacked(p.lacked, p.judge(), p.ops.add)
 	if o.Restored != nil {
@@ -101,12 +100,8 @@ func makePlan(snap Snapshot, stored contents, o Options, advance func(int)) (*pl
 	return &plan{Report: p.Report, Units: p.ops.finish(), purges: p.purges, lifts: lifts}, nil
 }
 
-func (p *planner) compareAll(stored packed.Parts[keyed], advance func(int)) error {
+func (p *planner) compareAll(records packed.Parts[rule.Rule], stored packed.Parts[keyed], advance func(int)) {
 	invalid := p.setAside(stored)
-	records, err := p.encode(len(stored), advance)
-	if err != nil {
-		return err
-	}
 	for i := range stored {
 		at := part{stored: latest(stored.Take(i)), listed: map[string]entry{}, invalid: map[string]bool{}}
 		for id := range invalid.Take(i).All() {
@@ -124,7 +119,6 @@ func (p *planner) compareAll(stored packed.Parts[keyed], advance func(int)) erro
 		advance(len(at.listed) + len(at.stored))
 	}
 	p.content += uint64(p.nameless)
-	return nil
 }
 
 // setAside finds the spoiled groups, and returns the ids of the invalid records.
@@ -154,35 +148,19 @@ func (p *planner) setAside(stored packed.Parts[keyed]) packed.Parts[string] {
 
 func (p *planner) inSpoiledGroup(e entry) bool { return len(p.spoiled) > 0 && p.spoiled[e.group()] }
 
-// encode returns the snapshot's rules as entries.
-func (p *planner) encode(parts int, advance func(int)) (packed.Parts[keyed], error) {
-	records, done := make(packed.Parts[keyed], parts), 0
-	for r := range p.snap.Rules.All() {
-		r = normal(r)
-		if f := check(r); f != nil {
-			return nil, fault.BadInput.Errorf("%s: rule %.80q: %s %s", p.snap.Name, r.ID, f.field, f.problem)
-		}
-		records.Add(r.ID, keyed{r.ID, newEntry(r, fromSnapshot)})
-		if done++; done%pageEntries == 0 {
-			advance(pageEntries)
-		}
-	}
-	return records, nil
-}
-
 // list fills at.listed. Of a spoiled group it takes only the blocks that lift no other.
-func (p *planner) list(at part, records packed.List[keyed]) {
-	for k := range records.All() {
-		old := at.stored[k.ID]
-		if (p.inSpoiledGroup(k.Entry) || p.inSpoiledGroup(old)) && !k.Entry.addsBlock(old) {
-			at.invalid[k.ID] = true
+func (p *planner) list(at part, records packed.List[rule.Rule]) {
+	for r := range records.All() {
+		listed, old := newEntry(r, fromSnapshot), at.stored[r.ID]
+		if (p.spoiled[r.Group] || p.inSpoiledGroup(old)) && !listed.addsBlock(old) {
+			at.invalid[r.ID] = true
 			p.Counts.DeadLettered++
 			continue
 		}
-		if at.listed[k.ID] != "" {
+		if at.listed[r.ID] != "" {
 			p.Counts.Superseded++
 		}
-		at.listed[k.ID] = max(at.listed[k.ID], k.Entry)
+		at.listed[r.ID] = max(at.listed[r.ID], listed)
 	}
 }
 

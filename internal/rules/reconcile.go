@@ -10,7 +10,10 @@ import (
 	"time"
 
 	"feeder/internal/checks"
+	"feeder/internal/fault"
+	"feeder/internal/packed"
 	"feeder/internal/receipt"
+	"feeder/internal/rule"
 	"feeder/internal/spec"
 )
 
@@ -73,11 +76,16 @@ func (s *Store) Reconcile(ctx context.Context, snap Snapshot, o Options) (Report
 			return Report{}, s.failed("note the topic", err)
 		}
 	}
-	stored, err := s.contents(ctx, snap.Rules.Len()+snap.Invalid.Len(), r.advance)
+	records, err := r.spread(ctx, snap)
 	if err != nil {
 		return Report{}, err
 	}
-	p, err := makePlan(snap, stored, o, r.advance)
+	snap.Rules = packed.List[rule.Rule]{} // frees their memory for the stored rules
+	stored, err := s.contents(ctx, len(records), r.advance)
+	if err != nil {
+		return Report{}, err
+	}
+	p, err := makePlan(snap, records, stored, o, r.advance)
 	if err != nil {
 		return Report{}, err
 	}
@@ -101,6 +109,26 @@ func (s *Store) Reconcile(ctx context.Context, snap Snapshot, o Options) (Report
 	}
 	// Last, so that a reader which has missed a purged tombstone also finds a new reconcile to go by.
 	return report, r.execute(ctx, p.purges.All(), &Report{})
+}
+
+// spread checks a snapshot's rules, and returns them in enough parts for the snapshot and for the store.
+func (r *reconciler) spread(ctx context.Context, snap Snapshot) (packed.Parts[rule.Rule], error) {
+	stored, err := r.size(ctx)
+	if err != nil {
+		return nil, err
+	}
+	records, done := packed.NewParts[rule.Rule](max(stored, snap.Rules.Len()+snap.Invalid.Len())), 0
+	for one := range snap.Rules.All() {
+		one = normal(one)
+		if f := check(one); f != nil {
+			return nil, fault.BadInput.Errorf("%s: rule %.80q: %s %s", snap.Name, one.ID, f.field, f.problem)
+		}
+		records.Add(one.ID, one)
+		if done++; done%pageEntries == 0 {
+			r.advance(pageEntries)
+		}
+	}
+	return records, nil
 }
 
 // counting returns a function that adds to a total and tells it to progress, which may be nil.
