@@ -159,9 +159,9 @@ func checkCheapRefusal(t *testing.T, files tree, text string) {
 }
 
 func TestAPagePastTheLimitIsRefusedUnread(t *testing.T) {
-	long := misstated(t, "a", &parquet.Zstd, func(h *metadata.PageHeader) { h.UncompressedPageSize = 512<<20 + 1 })
+	long := misstated(t, "a", &parquet.Lz4Raw, func(h *metadata.PageHeader) { h.UncompressedPageSize = 512<<20 + 1 })
 	checkCheapRefusal(t, long, "the page at byte 4 of u.parquet holds more than 512 MiB; write the file with smaller pages")
-	crowded := misstated(t, "a", &parquet.Zstd, func(h *metadata.PageHeader) { h.DataPageHeader.V.NumValues = 128<<20 + 1 })
+	crowded := misstated(t, "a", &parquet.Lz4Raw, func(h *metadata.PageHeader) { h.DataPageHeader.V.NumValues = 128<<20 + 1 })
 	checkCheapRefusal(t, crowded, "holds more than 134217728 values")
 }
 

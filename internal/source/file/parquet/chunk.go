@@ -17,7 +17,7 @@ const (
 	trustedValues = 1 << 20
 )
 
-// No page may have more, whatever the footer says. That leaves room for fastparquet, which fills a page to 500 MiB.
+// No page that is expanded in memory may have more, whatever the footer says.
 const (
 	maxPageBytes  = 512 << 20
 	maxPageValues = 128 << 20
@@ -30,6 +30,8 @@ type chunk struct {
 	metadata *format.ColumnMetaData
 	// next is the offset of the first header that has not been checked.
 	next, end int64
+	// spillOver, unless it is 0, is the size past which a page is for spilledPages. ReadAt ends at the first such page.
+	spillOver int64
 }
 
 func newChunk(file *table.File, metadata *format.ColumnMetaData) chunk {
@@ -47,8 +49,13 @@ func (c *chunk) ReadAt(p []byte, offset int64) (int, error) {
 	}
 	n, err := c.file.ReadAt(p[:min(int64(len(p)), c.end-offset)], offset)
 	for offset <= c.next && c.next < offset+int64(n) {
-		if _, err := c.passPage(p[c.next-offset : n]); err != nil {
+		start := c.next
+		header, err := c.passPage(p[start-offset : n])
+		if err != nil {
 			return 0, err
+		}
+		if c.spills(&header) {
+			c.next, c.end, n = start, start, int(start-offset)
 		}
 	}
 	if err == nil && n < len(p) {
@@ -72,13 +79,17 @@ func (c *chunk) passPage(ahead []byte) (format.PageHeader, error) {
 		return header, fmt.Errorf("the page at byte %d claims more values than its column has", c.next)
 	case header.CompressedPageSize < 0 || pageEnd > c.end:
 		return header, fmt.Errorf("the page at byte %d does not end within its column", c.next)
-	case max(header.UncompressedPageSize, header.CompressedPageSize) > maxPageBytes:
+	case !c.spills(&header) && max(header.UncompressedPageSize, header.CompressedPageSize) > maxPageBytes:
 		return header, c.tooLarge(fmt.Sprintf("%d MiB", maxPageBytes>>20))
-	case values > maxPageValues:
+	case !c.spills(&header) && values > maxPageValues:
 		return header, c.tooLarge(fmt.Sprintf("%d values", maxPageValues))
 	}
 	c.next = pageEnd
 	return header, nil
+}
+
+func (c *chunk) spills(header *format.PageHeader) bool {
+	return c.spillOver > 0 && isLarge(header, c.spillOver)
 }
 
 func (c *chunk) tooLarge(limit string) error {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding"
 
 	"feeder/internal/record"
@@ -24,7 +23,6 @@ type column struct {
 	pages    *pages
 	maxLevel byte
 
-	page        parquet.Page
 	definitions []byte // empty for a required column
 	repetitions []byte
 	entry, size int // the next entry of the page, and how many it has
@@ -211,14 +209,13 @@ func (c *column) skipFiller() error {
 // advance makes sure that there is a next entry, or returns io.EOF.
 func (c *column) advance() error {
 	for c.entry == c.size {
-		c.release()
-		page, data, err := c.pages.next()
+		page, err := c.pages.next()
 		if err != nil {
 			return err
 		}
-		c.page, c.definitions, c.repetitions = page, page.DefinitionLevels(), page.RepetitionLevels()
-		c.entry, c.size, c.value = 0, int(page.NumValues()), 0
-		dictionary := page.Dictionary()
+		c.definitions, c.repetitions = page.definitions, page.repetitions
+		c.entry, c.size, c.value = 0, page.size, 0
+		data, dictionary := page.data, page.dictionary
 		if c.indexed = dictionary != nil; !c.indexed {
 			// Writers do not go back to a dictionary that they have outgrown.
 			c.get, c.dictionary = c.open(data), nil
@@ -250,14 +247,4 @@ func (c *column) open(data encoding.Values) getter {
 	}
 }
 
-func (c *column) close() {
-	c.release()
-	c.pages.close()
-}
-
-func (c *column) release() {
-	if c.page != nil {
-		parquet.Release(c.page)
-		c.page = nil
-	}
-}
+func (c *column) close() { c.pages.close() }

@@ -22,13 +22,13 @@ func isPadded(footer *parquet.File, leaf *parquet.Column, c chunk) bool {
 }
 
 // unpaddedPages calls the chunk compressed whether or not it is, since only a codec sees a page before it is decoded.
-func unpaddedPages(c chunk, leaf *parquet.Column) (*parquet.FilePages, error) {
+func unpaddedPages(c *chunk, leaf *parquet.Column) (*parquet.FilePages, error) {
 	trimming := unpadder{Codec: &parquet.Snappy, actual: leaf.Compression()}
-	footer, err := standIn(c, leaf, c.metadata.Type, format.Snappy, parquet.FileCompressionCodecs(trimming))
+	footer, err := standIn(*c, leaf, c.metadata.Type, format.Snappy, parquet.FileCompressionCodecs(trimming))
 	if err != nil {
 		return nil, err
 	}
-	return pagesOf(footer, 0, 0, &c), nil
+	return pagesOf(footer, 0, 0, c), nil
 }
 
 type unpadder struct {

@@ -21,23 +21,42 @@ import (
 // be 33 bits wide. The library unpacks those wrongly, with no error. The delta encoding is the same
 // for both widths, so such pages are decoded as 64-bit integers, whose low halves are the values.
 type pages struct {
-	direct *parquet.FilePages
+	leaf *parquet.Column
+	// direct reads head, which is whole unless it has ended early: at a delta page, or at a large one.
+	whole, head chunk
+	direct      *parquet.FilePages
+	// lent is the library's page that was returned last.
+	lent parquet.Page
+	// spilled follows direct from the first large page on.
+	spilled *spilledPages
 	// widened follows direct from the first delta page of 32-bit integers on, if there is one.
 	widened  *parquet.FilePages
 	widening bool
 	narrowed []int32
 }
 
-func openPages(file *table.File, footer *parquet.File, group int64, leaf *parquet.Column) (*pages, error) {
+// A page has size entries. Data has the values of those that are not null or, with a dictionary, their indexes.
+type page struct {
+	definitions, repetitions []byte
+	size                     int
+	data                     encoding.Values
+	dictionary               parquet.Dictionary
+}
+
+func openPages(file *table.File, footer *parquet.File, group int64, leaf *parquet.Column, spillOver int64) (*pages, error) {
 	metadata := &footer.Metadata().RowGroups[group].Columns[leaf.Index()].MetaData
-	head, p := newChunk(file, metadata), &pages{}
-	if isPadded(footer, leaf, head) {
+	whole := newChunk(file, metadata)
+	if canSpill(metadata) {
+		whole.spillOver = spillOver
+	}
+	p := &pages{leaf: leaf, whole: whole, head: whole}
+	if isPadded(footer, leaf, whole) {
 		var err error
-		p.direct, err = unpaddedPages(head, leaf)
+		p.direct, err = unpaddedPages(&p.head, leaf)
 		return p, err
 	}
 	if leaf.Type().Kind() == parquet.Int32 && slices.Contains(metadata.Encoding, format.DeltaBinaryPacked) {
-		tail, err := fromFirstDelta(head)
+		tail, err := fromFirstDelta(whole)
 		if err != nil {
 			return nil, err
 		}
@@ -45,9 +64,9 @@ func openPages(file *table.File, footer *parquet.File, group int64, leaf *parque
 		if err != nil {
 			return nil, err
 		}
-		head.end, p.widened = tail.next, pagesOf(widened, 0, 0, &tail)
+		p.head.end, p.widened = tail.next, pagesOf(widened, 0, 0, &tail)
 	}
-	p.direct = pagesOf(footer, group, leaf.Index(), &head)
+	p.direct = pagesOf(footer, group, leaf.Index(), &p.head)
 	return p, nil
 }
 
@@ -97,34 +116,71 @@ func standIn(c chunk, leaf *parquet.Column, typ format.Type, codec format.Compre
 	return parquet.OpenFile(bytes.NewReader(data), int64(len(data)), append(slices.Clip(fileOptions), codecs)...)
 }
 
-// next returns a page and its values or dictionary indexes, which last until the next call, or io.EOF.
-func (p *pages) next() (parquet.Page, encoding.Values, error) {
-	if !p.widening {
-		page, err := p.direct.ReadPage()
-		if err == nil {
-			return page, page.Data(), nil
-		}
-		if p.widened == nil || !errors.Is(err, io.EOF) {
-			return nil, encoding.Values{}, err
-		}
+// next returns a page that lasts until the next call, or io.EOF.
+func (p *pages) next() (page, error) {
+	p.release()
+	switch {
+	case p.spilled != nil:
+		return p.spilled.next()
+	case p.widening:
+		return p.nextWidened()
+	}
+	read, err := p.read(p.direct)
+	switch {
+	case !errors.Is(err, io.EOF):
+		return read, err
+	case p.widened != nil:
 		p.widening = true
+	case p.head.end < p.whole.end:
+		rest := p.whole
+		rest.next = p.head.end
+		p.spilled = newSpilledPages(p.whole, rest, p.leaf)
+	default:
+		return page{}, err
 	}
-	page, err := p.widened.ReadPage()
+	return p.next()
+}
+
+func (p *pages) read(from *parquet.FilePages) (page, error) {
+	lent, err := from.ReadPage()
 	if err != nil {
-		return nil, encoding.Values{}, err
+		return page{}, err
 	}
-	data := page.Data()
-	wide := data.Int64()
+	p.lent = lent
+	return page{
+		definitions: lent.DefinitionLevels(), repetitions: lent.RepetitionLevels(),
+		size: int(lent.NumValues()), data: lent.Data(), dictionary: lent.Dictionary(),
+	}, nil
+}
+
+func (p *pages) nextWidened() (page, error) {
+	read, err := p.read(p.widened)
+	if err != nil {
+		return page{}, err
+	}
+	wide := read.data.Int64()
 	p.narrowed = slices.Grow(p.narrowed[:0], len(wide))[:len(wide)]
 	for i, v := range wide {
 		p.narrowed[i] = int32(v)
 	}
-	return page, encoding.Int32Values(slices.Clip(p.narrowed)), nil
+	read.data = encoding.Int32Values(slices.Clip(p.narrowed))
+	return read, nil
+}
+
+func (p *pages) release() {
+	if p.lent != nil {
+		parquet.Release(p.lent)
+		p.lent = nil
+	}
 }
 
 func (p *pages) close() {
+	p.release()
 	_ = p.direct.Close()
 	if p.widened != nil {
 		_ = p.widened.Close()
+	}
+	if p.spilled != nil {
+		p.spilled.close()
 	}
 }

@@ -42,6 +42,7 @@ func (f *Format) open(ctx context.Context, plan source.Plan, d detail, shard sou
 		if err != nil {
 			return err
 		}
+		r.spillOver = pageLimits(&l.footer.Metadata().RowGroups[r.group])
 		return r.openColumns(f, l)
 	})
 	if err != nil {
@@ -62,7 +63,9 @@ type reader struct {
 	// step follows the size of the rows last read, so that large rows make short batches.
 	step     int
 	verdicts [maxStep]verdict
-	err      error
+	// spillOver gives the size past which a column's pages go through a temporary file.
+	spillOver func(column int) int64
+	err       error
 }
 
 func (r *reader) openColumns(f *Format, l *layout) error {
@@ -109,7 +112,7 @@ func (r *reader) openColumn(l *layout, name string, f field, to goal) (*column, 
 	if f.list {
 		to.typ = to.typ.Elem()
 	}
-	pages, err := openPages(r.file, l.footer, r.group, f.leaf)
+	pages, err := openPages(r.file, l.footer, r.group, f.leaf, r.spillOver(f.leaf.Index()))
 	if err != nil {
 		return nil, err
 	}
@@ -190,7 +193,7 @@ func (r *reader) add(batch *source.Batch, values []record.Value, v *verdict) {
 		}
 		reject := source.Reject{
 			Position: r.position, Key: table.RejectKey(values[:r.keys]), Column: v.column, Reason: reason,
-			Record: table.Excerpt(string(r.schema.AppendJSON(nil, values))), Unread: v.unread,
+			Record: source.Excerpt(r.schema, values), Unread: v.unread,
 		}
 		if v.err == nil {
 			reject.Values = slices.Clone(values)
