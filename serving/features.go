@@ -142,6 +142,9 @@ func decodeRequest(w http.ResponseWriter, r *http.Request) (request featureapi.R
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return request, http.StatusRequestEntityTooLarge, fmt.Errorf("the request is over %d bytes", maxRequestBytes)
 	}
+	if problem, refused := errors.AsType[*api.Problem](err); refused {
+		return request, problem.Status, problem
+	}
 	const example = `send an object such as {"pipeline":"users","keys":["7"]}`
 	switch mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); {
 	case ok && mistyped.Field != "":

@@ -24,6 +24,7 @@ import (
 	"feeder/serving/fallback"
 	"feeder/serving/feast"
 	"feeder/serving/hop"
+	"feeder/serving/memory"
 	"feeder/serving/recall"
 )
 
@@ -76,7 +77,7 @@ func (s *Server) routes(ctx context.Context, r *runtime) (http.Handler, error) {
 			return nil, err
 		}
 		if features.publishing != nil {
-			mux.Handle(remote.Path, s.measured(remote.Path, features.publishing))
+			mux.Handle(remote.Path, s.measured(remote.Path, s.memory.Bodies(memory.Binary, features.publishing)))
 		}
 		// A process that can recommend stays ready while its stores are down, as it can do without them.
 		if ready = features.ready; len(r.Scenes) > 0 {
@@ -92,8 +93,12 @@ func (s *Server) routes(ctx context.Context, r *runtime) (http.Handler, error) {
 			route{"/v1/admin/step", operators, map[string]http.Handler{http.MethodGet: http.HandlerFunc(s.step), http.MethodPut: http.HandlerFunc(s.forceStep)}},
 		)
 	}
+	weight := memory.JSON
+	if s.role == Candidates || s.role == Ranker {
+		weight = memory.Binary
+	}
 	for _, route := range append(routes, route{"/readyz", anyone, get(ready)}) {
-		mux.Handle(route.path, s.measured(route.path, r.admit(route)))
+		mux.Handle(route.path, s.measured(route.path, s.memory.Bodies(weight, r.admit(route))))
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		refuse(w, http.StatusNotFound, fmt.Sprintf("path: a process in the role %s has no such route", s.role))

@@ -3,9 +3,13 @@ package serving_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"feeder/internal/featureapi"
@@ -66,4 +70,46 @@ func TestManyKeysComeBackInOrder(t *testing.T) {
 		}
 		equal(t, "a result", fmt.Sprintf("%s %t %s", got.Key, got.Found, got.Value), fmt.Sprintf("%d %t %s", n, n < stored, want))
 	}
+}
+
+func TestBodiesInHandAreBoundedOnEveryRoute(t *testing.T) {
+	const token = "a-token-for-publishing"
+	s := emptyShop(t, settings{"publish_token": token})
+	s.publish("users", "v1", record.Schema{{Name: "n", Type: record.Int64}}, record.Row{Key: "7", Values: []record.Value{record.IntValue(1)}})
+	s.start(serving.All)
+	send := func(path string, body io.Reader) *httptest.ResponseRecorder {
+		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, path, body)
+		r.Header.Set("Authorization", "Bearer "+token)
+		s.server.ServeHTTP(w, r)
+		return w
+	}
+	padding := strings.Repeat(" ", 1_000_000)
+
+	// A write to a pipe returns once the server has read it, or has answered.
+	var stalled []*io.PipeWriter
+	var answered sync.WaitGroup
+	for range 20 {
+		from, to := io.Pipe()
+		answered.Go(func() {
+			send(featureapi.Path, from)
+			_ = from.Close()
+		})
+		_, _ = io.WriteString(to, padding)
+		stalled = append(stalled, to)
+	}
+	const read = `{"pipeline":"users","keys":[7]}`
+	publish := "/v1/store/catalog?kind=features&name=users&site=" + s.site
+	for path, body := range map[string]string{
+		featureapi.Path: padding, "/get-online-features": padding, "/v1/recommend": padding, publish: strings.Repeat(padding, 8),
+	} {
+		if w := send(path, strings.NewReader(body)); w.Code != 503 || !strings.Contains(w.Body.String(), "other requests hold the memory") {
+			t.Errorf("%s: got %d %s", path, w.Code, w.Body)
+		}
+	}
+	equal(t, "a small read meanwhile", send(featureapi.Path, strings.NewReader(read)).Code, 200)
+	for _, to := range stalled {
+		_ = to.Close()
+	}
+	answered.Wait()
+	equal(t, "a large body afterwards", send(featureapi.Path, strings.NewReader(padding+read)).Code, 200)
 }

@@ -20,6 +20,9 @@ func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, *Problem) {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, &Problem{Status: http.StatusRequestEntityTooLarge, Message: fmt.Sprintf("body: is larger than %d bytes", MaxBodyBytes)}
 	}
+	if problem, refused := errors.AsType[*Problem](err); refused {
+		return nil, problem
+	}
 	if err != nil {
 		return nil, Invalid("body: did not arrive whole")
 	}

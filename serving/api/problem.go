@@ -27,3 +27,6 @@ func quotable(text string) string {
 	}
 	return strings.ToValidUTF8(text, "?")
 }
+
+// Busy reports whether the same request may succeed later.
+func (p *Problem) Busy() bool { return p.Status == http.StatusServiceUnavailable }

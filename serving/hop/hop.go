@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -49,7 +50,12 @@ func handle[Reply, Request any](deadline time.Duration, answer func(context.Cont
 		ctx, cancel := context.WithTimeout(r.Context(), timeout)
 		defer cancel()
 		var request Request
-		if err := gob.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(&request); err != nil {
+		err := gob.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(&request)
+		if problem, refused := errors.AsType[*api.Problem](err); refused {
+			api.Refuse(w, problem)
+			return
+		}
+		if err != nil {
 			api.Refuse(w, api.Invalid("body: %s", err))
 			return
 		}

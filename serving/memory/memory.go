@@ -1,4 +1,4 @@
-// Package memory bounds what one read of features holds, and what all that are in hand hold together.
+// Package memory bounds what one read of features holds, and what all requests in hand hold together.
 // It links no store client.
 package memory
 
@@ -38,7 +38,11 @@ var (
 )
 
 // Budget is the memory of a process's requests. Its zero value is ready, and it is safe for concurrent use.
-type Budget struct{ held atomic.Int64 }
+type Budget struct {
+	held atomic.Int64
+	// watched says that giveBack is due, and bursting that much has been held since it last looked.
+	watched, bursting atomic.Bool
+}
 
 // Claim is one request's part of a Budget. Its errors are the refusals above. It never waits, as
 // requests that each hold a part could wait for one another.
@@ -66,6 +70,9 @@ func (c *Claim) Take(bytes int64) error {
 		}
 		if c.budget.held.CompareAndSwap(total, total+bytes) {
 			c.held += bytes
+			if total+bytes >= burstBytes {
+				c.budget.noteBurst()
+			}
 			return nil
 		}
 	}

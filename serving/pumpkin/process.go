@@ -27,7 +27,7 @@ type process struct {
 	metrics   *metrics
 	// ownSigner is for a config with no key.
 	ownSigner *page.Signer
-	// memory bounds the replies of features that clients have yet to take.
+	// memory bounds the bodies of requests, and the replies of features that clients have yet to take.
 	memory memory.Budget
 	held
 

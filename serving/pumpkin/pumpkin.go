@@ -78,7 +78,7 @@ func (p *pumpkin) handler() http.Handler {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	return mux
+	return p.memory.Bodies(memory.JSON, mux)
 }
 
 var errUnready = &api.Problem{

@@ -1,6 +1,7 @@
 package redisstore_test
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -50,6 +51,53 @@ func BenchmarkWriteByVersionSize(b *testing.B) {
 			}
 			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(written), "µs/row")
 			b.ReportMetric((busy()-before)*1e6/float64(written), "redis-µs/row")
+		})
+	}
+}
+
+// Serving reads in pieces, so that it can stop a read that is too large. That must cost an ordinary read nothing.
+func BenchmarkReadWholeAndInPieces(b *testing.B) {
+	client := redis.NewClient(&redis.Options{Addr: stacktest.Address(b, stack.Redis)})
+	defer client.Close()
+	store, ctx := redisstore.New(client, stacktest.Site(b), spec.Features, "users"), b.Context()
+	v := catalog.Version{ID: "v1", Turn: 1, Key: []string{"id"}, Size: catalog.Size{Rows: 100, RowBytes: 180}}
+	var values []record.Value
+	for i := range 20 {
+		v.Schema = append(v.Schema, record.Column{Name: fmt.Sprint("f", i), Type: record.Float})
+		values = append(values, record.FloatValue(float64(i)))
+	}
+	var batch features.Batch
+	var all []string
+	for i := range v.Size.Rows {
+		all = append(all, fmt.Sprint(i))
+		batch.Add(record.Row{Key: all[i], Position: i, Values: values})
+	}
+	err := errors.Join(
+		store.BeginBatchUpdate(ctx, v),
+		store.BatchUpdate(ctx, v.ID, &batch),
+		store.Seal(ctx, v.ID),
+		store.Record(ctx, v.ID, v.Turn, catalog.Review{Keys: v.Size.Rows}),
+		store.CommitBatchUpdate(ctx, catalog.Commit{Version: v.ID, Turn: v.Turn}),
+	)
+	if err != nil {
+		b.Fatal(err)
+	}
+	for _, entities := range []int{1, 100} {
+		keys := all[:entities]
+		keysOf := func(*catalog.Version) ([]string, error) { return keys, nil }
+		measure := func(how string, read func() (features.Result, error)) {
+			b.Run(fmt.Sprint(entities, "/", how), func(b *testing.B) {
+				b.ReportAllocs()
+				for b.Loop() {
+					if _, err := read(); err != nil {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
+		measure("whole", func() (features.Result, error) { return features.Get(ctx, store, keys) })
+		measure("pieces", func() (features.Result, error) {
+			return features.GetMetered(ctx, store, spec.Pipeline{}, keysOf, func(int64) error { return nil })
 		})
 	}
 }

@@ -72,6 +72,9 @@ func (h *Handler) run(w http.ResponseWriter, r *http.Request, to target, name st
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		refuse(w, http.StatusRequestEntityTooLarge, "the request is over %d bytes", maxRequestBytes)
 		return
+	} else if busy, ok := errors.AsType[busyError](err); ok && busy.Busy() {
+		fail(w, http.StatusServiceUnavailable, failure{Message: "other requests hold the memory that this one needs"})
+		return
 	} else if err != nil {
 		fail(w, http.StatusRequestTimeout, failure{Message: "the request did not arrive whole"})
 		return
@@ -87,6 +90,12 @@ func (h *Handler) run(w http.ResponseWriter, r *http.Request, to target, name st
 	}
 	w.Header().Set("Content-Type", contentType)
 	_, _ = w.Write(reply) // it fails only if the caller has gone
+}
+
+// busyError is how the server around a Handler says that it has no room for a body.
+type busyError interface {
+	error
+	Busy() bool
 }
 
 func refuse(w http.ResponseWriter, status int, format string, args ...any) {
