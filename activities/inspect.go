@@ -83,9 +83,10 @@ func (in *inspector) inspect(batch *source.Batch, after int64, c *chunk) (reache
 			in.noteTime(row.Values[in.covers], checkpoint)
 		}
 		row.Key, row.Values = key, row.Values[in.keys:]
-		if checkpoint.Tally.Valid == 0 || in.sampler.Takes(row) {
-			sample := checks.NewSample(in.schema, row)
+		if first := checkpoint.Tally.Valid == 0; first || in.sampler.Picks(row.Position) {
+			sample := in.sampler.Sample(in.schema, row)
 			sample.Key = strings.Clone(key)
+			sample.Unread = !first && !in.sampler.Takes(row)
 			c.progress.Samples = append(c.progress.Samples, sample)
 		}
 		in.meter.Count(&checkpoint.Tally, row)

@@ -117,7 +117,7 @@ func (k listsKind) prove(ctx context.Context, j job, load *checks.Load) (proof, 
 	}
 	samples, err := entry.Samples(ctx)
 	if err == nil {
-		load.Sample, err = checks.Values(samples, v.Schema)
+		err = load.AddSamples(samples, v.Schema)
 	}
 	return proof{keys: count.Rows, findings: checks.Findings{stored, readAsWritten(countLists(int64(len(sifted.Probes))))}}, err
 }

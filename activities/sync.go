@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"runtime"
 
 	"golang.org/x/sync/errgroup"
 
@@ -24,6 +25,9 @@ type sink interface {
 
 // maxChunkLetters bounds a chunk of an input that has next to no good rows.
 const maxChunkLetters = 1024
+
+// largeRow is the size from which a row is written before the next is read.
+const largeRow = 4 << 20
 
 // syncLoop reads, batches, checks, writes and checkpoints a run of shards.
 type syncLoop struct {
@@ -71,7 +75,7 @@ func (l *syncLoop) run(ctx context.Context, first, end int, from ledger.Checkpoi
 type filler struct {
 	*syncLoop
 	filled      chan<- chunk
-	emptied     <-chan sink
+	emptied     chan sink
 	resumeAfter int64
 	chunk       chunk
 }
@@ -86,13 +90,37 @@ func (f *filler) fill(ctx context.Context, first, end int) error {
 		}
 		reached := f.inspector.inspect(batch, f.resumeAfter, &f.chunk)
 		f.report(receipt.Progress{Doing: f.plan.Locate(reached), Rows: f.chunk.progress.Checkpoint.Tally.Read()})
-		if f.chunk.sink.Full() || len(f.chunk.progress.DeadLetters) >= maxChunkLetters {
-			if err := f.flush(ctx); err != nil {
-				return err
-			}
+		switch {
+		case endsWithLargeRow(batch):
+			err = f.settle(ctx)
+		case f.chunk.sink.Full() || len(f.chunk.progress.DeadLetters) >= maxChunkLetters:
+			err = f.flush(ctx)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return f.flush(ctx)
+}
+
+// endsWithLargeRow need look no further, since a large row ends its batch.
+func endsWithLargeRow(batch *source.Batch) bool {
+	return len(batch.Rows) > 0 && batch.Rows[len(batch.Rows)-1].Size() >= largeRow
+}
+
+// settle writes the chunk and frees its memory. Go would let the heap double first, and a worker may have several such rows in hand.
+func (f *filler) settle(ctx context.Context) error {
+	if err := f.flush(ctx); err != nil {
+		return err
+	}
+	select {
+	case written := <-f.emptied:
+		f.emptied <- written
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	runtime.GC()
+	return nil
 }
 
 // flush hands the chunk to the writer, and starts the next once the one before is written.

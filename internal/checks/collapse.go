@@ -63,8 +63,9 @@ func (s columnState) nonZero() portion { return portion{1 - s.content().Zero, s.
 type comparison struct {
 	column    record.Column
 	live, now columnState
-	// sample has some of the load's filled values, and constant says that all of those are equal.
+	// sample and large have some of the load's filled values, and constant says that all of those are equal.
 	sample   []record.Value
+	large    []Large
 	constant bool
 	// vector says that the config declares the column as an embedding.
 	vector bool
@@ -74,10 +75,10 @@ type comparison struct {
 
 func compare(load Load, column int, live columnState) comparison {
 	tally, sample := &load.Tally, filledValues(load.Sample, column)
-	content := contentOf(tally, column, sample)
+	content := contentOf(tally, column, sample, load.largeIn(column))
 	now := ColumnProfile{NullRate: spec.ShareOf(tally.nulls(column), tally.Valid), Content: &content}
 	return comparison{
-		column: load.Schema[column], live: live, now: columnState{now, load.Rows},
+		column: load.Schema[column], live: live, now: columnState{now, load.Rows}, large: load.largeIn(column),
 		sample: sample, constant: tally.constant(column), vector: load.Schema[column].Name == load.Vector.Column, rare: rareShare,
 	}
 }
@@ -175,7 +176,11 @@ func (c comparison) variety() (_ Finding, applies bool) {
 	switch {
 	case !c.constant:
 		if value, share, ok := c.nearlyConstant(); ok {
-			f.Found, f.Failed = fmt.Sprintf("%.60s in %s of the sampled values", value.String(), share), true
+			shown := value.String()
+			if value.IsNull() {
+				shown = "one large value"
+			}
+			f.Found, f.Failed = fmt.Sprintf("%.60s in %s of the sampled values", shown, share), true
 		}
 	case c.clock():
 		f.Expected, f.Found = "", "one time, which has moved on"
@@ -193,7 +198,7 @@ func (c comparison) nearlyConstant() (value record.Value, share spec.Share, ok b
 	if before.Varied <= wideShare {
 		return value, 0, false
 	}
-	value, others, ok := dominant(c.sample)
+	value, others, ok := dominant(c.sample, c.large)
 	if !ok || !lostMost(portion{before.Varied, c.live.filled().rows()}, portion{others, c.now.filled().rows()}) {
 		return value, 0, false
 	}

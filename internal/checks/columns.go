@@ -84,6 +84,7 @@ func compatible(was, now record.Type) bool {
 func (e *evaluation) column(i int) ColumnProfile {
 	column := e.load.Schema[i]
 	sample := pointsOf(e.load.Sample, i)
+	sample.addLarge(e.load.largeIn(i))
 	before := e.liveColumn(column)
 	c := compare(e.load, i, before)
 	e.add(c.nulls(e.limits))

@@ -110,12 +110,12 @@ type span struct {
 }
 
 // contentOf describes a column by its exact counts and by its filled values in a sample.
-func contentOf(tally *Tally, column int, sample []record.Value) Content {
+func contentOf(tally *Tally, column int, sample []record.Value, large []Large) Content {
 	counts := tally.values(column)
 	return Content{
 		Empty:  spec.ShareOf(counts.Empty, tally.given(column)),
 		Zero:   spec.ShareOf(counts.Zero, tally.filled(column)),
-		Varied: variedShare(sample),
+		Varied: variedShare(sample, large),
 		Dense:  dense(sample),
 		Times:  spanOf(sample),
 	}
@@ -127,7 +127,7 @@ func estimate(rows [][]record.Value, column int) ColumnProfile {
 	for _, row := range rows {
 		tally.count(row[column : column+1])
 	}
-	content := contentOf(&tally, 0, filledValues(rows, column))
+	content := contentOf(&tally, 0, filledValues(rows, column), nil)
 	if content.Empty > 0 && tally.filled(0) < fewRows {
 		content.Empty = 1
 	}
@@ -158,7 +158,8 @@ func filledValues(rows [][]record.Value, column int) []record.Value {
 }
 
 // commonest returns the value that a sample has most often, and how many of its values differ from that.
-func commonest(sample []record.Value) (value record.Value, others int64) {
+// The value is null if it is one of the large ones.
+func commonest(sample []record.Value, large []Large) (value record.Value, others int64) {
 	counts, most := map[uint64]int64{}, int64(0)
 	for _, v := range sample {
 		id := identity(v)
@@ -167,22 +168,30 @@ func commonest(sample []record.Value) (value record.Value, others int64) {
 			value, most = v, counts[id]
 		}
 	}
-	return value, int64(len(sample)) - most
+	for _, v := range large {
+		counts[v.Identity]++
+		if counts[v.Identity] > most {
+			most = counts[v.Identity]
+			value = record.Value{}
+		}
+	}
+	return value, int64(len(sample)+len(large)) - most
 }
 
 // dominant returns the value that nearly all of a sample has, if there is one, and the share of the others.
-func dominant(sample []record.Value) (value record.Value, others spec.Share, ok bool) {
-	value, count := commonest(sample)
-	others = spec.ShareOf(count, int64(len(sample)))
-	return value, others, len(sample) >= minDominated && others <= strayShare
+func dominant(sample []record.Value, large []Large) (value record.Value, others spec.Share, ok bool) {
+	value, count := commonest(sample, large)
+	size := int64(len(sample) + len(large))
+	others = spec.ShareOf(count, size)
+	return value, others, size >= minDominated && others <= strayShare
 }
 
-func variedShare(sample []record.Value) spec.Share {
-	_, others := commonest(sample)
+func variedShare(sample []record.Value, large []Large) spec.Share {
+	_, others := commonest(sample, large)
 	if others < fewRows {
 		return 0
 	}
-	return spec.ShareOf(others, int64(len(sample)))
+	return spec.ShareOf(others, int64(len(sample)+len(large)))
 }
 
 // dense reports whether the lists that are not zero have one length, and fractions in nearly every place.

@@ -67,6 +67,9 @@ type Load struct {
 	Digests map[string]string
 	// Locate names a position for people.
 	Locate func(position int64) string
+
+	// large has, for each column, what stands for the values that Sample has no room for.
+	large [][]Large
 }
 
 // Evaluate runs every check. On a first publish, live is nil.

@@ -57,7 +57,7 @@ func (d data) load(limits spec.Validate) checks.Load {
 	meter := checks.NewMeter(load.Schema, limits)
 	for i, v := range d.values {
 		row := record.Row{Position: int64(i + 1), Key: strconv.Itoa(d.firstKey + i), Values: []record.Value{v}}
-		probe := checks.NewSample(load.Schema, row).Probe
+		probe := checks.NewSampler(1, 0).Sample(load.Schema, row).Probe
 		meter.Count(&load.Tally, row)
 		load.Sample, load.Probes, load.Digests[row.Key] = append(load.Sample, row.Values), append(load.Probes, probe), probe.Digest
 	}

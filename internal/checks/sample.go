@@ -35,10 +35,10 @@ func NewSampler(rows, rowBytes int64) Sampler {
 	return Sampler{limit: math.MaxUint64 / uint64(rows) * uint64(want), share: sampleBudget / uint64(want)}
 }
 
-// Picks reports whether the row at position is in the sample, unless it is too large.
+// Picks reports whether the row at position is in the sample.
 func (s Sampler) Picks(position int64) bool { return scatter(position) <= s.limit }
 
-// Takes reports whether a row is in the sample. One of twice its share of the bytes has half the chance.
+// Takes reports whether a row is in the sample, and is to be read back. One of twice its share of the bytes has half the chance.
 func (s Sampler) Takes(row record.Row) bool {
 	if !s.Picks(row.Position) {
 		return false
@@ -55,16 +55,22 @@ func scatter(position int64) uint64 {
 // Sample is a row as the source gave it.
 type Sample struct {
 	Probe
-	Position int64  `json:"position"`
-	Packed   []byte `json:"packed"`
+	Position int64 `json:"position"`
+	// Packed has null for each value that Large stands for.
+	Packed []byte  `json:"packed"`
+	Large  []Large `json:"large,omitempty"`
+	// Unread says that the row is not read back from the target, as there is no room for all of the large rows.
+	Unread bool `json:"unread,omitempty"`
 }
 
-// NewSample records a row. Its digest is taken before packing, so reading back also tests that.
-func NewSample(schema record.Schema, row record.Row) Sample {
+// Sample records a row. Its digest is taken before packing, so reading back also tests that.
+func (s Sampler) Sample(schema record.Schema, row record.Row) Sample {
+	values, large := abridge(row, s.share)
 	return Sample{
 		Probe:    Probe{Key: row.Key, Digest: Digest(schema, row.Values)},
 		Position: row.Position,
-		Packed:   record.AppendPacked(nil, row.Values),
+		Packed:   record.AppendPacked(nil, values),
+		Large:    large,
 	}
 }
 

@@ -61,7 +61,7 @@ func (s *Survey) suspect() bool {
 		if s.tally.constant(i) || 10*(s.tally.filled(i)-counts.Zero) <= s.tally.Valid {
 			return true
 		}
-		if _, _, ok := dominant(filledValues(rows, i)); ok {
+		if _, _, ok := dominant(filledValues(rows, i), nil); ok {
 			return true
 		}
 	}

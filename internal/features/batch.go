@@ -49,8 +49,12 @@ func (b *Batch) At(i int) (key string, packed []byte) {
 	return b.keys.String()[start.key:b.ends[i].key], b.packed[start.packed:b.ends[i].packed]
 }
 
-// Reset empties the batch.
+// Reset empties the batch. It keeps the memory, unless a large row has swollen that.
 func (b *Batch) Reset() {
+	const keptBytes = 8 << 20
+	if cap(b.packed) > keptBytes {
+		b.packed = nil
+	}
 	b.keys.Reset()
 	b.ends, b.packed = b.ends[:0], b.packed[:0]
 }
