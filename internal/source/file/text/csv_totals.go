@@ -17,16 +17,22 @@ type tail struct {
 	lines [tailRecords]int64
 	raws  [tailRecords]string
 	count int
+	// oldest is the last long record. That is no row of totals and no note, so none before it is needed.
+	oldest int
 }
 
 func (t *tail) add(line int64, raw string) {
+	if len(raw) >= longLine {
+		clear(t.raws[:])
+		t.oldest = t.count
+	}
 	t.lines[t.count%tailRecords], t.raws[t.count%tailRecords] = line, raw
 	t.count++
 }
 
 // totals returns the line of a row of totals that only notes follow, or 0. Keyed says that the first column names the records.
 func (t *tail) totals(l layout, keyed bool) int64 {
-	for i := t.count - 1; i > max(t.count-tailRecords, 0); i-- {
+	for i := t.count - 1; i > max(t.count-tailRecords, t.oldest); i-- {
 		row, whole := cutLine(t.raws[i%tailRecords], l.Separator, l.Dialect)
 		if !whole {
 			break

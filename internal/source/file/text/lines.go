@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -13,7 +14,11 @@ import (
 	"feeder/internal/source/file/table"
 )
 
-const blockBytes = 64 << 10
+const (
+	blockBytes = 64 << 10
+	// longLine is the length from which a line is worth freeing as soon as it has been read.
+	longLine = 4 << 20
+)
 
 // lines cuts a stream into lines of valid text. They are slices of one string per
 // block, so that reading allocates nothing per line or per value.
@@ -97,6 +102,9 @@ func (l *lines) fill() error {
 	if end == 0 {
 		return io.EOF
 	}
+	if end >= longLine {
+		runtime.GC() // or the copies of earlier lines would pile up until the heap had doubled
+	}
 	l.block = string(l.pending[:end])
 	l.pending = l.pending[:copy(l.pending, l.pending[end:])]
 	l.marked = isMarked(l.block)
@@ -105,7 +113,10 @@ func (l *lines) fill() error {
 
 // readBlock avoids io.ReadFull, whose error for a short stream is also a decompressor's for a truncated one.
 func (l *lines) readBlock() error {
-	l.pending = slices.Grow(l.pending, blockBytes)
+	if cap(l.pending)-len(l.pending) < blockBytes {
+		// Doubling copies a long line less often than append would.
+		l.pending = slices.Grow(l.pending, max(blockBytes, min(len(l.pending), table.MaxRecordBytes-len(l.pending))))
+	}
 	for limit := len(l.pending) + blockBytes; len(l.pending) < limit; {
 		n, err := l.src.Read(l.pending[len(l.pending):limit])
 		l.pending = l.pending[:len(l.pending)+n]

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"feeder/internal/record"
 	"feeder/internal/source"
@@ -140,6 +141,9 @@ func (r *reader) fill(batch *source.Batch, room int) error {
 		}
 		r.left--
 		size += len(raw)
+		if len(raw) >= blockBytes {
+			detach(values, len(raw))
+		}
 		if reject.Reason == "" {
 			batch.Rows = append(batch.Rows, record.Row{Position: r.base + line, Values: values})
 			continue
@@ -149,6 +153,15 @@ func (r *reader) fill(batch *source.Batch, room int) error {
 		batch.Rejects, reject = append(batch.Rejects, reject), source.Reject{}
 	}
 	return nil
+}
+
+// detach copies the texts that are a small part of a long record, which they would otherwise keep in memory.
+func detach(values []record.Value, recordBytes int) {
+	for i, v := range values {
+		if v.Type() == record.String && v.Size() < recordBytes/2 {
+			values[i] = record.StringValue(strings.Clone(v.Text()))
+		}
+	}
 }
 
 func (r *reader) Close() error {
