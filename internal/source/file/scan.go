@@ -11,7 +11,6 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/source"
 	"feeder/internal/source/file/table"
@@ -130,8 +129,8 @@ func (s *scan) planOnce(ctx context.Context, in source.Input) (plan source.Plan,
 	if plan, err = s.planInView(ctx, in); err != nil {
 		return source.Plan{}, err
 	}
-	if stated := in.Manifest.Rows; stated != nil && *stated != plan.Rows() {
-		return source.Plan{}, fault.BadInput.Errorf("%s has %d records, but its %s states %d", in.Name, plan.Rows(), manifestName, *stated)
+	if err := plan.CheckStatedRows(); err != nil {
+		return source.Plan{}, err
 	}
 	// The input is left out, since the head leads to it again.
 	saved := plan
