@@ -92,7 +92,5 @@ func (r *rehearsal) commit(_ context.Context, p ledger.Progress) error {
 	for _, sample := range p.Samples {
 		r.sampled = append(r.sampled, sample.Probe)
 	}
-	sample, err := checks.Values(p.Samples, r.version.Schema)
-	r.load.Sample = append(r.load.Sample, sample...)
-	return err
+	return r.load.AddSamples(p.Samples, r.version.Schema)
 }

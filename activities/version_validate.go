@@ -128,6 +128,9 @@ func (s *session) readBack(ctx context.Context, j job, load *checks.Load) (check
 	v := j.version
 	s.report(receipt.Progress{Doing: "reading a sample back"})
 	samples, err := s.ledger.Load(v.ID).Samples(ctx)
+	if err == nil {
+		samples, err = load.AddUnread(samples, v.Schema)
+	}
 	if err != nil {
 		return checks.Finding{}, err
 	}

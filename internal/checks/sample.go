@@ -105,14 +105,3 @@ func Spread(probes []Probe, count int) []Probe {
 	}
 	return kept
 }
-
-// Values returns the sampled rows.
-func Values(samples []Sample, schema record.Schema) (rows [][]record.Value, err error) {
-	rows = make([][]record.Value, len(samples))
-	for i, sample := range samples {
-		if rows[i], err = record.Unpack(string(sample.Packed), schema); err != nil {
-			return nil, err
-		}
-	}
-	return rows, nil
-}
