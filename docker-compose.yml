@@ -95,7 +95,9 @@ services:
   worker:
     <<: *feeder
     command: [feeder, worker, -c, /etc/feeder/feeder.yaml, --listen, "0.0.0.0:9464"]
-    volumes: [*config, *data]
+    # Sorts and the rows of a database go to temporary files, which in /tmp would take memory.
+    environment: {TMPDIR: /var/lib/feeder}
+    volumes: [*config, *data, "worker:/var/lib/feeder"]
     depends_on: {temporal: *healthy, redis: *healthy, elasticsearch: *healthy, milvus: *healthy, kafka: *healthy}
     healthcheck: {<<: *checked, test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9464/healthz"]}
 
@@ -151,4 +153,4 @@ services:
     depends_on: {prometheus: *healthy}
     healthcheck: {<<: *checked, test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]}
 
-volumes: {postgres: {}, redis: {}, elasticsearch: {}, milvus: {}, kafka: {}, serve: {}, pumpkin: {}, prometheus: {}}
+volumes: {postgres: {}, redis: {}, elasticsearch: {}, milvus: {}, kafka: {}, worker: {}, serve: {}, pumpkin: {}, prometheus: {}}

@@ -31,7 +31,7 @@ spec:
       volumes:
         - {name: config, configMap: {name: feeder}}
         - {name: data, persistentVolumeClaim: {claimName: feeder-data, readOnly: true}}
-        - {name: scratch, emptyDir: {}} # for sorting lists and vectors
+        - {name: scratch, emptyDir: {}} # for sorting lists and vectors, and for the rows of a database or an API
 ---
 # Bind this to the volume that your offline jobs write to.
 apiVersion: v1
