@@ -72,7 +72,8 @@ func Pull(ctx context.Context, feed source.Feed, p spec.Pipeline, now time.Time,
 	}
 	pl := puller{decoder: NewDecoder(p.Rules.Snapshot, zone), Snapshot: Snapshot{Name: head.Name, PulledAt: now}}
 	stated := cmp.Or(head.Watermark, source.TimeMark(head.Stated))
-	for page, err := range feed.Scan(ctx, source.Query{Head: head, Want: want(p.Rules.Snapshot), Snapshot: true}) {
+	query := source.Query{Head: head, Want: want(p.Rules.Snapshot), Snapshot: true, Identity: p.Rules.Snapshot.Path("id")}
+	for page, err := range feed.Scan(ctx, query) {
 		if err != nil {
 			return Snapshot{}, err
 		}
