@@ -30,7 +30,9 @@ var (
 	Rehearse = Step[FetchOptions, Rehearsed]{Name: ".rehearse", Budget: spec.StepLoad, Heavy: true, do: (*session).rehearse}
 
 	// FetchAndLoad is Fetch for a pipeline that loads in that step, and so among the heavy ones.
-	FetchAndLoad = Step[FetchOptions, Fetched]{Name: ".fetch", Budget: spec.StepFetch, Heavy: true, leased: true, needsLasting: true, do: (*session).fetch}
+	FetchAndLoad = Step[FetchOptions, Fetched]{
+		Name: ".snapshot.fetch", Budget: spec.StepFetch, Heavy: true, leased: true, needsLasting: true, do: (*session).fetch,
+	}
 
 	FindUnconfirmed = Step[None, Unconfirmed]{Name: ".find_unconfirmed", Budget: spec.StepPrepare, do: (*session).findUnconfirmed}
 

@@ -81,13 +81,11 @@ func (r *run) publishInput(opts activities.FetchOptions) error {
 }
 
 func (r *run) fetch(opts activities.FetchOptions) (activities.Fetched, error) {
-	if !r.Pipeline.LoadsInFetch() {
+	if !r.Pipeline.LoadsInFetch() || workflow.GetVersion(r.ctx, "fetch-and-load", workflow.DefaultVersion, 1) != 1 {
 		return call(r, activities.Fetch, opts)
 	}
 	fetched, err := call(r, activities.FetchAndLoad, opts)
-	if err != nil {
-		r.abandon = workflow.GetVersion(r.ctx, "discard-after-fetch", workflow.DefaultVersion, 1) == 1
-	}
+	r.abandon = err != nil
 	return fetched, err
 }
 
