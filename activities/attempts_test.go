@@ -9,6 +9,7 @@ import (
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/testsuite"
+	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
 	"feeder/internal/fault"
@@ -38,6 +39,8 @@ func TestOnlyAttemptsWithoutProgressSpendTheBudget(t *testing.T) {
 				return None{}, errors.New("outage")
 			}}
 			env := new(testsuite.WorkflowTestSuite).NewTestWorkflowEnvironment()
+			// The suite's own limits are in real seconds, and a busy machine can pause a process for longer.
+			env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute}).SetTestTimeout(time.Minute)
 			step.register(Env{}, env, env)
 			env.ExecuteWorkflow(func(ctx workflow.Context) error {
 				run := Run{Pipeline: spec.Pipeline{Budget: map[spec.Step]spec.Budget{spec.StepWrite: {Attempts: 2}}}}

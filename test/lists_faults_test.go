@@ -166,10 +166,19 @@ func TestListCountsAreExactAroundABatch(t *testing.T) {
 
 func TestSlowEarlierRunCannotOverwriteLaterLists(t *testing.T) {
 	// The slow run is held up first in its load, and then in the very write that would make it live.
-	for name, isSlow := range map[string]func(command []string) bool{
-		"load": func(command []string) bool { return rowsIn(command) > 0 },
-		"switch": func(command []string) bool {
-			return changesCatalog(command) && strings.Contains(command[5], `"pending"`)
+	// Each function returns the version that a command does that for, or "".
+	for name, versionOf := range map[string]func(command []string) string{
+		"load": func(command []string) string {
+			if rowsIn(command) == 0 {
+				return ""
+			}
+			return command[3][strings.LastIndex(command[3], "{")+1 : strings.LastIndex(command[3], ":")]
+		},
+		"switch": func(command []string) string {
+			if !changesCatalog(command) || !strings.Contains(command[5], `"pending"`) {
+				return ""
+			}
+			return command[6]
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -177,8 +186,10 @@ func TestSlowEarlierRunCannotOverwriteLaterLists(t *testing.T) {
 			x := p.throughProxy()
 			p.worker()
 			d, wait := newDam(t)
+			var first atomic.Pointer[string]
 			x.inject(func(command []string) ([]string, bool) {
-				if isSlow(command) && !d.reached.Load() {
+				// The client sends a command again after a few seconds without a reply, and that must be held up too.
+				if version := versionOf(command); version != "" && (first.CompareAndSwap(nil, &version) || *first.Load() == version) {
 					wait()
 				}
 				return command, false
