@@ -9,10 +9,36 @@ import (
 	"feeder/internal/spec"
 )
 
+const (
+	// leastRecall is the default limit. An index below it misses nine tenths of what it should find.
+	leastRecall spec.Share = 0.1
+	// By default the median norm may not change by normFactor, unless the index of drift is within normOverlap.
+	// The median alone also leaps when a group with tiny norms, such as users without history, passes half.
+	normFactor, normOverlap = 10, 1
+	// unitMargin allows for vectors that were normalised in 16 bits.
+	unitMargin = 0.02
+)
+
 // Norms describes the lengths of the sampled vectors.
 type Norms struct {
 	Median    float64   `json:"median"`
 	Histogram Histogram `json:"histogram"`
+	// Unit says that there were enough to tell that they are normalised.
+	Unit bool `json:"unit,omitempty"`
+}
+
+// unitShare returns the share of ones among the norms that are not zero, and how many of those there are.
+func unitShare(norms []float64) (share spec.Share, of int64) {
+	var ones int64
+	for _, norm := range norms {
+		if norm != 0 {
+			of++
+		}
+		if math.Abs(norm-1) <= unitMargin {
+			ones++
+		}
+	}
+	return spec.ShareOf(ones, of), of
 }
 
 // norms profiles the load's vectors, and compares them with live ones of the same space.
@@ -49,14 +75,26 @@ func (e *evaluation) norms() Norms {
 		return Norms{}
 	}
 	now := Norms{Median: slices.Sorted(slices.Values(sample.numbers))[len(sample.numbers)/2], Histogram: sample.histogram()}
+	unit, nonZero := unitShare(sample.numbers)
+	now.Unit = nonZero >= minJudgedRows && unit == 1
 	if e.live == nil || e.live.Space.Mismatch(e.load.Vector.Space) != "" {
 		return now
 	}
 	before := e.live.Profile.Norms
 	if index, ok := before.Histogram.psi(sample); ok {
 		f := Finding{Check: "norm_drift", Found: fmt.Sprintf("PSI %.3f (median %s live, %s now)", index, number(before.Median), number(now.Median))}
-		if limit := e.limits.NormDrift; limit != nil {
+		switch limit := e.limits.NormDrift; {
+		case limit != nil:
 			f.Expected, f.Failed = "PSI at most "+number(*limit), index > *limit
+		case e.load.Vector.Space.Metric == spec.Cosine:
+			// No search depends on the norms.
+		case nonZero < minJudgedRows || e.live.Profile.Rows < minJudgedRows:
+			// There are too few to tell.
+		case before.Unit:
+			f.Expected, f.Failed = "most vectors of length 1, as all live ones are", unit < 0.5
+		case before.Median > 0 && now.Median > 0:
+			f.Expected = fmt.Sprintf("a median within a factor of %d of the live one", normFactor)
+			f.Failed = max(now.Median/before.Median, before.Median/now.Median) >= normFactor && index > normOverlap
 		}
 		e.add(f)
 	}
@@ -88,6 +126,9 @@ func Recall(found, all int64, queries int, least *spec.Share) Finding {
 		recall = spec.ShareOf(found, all)
 	}
 	f := Finding{Check: "recall", Found: fmt.Sprintf("recall@10 %.3f over %d queries", float64(recall), queries)}
+	if least == nil && queries >= minJudgedRows {
+		least = new(leastRecall)
+	}
 	if least != nil {
 		f.Expected, f.Failed = "at least "+number(float64(*least)), recall < *least*(1-1e-12)
 	}
