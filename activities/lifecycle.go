@@ -14,15 +14,12 @@ import (
 )
 
 // prepare records the pipeline and its servers, for every later step to use. The pipeline is
-// as the command's config has it or, in a run that no command started, as the worker's does.
+// as the command's config has it or, in a run that no command started, as the site's does.
 func (s *session) prepare(ctx context.Context, action receipt.Action) (p spec.Pipeline, err error) {
 	if given := s.run.Given; given != nil {
 		p, err = s.adopt(ctx, *given, action)
 	} else {
-		p, err = s.configured(action)
-		if err != nil && action == receipt.Run {
-			err = s.env.raiseFailure(ctx, s.pipeline.Name, err)
-		}
+		p, err = s.sitePipeline(ctx, action)
 	}
 	if err != nil {
 		return spec.Pipeline{}, err

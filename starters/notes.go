@@ -74,6 +74,11 @@ func (n Notes) Write(ctx context.Context, pipeline, name string, value any) erro
 	return nil
 }
 
+// Polled returns when each of the site's workers last asked for a task.
+func (n Notes) Polled(ctx context.Context) (map[string]time.Time, error) {
+	return Starter{Client: n.Client, Site: n.Site}.Workers(ctx)
+}
+
 // isFull reports whether a note's history has grown enough to be started anew.
 func isFull(note *client.WorkflowExecutionDescription) bool {
 	info := note.RawResponse.GetWorkflowExecutionInfo()

@@ -1,13 +1,18 @@
 package test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"feeder/internal/spec"
 	"feeder/internal/stack"
 	"feeder/starters"
+	"feeder/workers"
+	"feeder/workflows"
 )
 
 func TestRestoreThatTakesTheLedgerBackTooAlertsAndHolds(t *testing.T) {
@@ -33,6 +38,41 @@ func TestRestoreThatTakesTheLedgerBackTooAlertsAndHolds(t *testing.T) {
 	p.do(0, "rollback")
 	p.serves(good.Version, "good")
 	equal(t, "alerts after the rollback is repeated", p.alerts(), "")
+}
+
+func TestNoRunGoesByTheLedgerAloneWhileTemporalsNoteCannotBeRead(t *testing.T) {
+	p := newProject(t, fromFile)
+	p.publish(users(20, "good"))
+	p.publish(users(20, "bad"))
+	beforeRollback := p.dumpKeys("")
+	p.do(0, "rollback")
+	beforeRollback()
+
+	// A worker reads notes over a connection of its own, which can be down while it still gets steps.
+	c, site := p.temporal(), p.servers()
+	witness := &failingNotes{Notes: starters.Notes{Client: c, Namespace: "default", Site: p.site}}
+	site.Stores.SetWitness(witness)
+	worker, err := workers.Start(c, workflows.TaskQueue(p.site), site.Config, site.Stores, 1)
+	must(t, err)
+	defer worker.Stop()
+	p.hasWorker, p.pipeline = true, p.pipeline+"budget: {fetch: {attempts: 1}}"
+	p.configure(p.pipeline)
+	p.write("users.csv", users(20, "worse"))
+	contains(t, p.do(1, "run").Error, "cannot tell whether Redis was restored")
+	witness.mended.Store(true)
+	p.heldBy("restored", "rollback")
+}
+
+type failingNotes struct {
+	starters.Notes
+	mended atomic.Bool
+}
+
+func (n *failingNotes) Read(ctx context.Context, pipeline, name string, value any) error {
+	if !n.mended.Load() {
+		return errors.New("connection refused")
+	}
+	return n.Notes.Read(ctx, pipeline, name, value)
 }
 
 func TestWipeOfAllOfRedisIsRefilledOnlyByWhatPassesTheChecks(t *testing.T) {

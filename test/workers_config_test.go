@@ -7,9 +7,11 @@ import (
 	"syscall"
 	"testing"
 
+	"feeder/internal/config"
 	"feeder/internal/fault"
 	"feeder/internal/ledger"
 	"feeder/internal/receipt"
+	"feeder/internal/servers"
 	"feeder/internal/spec"
 	"feeder/internal/stack"
 	"feeder/internal/stack/stacktest"
@@ -87,6 +89,30 @@ func TestAWorkerWithAnotherRedisTakesNoStep(t *testing.T) {
 	contains(t, p.feeder(0, "-c", filepath.Join(p.dir, "copy.yaml"), "status", "--json"), `"last_run":null`)
 }
 
+func (p *project) servers() servers.Site {
+	p.t.Helper()
+	cfg, err := config.Load(filepath.Join(p.dir, "feeder.yaml"))
+	must(p.t, err)
+	opened, _ := p.open()
+	return servers.Site{Config: cfg, Stores: opened}
+}
+
+// reportedPipeline waits for a worker's report for which it has asked its servers who they are.
+func (p *project) reportedPipeline() (reported spec.Pipeline) {
+	p.t.Helper()
+	l, err := p.servers().Stores.Ledger(p.t.Context(), "")
+	must(p.t, err)
+	testwait.Until(p.t, "the worker has reported its servers", func() bool {
+		workers, err := l.Workers(p.t.Context())
+		must(p.t, err)
+		for _, worker := range workers {
+			reported = worker.Config.Pipelines[p.name]
+		}
+		return len(reported.Servers) > 0 && len(reported.Servers[0].IDs) > 0
+	})
+	return reported
+}
+
 func TestServersAreToldApartByWhoTheyAreAndNotByTheirAddresses(t *testing.T) {
 	for _, c := range []struct {
 		kind              spec.Kind
@@ -103,9 +129,15 @@ func TestServersAreToldApartByWhoTheyAreAndNotByTheirAddresses(t *testing.T) {
 				p.withVectors()
 			}
 			p.workerOnACopy(nil, "127.0.0.1", "localhost")
+			before := p.reportedPipeline()
 			p.publish(c.content)
-			// Milvus is known by its collections, and the worker's last report may be from before the first one.
-			testwait.Until(t, "the worker and the command agree", func() bool { return p.disagreement() == "" })
+			equal(t, "the disagreement", p.disagreement(), "")
+
+			// Milvus is known by its collections, and a worker's last report may be from before the first one.
+			site := p.servers()
+			ours, err := site.Config.Pipeline(p.name)
+			must(t, err)
+			equal(t, "the difference from an earlier report", site.OtherServer(t.Context(), ours, before), "")
 		})
 	}
 }

@@ -55,6 +55,41 @@ func TestAWorkerWithAnotherRedisLeavesTheTopicToTheSitesUntilTheSiteMoves(t *tes
 	}
 }
 
+func TestEventsThatTheWrongFirstWorkerReadReachTheSiteOnceItIsApplied(t *testing.T) {
+	p, top := newEventProject(t, 1, "sum: clicks")
+	p.write("copy.yaml", p.editedConfig(p.inSecondDatabase()...))
+	p.land("2026-03-01", clicksOf(100))
+	p.feeder(0, "-c", filepath.Join(p.dir, "copy.yaml"), "run", "users", "--worker")
+	p.baseline("2026-03-01", clicksOf(100))
+	must(t, p.temporal().TerminateWorkflow(t.Context(), p.site+"/users/stores", "", "as if no command had named the stores"))
+
+	p.process("-c", "copy.yaml", "worker")
+	top.awaitReaders(p, 1)
+	_, own := p.worker()
+	testwait.Until(t, "the site's worker stands back", func() bool { return strings.Contains(own.String(), "not consuming") })
+	top.produce(kafka.Record{Time: march("02 10:00"), Value: []byte(eventOf("e", 1, "02 10:00", `"clicks":1`))})
+	testwait.Until(t, "the other Redis has the event", func() bool {
+		return strings.Contains(p.feeder(0, "-c", filepath.Join(p.dir, "copy.yaml"), "get", "users", "1", "--json"), `"clicks":101`)
+	})
+	contains(t, p.disagreement(), "uses another Redis")
+	p.feeder(0, "apply")
+	p.reachesClicks(101)
+}
+
+func TestAWorkerReadsNoEventsByOlderSettingsThanTheAppliedOnes(t *testing.T) {
+	p, top := newEventProject(t, 1, "latest: clicks")
+	p.write("copy.yaml", p.editedConfig())
+	p.write("feeder.yaml", p.editedConfig("latest: clicks", "sum: clicks"))
+	p.baseline("2026-03-01", clicksOf(100))
+	p.feeder(0, "apply")
+	top.produce(kafka.Record{Time: march("02 10:00"), Value: []byte(eventOf("e", 1, "02 10:00", `"clicks":1`))})
+
+	_, old := p.process("-c", "copy.yaml", "worker")
+	testwait.Until(t, "the worker stands back", func() bool { return strings.Contains(old.String(), "older than the one applied") })
+	p.write("copy.yaml", p.editedConfig())
+	p.reachesClicks(101)
+}
+
 func (p *project) reachesClicks(n int) {
 	p.t.Helper()
 	want := fmt.Sprintf(`{"clicks":%d}`, n)

@@ -21,7 +21,7 @@ func (a *app) applyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "apply",
 		Short: "Make Temporal's schedules and resident workflows match the config",
-		Long:  "Creates or updates each pipeline's schedules, and starts the resident workflows of rules and topics.\nScheduled runs need a worker, and go by its config.",
+		Long:  "Creates or updates each pipeline's schedules, and starts the resident workflows of rules and topics.\nScheduled runs need a worker that has this config, or else all workers must have the same newer one.",
 		Args:  cobra.NoArgs,
 		RunE:  a.withSite(func(ctx context.Context, s site, _ []string) error { return a.apply(ctx, s, opts, takeOver) }),
 	}
@@ -47,6 +47,11 @@ func (a *app) apply(ctx context.Context, s site, opts starters.ApplyOptions, tak
 		return err
 	}
 	defer temporal.Close()
+	if !opts.DryRun {
+		if err := s.servers().NoteApplied(ctx, s.notes(temporal)); err != nil {
+			return err
+		}
+	}
 	starter := a.starter(temporal, s, "apply")
 	changes, err := starter.Apply(ctx, pipelines, opts)
 	if err != nil && len(changes) == 0 {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"feeder/internal/fault"
 )
@@ -22,6 +23,8 @@ type Config struct {
 	Site string
 	// Ledger names the Redis connection that holds receipts, leases and dead letters.
 	Ledger string
+	// Modified is when the file was last written. Only Load sets it.
+	Modified time.Time
 
 	// text and variables are what it was read from, and holes are the places of the variables that were not set.
 	text      Secret
@@ -54,14 +57,24 @@ type Config struct {
 // Load reads the file at path, with variables from the environment.
 // Its errors are of kind fault.Config, and hold Problems if the file could be read.
 func Load(path string) (*Config, error) {
-	data, err := os.ReadFile(path)
+	// In this order, old text never gets the time of an edit.
+	var data []byte
+	info, err := os.Stat(path)
+	if err == nil {
+		data, err = os.ReadFile(path)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.Config.Errorf("%s: %w (write one with `feeder init`, or name another with -c FILE)", path, fs.ErrNotExist)
 	}
 	if err != nil {
 		return nil, fault.Config.Errorf("%w", err)
 	}
-	return Parse(path, data, os.LookupEnv)
+	c, err := Parse(path, data, os.LookupEnv)
+	if err != nil {
+		return nil, err
+	}
+	c.Modified = info.ModTime()
+	return c, nil
 }
 
 // Parse reads data as the file at path. Variables come from env; a nil env has none.

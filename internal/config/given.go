@@ -60,6 +60,17 @@ func (c *Config) Edited() bool {
 	return err == nil && string(now) != c.text.Reveal()
 }
 
+// TextHash is a hash of the file. It has too few bits to confirm a guess at a secret.
+func (c *Config) TextHash() string {
+	return fmt.Sprintf("%04x", uint16(xxh3.HashString(c.text.Reveal())))
+}
+
+// IsLocal reports whether a connection is to a store of the local stack, which its first use starts.
+func (c *Config) IsLocal(connection string) bool {
+	conn := c.connections[connection]
+	return conn.redis.Local || conn.elasticsearch.Local || conn.milvus.Local
+}
+
 // Connection returns the name of the connection that has a role for p. It is empty if there is none.
 func (c *Config) Connection(p spec.Pipeline, role spec.Role) string {
 	switch role {

@@ -46,7 +46,8 @@ func (s Site) MakeHome(ctx context.Context, notes stores.Notes, p spec.Pipeline)
 	return notes.Write(ctx, p.Name, homeNote, home)
 }
 
-// A Gate keeps a worker with other stores than the site's from taking a share of a topic. It is not safe for concurrent use.
+// A Gate keeps a worker with other stores than the site's, or with older settings, from taking a share of a topic.
+// It is not safe for concurrent use.
 //
 // A worker that has the site to itself passes, wherever its stores are. It takes nothing
 // from another, as each store has its own offsets. So a move needs no further step.
@@ -60,6 +61,9 @@ type Gate struct {
 	refusal error
 	// aloneSince is when this worker, away from the noted stores, was first seen to have no rival.
 	aloneSince time.Time
+	// outdated is the verdict on the worker's settings against those that were applied at appliedAt.
+	outdated  error
+	appliedAt time.Time
 }
 
 // Check fails with fault.Refused while the worker must not consume. While a server cannot be asked, the last answer stands.
@@ -75,12 +79,15 @@ func (g *Gate) Check(ctx context.Context) error {
 func (g *Gate) judge(ctx context.Context) error {
 	aloneSince := g.aloneSince
 	g.aloneSince = time.Time{}
+	if err := g.judgeSettings(ctx); err != nil {
+		return err
+	}
 	var home []spec.Server
 	if err := g.Notes.Read(ctx, g.Pipeline.Name, homeNote, &home); err != nil {
 		return err
 	}
 	if len(home) == 0 {
-		return g.MakeHome(ctx, g.Notes, g.Pipeline)
+		return g.settle(ctx)
 	}
 	away, err := g.awayFrom(ctx, home)
 	if away == nil {
@@ -96,10 +103,48 @@ func (g *Gate) judge(ctx context.Context) error {
 	case aloneSince.IsZero():
 		aloneSince = time.Now()
 	case time.Since(aloneSince) >= movedAfter:
-		return g.MakeHome(ctx, g.Notes, g.Pipeline)
+		return g.settle(ctx)
 	}
 	g.aloneSince = aloneSince
 	return nil
+}
+
+// settle makes the worker's stores the site's, unless the applied config has left them.
+func (g *Gate) settle(ctx context.Context) error {
+	err := g.HasPresentServers(ctx, g.Pipeline)
+	if fault.KindOf(err) == fault.Config {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return g.MakeHome(ctx, g.Notes, g.Pipeline)
+}
+
+// judgeSettings refuses a worker that would read events by older settings than the applied ones, since an event counts only once.
+// Changes of rules are never held up, as they carry takedowns.
+func (g *Gate) judgeSettings(ctx context.Context) error {
+	if g.Pipeline.Kind != spec.Features {
+		return nil
+	}
+	a, err := g.applied(ctx, g.Pipeline.Name)
+	if err != nil {
+		return err
+	}
+	if a.At.Equal(g.appliedAt) {
+		return g.outdated
+	}
+	var outdated error
+	if !a.At.IsZero() {
+		differences, err := g.differences(a.Pipeline)
+		if err != nil {
+			return err
+		}
+		if settings := g.standingOf(a, differences.Under("key", "realtime")); settings.outdated {
+			outdated = fault.Refused.Errorf("this worker's config is %s", a.explain(settings))
+		}
+	}
+	g.outdated, g.appliedAt = outdated, a.At
+	return outdated
 }
 
 // awayFrom returns nil if this worker reaches all of home, or if that cannot be told.
@@ -121,18 +166,14 @@ func (g *Gate) rivals(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, err := g.Stores.Ledger(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	reports, err := l.Workers(ctx)
+	reports, err := g.reports(ctx)
 	if err != nil {
 		return nil, err
 	}
 	names, own := Unreported(polled, reports, time.Now()), g.Identify(ctx, g.Pipeline)
 	for _, name := range slices.Sorted(maps.Keys(reports)) {
 		worker := reports[name]
-		if worker.Config != nil && worker.Silence <= GoneAfter && otherTarget(own, worker.Config.Pipelines[g.Pipeline.Name].Servers) {
+		if isLive(worker) && otherTarget(own, worker.Config.Pipelines[g.Pipeline.Name].Servers) {
 			names = append(names, name)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -36,6 +37,38 @@ func (s Site) ids(ctx context.Context, p spec.Pipeline, role spec.Role) ([]strin
 	default:
 		return s.redisIDs(ctx, connection)
 	}
+}
+
+func (s Site) knownByVersions(p spec.Pipeline, role spec.Role) bool {
+	return role == spec.TargetRole && (p.Kind == spec.Vectors || s.Config.IsFeatureServer(p.Target.Connection))
+}
+
+// idsLasted reports whether the store in one of p's roles is known to have had its ids since the given time.
+func (s Site) idsLasted(ctx context.Context, p spec.Pipeline, role spec.Role, since time.Time) bool {
+	switch {
+	case !role.IsStore() || s.knownByVersions(p, role):
+		return false
+	case role == spec.TargetRole && p.Kind == spec.Tags:
+		return true
+	}
+	client, err := s.Stores.Pool().Redis(ctx, s.Config.Connection(p, role))
+	if err != nil {
+		return false
+	}
+	var changed atomic.Bool
+	err = redisnodes.EachMaster(ctx, client, func(ctx context.Context, master redis.UniversalClient) error {
+		server, err := redisnodes.Info(ctx, master, "Server")
+		if err != nil {
+			return err
+		}
+		replication, err := redisnodes.Info(ctx, master, "Replication")
+		uptime, _ := time.ParseDuration(server["uptime_in_seconds"] + "s") // one that is not told proves nothing
+		if promoted := replication["second_repl_offset"] != "-1"; promoted || uptime < time.Since(since) {
+			changed.Store(true)
+		}
+		return err
+	})
+	return err == nil && !changed.Load()
 }
 
 // redisIDs goes by the masters' processes. Anything in their data would be the same in a copy.

@@ -80,14 +80,27 @@ func (s Site) describe(ctx context.Context, identify bool) map[string]spec.Pipel
 
 // idsOnce asks a server that many pipelines share only once, unless it is known by a pipeline's versions.
 func (s Site) idsOnce(ctx context.Context, p spec.Pipeline, server spec.Server, known map[string][]string) []string {
-	key := server.Address
-	if server.Role == spec.TargetRole && (p.Kind == spec.Vectors || s.Config.IsFeatureServer(p.Target.Connection)) {
-		key += " for " + p.Name
+	if s.knownByVersions(p, server.Role) {
+		return s.lastingIDs(ctx, p)
 	}
+	key := server.Address
 	if _, asked := known[key]; !asked {
 		known[key], _ = s.ids(ctx, p, server.Role) // it is then known by its address alone
 	}
 	return known[key]
+}
+
+// lastingIDs has none before the first publish, as the target's versions, or its lack of any, may then change at any moment.
+func (s Site) lastingIDs(ctx context.Context, p spec.Pipeline) []string {
+	h, err := s.Stores.Unchecked(ctx, p)
+	if err != nil {
+		return nil
+	}
+	if published, _ := h.HasPublished(ctx); !published {
+		return nil
+	}
+	ids, _ := s.ids(ctx, p, spec.TargetRole) // it is then known by its address alone
+	return ids
 }
 
 func sleep(ctx context.Context, d time.Duration) {

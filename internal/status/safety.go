@@ -13,7 +13,7 @@ import (
 
 // addSafety adds the alerts for a store that has lost what was published, or may lose it.
 func (s *Pipeline) addSafety(ctx context.Context, h stores.Pipeline, now time.Time) error {
-	loss, err := s.describeLoss(ctx, h)
+	loss, err := s.describeLoss(ctx, h.Glancing())
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func (h Pipeline) Remember(ctx context.Context) error {
 }
 
 func remember[T any, M recollection[T]](ctx context.Context, h Pipeline, next func(*T) (*T, error)) error {
-	witnessed, answered := askWitness[T](ctx, h)
+	witnessed, silence := askWitness[T](ctx, h, witnessPatience)
 	var latest M
 	err := ledger.Remember(ctx, h.Ledger, h.target, func(m *T) (_ *T, err error) {
 		if M(witnessed).After(m) {
@@ -50,7 +50,7 @@ func remember[T any, M recollection[T]](ctx context.Context, h Pipeline, next fu
 		latest, err = next(m)
 		return latest, err
 	})
-	if err == nil && answered && latest.After(witnessed) {
+	if err == nil && h.witness != nil && silence == nil && latest.After(witnessed) {
 		tellWitness(ctx, h, latest.Outlined())
 	}
 	return err
@@ -58,12 +58,25 @@ func remember[T any, M recollection[T]](ctx context.Context, h Pipeline, next fu
 
 // recall returns the later of the ledger's memory and the witness's, or nil.
 func recall[T any, M recollection[T]](ctx context.Context, h Pipeline) (*T, error) {
-	witnessed, _ := askWitness[T](ctx, h)
+	patience := runPatience
+	if h.glancing {
+		patience = witnessPatience
+	}
+	witnessed, err := askWitness[T](ctx, h, patience)
+	if err != nil && !h.glancing {
+		return nil, err
+	}
 	m, err := ledger.Recall[T](ctx, h.Ledger, h.target)
 	if M(witnessed).After(m) {
 		m = witnessed
 	}
 	return m, err
+}
+
+// HasPublished reports whether the ledger remembers a version in the target.
+func (h Pipeline) HasPublished(ctx context.Context) (bool, error) {
+	memory, err := ledger.Recall[catalog.Memory](ctx, h.Ledger, h.target)
+	return memory != nil, err
 }
 
 // Standing is a catalog, as it stands beside what the ledger remembers.
@@ -128,7 +141,7 @@ func (h Pipeline) Standing(ctx context.Context) (*Standing, error) {
 func (h Pipeline) Behind(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, checkPatience)
 	defer cancel()
-	standing, err := h.Standing(ctx)
+	standing, err := h.Glancing().Standing(ctx)
 	return err == nil && standing.Lost != nil
 }
 

@@ -30,7 +30,7 @@ type Stores struct {
 	cfg  *config.Config
 	pool *connect.Pool
 	// witness is nil in a process that does not use Temporal.
-	witness Notes
+	witness Witness
 
 	mu       sync.Mutex
 	datasets map[datasetName]dataset.Store
@@ -162,8 +162,9 @@ type Pipeline struct {
 	target string
 	redis  map[string]redis.UniversalClient
 	// witness, which may be nil, knows the pipeline by its name.
-	witness Notes
-	name    string
+	witness  Notes
+	name     string
+	glancing bool
 }
 
 // Of opens all that p writes to, and refuses a ledger that is in a newer format.

@@ -2,6 +2,7 @@ package stores
 
 import (
 	"context"
+	"fmt"
 	"time"
 )
 
@@ -9,6 +10,8 @@ const (
 	memoryNote = "memory"
 	// witnessPatience keeps a Temporal that is down from holding up a look at the stores.
 	witnessPatience = 2 * time.Second
+	// runPatience is for a run, which cannot do without the answer.
+	runPatience = 15 * time.Second
 )
 
 // Notes keeps small values for each pipeline outside Redis.
@@ -18,9 +21,19 @@ type Notes interface {
 	Write(ctx context.Context, pipeline, name string, value any) error
 }
 
-// SetWitness keeps a copy of the ledger's memory in notes, for a restore that takes the ledger back
+// A Witness knows a site apart from its Redis.
+type Witness interface {
+	Notes
+	// Polled returns when each of the site's workers last asked for a task.
+	Polled(ctx context.Context) (map[string]time.Time, error)
+}
+
+// SetWitness keeps a copy of the ledger's memory in w's notes, for a restore that takes the ledger back
 // along with the data. It must be called before the stores are shared.
-func (s *Stores) SetWitness(notes Notes) { s.witness = notes }
+func (s *Stores) SetWitness(w Witness) { s.witness = w }
+
+// Witness returns nil in a process that does not use Temporal.
+func (s *Stores) Witness() Witness { return s.witness }
 
 // A testimony is the witness's copy of a memory.
 type testimony[T any] struct {
@@ -28,13 +41,11 @@ type testimony[T any] struct {
 	Memory *T     `json:"memory"`
 }
 
-// askWitness returns the witness's memory of the target, which may be nil, and whether it answered.
-// The ledger alone has to do if it did not, so it is left at least half of the time.
-func askWitness[T any](ctx context.Context, h Pipeline) (_ *T, answered bool) {
+// askWitness returns the witness's memory of the target, which may be nil. It leaves at least half of the time to the ledger.
+func askWitness[T any](ctx context.Context, h Pipeline, patience time.Duration) (*T, error) {
 	if h.witness == nil {
-		return nil, false
+		return nil, nil
 	}
-	patience := witnessPatience
 	if deadline, ok := ctx.Deadline(); ok {
 		patience = min(patience, time.Until(deadline)/2)
 	}
@@ -42,12 +53,18 @@ func askWitness[T any](ctx context.Context, h Pipeline) (_ *T, answered bool) {
 	defer cancel()
 	var said testimony[T]
 	if err := h.witness.Read(ctx, h.name, memoryNote, &said); err != nil {
-		return nil, false
+		return nil, fmt.Errorf("cannot tell whether Redis was restored: %w", err)
 	}
 	if said.Target != h.target {
-		return nil, true
+		return nil, nil
 	}
-	return said.Memory, true
+	return said.Memory, nil
+}
+
+// Glancing returns h for a caller that publishes nothing. It goes by the ledger alone if the witness does not answer soon.
+func (h Pipeline) Glancing() Pipeline {
+	h.glancing = true
+	return h
 }
 
 // tellWitness ignores a failure, as the next Remember finds the witness behind and tells it again.
