@@ -92,10 +92,11 @@ func (s *Site) difference(ctx context.Context, name string, theirs spec.Pipeline
 	if err != nil {
 		return err.Error()
 	}
-	if how := s.otherServer(ctx, ours, theirs); how != "" {
+	site := servers.Site{Config: s.Config, Stores: s.Stores}
+	if how := site.OtherServer(ctx, ours, theirs); how != "" {
 		return how
 	}
-	differences := compare(ours, servers.Host(), theirs)
+	differences := servers.Compare(ours, servers.Host(), theirs)
 	if len(ours.Unset) == 0 {
 		return differences.Describe("here", "there")
 	}
@@ -103,47 +104,5 @@ func (s *Site) difference(ctx context.Context, name string, theirs spec.Pipeline
 	if len(differences) > 0 || another == nil {
 		return differences.Describe("here", "there")
 	}
-	return compare(*another, hostOf(*another), theirs).Describe("on another worker", "there")
-}
-
-func (s *Site) otherServer(ctx context.Context, ours, theirs spec.Pipeline) string {
-	site := servers.Site{Config: s.Config, Stores: s.Stores}
-	own, identified := site.Addresses(ours), false
-	for i := range own {
-		j := slices.IndexFunc(theirs.Servers, func(other spec.Server) bool { return other.Role == own[i].Role })
-		// The worker's report has come through the ledger, so whatever has the ledger's address on both sides is one server.
-		if j < 0 || own[i].Address == own[0].Address && theirs.Servers[j].Address == theirs.Servers[0].Address {
-			continue
-		}
-		other := theirs.Servers[j]
-		if plain := own[i].Address == other.Address && own[i].From == other.From; !plain && !identified {
-			own, identified = site.Identify(ctx, ours), true
-		}
-		if servers.Differ(own[i], other) {
-			return fmt.Sprintf("the %s is %s here, and another server there, %s", other.Role, own[i].Address, other.Address)
-		}
-	}
-	return ""
-}
-
-// compare lets each machine keep the project in a folder of its own.
-func compare(ours spec.Pipeline, host string, theirs spec.Pipeline) spec.Differences {
-	if host != hostOf(theirs) {
-		moveTo(&theirs.Source, ours.Source)
-		moveTo(&theirs.Realtime.Source, ours.Realtime.Source)
-	}
-	return spec.Compare(ours, theirs)
-}
-
-func moveTo(source *spec.Source, like spec.Source) {
-	if relative, inside := strings.CutPrefix(source.File, source.Root+"/"); inside && like.Root+"/"+relative == like.File {
-		source.File = like.File
-	}
-}
-
-func hostOf(p spec.Pipeline) string {
-	if len(p.Servers) == 0 {
-		return ""
-	}
-	return p.Servers[0].From
+	return servers.Compare(*another, servers.HostOf(*another), theirs).Describe("on another worker", "there")
 }
