@@ -8,8 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"feeder/internal/lists"
 	"feeder/internal/record"
+	"feeder/internal/rule"
 	"feeder/internal/vectors"
 	"feeder/serving/data"
 	"feeder/serving/fallback"
@@ -29,12 +32,15 @@ type load struct {
 	versions map[string]*data.Version
 	// unread has the fault of each pipeline that may have one.
 	unread map[string]error
-	// named are the items that the fixed list and the rules name.
+	// set has the rules as of at, and may be nil.
+	set *rule.Set
+	at  time.Time
+	// named has the items of naming, each once and in order. It is set by run.
 	named []string
 }
 
 func (r *Reserve) begin(ctx context.Context) load {
-	l := load{Reserve: r, versions: map[string]*data.Version{}, unread: map[string]error{}}
+	l := load{Reserve: r, versions: map[string]*data.Version{}, unread: map[string]error{}, set: r.rules(), at: time.Now()}
 	p := r.plan
 	for _, name := range slices.Concat([]string{p.Popular, p.Segments, p.Pumpkin.Picks, p.Item.Features}, p.Item.Index, p.Vectors) {
 		if name == "" {
@@ -46,19 +52,26 @@ func (r *Reserve) begin(ctx context.Context) load {
 			l.unread[name] = err
 		}
 	}
-	for _, item := range p.Pumpkin.Fixed {
-		l.named = append(l.named, item.ID)
+	return l
+}
+
+// naming yields the items that the fixed list and the rules name, in no set order and with repeats.
+func (l load) naming(yield func(string) bool) {
+	for _, item := range l.plan.Pumpkin.Fixed {
+		if !yield(item.ID) {
+			return
+		}
 	}
-	if set := r.rules(); set != nil {
-		for scene := range p.Scenes {
-			for placement := range set.Placements(scene, time.Now()) {
-				l.named = append(l.named, placement.Item)
+	if l.set == nil {
+		return
+	}
+	for scene := range l.plan.Scenes {
+		for placement := range l.set.Placements(scene, l.at) {
+			if !yield(placement.Item) {
+				return
 			}
 		}
 	}
-	slices.Sort(l.named)
-	l.named = slices.Compact(l.named)
-	return l
 }
 
 func (l load) ids() map[string]string {
@@ -74,7 +87,14 @@ func (l load) listed() []string {
 	return []string{l.plan.Popular, l.plan.Segments, l.plan.Pumpkin.Picks, l.plan.Item.Features}
 }
 
-func (l load) fingerprint() string { return fmt.Sprintf("%q %q", l.ids(), l.named) }
+// fingerprint is made at every poll, so it neither copies nor sorts the items.
+func (l load) fingerprint() string {
+	var named uint64
+	for id := range l.naming {
+		named += xxh3.HashString(id)
+	}
+	return fmt.Sprintf("%q %x", l.ids(), named)
+}
 
 // run returns nil rather than a stock that is worse than the one held. It may return both a stock and an error.
 func (l load) run(ctx context.Context) (*Stock, error) {
@@ -93,6 +113,7 @@ func (l load) run(ctx context.Context) (*Stock, error) {
 		return nil, err
 	}
 	samples, err := l.readSamples(ctx, held)
+	l.named = slices.Compact(slices.Sorted(l.naming))
 	ids := raw.ids(l.named, samples)
 	schema, items, rowsErr := l.describe(ctx, ids)
 	if rowsErr != nil {
