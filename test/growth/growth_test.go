@@ -71,6 +71,7 @@ func (b benchmark) measure(t *testing.T, n int) cost {
 		s := newSite(t)
 		b.run(s, n)
 		c = s.cost
+		t.Logf("the slowest command was %s", c.slowest.text)
 	})
 	if !passed {
 		t.FailNow()
