@@ -34,12 +34,14 @@ type StreamLetter struct {
 func (l *Ledger) streamKeys() []string { return []string{l.key("aside"), l.key("aside:order")} }
 
 // setAside takes how many to keep, and then each letter's place, time and document.
+// Far too many, as after that number is lowered, go over several calls.
 var setAside = redis.NewScript(redisargs.Unpack + evenWhenFull + `
 for i = 2, #ARGV, 3 do
   redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 2])
   redis.call('ZADD', KEYS[2], ARGV[i + 1], ARGV[i])
 end
-for _, place in ipairs(redis.call('ZRANGE', KEYS[2], 0, -1 - ARGV[1])) do
+local excess = math.min(redis.call('ZCARD', KEYS[2]) - ARGV[1], 500)
+for _, place in ipairs(excess > 0 and redis.call('ZRANGE', KEYS[2], 0, excess - 1) or {}) do
   redis.call('HDEL', KEYS[1], place)
   redis.call('ZREM', KEYS[2], place)
 end
@@ -47,11 +49,15 @@ return 0`)
 
 // SetAside files letters, and keeps the newest so many.
 func (l *Ledger) SetAside(ctx context.Context, letters []StreamLetter, keep int64) error {
-	for page := range slices.Chunk(letters, pageLetters) {
-		args := redisargs.Packed{keep}
-		for _, letter := range page {
+	const pageBytes = 1 << 20
+	for len(letters) > 0 {
+		args, taken := redisargs.Packed{keep}, 0
+		for bytes := 0; taken < min(len(letters), pageLetters) && bytes < pageBytes; taken++ {
+			letter := letters[taken]
 			args = append(args, letter.Place, letter.Arrival.UnixMilli(), document[StreamLetter]{letter})
+			bytes += len(letter.Message)
 		}
+		letters = letters[taken:]
 		if err := setAside.Run(ctx, l.client, l.streamKeys(), args).Err(); err != nil {
 			return failed("file dead letters", err)
 		}
