@@ -31,6 +31,7 @@ func (k featuresKind) describe(v *catalog.Version, in source.Input, first []reco
 	v.Realtime = &catalog.Boundary{
 		Served: k.pipeline.Realtime.Served(), Reading: k.pipeline.Reading(),
 		Cut: in.Covers.UTC(), Arrived: in.Manifest.ArrivedUntil.UTC(),
+		Written: in.ReadyAt.UTC(), KeyZone: k.pipeline.Source.Zone,
 	}
 	return v.Realtime.Check(v.Schema)
 }

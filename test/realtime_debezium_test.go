@@ -33,7 +33,7 @@ func TestAnyBytesTellOneFlattenedEventFromAnother(t *testing.T) {
 	top := p.newTopic(1)
 	p.configure(fromLake + "realtime: {source: {kafka: " + top.name + "}, time: at, id: event, sum: [n], latest: [bio]}")
 	order := func(event string) string {
-		return `{"schema":` + schema + `,"payload":{"id":7,"at":"2026-03-02T12:00:00Z","n":1,"bio":null,"event":"` + event + `"}}`
+		return `{"schema":` + schema + `,"payload":{"id":7,"at":"2026-03-02T12:00:00Z","__op":"c","n":1,"bio":null,"event":"` + event + `"}}`
 	}
 	p.worker()
 	p.baseline("2026-03-01", "id,bio,n\n7,old,10\n")

@@ -68,3 +68,34 @@ func TestARewriteMayDropARepeatOrMoveARowThatHasAnID(t *testing.T) {
 	p.window("05", a)
 	p.failsForRewriteOf("00")
 }
+
+func TestARewriteCorrectsLatestAndRecentValues(t *testing.T) {
+	p := newProject(t, fromLake+"realtime: {source: {file: events/t=*}, time: at, latest: genre, recent: {seen: {from: film, max: 2}}}")
+	p.worker()
+	window := func(minute, rows string) {
+		p.write("events/t=2026030200"+minute+"/part.csv", "id,at,genre,film\n"+rows)
+		p.write("events/t=2026030200"+minute+"/_SUCCESS", "")
+	}
+	window("00", "1,2026-03-02 00:01,drama,a\n1,2026-03-02 00:02,noir,b\n")
+	window("05", "1,2026-03-02 00:06,wrong,x\n2,2026-03-02 00:07,typo,y\n3,2026-03-02 00:08,war,z\n")
+	p.baseline("2026-03-01", "id,genre\n1,none\n2,none\n3,none\n")
+	p.reads("1", `{"genre":"wrong","seen":["x","b"]}`)
+	restore := p.dumpEvents("{")
+	corrected := func() {
+		t.Helper()
+		p.do(0, "run")
+		p.reads("1", `{"genre":"noir","seen":["b","a"]}`)
+		p.reads("2", `{"genre":"comedy","seen":["c"]}`)
+		p.reads("3", `{"genre":"none","seen":[]}`)
+	}
+	window("05", "2,2026-03-02 00:07,comedy,c\n")
+	corrected()
+
+	t.Log("a restore brings the withdrawn values back")
+	restore()
+	corrected()
+
+	t.Log("a rewrite that only adds has no other partition read")
+	window("05", "2,2026-03-02 00:07,comedy,c\n4,2026-03-02 00:09,war,d\n")
+	equal(t, "partitions", p.do(0, "run").Events.Partitions, 1)
+}

@@ -25,10 +25,18 @@ type Boundary struct {
 	Cut time.Time `json:"cut,omitzero"`
 	// Arrived is the exclusive end of the arrivals that the batch job saw, if that is stated.
 	Arrived time.Time `json:"arrived,omitzero"`
+	// Written is when the batch job had finished, so it saw nothing later.
+	Written time.Time `json:"written,omitzero"`
+	// KeyZone is the baseline's zone, in which a date in a key starts.
+	KeyZone string `json:"key_zone,omitempty"`
 }
 
 // Bucket places events by the starts, in Unix seconds, of the spans in which they happened and arrived.
-type Bucket struct{ Event, Arrival int64 }
+type Bucket struct {
+	Event, Arrival int64
+	// Amends marks what a database did at Arrival to its rows of the span Event.
+	Amends bool `json:"Amends,omitempty"`
+}
 
 // BucketOf returns an event's bucket.
 func BucketOf(event, arrival time.Time, span time.Duration) Bucket {
@@ -47,7 +55,16 @@ func (b *Boundary) Late(bucket Bucket) bool {
 
 // Adds reports whether a read adds a bucket's increments to the baseline.
 func (b *Boundary) Adds(bucket Bucket) bool {
-	return bucket.Event >= b.Cut.Unix() || b.Compensate && b.Late(bucket)
+	return bucket.Event >= b.Cut.Unix() || b.Compensate && b.Late(bucket) || bucket.Amends && b.precedes(bucket.Arrival)
+}
+
+// precedes reports whether the batch job surely saw nothing from a Unix second on.
+func (b *Boundary) precedes(second int64) bool {
+	seen := b.Arrived
+	if seen.IsZero() {
+		seen = b.Written
+	}
+	return !seen.IsZero() && second >= b.Cut.Unix() && !time.Unix(second, 0).Before(seen)
 }
 
 // HasSums may be called on nil.

@@ -71,8 +71,13 @@ func pin(ctx context.Context, view dataset.View, read func(dataset.View, *catalo
 // no version needs them, so a baseline that is still there proves that none was missing.
 func Read(ctx context.Context, view View, v *catalog.Version, keys []string, now time.Time) (result Result, err error) {
 	result.Version, result.Schema = v, v.StoredSchema()
-	var changes Changes
+	var (
+		changes Changes
+		asked   = len(keys)
+		owners  []int
+	)
 	if b := v.Realtime; b != nil {
+		keys, owners = withOtherSpellings(v, keys)
 		recent := make([]string, len(b.Recent))
 		for i, r := range b.Recent {
 			recent[i] = b.StoredName(r.Name)
@@ -84,6 +89,10 @@ func Read(ctx context.Context, view View, v *catalog.Version, keys []string, now
 	if result.Entities, err = view.Read(ctx, v.ID, keys); err != nil || v.Realtime == nil {
 		return result, err
 	}
+	for n, owner := range owners {
+		joinSpelling(result.Entities, changes.Entities, owner, asked+n)
+	}
+	result.Entities = result.Entities[:asked]
 	result.Schema, result.Watermark = ServedSchema(v), changes.watermarkOf(v.Realtime)
 	m := merger{Boundary: v.Realtime, baseline: len(v.Schema), schema: result.Schema, now: now}
 	for i := range result.Entities {

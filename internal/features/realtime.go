@@ -21,7 +21,7 @@ type RealtimeStore interface {
 	// RealtimeUpdate applies events, each atomically, and returns an outcome for each.
 	// The result does not depend on the order of events, nor on how often one is applied, but for
 	// a float sum's last digits, and for two deliveries of one id that differ: the first to be applied counts,
-	// with the earliest arrival of any.
+	// with the earliest arrival of any. Order also matters to an event that withdraws, and to a row that begins twice.
 	RealtimeUpdate(ctx context.Context, events []Event) ([]Outcome, error)
 	// Progress returns how far each part of the source has been applied.
 	Progress(ctx context.Context) (map[string]Progress, error)
@@ -59,6 +59,12 @@ type Event struct {
 	// Sums hold numbers. A null in Latest clears its column.
 	Sums, Latest []Cell
 	Recent       []Sighting
+	// Row names the table's row that the sums stand for, if Begins or Ends is set. The sums of an event
+	// that begins a row are a repeat, whatever its ID, unless the row is new or has ended.
+	Row          string
+	Begins, Ends bool
+	// Withdraws makes the event remove, and not set, those of its Latest and Recent that are held with its Time.
+	Withdraws bool
 }
 
 // Cell is a value of a column.

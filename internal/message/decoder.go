@@ -25,7 +25,15 @@ type Decoded struct {
 	Image bool
 	// Time is when the database made the change, or else when Debezium saw it. It is zero for a plain record.
 	Time time.Time
+	// Op is Debezium's c, r, u or d. It is empty for a plain record, and for a flattened change that does not say.
+	Op string
+	// Before is the row that an update has replaced, if the change has that.
+	Before gjson.Result
+	// DeletesByTombstone marks a flattened change from a connector that sends nothing but a tombstone for a delete.
+	DeletesByTombstone bool
 
+	// source is the object that says where the database logged the change.
+	source string
 	// row has what a schema says of the record. It has no fields if the message has no schema.
 	row meaning
 	// connector is Debezium's name for the kind of database.

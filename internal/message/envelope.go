@@ -34,7 +34,7 @@ func (d *Decoder) open(root gjson.Result, schema meaning, zone *time.Location) (
 	decoded, err := top.records(root, d.envelope)
 	// By default, flattening adds no field to the row, and only the schema's name tells it from a plain record.
 	if !decoded.Image && schema.isFlattenedRow() {
-		decoded.Image, decoded.maybePartial = true, true
+		decoded.Image, decoded.maybePartial, decoded.DeletesByTombstone = true, true, true
 	}
 	if decoded.row = schema.row(); decoded.lacksSchema() && len(decoded.Records) == 1 {
 		decoded.Records[0], err = spellVariableDecimals(decoded.Records[0])
@@ -149,6 +149,10 @@ func (m *members) change() (Decoded, error) {
 	if decoded.Time.IsZero() {
 		decoded.Time = timeIn(m.raw, "")
 	}
+	decoded.Op, decoded.source = m.op.Str, m.source.Raw
+	if m.op.Str == "u" && m.before.IsObject() {
+		decoded.Before = m.before
+	}
 	decoded.partial = decoded.connector == "postgresql" && m.op.Str == "u" && !m.before.IsObject()
 	row := m.after
 	if decoded.Deleted {
@@ -173,6 +177,11 @@ func (m *members) flattened(row gjson.Result) (Decoded, error) {
 	decoded := Decoded{Records: []gjson.Result{row}, Image: true, Deleted: m.flatOp.Str == "d" || m.flatDeleted.Bool(), Time: timeIn(m.raw, "__source_")}
 	if decoded.Time.IsZero() {
 		decoded.Time = timeIn(m.raw, "__")
+	}
+	decoded.Op, decoded.source = m.flatOp.Str, m.raw
+	decoded.DeletesByTombstone = !decoded.Deleted && !m.flatDeleted.Exists()
+	if decoded.Deleted {
+		decoded.Op = "d"
 	}
 	decoded.maybePartial = m.flatOp.Str == "u" || m.flatOp.Type == gjson.Null
 	return decoded, nil

@@ -9,6 +9,9 @@ import (
 
 // inStatedUnits returns a reading's get, with the numbers of the fields under `epoch` as times.
 func (b *batch) inStatedUnits(get func(string, record.Type) (record.Value, error)) func(string, record.Type) (record.Value, error) {
+	if len(b.Pipeline.Realtime.Source.Epoch) == 0 {
+		return get
+	}
 	return func(path string, as record.Type) (record.Value, error) {
 		unit := b.Pipeline.Realtime.Source.Epoch[path]
 		if unit == "" || as.Elem() != record.Timestamp && as != record.Unknown {

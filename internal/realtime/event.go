@@ -42,6 +42,8 @@ type reading struct {
 	image bool
 	// deletedAt is set if the row was deleted.
 	deletedAt time.Time
+	// change is set for Debezium's records.
+	change *change
 }
 
 // counter returns a reading's nth, for the records of one message or partition.
@@ -71,11 +73,7 @@ type decoder struct {
 
 func (b *batch) decode(r reading) (features.Event, error) {
 	d, settings, now := decoder{view: b.view, reading: r}, &b.Pipeline.Realtime, b.now
-	e := features.Event{Arrival: r.arrival, Sequence: r.sequence, Tag: d.tag}
-	e.Key = d.joined(d.get, d.KeyFrom)
-	if len(e.Key) > record.MaxKeyBytes {
-		d.fail(d.KeyFrom[0], fmt.Sprintf("has %d bytes, and the limit is %d", len(e.Key), record.MaxKeyBytes))
-	}
+	e := features.Event{Key: d.key(), Arrival: r.arrival, Sequence: r.sequence, Tag: d.tag}
 	if r.deletedAt.IsZero() {
 		e.Time = d.time(d.timeField(), now)
 		if d.Arrival != "" {
@@ -109,7 +107,18 @@ func (b *batch) decode(r reading) (features.Event, error) {
 		e.ID = fmt.Sprint(e.Time.UnixNano(), " ", nth, " ", r.place())
 	}
 	e.Bucket = catalog.BucketOf(e.Time, e.Arrival, b.plan.kept.Bucket)
+	if r.change != nil && len(e.Sums) > 0 {
+		b.beginRow(&e, r.change)
+	}
 	return e, d.err
+}
+
+func (d *decoder) key() string {
+	key := d.joined(d.get, d.KeyFrom)
+	if len(key) > record.MaxKeyBytes {
+		d.fail(d.KeyFrom[0], fmt.Sprintf("has %d bytes, and the limit is %d", len(key), record.MaxKeyBytes))
+	}
+	return key
 }
 
 // timeField returns the view's own, unless the record lacks that and has another version's. So renaming the field loses no event.
@@ -134,7 +143,7 @@ func (d *decoder) fill(e *features.Event) {
 		var v record.Value
 		changed := true
 		if !deleted {
-			v, changed = d.change(path(name), d.types[name])
+			v, changed = d.updated(path(name), d.types[name])
 		}
 		if changed && (!v.IsNull() || d.image || deleted) {
 			e.Latest = append(e.Latest, features.Cell{Column: name, Value: v})
@@ -143,13 +152,11 @@ func (d *decoder) fill(e *features.Event) {
 	if deleted {
 		return
 	}
-	for _, name := range d.Sum {
-		if delta := d.delta(path(name), d.types[name]); !delta.IsNull() {
-			e.Sums = append(e.Sums, features.Cell{Column: name, Value: delta})
-		}
+	if !d.change.amends() {
+		e.Sums = d.sums()
 	}
 	for _, r := range d.Recent {
-		v, _ := d.change(r.From, d.types[r.Name].Elem())
+		v, _ := d.updated(r.From, d.types[r.Name].Elem())
 		if v, err := record.Convert(v, record.String, d.zone); err != nil {
 			d.fail(r.From, err.Error())
 		} else if len(v.Text()) > record.MaxKeyBytes {
@@ -158,6 +165,15 @@ func (d *decoder) fill(e *features.Event) {
 			e.Recent = append(e.Recent, features.Sighting{Column: r.Name, Value: v.Text(), Max: r.Max})
 		}
 	}
+}
+
+func (d *decoder) sums() (sums []features.Cell) {
+	for _, name := range d.Sum {
+		if delta := d.delta(d.Path(name), d.types[name]); !delta.IsNull() {
+			sums = append(sums, features.Cell{Column: name, Value: delta})
+		}
+	}
+	return sums
 }
 
 func (d *decoder) fail(path, problem string) {
@@ -174,8 +190,8 @@ func (d *decoder) value(path string, as record.Type) record.Value {
 	return v
 }
 
-// change is value, but reports false for one that the record has left out because it is as it was.
-func (d *decoder) change(path string, as record.Type) (_ record.Value, changed bool) {
+// updated is value, but reports false for one that the record has left out because it is as it was.
+func (d *decoder) updated(path string, as record.Type) (_ record.Value, changed bool) {
 	v, err := d.get(path, as)
 	if errors.Is(err, message.ErrUnchanged) {
 		return record.Value{}, false

@@ -104,6 +104,21 @@ func (l *folderLog) add(ctx context.Context, in source.Input, columns []string, 
 	return l.Store.SaveProgress(ctx, part, l.done[part])
 }
 
+// readAgain makes every partition due. It returns once no failover can undo that.
+func (l *folderLog) readAgain(ctx context.Context) error {
+	for part, progress := range l.done {
+		if len(progress.Columns) == 0 {
+			continue
+		}
+		progress.Columns = nil
+		l.done[part] = progress
+		if err := l.Store.SaveProgress(ctx, part, progress); err != nil {
+			return err
+		}
+	}
+	return l.Store.AwaitReplicas(ctx)
+}
+
 // keepOnly forgets all other partitions.
 func (l *folderLog) keepOnly(ctx context.Context, inputs []source.Input) error {
 	gone := maps.Clone(l.done)

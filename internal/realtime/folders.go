@@ -3,6 +3,7 @@ package realtime
 import (
 	"context"
 	"errors"
+	"maps"
 	"strconv"
 	"time"
 
@@ -53,7 +54,8 @@ func (f *Folders) Apply(ctx context.Context) (receipt.Events, error) {
 		queue  []source.Input
 		listed time.Time
 		// tried has the stamp at which each partition was read in this run.
-		tried = map[string]string{}
+		tried  = map[string]string{}
+		failed = map[string]bool{}
 	)
 	for {
 		if time.Since(listed) > relistEvery {
@@ -68,9 +70,13 @@ func (f *Folders) Apply(ctx context.Context) (receipt.Events, error) {
 		in := queue[0]
 		queue, tried[folderPart(in)] = queue[1:], in.Stamp
 		isNew := !f.Again || log.done[folderPart(in)].Stamp != in.Stamp
-		err := f.applyFolder(ctx, p, &log.trail, in)
+		withdrew, err := f.applyCorrected(ctx, p, log, in)
+		if withdrew {
+			maps.DeleteFunc(tried, func(part, stamp string) bool { return log.done[part].Stamp == stamp && !failed[part] })
+			listed = time.Time{}
+		}
 		if fault.KindOf(err) == fault.BadInput {
-			broken = append(broken, err)
+			broken, failed[folderPart(in)] = append(broken, err), true
 			continue
 		}
 		if err == nil {
@@ -129,29 +135,38 @@ func (f *Folders) want(v *view) source.Want {
 	return want
 }
 
-// applyFolder reads a partition once for each view. That it does not fit a past one does not make it broken.
-func (f *Folders) applyFolder(ctx context.Context, p *plan, trail *features.Trail, in source.Input) error {
-	var complete []*audit
+// applyFolder reads a partition once for each view, and returns what it has given to those that it fits.
+// That it does not fit a past one does not make it broken.
+func (f *Folders) applyFolder(ctx context.Context, p *plan, trail *features.Trail, in source.Input) ([]*given, error) {
+	var (
+		complete []*audit
+		all      []*given
+	)
 	for _, v := range p.views {
 		audits, err := f.openAudits(ctx, v, in)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		err = f.applyAs(ctx, p, v, trail, in, audits)
+		values, err := f.openGiven(ctx, v, in)
+		if err != nil {
+			return nil, err
+		}
+		err = f.applyAs(ctx, p, trail, in, audits, values)
 		if excused := v.past && fault.KindOf(err) == fault.BadInput; err != nil && !excused {
-			return err
+			return nil, err
 		}
 		if err == nil {
-			complete = append(complete, audits...)
+			complete, all = append(complete, audits...), append(all, values)
 		}
 	}
 	if err := f.Source.Verify(ctx, in); err != nil {
-		return err
+		return nil, err
 	}
-	return f.closeAudits(ctx, complete)
+	return all, f.closeAudits(ctx, complete)
 }
 
-func (f *Folders) applyAs(ctx context.Context, p *plan, v *view, trail *features.Trail, in source.Input, audits []*audit) error {
+func (f *Folders) applyAs(ctx context.Context, p *plan, trail *features.Trail, in source.Input, audits []*audit, values *given) error {
+	v := values.view
 	src := f.timeColumns(v).Source(f.Source)
 	planned, err := src.Plan(ctx, in, f.want(v), func(int64) { f.Report(receipt.Progress{Doing: "planning " + in.Name}) })
 	if err != nil {
@@ -182,6 +197,9 @@ func (f *Folders) applyAs(ctx context.Context, p *plan, v *view, trail *features
 			cells := v.cells(planned.Schema, row)
 			r := reading{get: cells, verbatim: cells, arrival: in.Partition, place: place, nth: nth, sequence: row.Position}
 			b.add(r, func() ledger.StreamLetter { return letter(row.Position, source.Excerpt(planned.Schema, row.Values)) })
+		}
+		if err := f.Ledger.AddValues(ctx, values.Counted, values.take(b.events)); err != nil {
+			return err
 		}
 		if err := b.write(ctx); err != nil {
 			return err

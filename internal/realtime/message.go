@@ -46,6 +46,9 @@ func (b *batch) decodeMessages(ctx context.Context, topic *stream.Topic, partiti
 	for _, m := range messages {
 		from := func() ledger.StreamLetter { return topic.Letter(partition, m) }
 		decoded, err := topic.Decode(ctx, m, b.view.zone)
+		if err == nil {
+			err = b.checkTombstone(ctx, topic, partition, m, decoded)
+		}
 		switch {
 		case fault.KindOf(err) == fault.BadInput:
 			b.reject(from, err.Error())
@@ -61,6 +64,9 @@ func (b *batch) decodeMessages(ctx context.Context, topic *stream.Topic, partiti
 			r := reading{get: b.fields(decoded, item), verbatim: b.fields(message.Decoded{}, item), arrival: m.Time, place: place, nth: nth, sequence: m.Offset, image: decoded.Image}
 			if decoded.Deleted {
 				r.deletedAt = cmp.Or(decoded.Time, m.Time)
+			}
+			if decoded.Image && len(b.view.Sum) > 0 {
+				r.change = changeOf(decoded, item, r)
 			}
 			b.add(r, from)
 		}
@@ -82,7 +88,7 @@ func (b *batch) fields(decoded message.Decoded, item gjson.Result) func(string, 
 			return record.Value{}, err
 		case isKey && b.Pipeline.Source.Database.URL != "" && decoded.IsDate(path):
 			// A database source spells a date as its first instant.
-			day, err := record.ParseJSON(value, record.Timestamp, v.zone)
+			day, err := record.ParseJSON(value, record.Timestamp, b.keyZone)
 			if err != nil {
 				return day, err
 			}

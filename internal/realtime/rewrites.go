@@ -87,6 +87,9 @@ func (f *Folders) checkRewrites(ctx context.Context, p *plan) error {
 func (f *Folders) excuseMoved(ctx context.Context, all []ledger.Counted) error {
 	moved := map[*audit]map[uint64]bool{}
 	for _, other := range all {
+		if other.Values {
+			continue
+		}
 		f.Report(receipt.Progress{Doing: "looking for moved events in " + other.Name, Rows: f.read})
 		held, err := f.heldBy(ctx, other)
 		if err != nil {

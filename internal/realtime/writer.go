@@ -29,8 +29,12 @@ type Writer struct {
 	// Ledger is the pipeline's real-time one.
 	Ledger *ledger.Ledger
 
+	// keyZone is the baseline's, in which a date in a key starts.
+	keyZone *time.Location
 	limiter *rate.Limiter
 	plan    atomic.Pointer[plan]
+	// tombstones is what the topic's last row has shown of them.
+	tombstones atomic.Int32
 }
 
 // NewWriter makes no call.
@@ -40,6 +44,9 @@ func NewWriter(p spec.Pipeline, store features.Store, l *ledger.Ledger) (*Writer
 		w.limiter = rate.NewLimiter(rate.Limit(limit), min(max(limit/writesPerSecond, 1), writeEvents))
 	}
 	_, err := p.Realtime.Source.Location()
+	if err == nil {
+		w.keyZone, err = p.Source.Location()
+	}
 	return w, err
 }
 
@@ -85,11 +92,30 @@ func (w *Writer) newBatch(p *plan, v *view, trail *features.Trail) *batch {
 }
 
 func (b *batch) add(r reading, from origin) {
-	b.counts.Read++
-	if len(b.Pipeline.Realtime.Source.Epoch) > 0 {
-		r.get = b.inStatedUnits(r.get)
+	r.get = b.inStatedUnits(r.get)
+	e, err := b.decode(r)
+	var (
+		amendments []features.Event
+		unknown    error
+	)
+	if r.change.amends() {
+		amendments, unknown = b.amendments(r)
 	}
-	switch e, err := b.decode(r); {
+	if !errors.Is(err, errIrrelevant) || len(amendments) == 0 && unknown == nil {
+		b.take(e, err, from)
+	}
+	if unknown != nil {
+		b.take(e, unknown, from)
+	}
+	for _, amendment := range amendments {
+		b.take(amendment, nil, from)
+	}
+}
+
+// take counts an event, or the error that came in its place.
+func (b *batch) take(e features.Event, err error, from origin) {
+	b.counts.Read++
+	switch {
 	case errors.Is(err, errIrrelevant):
 		b.counts.Filtered++
 	case err != nil:
@@ -126,6 +152,10 @@ func (b *batch) setAside(from origin, key, column, reason string) {
 
 // write returns once every record is applied or set aside. A batch is written once.
 func (b *batch) write(ctx context.Context) error {
+	misspelt, err := b.misspeltKeys(ctx)
+	if err != nil {
+		return err
+	}
 	done := 0
 	for events := range slices.Chunk(b.events, b.limiter.Burst()) {
 		if err := b.limiter.WaitN(ctx, len(events)); err != nil {
@@ -136,7 +166,11 @@ func (b *batch) write(ctx context.Context) error {
 			return err
 		}
 		for _, outcome := range outcomes {
-			b.account(&b.events[done], b.origins[done], outcome)
+			if e := &b.events[done]; misspelt[e.Key] != "" {
+				b.setAside(b.origins[done], e.Key, "", misspelt[e.Key])
+			} else {
+				b.account(e, b.origins[done], outcome)
+			}
 			done++
 		}
 		b.outcomes = append(b.outcomes, outcomes...)
@@ -149,8 +183,12 @@ func (b *batch) write(ctx context.Context) error {
 func (b *batch) account(e *features.Event, from origin, outcome features.Outcome) {
 	boundary := b.plan.live.Realtime
 	counted := len(e.Sums) > 0 && boundary.HasSums()
+	late := counted && boundary.Late(e.Bucket) && !boundary.Adds(e.Bucket)
 	switch {
-	case counted && !boundary.Compensate && boundary.Late(e.Bucket):
+	case late && e.Bucket.Amends:
+		b.setAside(from, e.Key, "", fmt.Sprintf("late: it changed a row from before the cut, %s, at %s, which the batch job may have seen; "+
+			"give the time at which that read the table as arrived_until in its _MANIFEST.json", stamp(boundary.Cut), stamp(e.Arrival)))
+	case late:
 		b.setAside(from, e.Key, "", fmt.Sprintf("late: it is dated %s and arrived %s, after the batch job that covers until %s; with late: drop it is not added",
 			stamp(e.Time), stamp(e.Arrival), stamp(boundary.Cut)))
 	case counted && !boundary.Adds(e.Bucket):

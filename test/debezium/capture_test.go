@@ -64,11 +64,17 @@ func must(t *testing.T, err error) {
 }
 
 // changesOf returns the saved changes of a database, or with -full new ones.
-func changesOf(t *testing.T, d database) (changes []change) {
+func changesOf(t *testing.T, d database) []change {
 	t.Helper()
-	path := filepath.Join("testdata", string(d.service)+".json.gz")
+	return changesAfter(t, d, string(d.service), d.setup(), d.changes())
+}
+
+// changesAfter is changesOf for any table with one row, and statements that each change one.
+func changesAfter(t *testing.T, d database, name, setup string, statements []string) (changes []change) {
+	t.Helper()
+	path := filepath.Join("testdata", name+".json.gz")
 	if *full {
-		changes = capture(t, d)
+		changes = capture(t, d, setup, statements)
 		if *update {
 			var packed bytes.Buffer
 			w := gzip.NewWriter(&packed)
@@ -87,14 +93,14 @@ func changesOf(t *testing.T, d database) (changes []change) {
 }
 
 // capture has one row read by each connector's snapshot, and the other changes from the database's log.
-func capture(t *testing.T, d database) (changes []change) {
+func capture(t *testing.T, d database, setup string, statements []string) (changes []change) {
 	t.Helper()
 	java, err := stacktest.Private(t).Java(t.Context(), stack.JavaLibraries("debezium", version, dependencies))
 	must(t, err)
 	address, db := stacktest.LoggedDatabase(t, d.service)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	_, err = db.ExecContext(ctx, d.setup())
+	_, err = db.ExecContext(ctx, setup)
 	must(t, err)
 
 	args := slices.Concat(java[1:], []string{"-Xmx512m", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "testdata/Capture.java"})
@@ -116,7 +122,7 @@ func capture(t *testing.T, d database) (changes []change) {
 		}
 	}
 	await()
-	for _, statement := range d.changes() {
+	for _, statement := range statements {
 		_, err = db.ExecContext(ctx, statement)
 		must(t, err)
 		await()

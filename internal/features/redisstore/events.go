@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 
 	"github.com/redis/go-redis/v9"
@@ -19,12 +20,15 @@ import (
 const (
 	// eventShards spreads events over a cluster. All that one key's events touch is in one shard, and so in one slot.
 	eventShards = 64
-	// maxScriptEvents keeps readers from waiting long behind one script.
+	// maxScriptEvents and maxScriptBytes keep readers from waiting long behind one script.
 	maxScriptEvents = 200
+	maxScriptBytes  = 1 << 20
 
 	// An entity's hash has a field for each latest column, and one for each sum's bucket and kind of number.
 	latestField, intField, floatField = 'l', 'i', 'f'
 	stampBytes                        = 28
+	// amendsSign comes before the arrival of a bucket that amends.
+	amendsSign = "+"
 )
 
 // A shard is the prefix of its keys.
@@ -49,6 +53,8 @@ func (s shard) recent(column, key string) string {
 // trail. For each event it then has its numbers of sums, latest and recent columns, and what scriptCall.add lists.
 // Each increment is remembered by itself, so reading events again can fill in a column that was added later.
 // One that arrived after its own bucket is remembered in full, so that a delivery with an earlier arrival can move it there.
+// An id may be followed by b or e and the id of the row that it begins or ends. A latest value that is only a time,
+// and a recent one for a list of no length, are withdrawn. A list whose length was lowered is cut a little at a time.
 // Floats are added in Lua: HINCRBYFLOAT rounds to 17 decimal places, and lets a sum outgrow a float64.
 const applyEventsSource = followsTrail + `
 local call, horizon, prefix = redis.call, tonumber(redis.call('GET', KEYS[1])) or -math.huge, #KEYS[2] - 2
@@ -92,18 +98,30 @@ local function backdate(entity, id, arrival)
 end
 local outcomes, counts, touched, k, a = {}, {}, {}, 7, 5
 local function count(bucket, n) counts[bucket] = (counts[bucket] or 0) + n end
+local function forget(id)
+  call('ZREM', KEYS[2], id)
+  call('HDEL', KEYS[5], id)
+end
 while a <= #ARGV do
   local entity, sums, latests, recents = KEYS[k], tonumber(ARGV[a]), tonumber(ARGV[a + 1]), tonumber(ARGV[a + 2])
   local outcome, refusal = 'r', nil
   k, a = k + 1, a + 3
   if sums > 0 then
     local happened, arrival, tag, counted, left, joined = ARGV[a], ARGV[a + 1], ARGV[a + 2], false, nil, nil
+    local amends, later = string.byte(arrival) == 43, tonumber(arrival) > tonumber(happened)
+    local dated = amends and later and string.sub(arrival, 2) or happened
     a = a + 3
     for _ = 1, sums do
-      if tonumber(happened) < horizon then
+      local id, begun, ended = ARGV[a], nil, nil
+      if #id > 16 then
+        if string.byte(id, 17) == 98 then begun = string.sub(id, 18) else ended = string.sub(id, 18) end
+        id = string.sub(id, 1, 16)
+      end
+      if tonumber(dated) < horizon then
         refusal = 'h'
-      elseif call('ZADD', KEYS[2], 'NX', happened, ARGV[a]) == 0 then
-        local fits, from, to = backdate(entity, ARGV[a], arrival)
+      elseif call('ZADD', KEYS[2], 'NX', dated, id) == 0 or begun and call('ZADD', KEYS[2], 'NX', dated, begun) == 0 then
+        local fits, from, to = true, nil, nil
+        if not amends then fits, from, to = backdate(entity, begun or id, arrival) end
         counted = true
         if from then left, joined, touched[entity] = from, to, true end
         if not fits then refusal = 'o' end
@@ -111,9 +129,10 @@ while a <= #ARGV do
         local added, failure = add(entity, ARGV[a + 1], ARGV[a + 2])
         if added then
           outcome, touched[entity] = 'a', true
-          if tonumber(arrival) > tonumber(happened) then call('HSET', KEYS[5], ARGV[a], ARGV[a + 1] .. ' ' .. ARGV[a + 2]) end
+          if later and not amends then call('HSET', KEYS[5], begun or id, ARGV[a + 1] .. ' ' .. ARGV[a + 2]) end
+          if ended then forget(ended) end
         else
-          call('ZREM', KEYS[2], ARGV[a])
+          call('ZREM', KEYS[2], id, begun or id)
           if failure then return failure end
           refusal = 'o'
         end
@@ -128,8 +147,12 @@ while a <= #ARGV do
   end
   for _ = 1, latests do
     local stored = call('HGET', entity, ARGV[a])
-    local newer = stored and order(ARGV[a + 1], stored) or 1
-    if newer > 0 then
+    local withdrawn = #ARGV[a + 1] == 8
+    local newer = withdrawn and 0 or stored and order(ARGV[a + 1], stored) or 1
+    if withdrawn and stored and string.sub(stored, 1, 8) == ARGV[a + 1] then
+      call('HDEL', entity, ARGV[a])
+      outcome = 'a'
+    elseif newer > 0 then
       call('HSET', entity, ARGV[a], ARGV[a + 1])
       outcome, touched[entity] = 'a', true
     elseif newer < 0 and outcome == 'r' and sums == 0 then
@@ -138,9 +161,15 @@ while a <= #ARGV do
     a = a + 2
   end
   for _ = 1, recents do
-    if call('ZADD', KEYS[k], 'GT', 'CH', ARGV[a], ARGV[a + 1]) == 1 then
-      call('ZREMRANGEBYRANK', KEYS[k], 0, -1 - ARGV[a + 2])
-      if call('ZSCORE', KEYS[k], ARGV[a + 1]) then
+    if ARGV[a + 2] == '0' then
+      if tonumber(call('ZSCORE', KEYS[k], ARGV[a + 1])) == tonumber(ARGV[a]) then
+        call('ZREM', KEYS[k], ARGV[a + 1])
+        outcome = 'a'
+      end
+    elseif call('ZADD', KEYS[k], 'GT', 'CH', ARGV[a], ARGV[a + 1]) == 1 then
+      local excess = call('ZCARD', KEYS[k]) - ARGV[a + 2]
+      if excess > 0 then call('ZREMRANGEBYRANK', KEYS[k], 0, math.min(excess, 16) - 1) end
+      if excess <= 0 or call('ZSCORE', KEYS[k], ARGV[a + 1]) then
         outcome, touched[KEYS[k]] = 'a', true
       elseif outcome == 'r' and sums == 0 then
         outcome = 's'
@@ -171,7 +200,9 @@ type scriptCall struct {
 	events []int
 	keys   []string
 	args   []any
-	reply  *redis.Cmd
+	// bytes is the size of its latest values.
+	bytes int
+	reply *redis.Cmd
 }
 
 // size counts a call's arguments, with the command, the script and the number of keys.
@@ -179,7 +210,7 @@ func (c *scriptCall) size() int { return 3 + len(c.keys) + len(c.args) }
 
 func (c *scriptCall) hasRoomFor(e *features.Event) bool {
 	most := 7 + 3*len(e.Sums) + 2*len(e.Latest) + 4*len(e.Recent)
-	return len(c.events) < maxScriptEvents && c.size()+most <= redisargs.Max
+	return len(c.events) < maxScriptEvents && c.bytes < maxScriptBytes && c.size()+most <= redisargs.Max
 }
 
 func (c *scriptCall) queue(ctx context.Context, pipe redis.Pipeliner) {
@@ -194,24 +225,49 @@ func (c *scriptCall) add(index int, e *features.Event) {
 	c.events, c.keys = append(c.events, index), append(c.keys, c.shard.entity(e.Key))
 	c.args = append(c.args, len(e.Sums), len(e.Latest), len(e.Recent))
 	if len(e.Sums) > 0 {
-		bucket := strconv.FormatInt(e.Bucket.Event, 10) + ":" + strconv.FormatInt(e.Bucket.Arrival, 10)
-		c.args = append(c.args, e.Bucket.Event, e.Bucket.Arrival, e.Tag)
+		arrival := strconv.FormatInt(e.Bucket.Arrival, 10)
+		if e.Bucket.Amends {
+			arrival = amendsSign + arrival
+		}
+		bucket := strconv.FormatInt(e.Bucket.Event, 10) + ":" + arrival
+		c.args = append(c.args, e.Bucket.Event, arrival, e.Tag)
 		for _, sum := range e.Sums {
 			kind := intField
 			if sum.Value.Type() == record.Float {
 				kind = floatField
 			}
-			id := xxh3.HashString128(record.JoinKey([]string{e.Key, e.ID, sum.Column})).Bytes()
-			c.args = append(c.args, id[:], string(kind)+bucket+":"+sum.Column, sum.Value.AppendJSON(nil))
+			c.args = append(c.args, incrementID(e, sum.Column), string(kind)+bucket+":"+sum.Column, sum.Value.AppendJSON(nil))
 		}
 	}
 	for _, latest := range e.Latest {
-		c.args = append(c.args, string(latestField)+latest.Column, latest.Value.AppendTyped(stamp(e)))
+		value := latest.Value.AppendTyped(stamp(e))
+		if e.Withdraws {
+			value = value[:8]
+		}
+		c.args = append(c.args, string(latestField)+latest.Column, value)
+		c.bytes += len(value)
 	}
 	for _, recent := range e.Recent {
+		if e.Withdraws {
+			recent.Max = 0
+		}
 		c.keys = append(c.keys, c.shard.recent(recent.Column, e.Key))
 		c.args = append(c.args, e.Time.UnixMicro(), recent.Value, recent.Max)
 	}
+}
+
+func incrementID(e *features.Event, column string) []byte {
+	hash := func(id string) []byte {
+		sum := xxh3.HashString128(record.JoinKey([]string{e.Key, id, column})).Bytes()
+		return sum[:]
+	}
+	switch {
+	case e.Begins:
+		return slices.Concat(hash(e.ID), []byte("b"), hash(e.Row))
+	case e.Ends:
+		return slices.Concat(hash(e.ID), []byte("e"), hash(e.Row))
+	}
+	return hash(e.ID)
 }
 
 // stamp orders events by its bytes. The id's hash settles what is left, so that all columns go the same way.

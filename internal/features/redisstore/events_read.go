@@ -81,6 +81,7 @@ func decodeField(into *features.Changed, field, stored string) error {
 }
 
 func decodeBucket(event, arrival string) (b catalog.Bucket, err error) {
+	b.Amends = strings.HasPrefix(arrival, amendsSign)
 	if b.Event, err = strconv.ParseInt(event, 10, 64); err == nil {
 		b.Arrival, err = strconv.ParseInt(arrival, 10, 64)
 	}
@@ -97,16 +98,20 @@ func (s *Store) CountEvents(ctx context.Context) ([]features.BucketCount, error)
 	if live := c.Newest(catalog.Live); live != nil && live.Realtime != nil {
 		tag = live.Realtime.Tag
 	}
-	pipe, replies := s.client.Pipeline(), make([]*redis.MapStringStringCmd, eventShards)
+	pipe, replies := s.client.Pipeline(), make([]*redis.ScanCmd, eventShards)
 	for n := range replies {
-		replies[n] = pipe.HGetAll(ctx, s.shard(n).counts())
+		replies[n] = pipe.HScan(ctx, s.shard(n).counts(), 0, "", scanFields)
 	}
 	if _, err := pipe.Exec(ctx); err != nil {
 		return nil, fmt.Errorf("count events in Redis: %w", redisfault.Classify(err))
 	}
 	totals := map[catalog.Bucket]int64{}
-	for _, reply := range replies {
-		for field, stored := range reply.Val() {
+	for n, reply := range replies {
+		fields, err := s.restOfHash(ctx, s.shard(n).counts(), reply)
+		if err != nil {
+			return nil, fmt.Errorf("count events in Redis: %w", redisfault.Classify(err))
+		}
+		for field, stored := range fields {
 			if catalog.TagIn(field) != tag {
 				continue
 			}
@@ -124,6 +129,21 @@ func (s *Store) CountEvents(ctx context.Context) ([]features.BucketCount, error)
 		counts = append(counts, features.BucketCount{Bucket: bucket, Events: events})
 	}
 	return counts, nil
+}
+
+// restOfHash returns the fields of a scan's first page and of all that follow.
+func (s *Store) restOfHash(ctx context.Context, key string, page *redis.ScanCmd) (map[string]string, error) {
+	fields := map[string]string{}
+	for {
+		pairs, cursor, err := page.Result()
+		for pair := range slices.Chunk(pairs, 2) {
+			fields[pair[0]] = pair[1]
+		}
+		if err != nil || cursor == 0 {
+			return fields, err
+		}
+		page = s.client.HScan(ctx, key, cursor, "", scanFields)
+	}
 }
 
 // The many folders are kept apart from the few parts that every read takes its watermark from.

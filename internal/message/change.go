@@ -1,0 +1,37 @@
+package message
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// positionFields are those of a change's source that place it in the log of PostgreSQL or MySQL.
+var positionFields = []string{"lsn", "file", "pos", "row"}
+
+// Position says where the database logged a change, and is the same when Debezium sends that again.
+// It is empty if the message does not say.
+func (d Decoded) Position() (position string) {
+	// A flattened change has the row's own columns beside these.
+	flattened := len(d.Records) == 1 && d.Records[0].Raw == d.source
+	var exact bool
+	for key, value := range gjson.Parse(d.source).ForEach {
+		name, added := strings.CutPrefix(key.Str, "__")
+		name = strings.TrimPrefix(name, "source_")
+		if added == flattened && value.Type != gjson.Null && slices.Contains(positionFields, name) {
+			position += value.Raw + " "
+			exact = exact || name == "lsn" || name == "pos"
+		}
+	}
+	if !exact {
+		return ""
+	}
+	return position
+}
+
+// MayHaveOnlyKey reports whether the record may be what PostgreSQL logs of a deleted row by default:
+// its primary key, with nulls or zeros in the other columns.
+func (d Decoded) MayHaveOnlyKey() bool {
+	return d.Deleted && (d.connector == "postgresql" || d.connector == "")
+}
