@@ -28,7 +28,8 @@ func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
 
 // A benchmark is one case. The last word of its name is the axis that grows.
 type benchmark struct {
-	name  string
+	name string
+	// usual should fill a batch and a sample, or memory that is bounded would seem to grow.
 	usual int
 	stays flat
 	// run makes input of size n, calls site.measure once, and checks the result.

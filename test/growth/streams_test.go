@@ -16,8 +16,8 @@ import (
 func streamCases() []benchmark {
 	streams := flat{memory: true}
 	return []benchmark{
-		{"events-kafka-rows", 20_000, streams, func(s *site, n int) { s.countTopic(n, n/10, 1) }},
-		{"events-kafka-columns", 10, streams, func(s *site, n int) { s.countTopic(4000, 400, n) }},
+		{"events-kafka-rows", 40_000, streams, func(s *site, n int) { s.countTopic(n, n/10, 1, 4) }},
+		{"events-kafka-columns", 20, streams, func(s *site, n int) { s.countTopic(4000, 400, n, 1) }},
 		{"events-csv-rows", 20_000, streams, func(s *site, n int) { s.countFolders(n, n/10, n) }},
 		{"events-csv-parts", 120, streams, func(s *site, n int) { s.countFolders(20*n, 20, 20) }},
 		{"rules-kafka-rules", 3000, streams, (*site).applyChanges},
@@ -25,8 +25,8 @@ func streamCases() []benchmark {
 }
 
 // topic makes a topic of the site's name, with a message for each row.
-func (s *site) topic(t table) {
-	const partitions, batch = 4, 5000
+func (s *site) topic(t table, partitions int) {
+	const batch = 5000
 	address := stacktest.Address(s.t, stack.Kafka)
 	s.connections = append(s.connections, "kafka: "+address)
 	client := kafka.New(kafka.Options{Brokers: []string{address}})
@@ -77,9 +77,9 @@ func (s *site) expectSums(events table, people int) {
 }
 
 // countTopic measures a worker that starts with all the events waiting.
-func (s *site) countTopic(n, people, sums int) {
+func (s *site) countTopic(n, people, sums, partitions int) {
 	events := clicks(n, people, sums, lastWholeHour())
-	s.topic(events)
+	s.topic(events, partitions)
 	s.addCounters(events, "{kafka: "+s.name+"}")
 	s.start(*feeder, "worker")
 	store := s.stores("users").Features
@@ -128,7 +128,7 @@ func (s *site) awaitRules(messages int) {
 
 func (s *site) applyChanges(n int) {
 	changes := rules(n, 1, "block")
-	s.topic(changes)
+	s.topic(changes, 4)
 	s.pipeline("editorial", "kind: rules, source: %s, changes: {kafka: %s}", csvFile(s, "editorial", rules(1, 0, "block")), s.name)
 	s.measure(func() {
 		s.start(*feeder, "worker")
