@@ -40,8 +40,11 @@ func all() []limit {
 		{"A file in which Databricks lists a commit", file + ".maxCommitBytes", input{besideAPart("_committed_1"), "larger than 64 MiB"}},
 		{"Decompressed text", file + "/text.inflationGrace " + file + "/text.maxInflation", input{swellingText, "more than 500 times"}},
 		{"The zstd window of a text file", file + "/text.maxZstdWindow", input{wideWindow, "128 MiB"}},
-		{"A Parquet page, compressed or not", file + "/parquet.maxPageBytes", testedBy(file + ".TestAPagePastTheLimitIsRefusedUnread")},
-		{"The values of a Parquet page", file + "/parquet.maxPageValues", testedBy(file + ".TestAPagePastTheLimitIsRefusedUnread")},
+		{
+			"A Parquet page [that is expanded in memory](sources.md#limits)", file + "/parquet.maxPageBytes",
+			testedBy(file + ".TestAPagePastTheLimitIsRefusedUnread"),
+		},
+		{"The values of such a page", file + "/parquet.maxPageValues", testedBy(file + ".TestAPagePastTheLimitIsRefusedUnread")},
 		{"An Avro block, packed or unpacked", file + "/avro.maxBlockBytes", input{largeBlock, "larger than 128 MiB"}},
 		{"An Avro record", file + "/avro.maxValues " + file + "/avro.maxDepth", input{manyValues, "more than 1048576 values"}},
 		{"An Avro record", file + "/avro.maxValues " + file + "/avro.maxDepth", input{deepRecord, "100 levels"}},
@@ -103,7 +106,7 @@ func all() []limit {
 		{"The rows that one read finds", "serving/memory.MaxRows", testedBy("serving.TestAReadThatIsTooLargeIsRefusedBeforeItIsHeld")},
 		{"One reply", "serving/memory.MaxReply", testedBy("serving/memory.TestAReplyIsSentAsItWasWrittenUpToItsLimit")},
 		{
-			"The rows and replies of all reads in hand", "serving/memory.MaxTotal serving/memory.reserved serving/memory.small",
+			"The bodies, rows and replies of all requests in hand", "serving/memory.MaxTotal serving/memory.reserved serving/memory.small",
 			testedBy("serving/memory.TestRequestsShareOneBudgetAndLargeOnesLeaveRoomForSmall"),
 		},
 		{
