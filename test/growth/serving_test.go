@@ -28,7 +28,9 @@ func servingCases() []benchmark {
 		{"serve-features-keys", 1000, flat{}, func(s *site, n int) { s.readFeatures(direct, users(10_000, 20, 40), n, 40) }},
 		{"serve-features-columns", 200, flat{}, func(s *site, n int) { s.readFeatures(direct, users(100, n, 40), 100, 40) }},
 		{"serve-features-rowsize", 10_000, flat{}, func(s *site, n int) { s.readFeatures(direct, users(100, 3, n), 100, 20) }},
-		{"serve-features-rows", 50_000, flat{cpu: true, memory: true}, func(s *site, n int) { s.readFeatures(direct, users(n, 3, 40), 100, 500) }},
+		{
+			"serve-features-rows", 50_000, flat{cpu: true, memory: true}, func(s *site, n int) { s.readFeatures(direct, users(n, 3, 40), 100, 500) },
+		},
 		{"serve-feast-keys", 1000, flat{}, func(s *site, n int) { s.readAsFeast(1, users(10_000, 20, 40), n) }},
 		{"serve-feast-columns", 200, flat{}, func(s *site, n int) { s.readAsFeast(1, users(50, n, 40), 50) }},
 		{"serve-feast-pipelines", 2, flat{}, func(s *site, n int) { s.readAsFeast(n, users(200, 20, 40), 200) }},

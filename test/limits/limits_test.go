@@ -49,7 +49,9 @@ func all() []limit {
 		{"An Avro record", file + "/avro.maxValues " + file + "/avro.maxDepth", input{manyValues, "more than 1048576 values"}},
 		{"An Avro record", file + "/avro.maxValues " + file + "/avro.maxDepth", input{deepRecord, "100 levels"}},
 		{"A sheet, unpacked", file + "/xlsx.maxSheetBytes", input{largePart("xl/worksheets/sheet1.xml"), "more than 1024 MiB"}},
-		{"A workbook's shared strings and styles, unpacked", file + "/xlsx.maxHeldBytes", input{largePart("xl/styles.xml"), "more than 64 MiB"}},
+		{
+			"A workbook's shared strings and styles, unpacked", file + "/xlsx.maxHeldBytes", input{largePart("xl/styles.xml"), "more than 64 MiB"},
+		},
 
 		{
 			"The dimensions of a PostgreSQL `sparsevec`", "internal/source/database.maxSparseDimensions",
@@ -70,7 +72,9 @@ func all() []limit {
 			"A batch's zstd window or snappy block", "internal/kafka.maxWindowBytes",
 			testedBy("internal/kafka.TestABatchThatCannotBeExpandedIsAccountedForOffsetByOffset"),
 		},
-		{"An Avro message", "internal/message.maxDepth internal/message.maxAvroJSON", testedBy("internal/message.TestBrokenAvroIsBadInput")},
+		{
+			"An Avro message", "internal/message.maxDepth internal/message.maxAvroJSON", testedBy("internal/message.TestBrokenAvroIsBadInput"),
+		},
 		{"A schema in a registry", "internal/message.maxSchemaBytes", testedBy("internal/message.TestASchemaPastALimitIsBadInput")},
 		{
 			"The other schemas that a schema refers to", "internal/message.maxReferences",
@@ -118,7 +122,9 @@ func all() []limit {
 		{"`count`", "serving/api.MaxCount", request{recommend, `{"count":%s}`, number, 400, "500"}},
 		{"The ids in `exclude`", "serving/api.MaxExclude", request{recommend, `{"exclude":[%s]}`, each("%d"), 400, "more than 2000"}},
 		{"The ids in `why_not`", "serving/api.MaxWhyNot", request{recommend, `{"why_not":[%s]}`, each("%d"), 400, "more than 100"}},
-		{"The columns in `filters`", "serving/api.MaxFilters", request{recommend, `{"filters":{%s}}`, each(`"c%d":1`), 400, "more than 20"}},
+		{
+			"The columns in `filters`", "serving/api.MaxFilters", request{recommend, `{"filters":{%s}}`, each(`"c%d":1`), 400, "more than 20"},
+		},
 		{
 			"The values in `filters`, all together", "serving/api.MaxFilterValues",
 			request{recommend, `{"filters":{"c":[%s]}}`, each("%d"), 400, "more than 1000"},

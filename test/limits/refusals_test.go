@@ -126,7 +126,8 @@ func each(format string) func(int) string {
 
 func TestARequestPastALimitIsRefusedUnderACap(t *testing.T) {
 	p := project{t, t.TempDir()}
-	p.configure("users: {kind: features, source: {file: u.csv}, key: id}, popular: {kind: lists, source: {file: p.csv}, item: id, score: n}")
+	p.configure("users: {kind: features, source: {file: u.csv}, key: id}, " +
+		"popular: {kind: lists, source: {file: p.csv}, item: id, score: n}")
 	address := stacktest.FreeAddress(t)
 	server := capped(t, program.Serve, p.dir, "--listen", address)
 	stacktest.Address(t, stack.Redis)
