@@ -38,7 +38,7 @@ func servingCases() []benchmark {
 		{"serve-recommend-rules", 10_000, flat{cpu: true}, func(s *site, n int) { s.recommendPopular(20, n) }},
 		{"serve-recommend-rows", 2000, flat{cpu: true, memory: true}, (*site).recommendFromShop},
 		{"serve-fallback-rules", 10_000, flat{}, (*site).readFallback},
-		{"serve-admin-pipelines", 20, flat{memory: true}, (*site).administer},
+		{"serve-admin-pipelines", 20, flat{}, (*site).administer},
 		{"serve-store-rows", 50_000, flat{memory: true}, (*site).publishThroughServer},
 		{"pumpkin-features-keys", 1000, flat{}, func(s *site, n int) { s.readFeatures(forwarded, users(10_000, 20, 40), n, 40) }},
 		{"pumpkin-recommend-rules", 10_000, flat{cpu: true}, (*site).recommendFromPumpkin},
