@@ -72,7 +72,7 @@ bench: build
 	go run ./bench -feeder bin/feeder
 
 bench-growth: build
-	go test ./test/growth -count=1 -v -timeout 2h -run 'TestGrowth/$(CASES)' -full $(GROWTH)
+	go test ./test/growth -count=1 -v -timeout 2h -run 'TestGrowth/($(CASES))' -full $(GROWTH)
 
 drill:
 	go test -p 1 ./test/drill ./test/scale -count=1 -v -timeout 1h -full
