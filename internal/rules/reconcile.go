@@ -34,6 +34,8 @@ type Options struct {
 	Now time.Time
 	// DryRun reports what would happen, and writes nothing.
 	DryRun bool
+	// BlocksOnly writes what a held snapshot would, and keeps nothing for approval.
+	BlocksOnly bool
 	// Fence is the lease's turn. One before the latest that the store has seen is fault.Superseded.
 	Fence int64
 	// Progress, if set, is told a count of entries read, compared and written, which only rises.
@@ -72,6 +74,8 @@ func (s *Store) Reconcile(ctx context.Context, snap Snapshot, o Options) (Report
 		if _, err := r.begin(ctx, o.Fence); err != nil {
 			return Report{}, err
 		}
+	}
+	if !o.DryRun && !o.BlocksOnly {
 		if err := r.run(ctx, noteTopic, r.args(o.Topic)...).Err(); err != nil {
 			return Report{}, s.failed("note the topic", err)
 		}
@@ -94,6 +98,10 @@ func (s *Store) Reconcile(ctx context.Context, snap Snapshot, o Options) (Report
 	switch {
 	case o.DryRun || p.Report.Outdated:
 		return p.forecast(), nil
+	case o.BlocksOnly:
+		var report Report
+		err := r.execute(ctx, p.harmlessPart, &report)
+		return report, err
 	case p.Report.HeldID != "":
 		return r.hold(ctx, p, keepHold, stored.meta)
 	}
