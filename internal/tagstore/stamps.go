@@ -24,6 +24,8 @@ type Stamp struct {
 
 func (h hit) own() gjson.Result { return gjson.GetBytes(h.Source, ownField) }
 
+func (h hit) key() string { return h.own().Get("key").String() }
+
 func (h hit) stamp() (Stamp, error) {
 	own := h.own()
 	stamp := Stamp{
@@ -101,14 +103,25 @@ func (s *Store) getStamps(ctx context.Context, id string, keys []string) (map[st
 // Scan refreshes the index and yields every document and tombstone, in the byte order of their keys.
 // It is no snapshot: a write made meanwhile may or may not show. An error ends it.
 func (s *Store) Scan(ctx context.Context, id string) iter.Seq2[Stamp, error] {
+	return s.scanWith(ctx, id, func(h hit) (Stamp, error) {
+		// The order is that of the copy, since ids cannot be sorted.
+		if key := h.key(); key != h.ID {
+			return Stamp{}, fault.Corrupt.Errorf("document %q says that its key is %q (run with --rebuild)", h.ID, key)
+		}
+		return h.stamp()
+	})
+}
+
+// scanWith yields what read makes of each document, unless that is not Found.
+func (s *Store) scanWith(ctx context.Context, id string, read func(hit) (Stamp, error)) iter.Seq2[Stamp, error] {
 	return func(yield func(Stamp, error) bool) {
-		if err := s.scan(ctx, s.writeAlias(id), func(stamp Stamp) bool { return yield(stamp, nil) }); err != nil {
+		if err := s.scan(ctx, s.writeAlias(id), read, func(stamp Stamp) bool { return !stamp.Found || yield(stamp, nil) }); err != nil {
 			yield(Stamp{}, wrap(err, "scan", s.indexName(id)))
 		}
 	}
 }
 
-func (s *Store) scan(ctx context.Context, name string, yield func(Stamp) bool) error {
+func (s *Store) scan(ctx context.Context, name string, read func(hit) (Stamp, error), yield func(Stamp) bool) error {
 	v, err := s.refreshed(ctx, name)
 	if err != nil {
 		return err
@@ -123,14 +136,14 @@ func (s *Store) scan(ctx context.Context, name string, yield func(Stamp) bool) e
 			return err
 		}
 		for _, h := range page.Hits.Hits {
-			// The order is that of the copy, since ids cannot be sorted.
-			if key := h.own().Get("key").Str; key != h.ID {
-				return fault.Corrupt.Errorf("document %q says that its key is %q (run with --rebuild)", h.ID, key)
-			}
-			if stamp, err := h.stamp(); err != nil || !yield(stamp) {
+			if stamp, err := read(h); err != nil || !yield(stamp) {
 				return err
 			}
 		}
-		request["search_after"] = []string{page.Hits.Hits[len(page.Hits.Hits)-1].ID}
+		last := page.Hits.Hits[len(page.Hits.Hits)-1].key()
+		if last == "" {
+			return nil // documents without a key come last
+		}
+		request["search_after"] = []string{last}
 	}
 }
