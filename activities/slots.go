@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 	"errors"
+	"runtime/metrics"
 	"slices"
 	"sync"
 	"time"
@@ -18,6 +19,11 @@ const (
 	spareSlots = 2
 	chunkSlots = 1
 
+	// When long steps fill those, a pipeline with no step under way gets an extra slot, while the live heap is under extraBelow.
+	// They are given one at a time, so that the memory of each step shows before the next begins.
+	extraEvery = 500 * time.Millisecond
+	extraBelow = 200 << 20
+
 	// slotPatience is how long a task waits at one worker, before it is handed back for any worker to take.
 	slotPatience    = 10 * time.Second
 	handedBackPause = 100 * time.Millisecond
@@ -29,47 +35,73 @@ const Busy = "Busy"
 // Slots bounds the heavy steps that a worker runs at once, and so its memory, and shares them among the pipelines.
 type Slots struct {
 	loads int
+	heap  func() uint64
 
-	mu      sync.Mutex
-	total   int
-	running map[string]int
-	waiting []*slotRequest
+	mu sync.Mutex
+	// total leaves the extra slots out, and running counts them.
+	total     int
+	running   map[string]int
+	waiting   []*slotRequest
+	lastExtra time.Time
 }
 
 type slotRequest struct {
 	pipeline string
 	chunk    bool
+	asked    time.Time
 	granted  chan struct{}
+	extra    bool
 }
 
 // NewSlots returns slots of which one pipeline can fill no more than loads.
-func NewSlots(loads int) *Slots { return &Slots{loads: loads, running: map[string]int{}} }
+func NewSlots(loads int) *Slots {
+	return &Slots{loads: loads, heap: liveHeap, running: map[string]int{}}
+}
+
+// liveHeap returns the bytes that the last garbage collection kept.
+func liveHeap() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
 
 // acquire waits for a slot, and fails only if ctx ends first.
 func (s *Slots) acquire(ctx context.Context, pipeline string, chunk bool) (release func(), _ error) {
-	request := &slotRequest{pipeline: pipeline, chunk: chunk, granted: make(chan struct{})}
+	request := &slotRequest{pipeline: pipeline, chunk: chunk, asked: time.Now(), granted: make(chan struct{})}
 	s.mu.Lock()
 	s.waiting = append(s.waiting, request)
 	s.grant()
 	s.mu.Unlock()
-	select {
-	case <-request.granted:
-	case <-ctx.Done():
-	}
+	s.await(ctx, request)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if i := slices.Index(s.waiting, request); i >= 0 {
 		s.waiting = slices.Delete(s.waiting, i, i+1)
 		return nil, ctx.Err()
 	}
-	return func() { s.release(pipeline) }, nil
+	return func() { s.release(request) }, nil
 }
 
-func (s *Slots) release(pipeline string) {
+func (s *Slots) await(ctx context.Context, request *slotRequest) {
+	for {
+		select {
+		case <-request.granted:
+			return
+		case <-ctx.Done():
+			return
+		case <-time.After(extraEvery / 5):
+			s.grantExtra()
+		}
+	}
+}
+
+func (s *Slots) release(request *slotRequest) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.total--
-	s.running[pipeline]--
+	if !request.extra {
+		s.total--
+	}
+	s.running[request.pipeline]--
 	s.grant()
 }
 
@@ -85,12 +117,28 @@ func (s *Slots) grant() {
 		if next < 0 {
 			return
 		}
-		request := s.waiting[next]
-		s.waiting = slices.Delete(s.waiting, next, next+1)
 		s.total++
-		s.running[request.pipeline]++
-		close(request.granted)
+		s.start(next)
 	}
+}
+
+// grantExtra gives an extra slot, if one is due, to the earliest request of a pipeline that has no step under way.
+func (s *Slots) grantExtra() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	next := slices.IndexFunc(s.waiting, func(r *slotRequest) bool { return s.running[r.pipeline] == 0 })
+	if next < 0 || min(time.Since(s.waiting[next].asked), time.Since(s.lastExtra)) < extraEvery || s.heap() >= extraBelow {
+		return
+	}
+	s.waiting[next].extra, s.lastExtra = true, time.Now()
+	s.start(next)
+}
+
+func (s *Slots) start(waiting int) {
+	request := s.waiting[waiting]
+	s.waiting = slices.Delete(s.waiting, waiting, waiting+1)
+	s.running[request.pipeline]++
+	close(request.granted)
 }
 
 // limit returns how many steps may be under way once the request is granted.
