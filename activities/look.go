@@ -15,7 +15,8 @@ import (
 
 // Sight is what a worker has seen of a pipeline with a resident workflow.
 type Sight struct {
-	// State changes whenever the workflow has something new to show or to tidy up, and not with time alone.
+	// State changes whenever the workflow has something new to show or to tidy up. It leaves out what changes
+	// with time alone or with each message, such as offsets and counts, which the workflow reads on its own rounds.
 	State string
 	// PullDue says that the workflow should be pulling the rules.
 	PullDue bool
@@ -24,9 +25,16 @@ type Sight struct {
 // Look is how a worker watches a pipeline for its resident workflow. It is no step, so it costs nothing in Temporal.
 func Look(ctx context.Context, p spec.Pipeline, h stores.Pipeline) (Sight, error) {
 	tended, state, err := measureStream(ctx, p, h, time.Now().UTC())
+	if err != nil {
+		tended.Error = err.Error()
+	}
+	return sightOf(p.Kind, tended, state)
+}
+
+func sightOf(kind spec.Kind, tended Tended, state status.Pipeline) (Sight, error) {
 	sight := Sight{PullDue: !tended.NextPull.IsZero() && !tended.NextPull.After(tended.At)}
-	facts := []any{tended.Stream, tended.Reconciled, tended.NextPull, err == nil && tended.Error == "", state.LastRun}
-	if state.Live != nil {
+	facts := []any{tended.Reconciled, tended.NextPull, tended.Error == "", state.LastRun}
+	if state.Live != nil && kind != spec.Rules { // each change of rules makes a revision
 		facts = append(facts, state.Live.ID)
 	}
 	for _, alert := range tended.Alerts {

@@ -140,6 +140,8 @@ func TestTwoSitesOnOneTopicEachGetEverythingAndNeitherHidesAGap(t *testing.T) {
 	lenient.baseline(time.Now().UTC().Format(time.DateOnly), clicksOf(195))
 	c := lenient.temporal()
 	for _, p := range sites {
+		testwait.Until(t, "the alerts are over", func() bool { return p.alerts() == "" })
+		must(t, c.SignalWorkflow(t.Context(), p.site+"/users/stream", "", workflows.LookSignal, nil))
 		testwait.Until(t, "the workflow shows that the stream has caught up", func() bool {
 			var shown workflows.StreamStatus
 			answer, err := c.QueryWorkflow(t.Context(), p.site+"/users/stream", "", "status")
@@ -147,7 +149,6 @@ func TestTwoSitesOnOneTopicEachGetEverythingAndNeitherHidesAGap(t *testing.T) {
 			must(t, answer.Get(&shown))
 			return shown.Stream != nil && shown.Stream.Waiting == 0 && shown.Stream.Watermark.Equal(march("03 10:00"))
 		})
-		testwait.Until(t, "the alerts are over", func() bool { return p.alerts() == "" })
 	}
 }
 

@@ -1,0 +1,41 @@
+package activities
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	"feeder/internal/ledger"
+	"feeder/internal/receipt"
+	"feeder/internal/spec"
+	"feeder/internal/status"
+	"feeder/internal/stream"
+)
+
+func TestMessagesAloneDoNotWakeAResidentWorkflow(t *testing.T) {
+	for _, kind := range []spec.Kind{spec.Features, spec.Rules} {
+		// seen is the state after so many messages.
+		seen := func(messages int64, version string, alerts ...ledger.Alert) string {
+			at := time.Unix(messages, 0)
+			shown := &status.Stream{Lag: stream.Lag{Waiting: messages, Oldest: at}, Totals: receipt.Counts{Read: messages}, Watermark: at}
+			if kind == spec.Rules {
+				version = strconv.FormatInt(messages, 10)
+			}
+			sight, err := sightOf(kind, Tended{At: at, Stream: shown, Alerts: alerts}, status.Pipeline{Live: &status.Version{ID: version}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			return sight.State
+		}
+		first := seen(1, "a")
+		if seen(2, "a") != first {
+			t.Errorf("%s: a message wakes it", kind)
+		}
+		if seen(1, "a", ledger.Alert{Name: ledger.AlertLag}) == first {
+			t.Errorf("%s: an alert does not wake it", kind)
+		}
+		if kind == spec.Features && seen(1, "b") == first {
+			t.Error("a new baseline does not wake it")
+		}
+	}
+}
