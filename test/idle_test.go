@@ -3,6 +3,7 @@ package test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"feeder/internal/ledger"
 	"feeder/internal/testwait"
@@ -30,7 +31,17 @@ func TestAnIdleResidentWorkflowSleepsAndItsLastWorkerIsMissed(t *testing.T) {
 		return last == before
 	})
 
+	// The worker dies just as its last look runs out. No alert is due for ten seconds more.
 	must(t, process.Kill())
+	must(t, redis.HSet(t.Context(), lease, "expires", time.Now().UnixMilli()).Err())
+	opened, _ := p.open()
+	l, err := opened.Ledger(t.Context(), p.name)
+	must(t, err)
+	testwait.Until(t, "the looks have lapsed", func() bool {
+		lapsed, err := l.LookDuty(p.name).Lapsed(t.Context())
+		must(t, err)
+		return lapsed > 10*time.Second
+	})
 	testwait.Until(t, "the worker is missed", func() bool {
 		return slices.ContainsFunc(p.status().Alerts, func(a ledger.Alert) bool { return a.Name == ledger.AlertNoProgress })
 	})
