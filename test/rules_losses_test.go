@@ -94,6 +94,7 @@ func TestAMessageThatExpandsTooFarStopsNoTakedown(t *testing.T) {
 	p := newRulesProject(t, 1, "deadline: 1s")
 	before, after := []byte(blockRule("before", "before", 3)), []byte(blockRule("after", "after", 3))
 	must(t, kafkatest.SendBatch(p.topic.broker, p.topic.name, sarama.CompressionZSTD, before, bytes.Repeat([]byte(" "), 70<<20), after))
+	sent := time.Now()
 	equal(t, "waiting", p.status().Stream.Waiting, 3)
 
 	p.settledWorker()
@@ -103,6 +104,14 @@ func TestAMessageThatExpandsTooFarStopsNoTakedown(t *testing.T) {
 	letters := report[ledger.DeadLetter](p.project, "dlq", "list", p.name)
 	equal(t, "dead letters", len(letters), 1)
 	contains(t, letters[0].Place+letters[0].Reason, "offset 1", "70 MiB")
+
+	t.Log("it may be a takedown, so the rules count as current only once it is dropped")
+	p.do(0, "run")
+	pulled := time.Now()
+	testwait.Until(t, "the reader has read Redis since", func() bool { return p.reader.Current().ConfirmedAt.After(pulled) })
+	equal(t, "the rules claim to have the message", p.reader.Current().CurrentAt().After(sent), false)
+	p.feeder(0, "dlq", "drop", p.name)
+	p.awaitCurrent()
 }
 
 func TestATopicThatIsMadeAnewIsReadFromItsStart(t *testing.T) {

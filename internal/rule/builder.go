@@ -47,7 +47,7 @@ func (b *Builder) Replace(old, next *Rule) {
 	if next == nil {
 		return
 	}
-	if !next.waits() {
+	if !next.Waits() {
 		b.show(next)
 	}
 	if next.Group != "" {
@@ -110,7 +110,7 @@ func (b *Builder) settle(g *group) {
 		}
 	case g.shown:
 		for id, r := range g.members {
-			if r.waits() {
+			if r.Waits() {
 				b.hide(id)
 			}
 		}

@@ -53,8 +53,8 @@ func (r Rule) ActiveAt(t time.Time, scene string) bool {
 // IsTakedown reports whether the rule blocks an item or an author.
 func (r Rule) IsTakedown() bool { return !r.Deleted && (r.Action == Block || r.Action == BlockAuthor) }
 
-// waits reports whether the rule is in force only while its group is complete.
-func (r Rule) waits() bool { return r.Group != "" && !r.IsTakedown() }
+// Waits reports whether the rule is in force only while its group is complete.
+func (r Rule) Waits() bool { return r.Group != "" && !r.IsTakedown() }
 
 // scope is where and when a rule applies.
 type scope struct {

@@ -60,8 +60,15 @@ func (c *checker) check(ctx context.Context) (*rules.Progress, error) {
 	for reached < len(c.heads) && hasReached(progress, c.heads[reached]) {
 		reached++
 	}
+	// A message's dead letter is filed before its offset is stored, so this finds those of the heads that were reached.
+	letters, err := c.ledger.CountStreamLetters(ctx)
+	if err != nil {
+		return &progress, errors.Join(askErr, err)
+	}
 	// The store compares again, so it is safe to offer a head that it had not reached a moment ago.
-	err = c.store.CatchUp(ctx, c.heads[max(reached-1, 0)])
+	head := c.heads[max(reached-1, 0)]
+	head.SetAside = letters > 0
+	err = c.store.CatchUp(ctx, head)
 	if err == nil {
 		c.heads = slices.Delete(c.heads, 0, reached)
 	}

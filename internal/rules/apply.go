@@ -38,36 +38,48 @@ type Applied struct {
 	Takedowns []string `json:"takedowns,omitempty"`
 }
 
-// Apply writes a batch and its offset atomically, even when Redis is out of memory.
+// Apply writes a batch, even when Redis is out of memory. The offset is written atomically with the last of its changes.
 // The rules that result do not depend on the order of batches, or on repeats.
 // The offset moves only if the batch's claim stands, and the store has every message before the batch.
 func (s *Store) Apply(ctx context.Context, b Batch) (Applied, error) {
-	ops := make([]op, len(b.Changes))
-	for i, c := range b.Changes {
-		r := normal(c.Rule)
-		if f := check(r); f != nil {
-			return Applied{}, fault.BadInput.Errorf("%s: rule %.80q: %s %s", s.name, r.ID, f.field, f.problem)
+	for _, c := range b.Changes {
+		if f := check(normal(c.Rule)); f != nil {
+			return Applied{}, fault.BadInput.Errorf("%s: rule %.80q: %s %s", s.name, c.Rule.ID, f.field, f.problem)
 		}
-		ops[i] = op{Verb: change, ID: r.ID, Entry: newEntry(r, max(c.Offset, 0))}
-	}
-	outcomes, err := s.write(ctx, turn{}, b, ops)
-	if err != nil {
-		return Applied{}, err
 	}
 	var applied Applied
-	for i, c := range b.Changes {
-		switch outcomes[i] {
-		case written:
-			if applied.Written++; c.Rule.IsTakedown() {
-				applied.Takedowns = append(applied.Takedowns, c.Rule.ID)
-			}
-		case unchanged:
-			applied.Unchanged++
-		default:
-			applied.Superseded++
+	all := steps(b.Changes)
+	for i, changes := range all {
+		outcomes, err := s.write(ctx, turn{}, batchStep{Batch: b, step: i, steps: len(all)}, changeOps(changes))
+		if err != nil {
+			return Applied{}, err
 		}
+		applied.count(changes, outcomes)
 	}
 	return applied, nil
+}
+
+func changeOps(changes []Change) []op {
+	ops := make([]op, len(changes))
+	for i, c := range changes {
+		ops[i] = op{Verb: change, ID: c.Rule.ID, Entry: newEntry(normal(c.Rule), max(c.Offset, 0))}
+	}
+	return ops
+}
+
+func (a *Applied) count(changes []Change, outcomes string) {
+	for i, c := range changes {
+		switch outcomes[i] {
+		case written:
+			if a.Written++; c.Rule.IsTakedown() {
+				a.Takedowns = append(a.Takedowns, c.Rule.ID)
+			}
+		case unchanged:
+			a.Unchanged++
+		default:
+			a.Superseded++
+		}
+	}
 }
 
 // op is one step of the write script.
@@ -82,12 +94,13 @@ type op struct {
 
 // The verbs of write.lua.
 const (
-	change = "change"
-	put    = "put"
-	remove = "remove"
-	mark   = "mark"
-	note   = "note"
-	purge  = "purge"
+	change  = "change"
+	put     = "put"
+	remove  = "remove"
+	mark    = "mark"
+	note    = "note"
+	purge   = "purge"
+	standIn = "standIn"
 )
 
 // The outcomes of an op, other than being superseded.
@@ -102,9 +115,15 @@ var (
 	writeScript = script(writeLua)
 )
 
+// batchStep says which of a batch's scripts one is, counting from 0.
+type batchStep struct {
+	Batch
+	step, steps int
+}
+
 // write returns an outcome for each op. It takes only the offsets from the batch.
-func (s *Store) write(ctx context.Context, t turn, b Batch, ops []op) (string, error) {
-	args := append(make([]any, 0, 6+4*len(ops)), t.token, t.fence, b.Part, b.Claim, offsetKey(b.From), offsetKey(b.Next))
+func (s *Store) write(ctx context.Context, t turn, b batchStep, ops []op) (string, error) {
+	args := append(make([]any, 0, 8+4*len(ops)), t.token, t.fence, b.Part, b.Claim, offsetKey(b.From), offsetKey(b.Next), b.step, b.steps)
 	for _, o := range ops {
 		args = append(args, o.Verb, o.ID, string(o.Entry), o.Saw)
 	}

@@ -15,7 +15,7 @@ type keyed struct {
 // contents is all of a store's entries, as of the moment that meta describes.
 type contents struct {
 	meta meta
-	// parts has an entry again if it changed during the read.
+	// parts has an entry again if it changed during the read. A stand-in is in its owner's part.
 	parts packed.Parts[keyed]
 }
 
@@ -44,7 +44,7 @@ func (s *Store) contents(ctx context.Context, count int, progress func(entries i
 		parts := make(packed.Parts[keyed], count)
 		d, err := s.scan(ctx, 0, func(page []keyed) error {
 			for _, k := range page {
-				parts.Add(k.ID, k)
+				parts.Add(ownerOf(k.ID), k)
 			}
 			progress(len(page))
 			return nil

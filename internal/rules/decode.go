@@ -46,7 +46,7 @@ func NewDecoder(mapping spec.Mapping, zone *time.Location) *Decoder {
 }
 
 // Decode returns the rules in all the records of one message, and how many records
-// are no rules. If any is invalid it returns a fault.BadInput, and only the takedowns.
+// are no rules. If any is invalid, or a group cannot be written at once, it returns a fault.BadInput, and only the takedowns.
 func (d *Decoder) Decode(records []gjson.Result, env Envelope, now time.Time) (rules []rule.Rule, ignored int, err error) {
 	for i, item := range records {
 		r, flaw := d.decode(item, env, now)
@@ -61,6 +61,10 @@ func (d *Decoder) Decode(records []gjson.Result, env Envelope, now time.Time) (r
 		default:
 			rules = append(rules, r)
 		}
+	}
+	if err == nil && len(rules) > MaxGroup && slices.ContainsFunc(rules, rule.Rule.Waits) {
+		err = fault.BadInput.Errorf("the message has %d rules, and one with a group may have at most %d; send each group in a message of its own",
+			len(rules), MaxGroup)
 	}
 	if err != nil {
 		return slices.DeleteFunc(rules, func(r rule.Rule) bool { return !r.IsTakedown() }), 0, err

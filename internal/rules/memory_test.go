@@ -46,7 +46,7 @@ func TestALargeSnapshotIsReconciledInLittleMemory(t *testing.T) {
 	equal(t, held.Counts, receipt.Counts{Read: records / 2, Filtered: records / 2})
 	seen, err := f.Verify(ctx, measure)
 	f.must(err)
-	equal(t, seen, rules.Seen{Revision: records, Reconciled: true})
+	equal(t, seen, rules.Seen{Revision: records + records/2, Reconciled: true})
 	if peak > records*bytesPerRecord {
 		t.Errorf("a record took %d bytes", peak/records)
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// The hash of offsets has three fields for a part: its name, and that name with each of these.
+// The hash of offsets has a field with a part's name, and more with that name and a suffix.
 // No topic's name holds a space. The scripts have the same suffixes.
 const (
 	claimSuffix   = " claim"
@@ -64,17 +64,19 @@ if not intact() or redis.call('HGET', OFFSETS, ARGV[1] .. ' claim') ~= ARGV[2] t
 redis.call('HSET', OFFSETS, ARGV[1], ARGV[3], ARGV[1] .. ' topic', ARGV[4])
 return 1`)
 
-	// catchUp takes a topic, its id, a time, and then each part and the offset that it must have reached.
+	// catchUp takes a topic, its id, a time, whether a message is set aside, and then each part and the offset that it must have reached.
 	catchUp = script(`
 create()
 follow(ARGV[1])
+if ARGV[4] == '1' then redis.call('HSETNX', META, 'stopped', redis.call('HGET', META, 'caught_up')) end
 if redis.call('HEXISTS', META, 'gap') == 1 then return 0 end
-for i = 4, #ARGV, 2 do
+for i = 5, #ARGV, 2 do
   local stored = redis.call('HMGET', OFFSETS, ARGV[i], ARGV[i] .. ' topic')
   local id = stored[2] or ''
   local sameTopic = id == '' or ARGV[2] == '' or id == ARGV[2]
   if not sameTopic or (stored[1] or '') < ARGV[i + 1] then return 0 end
 end
+if ARGV[4] == '0' then redis.call('HDEL', META, 'stopped') end
 local last = tonumber(redis.call('HGET', META, 'caught_up'))
 local ofAnotherClock = last > tonumber(millis())
 if tonumber(ARGV[3]) > last or ofAnotherClock then redis.call('HSET', META, 'caught_up', ARGV[3]) end
@@ -141,12 +143,14 @@ type Head struct {
 	Ends map[string]int64
 	// At is by Redis's clock, from before Kafka was asked.
 	At time.Time
+	// SetAside says that a message is a dead letter. It may be a takedown, so the rules' age goes on from where it was.
+	SetAside bool
 }
 
 // CatchUp records that the store has all that was in the topic at head.At, provided that its offsets show that.
 // The record is kept beside the rules, so a failover or a restore that loses changes takes it back too.
 func (s *Store) CatchUp(ctx context.Context, head Head) error {
-	args := []any{head.Topic, head.TopicID, head.At.UnixMilli()}
+	args := []any{head.Topic, head.TopicID, head.At.UnixMilli(), head.SetAside}
 	for part, end := range head.Ends {
 		if end > 0 {
 			args = append(args, part, offsetKey(end))

@@ -130,6 +130,20 @@ func TestTheAgeCountsFromWhenTheStoreHadAllOfTheTopic(t *testing.T) {
 	equal(t, hours(), 0)
 }
 
+func TestTheAgeGrowsWhileAMessageIsSetAside(t *testing.T) {
+	f := open(t)
+	hours := func(setAside bool, ago time.Duration) time.Duration {
+		f.must(f.CatchUp(t.Context(), rules.Head{Topic: "cms", At: f.progress().Now.Add(-ago), SetAside: setAside}))
+		set, err := f.Read(t.Context())
+		f.must(err)
+		return time.Since(set.CurrentAt()) / time.Hour
+	}
+	equal(t, hours(false, 3*time.Hour), 3)
+	equal(t, hours(true, 2*time.Hour), 3)
+	equal(t, hours(true, time.Hour), 3)
+	equal(t, hours(false, 0), 0)
+}
+
 func TestAReaderKeepsALostBlockUntilTheTopicHasBeenReadAgain(t *testing.T) {
 	f := open(t)
 	f.options.Topic = "cms"

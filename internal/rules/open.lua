@@ -41,6 +41,7 @@ local function follow(topic)
     redis.call('HDEL', META, 'topic', 'caught_up')
   elseif topic ~= redis.call('HGET', META, 'topic') then
     redis.call('HSET', META, 'topic', topic, 'caught_up', '0')
+    redis.call('HDEL', META, 'stopped')
   end
 end
 

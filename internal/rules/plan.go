@@ -23,7 +23,7 @@ const keepTombstones = 30 * 24 * time.Hour
 // Against a limit that the user has set, every one counts.
 const fewDeletes = 10
 
-// plan is what a snapshot would change. All but its purges and lifts is stored while it is held.
+// plan is what a snapshot would change. All but its purges, stand-ins and lifts is stored while it is held.
 type plan struct {
 	// Report counts only the records that need no op.
 	Report Report
@@ -31,6 +31,8 @@ type plan struct {
 	// OnlyLifts says that the rest of the snapshot has been applied, and that this is what it lacks of the unlisted blocks.
 	OnlyLifts bool
 	purges    packed.List[unit]
+	// keptBack has the blocks that need a stand-in even if the plan is not held.
+	keptBack packed.List[rule.Rule]
 	// lifts is such a plan, to be held once this one is carried out. It may be nil.
 	lifts *plan
 }
@@ -56,6 +58,10 @@ type planner struct {
 	lacked             packed.List[keyed]
 	// unlisted has the lacked rules that only an operator may remove. They are not among the known or the lacked.
 	unlisted packed.List[keyed]
+	// keptBack has the blocks of spoiled groups that would replace another.
+	keptBack packed.List[rule.Rule]
+	// strays has the stand-ins for blocks that the snapshot no longer has.
+	strays packed.List[keyed]
 }
 
 // part is the store and the snapshot for some of the ids.
@@ -65,6 +71,8 @@ type part struct {
 	listed map[string]entry
 	// invalid has the ids that are left as they are.
 	invalid map[string]bool
+	// changed has the new stamp of each live rule that the plan writes over.
+	changed map[string]string
 }
 
 // makePlan takes records in place of the snapshot's rules. It empties them, and stored.
@@ -87,7 +95,9 @@ func makePlan(snap Snapshot, records packed.Parts[rule.Rule], stored contents, o
 	}
 	p.compareAll(records, stored.parts, advance)
 	p.separateUnlisted()
-	p.settleLacked(p.lacked, p.judge(), p.ops.add)
+	asked := p.judge()
+	p.settleLacked(p.lacked, asked, p.ops.add)
+	p.settleLacked(p.strays, asked, p.ops.add)
 	if o.Restored != nil {
 		// That many would be live after the snapshot, once those that it lacks have gone.
 		left := p.live + p.Differences.Missing - p.Differences.Extra
@@ -97,20 +107,20 @@ func makePlan(snap Snapshot, records packed.Parts[rule.Rule], stored contents, o
 		p.HeldID = heldID(p.content)
 	}
 	lifts := p.planLifts()
-	return &plan{Report: p.Report, Units: p.ops.finish(), purges: p.purges, lifts: lifts}, nil
+	return &plan{Report: p.Report, Units: p.ops.finish(), purges: p.purges, keptBack: p.keptBack, lifts: lifts}, nil
 }
 
 func (p *planner) compareAll(records packed.Parts[rule.Rule], stored packed.Parts[keyed], advance func(int)) {
 	invalid := p.setAside(stored)
 	for i := range stored {
-		at := part{stored: latest(stored.Take(i)), listed: map[string]entry{}, invalid: map[string]bool{}}
+		at := part{stored: latest(stored.Take(i)), listed: map[string]entry{}, invalid: map[string]bool{}, changed: map[string]string{}}
 		for id := range invalid.Take(i).All() {
 			at.invalid[id] = true
 		}
 		p.list(at, records.Take(i))
 		for _, id := range slices.Sorted(maps.Keys(at.listed)) {
 			p.content += xxh3.HashString(at.listed[id].order())
-			p.compare(id, at.listed[id], at.stored[id])
+			p.compare(at, id)
 		}
 		for id := range at.invalid {
 			p.content += xxh3.HashString(id)
@@ -153,6 +163,9 @@ func (p *planner) list(at part, records packed.List[rule.Rule]) {
 	for r := range records.All() {
 		listed, old := newEntry(r, fromSnapshot), at.stored[r.ID]
 		if (p.spoiled[r.Group] || p.inSpoiledGroup(old)) && !listed.addsBlock(old) {
+			if listed.isTakedown() && p.prevails(listed, old) {
+				p.keptBack.Add(r)
+			}
 			at.invalid[r.ID] = true
 			p.Counts.DeadLettered++
 			continue
@@ -170,7 +183,8 @@ func (e entry) addsBlock(old entry) bool {
 }
 
 // compare decides between a record and the entry that is stored for its id.
-func (p *planner) compare(id string, listed, old entry) {
+func (p *planner) compare(at part, id string) {
+	listed, old := at.listed[id], at.stored[id]
 	same := listed.hash() == old.hash() && listed.kind() == old.kind()
 	if same || !p.prevails(listed, old) {
 		if same {
@@ -187,6 +201,9 @@ func (p *planner) compare(id string, listed, old entry) {
 		listed = listed.with(stampEnd, old.offset()+rankMended)
 	}
 	p.ops.add(op{Verb: put, ID: id, Entry: listed, Saw: old.head()}, old)
+	if old.isLive() {
+		at.changed[id] = listed.stamp()
+	}
 	switch d := &p.Differences; {
 	case listed.isLive() && old.isLive():
 		d.Stale++
@@ -226,10 +243,14 @@ func (p *planner) survey(at part) {
 	purgeBefore := min(timeKey(cutoff), p.horizon)
 	var lacked []string
 	for id, old := range at.stored {
-		known := old.isLive() && old.before(p.horizon)
 		if old.isLive() {
 			p.live++
 		}
+		if old.isLive() && ownerOf(id) != id {
+			p.surveyStandIn(at, id, old)
+			continue
+		}
+		known := old.isLive() && old.before(p.horizon)
 		if known {
 			p.known++
 		}

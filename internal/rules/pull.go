@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+	"github.com/zeebo/xxh3"
 
 	"feeder/internal/fault"
 	"feeder/internal/packed"
@@ -70,7 +71,7 @@ func Pull(ctx context.Context, feed source.Feed, p spec.Pipeline, now time.Time,
 	if err != nil {
 		return Snapshot{}, err
 	}
-	pl := puller{decoder: NewDecoder(p.Rules.Snapshot, zone), Snapshot: Snapshot{Name: head.Name, PulledAt: now}}
+	pl := puller{decoder: NewDecoder(p.Rules.Snapshot, zone), members: map[uint64]int32{}, Snapshot: Snapshot{Name: head.Name, PulledAt: now}}
 	stated := cmp.Or(head.Watermark, source.TimeMark(head.Stated))
 	query := source.Query{Head: head, Want: want(p.Rules.Snapshot), Snapshot: true, Identity: p.Rules.Snapshot.Path("id")}
 	for page, err := range feed.Scan(ctx, query) {
@@ -174,6 +175,9 @@ type puller struct {
 	starts, ends record.EpochTally
 	// grouped has the place of each rule that is in a group, in the order of Rules.
 	grouped packed.List[place]
+	// members counts the rules that wait for each group, by its hash, and oversized has the groups with too many.
+	members   map[uint64]int32
+	oversized []string
 	// items and authors have seen the ids of those fields.
 	items, authors floatIDs
 }
@@ -227,6 +231,12 @@ func (p *puller) keep(r rule.Rule, page *source.Page, position int64, text strin
 	if r.Group != "" {
 		p.grouped.Add(place{position, page.Locate(position)})
 	}
+	if r.Waits() {
+		group := xxh3.HashString(r.Group)
+		if p.members[group]++; p.members[group] == MaxGroup+1 {
+			p.oversized = append(p.oversized, r.Group)
+		}
+	}
 	if r.Doubt != "" {
 		p.Doubtful.Add(Invalid{Position: position, Place: page.Locate(position), ID: r.ID, Reason: Doubt(r), Record: excerpt(text)})
 	}
@@ -254,11 +264,16 @@ func excerpt(text string) string {
 	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), source.MaxExcerpt)], ""))
 }
 
-// setGroupsAside moves the other members of an invalid record's group to Invalid, except its blocks.
+// setGroupsAside moves the members of a group that is too large or has an invalid record to Invalid, except its blocks.
 func (p *puller) setGroupsAside() {
 	spoiled := map[string]string{}
+	for _, group := range p.oversized {
+		spoiled[group] = fmt.Sprintf("has more than %d pins, inserts and boosts; divide it, or leave `group` blank", MaxGroup)
+	}
 	for bad := range p.Invalid.All() {
-		spoiled[bad.Group] = cmp.Or(spoiled[bad.Group], bad.Place)
+		if spoiled[bad.Group] == "" {
+			spoiled[bad.Group] = "has an invalid member, at " + bad.Place
+		}
 	}
 	if delete(spoiled, ""); len(spoiled) == 0 {
 		return
@@ -278,7 +293,7 @@ func (p *puller) setGroupsAside() {
 		}
 		p.Invalid.Add(Invalid{
 			Position: at.Position, Place: at.Name, ID: r.ID, Group: r.Group, Record: excerpt(jsonOf(r)),
-			Reason: fmt.Sprintf("rule %.80q: its group %.80q has an invalid member, at %s", r.ID, r.Group, cause),
+			Reason: fmt.Sprintf("rule %.80q: its group %.80q %s", r.ID, r.Group, cause),
 		})
 	}
 	p.Rules = kept

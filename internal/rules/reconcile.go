@@ -95,9 +95,13 @@ func (s *Store) Reconcile(ctx context.Context, snap Snapshot, o Options) (Report
 	}
 	// A snapshot that is older than the one held neither replaces nor clears it.
 	keepHold := !snap.AsOf.IsZero() && timeKey(snap.AsOf) < stored.meta["held_as_of"]
-	switch {
-	case o.DryRun || p.Report.Outdated:
+	if o.DryRun || p.Report.Outdated {
 		return p.forecast(), nil
+	}
+	if err := r.execute(ctx, p.standIns(o.BlocksOnly || p.Report.HeldID != ""), &Report{}); err != nil {
+		return Report{}, err
+	}
+	switch {
 	case o.BlocksOnly:
 		var report Report
 		err := r.execute(ctx, p.harmlessPart, &report)
@@ -223,32 +227,23 @@ func (r *reconciler) carryOut(ctx context.Context, p *plan, keepHold bool, id st
 	return report, r.failed("record the reconcile", r.run(ctx, finishTurn, r.args(encoded, asOf, id, keepHold)...).Err())
 }
 
-// execute never splits a unit between scripts.
 func (r *reconciler) execute(ctx context.Context, units iter.Seq[unit], report *Report) error {
-	var ops []op
-	for u := range units {
-		if ops = append(ops, u.Ops...); len(ops) < scriptOps {
-			continue
-		}
+	for ops := range scripts(units) {
 		if err := r.executeOps(ctx, ops, report); err != nil {
 			return err
 		}
-		ops = ops[:0]
 	}
-	if len(ops) == 0 {
-		return nil
-	}
-	return r.executeOps(ctx, ops, report)
+	return nil
 }
 
 func (r *reconciler) executeOps(ctx context.Context, ops []op, report *Report) error {
-	outcomes, err := r.write(ctx, r.turn, Batch{}, ops)
+	outcomes, err := r.write(ctx, r.turn, batchStep{}, ops)
 	if err != nil {
 		return err
 	}
 	for i, o := range ops {
 		report.count(o, outcomes[i])
-		if r.changed != nil && outcomes[i] == written && (o.Verb == put || o.Verb == remove) {
+		if r.changed != nil && outcomes[i] == written && (o.Verb == put || o.Verb == remove || o.Verb == standIn) {
 			r.changed()
 		}
 	}

@@ -155,7 +155,7 @@ func TestInvalidRecordsRemoveNothing(t *testing.T) {
 	snap := snapshot(5, block("a", 2), in("g", 0, pin("g1", 2)))
 	snap.Invalid = packed.Of(rules.Invalid{ID: "bad"}, rules.Invalid{ID: "g2"})
 	equal(t, f.reconcile(snap).Findings.Failed().Names(), []string{"invalid_rows"})
-	f.has("a@1 bad@1 g1@1 g2@1 g3@1 lacked@1")
+	f.has("a@1 a@2 bad@1 g1@1 g2@1 g3@1 lacked@1")
 	equal(t, f.lenient().reconcile(snap).Counts.DeadLettered, 3)
 	f.has("a@2 bad@1 g1@1 g2@1 g3@1")
 
@@ -173,12 +173,12 @@ func TestAGroupKeepsBackNoNewBlockOfASnapshot(t *testing.T) {
 	snap := snapshot(5, in("g", 0, block("moved", 3)), in("g", 0, pin("p", 3)), in("g", 0, block("held", 3)))
 	snap.Invalid.Add(rules.Invalid{ID: "other"})
 	equal(t, f.reconcile(snap).Counts, receipt.Counts{Read: 4, Written: 1, Filtered: 2, DeadLettered: 1})
-	f.has("held@3 moved@1 p@1")
+	f.has("held@3 moved@1 moved@3 p@1")
 
 	snap.Rules.Add(in("g", 0, block("spoiled", 3)))
 	snap.Invalid = packed.Of(rules.Invalid{ID: "member", Group: "g"})
 	equal(t, f.lenient().reconcile(snap).Counts, receipt.Counts{Read: 5, Written: 1, Unchanged: 1, DeadLettered: 3})
-	f.has("held@3 moved@1 p@1 spoiled@3")
+	f.has("held@3 moved@1 moved@3 p@1 spoiled@3")
 }
 
 func TestAPurgeKeepsOutNoOldRuleOfAnotherID(t *testing.T) {

@@ -193,7 +193,8 @@ func (d delta) lag() time.Duration {
 	if d.meta["topic"] == "" {
 		return 0
 	}
-	return time.Duration(max(d.now-d.meta.number("caught_up"), 0)) * time.Millisecond
+	complete := number(cmp.Or(d.meta["stopped"], d.meta["caught_up"]))
+	return time.Duration(max(d.now-complete, 0)) * time.Millisecond
 }
 
 // covers is the time up to which a store without a topic has its source's rules. It is zero if there is a topic, or no snapshot yet.

@@ -202,7 +202,13 @@ func TestNoReaderSeesPartOfABatchOrGroup(t *testing.T) {
 		fresh := f.watch(time.Hour)
 		switch tick % 3 {
 		case 0:
-			f.stream(list...)
+			var changes []rules.Change
+			for group := range 3 {
+				for i := group; i < len(list); i += 3 {
+					changes = append(changes, rules.Change{Rule: list[i], Offset: int64(3*tick + group)})
+				}
+			}
+			f.apply(changes...)
 		case 1:
 			f.reconcile(snapshot(tick+1, list...))
 		default:

@@ -1,4 +1,4 @@
--- The one compare-and-write. ARGV has a reconcile's token and fence, a batch's part, claim and two offsets,
+-- The one compare-and-write. ARGV has a reconcile's token and fence, a batch's part, claim, two offsets, step and steps,
 -- and then four values for each operation: verb, id, entry, and the head that a reconcile saw.
 -- It returns a letter for each: w(ritten), u(nchanged) or s(uperseded). entry.go has the layout.
 local STAMP, RANK, ORDER, KIND, HEAD, WRITTEN, MODULUS = 41, 62, 77, 78, 91, 104, 1e15
@@ -45,13 +45,24 @@ end
 
 local function store(id, new) redis.call('HSET', RULES, id, new:sub(1, HEAD) .. now .. new:sub(WRITTEN + 1)) end
 
-local function write(id, new, old)
+local function record(id, new, old)
   revision = revision + 1
   store(id, new)
   redis.call('ZADD', CHANGES, text(revision), id)
   tally(old, -1)
   tally(new, 1)
   return 'w'
+end
+
+-- standin.go describes stand-ins. Only a live rule can have one.
+local STAND_IN = ' held:'
+
+local function write(id, new, old)
+  local standIn = kind(old) == 'r' and redis.call('HGET', RULES, STAND_IN .. id)
+  if standIn and kind(standIn) == 'r' and stamp(standIn) <= stamp(new) then
+    record(STAND_IN .. id, standIn:sub(1, ORDER) .. 'm' .. string.rep('0', HEAD - KIND), standIn)
+  end
+  return record(id, new, old)
 end
 
 -- A delete that is dated by its commit has the lowest version. Among streamed changes of about that time, the offset decides.
@@ -104,6 +115,14 @@ function verbs.put(id, new, old, unmoved)
   return (unmoved or stamp(new) > stamp(old)) and write(id, new, old) or 's'
 end
 
+function verbs.standIn(id, new, old)
+  local owner = redis.call('HGET', RULES, id:sub(#STAND_IN + 1)) or ''
+  if stamp(owner) > stamp(new) or kind(old) == 'r' and stamp(old) > stamp(new) then return 's' end
+  if not same(new, old) then return record(id, new, old) end
+  store(id, new) -- so it no longer counts as lacked
+  return 'u'
+end
+
 function verbs.remove(id, new, old, unmoved)
   if same(new, old) then return 'u' end
   return unmoved and write(id, new, old) or 's'
@@ -134,7 +153,7 @@ function verbs.purge(id, _, old, unmoved)
 end
 
 local outcomes = {}
-for i = 7, #ARGV, 4 do
+for i = 9, #ARGV, 4 do
   local id = ARGV[i + 1]
   local old = redis.call('HGET', RULES, id)
   if not old or #old < WRITTEN then old = '' end
@@ -144,11 +163,26 @@ end
 redis.call('HSET', META, 'revision', text(revision), 'tombstones', text(tombstones), 'digest', text(digest),
   'horizon', horizon, 'purged', purged)
 
+local part, claim, from, after, step, steps = unpack(ARGV, 3, 8)
+
+-- completesBatch counts a batch's steps in the store, since a failover between two of them can lose the first.
+local function completesBatch()
+  if tonumber(steps) == 1 then return true end
+  local batch = claim .. from .. after
+  local noted = redis.call('HMGET', OFFSETS, part .. ' batch', part .. ' steps')
+  local done = noted[1] == batch and tonumber(noted[2]) or 0
+  if done == tonumber(step) then
+    done = done + 1
+    redis.call('HSET', OFFSETS, part .. ' batch', batch, part .. ' steps', text(done))
+  end
+  return done == tonumber(steps)
+end
+
 -- The offset never passes a message that the store lacks, and only the latest claim moves it.
-local part, claim, from, after = unpack(ARGV, 3, 6)
 if part ~= '' then
   local offset, claimed = unpack(redis.call('HMGET', OFFSETS, part, part .. ' claim'))
-  if offset and claim == claimed and from <= offset and offset < after then redis.call('HSET', OFFSETS, part, after) end
+  local isNext = offset and claim == claimed and from <= offset and offset < after
+  if isNext and completesBatch() then redis.call('HSET', OFFSETS, part, after) end
 end
 if revision > first then
   redis.call('HSET', META, 'changed_at', now)
