@@ -58,6 +58,7 @@ func inAnyOrder(want source.Want) source.Query {
 
 func TestRangesGiveEachRowOnce(t *testing.T) {
 	s := on(t, stacktest.Postgres)
+	s.exec("CREATE TYPE size AS ENUM ('small', 'large'); CREATE DOMAIN fit AS size")
 	for i, c := range []struct {
 		columns, values, key string
 		ranges               int
@@ -71,6 +72,8 @@ func TestRangesGiveEachRowOnce(t *testing.T) {
 		{"id int UNIQUE", "CASE WHEN n % 3 > 0 THEN n END", "id", 5},
 		{"id int UNIQUE", "NULL::int", "id", 0},
 		{"a int, b text, PRIMARY KEY (b, a)", "n, CASE WHEN n < 900 THEN 'most' ELSE n::text END", "a b", 5},
+		{"a size, b int, PRIMARY KEY (a, b)", "(enum_range(NULL::size))[n % 2 + 1], n", "a b", 5},
+		{"a fit, b int, PRIMARY KEY (a, b)", "(enum_range(NULL::size))[n % 2 + 1], n", "a b", 0},
 		{"id int PRIMARY KEY, code text UNIQUE", "n, 'c' || n", "code", 5},
 		{"id int", "n % 7", "id", 0},
 		{"a int, b int, PRIMARY KEY (a, b)", "n % 7, n", "a", 0},

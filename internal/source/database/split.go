@@ -47,6 +47,12 @@ func (f *Feed) cut(ctx context.Context, s postgresSession, l *layout) (parts spl
 	if err != nil || len(bounds) == 0 {
 		return parts, err
 	}
+	// Some types can be sorted but not compared with a value, as a domain over an enum.
+	trial := f.statement(selection{columns: []string{key.expr}, where: []condition{{key, "<", bounds[0]}}})
+	trial.text += " LIMIT 0"
+	if err := s.query(ctx, trial, func(row) error { return nil }); err != nil {
+		return parts, err
+	}
 	// Each range excludes all those before it, so that none overlap even if the column's < disagrees with its order.
 	var beyond []condition
 	for _, bound := range bounds {
