@@ -50,6 +50,8 @@ type Reader struct {
 	// places has, for the page in hand, where each of Columns is, or -1. So do cursor and deleted.
 	places          []int
 	cursor, deleted int
+	// future is the time after which a row of that page counts as dated in the future.
+	future source.Mark
 }
 
 // NewReader returns a reader for a scan that has its Head.
@@ -100,11 +102,20 @@ func Want(p spec.Pipeline, mapped record.Schema) source.Want {
 func (r *Reader) Query() source.Query {
 	at := r.scan.Progress
 	want := Want(r.p, r.scan.Target.Columns)
-	return source.Query{Head: at.Head, Want: want, Lower: r.scan.Lower, Future: at.Started.Add(clockSkew), After: at.After}
+	return source.Query{Head: at.Head, Want: want, Lower: r.scan.Lower, Future: r.horizon(), After: at.After}
+}
+
+// horizon returns the latest time that a sound row can have. A database or an API goes on changing during a scan, and files do not.
+func (r *Reader) horizon() time.Time {
+	if r.p.Source.File != "" {
+		return r.scan.Progress.Started.Add(clockSkew)
+	}
+	return time.Now().UTC().Add(clockSkew)
 }
 
 // Read calls visit for each record of a page, in source order.
 func (r *Reader) Read(page *source.Page, visit func(Row)) error {
+	r.future = source.TimeMark(r.horizon())
 	r.cursor, r.deleted = page.Schema.Index(r.p.Sync.Cursor.Column), page.Schema.Index(r.p.Sync.Deleted)
 	for i := range r.Columns {
 		column := &r.Columns[i]
@@ -190,9 +201,7 @@ func (r *Reader) key(row record.Row) (key, column string, _ error) {
 	return key, r.p.Key[0], tagstore.CheckKey(key)
 }
 
-func (r *Reader) inFuture(at source.Mark) bool {
-	return source.TimeMark(r.scan.Progress.Started.Add(clockSkew)).Before(at)
-}
+func (r *Reader) inFuture(at source.Mark) bool { return r.future.Before(at) }
 
 // beforeWindow is never true of a bounded source, which chooses the window's rows itself.
 func (r *Reader) beforeWindow(at source.Mark) bool {
