@@ -72,6 +72,8 @@ func (s *session) readChunk(ctx context.Context, feed source.Feed, spool tags.Sp
 		return chunk, nil
 	case err != nil:
 		return nil, err
+	case scan.Progress.Again:
+		return chunk, chunk.FillAgain(ctx, s.pipeline, feed, s.reportPlace)
 	case scan.Progress.Removals.Due:
 		return chunk, chunk.FillRemovals(ctx, s.pipeline, feed, spool, s.reportPlace)
 	}
@@ -161,6 +163,10 @@ func (s *session) checkChunk(ctx context.Context, spool tags.Spool, state *tags.
 			return around, err
 		}
 	}
+	if chunk.Scan.Progress.Again {
+		stamps = chunk.KeepMissed(stamps)
+		keys = chunk.Keys()
+	}
 	chunk.Compare(s.pipeline, state, stamps)
 	if stamps, err = s.index.Stamps(ctx, target.Index, chunk.LeftOutKeys(), s.reportRows("comparing what `where` leaves out")); err != nil {
 		return around, err
@@ -230,6 +236,9 @@ func (s *session) writeChunk(ctx context.Context, id string) (receipt.Counts, er
 		return receipt.Counts{}, err
 	}
 	if err := s.writeEntries(ctx, chunk); err != nil {
+		return receipt.Counts{}, err
+	}
+	if err := s.readAgainIfLacking(ctx, chunk); err != nil {
 		return receipt.Counts{}, err
 	}
 	if err := s.carryDeletions(ctx, chunk); err != nil {

@@ -43,6 +43,28 @@ func (s *session) forgotten(ctx context.Context, chunk *tags.Chunk) (checks.Find
 	return checks.Findings{f}, nil
 }
 
+// readAgainIfLacking has a rebuild read its source a second time, unless the new index is known to have every live document.
+func (s *session) readAgainIfLacking(ctx context.Context, chunk *tags.Chunk) error {
+	if !chunk.MayHaveMissedRows(s.pipeline) {
+		return nil
+	}
+	target := chunk.Scan.Target
+	if !target.SameKey {
+		chunk.ReadAgain()
+		return nil
+	}
+	for stamp, err := range s.index.Absent(ctx, target.Replaces, target.Index, s.reportRows("comparing with the live index")) {
+		if err != nil {
+			return err
+		}
+		if !stamp.Deleted {
+			chunk.ReadAgain()
+			break
+		}
+	}
+	return nil
+}
+
 // carryDeletions gives a new index a tombstone for each key that only the live one knows.
 // Serving drops an item for its tombstone, so without one a deleted item would return from the other sources.
 func (s *session) carryDeletions(ctx context.Context, chunk *tags.Chunk) error {

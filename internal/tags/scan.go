@@ -60,6 +60,8 @@ type Progress struct {
 	Head     source.Head `json:"head,omitzero"`
 	After    []byte      `json:"after,omitempty"`
 	Removals Removals    `json:"removals,omitzero"`
+	// Again says that a rebuild is in its second reading.
+	Again bool `json:"again,omitempty"`
 	// Newest is the newest cursor value seen that is not later than Started.
 	Newest source.Mark `json:"newest,omitzero"`
 
@@ -200,7 +202,8 @@ func (s *State) countOn(scan *Scan) {
 func (scan *Scan) Aim(target tagstore.Index, live Live) {
 	t := &scan.Target
 	t.Index, t.UUID, t.Columns, t.Highest = target.ID, target.UUID, target.Columns, live.Stats.HighestSeq
-	if !target.Live {
+	// A rebuild that failed after it moved the alias now replaces only itself, since the old index is dropped.
+	if !target.Live || t.Building {
 		t.Building, t.Replaces = true, live.ID
 	}
 }
