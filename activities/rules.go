@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -50,11 +51,15 @@ func (s *session) pull(ctx context.Context, req Pull) (Reconciled, error) {
 	report, err := s.stores.Rules.Reconcile(ctx, snapshot, rules.Options{
 		Limits: s.pipeline.Validate, Spacing: s.pipeline.Rules.Spacing, Topic: s.pipeline.Rules.Topic.Name, DryRun: !req.Apply,
 		Fence: int64(s.run.Leased.Turn), Progress: s.reportRows("reconciling"), Changed: s.tries.gain, Restored: restored,
+		BlocksOnly: s.pipeline.Disputed != "",
 	})
 	result := reconciled(report)
 	result.Warnings = slices.Concat(result.Warnings, feed.head.Warnings, doubts)
 	if result.Input = name; err != nil || !req.Apply {
 		return result, err
+	}
+	if why := s.pipeline.Disputed; why != "" {
+		return result, cmp.Or(s.stores.Rules.Replicated(ctx), fault.Config.Errorf("only new blocks were written, because %s", why))
 	}
 	if err := feed.remember(ctx, report); err != nil {
 		return result, err

@@ -11,35 +11,60 @@ import (
 	"feeder/internal/spec"
 )
 
-// rolloutPatience is how long a run waits for a worker with the site's config. The budget of prepare has room beyond it.
-const rolloutPatience = 2 * time.Minute
+const (
+	// rolloutPatience is how long a run waits for a worker with the site's config. The budget of prepare has room beyond it.
+	rolloutPatience = 2 * time.Minute
+	// pullPatience is that for a pull of rules, which may bring takedowns. It lets a reload happen, or another worker take the run.
+	pullPatience = 3 * time.Second
+)
 
 // sitePipeline returns the pipeline for a run that no command has started, unless this worker's config is not the site's.
 func (s *session) sitePipeline(ctx context.Context, action receipt.Action) (spec.Pipeline, error) {
 	p, err := s.configured(action)
-	final := err != nil
+	final := false
 	if err == nil {
-		err = s.declineOtherConfig(ctx, p, action)
-		final = s.tries.isLast(s.pipeline.BudgetFor(spec.StepPrepare)) || fault.KindOf(err) != ""
+		p.Disputed, err = s.declineOtherConfig(ctx, p, action)
+		final = fault.KindOf(err) != ""
+	} else if awaited, found := s.env.site().Elsewhere(ctx, s.pipeline.Name); found {
+		err = s.decline(ctx, awaited, err)
+	} else {
+		final = true
 	}
+	final = final || s.tries.isLast(s.pipeline.BudgetFor(spec.StepPrepare))
 	if err != nil && final && (action == receipt.Run || action == receipt.Realtime) {
 		err = s.env.raiseFailure(ctx, s.pipeline.Name, err)
 	}
 	return p, err
 }
 
-func (s *session) declineOtherConfig(ctx context.Context, p spec.Pipeline, action receipt.Action) error {
-	check := s.env.site().IsPresent
+// declineOtherConfig lets a pull of rules go on as a disputed one, unless the site has left the worker's servers.
+func (s *session) declineOtherConfig(ctx context.Context, p spec.Pipeline, action receipt.Action) (disputed string, _ error) {
+	site := s.env.site()
+	check := site.IsPresent
 	if action.Undoes() || action == receipt.Confirm {
-		check = s.env.site().HasPresentServers
+		check = site.HasPresentServers
 	}
 	err := check(ctx, p)
 	if fault.KindOf(err) != fault.Config {
-		return err
+		return "", err
 	}
-	// While a config may still be on its way to the workers, an attempt spends nothing of the budget.
-	if info := activity.GetInfo(ctx); info.StartedTime.Sub(info.ScheduledTime) < min(p.Wait, rolloutPatience) {
+	isPull := p.Kind == spec.Rules && action == receipt.Run
+	if isPull && waited(ctx) >= min(p.Wait, pullPatience) && site.HasPresentServers(ctx, p) == nil {
+		return (&otherConfigError{err}).Error(), nil
+	}
+	return "", s.decline(ctx, p, err)
+}
+
+// decline leaves the run to another worker. While a config may still be on its way, the attempt spends nothing of the budget.
+func (s *session) decline(ctx context.Context, p spec.Pipeline, why error) error {
+	if waited(ctx) < min(p.Wait, rolloutPatience) {
 		s.tries.gain()
 	}
-	return &otherConfigError{err}
+	return &otherConfigError{why}
+}
+
+// waited returns the time from the step's first attempt to this one.
+func waited(ctx context.Context) time.Duration {
+	info := activity.GetInfo(ctx)
+	return info.StartedTime.Sub(info.ScheduledTime)
 }

@@ -29,7 +29,7 @@ func Rules(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
 			r.receipt.Outcome = receipt.Passed
 			return r.pulled(pulled)
 		}
-		if in.Replay && r.Pipeline.Rules.Topic.Name != "" {
+		if in.Replay && r.Pipeline.Rules.Topic.Name != "" && r.Pipeline.Disputed == "" {
 			replayed, err := call(r, activities.ReplayChanges, activities.None{})
 			if r.receipt.Events = &replayed; err != nil {
 				return err

@@ -53,6 +53,7 @@ func compareWritten(ours, theirs spec.Pipeline) spec.Differences {
 // untimed leaves out what only says when a run is to start.
 func untimed(p spec.Pipeline) spec.Pipeline {
 	p.Schedule, p.Realtime.Schedule, p.Sync.Reconcile = spec.Schedule{}, spec.Schedule{}, spec.Reconcile{}
+	p.Rules.Every = 0
 	return p
 }
 

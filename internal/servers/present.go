@@ -53,6 +53,26 @@ func (s Site) HasPresentServers(ctx context.Context, p spec.Pipeline) error {
 	return nil
 }
 
+// Elsewhere returns a pipeline that this worker's config cannot give, if it was applied since or a live worker has it.
+func (s Site) Elsewhere(ctx context.Context, name string) (_ spec.Pipeline, found bool) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	// What cannot be read leaves the run to fail with the worker's own error.
+	if a, _ := s.applied(ctx, name); s.Config.Modified.Before(a.At) && !slices.Contains(s.Config.Names(), name) {
+		return a.Pipeline, true
+	}
+	reports, _ := s.reports(ctx)
+	for _, worker := range reports {
+		if !isLive(worker) {
+			continue
+		}
+		if p, has := worker.Config.Pipelines[name]; has {
+			return p, true
+		}
+	}
+	return spec.Pipeline{}, false
+}
+
 // applied returns the zero value if the pipeline has never been applied.
 func (s Site) applied(ctx context.Context, name string) (a applied, err error) {
 	if witness := s.Stores.Witness(); witness != nil {

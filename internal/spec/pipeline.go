@@ -76,6 +76,8 @@ type Pipeline struct {
 	Servers []Server `json:"servers,omitempty"`
 	// Unset has, by their paths, the settings that the process which read the config could not fill in.
 	Unset map[string]Unset `json:"unset,omitempty"`
+	// Disputed says why this may not be the site's pipeline. A pull of rules then writes only the new blocks.
+	Disputed string `json:"disputed,omitempty"`
 }
 
 // Source says where the data is and how to read it. One of File, Database and HTTP is set.
