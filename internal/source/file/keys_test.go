@@ -62,11 +62,18 @@ func keysInEveryFormat(t *testing.T, keys []string) tree {
 
 func TestEveryFormatGivesAKeyItsRealValue(t *testing.T) {
 	for keys, expect := range map[string]string{
-		`1|="007"|b'x'|` + "\ufeffy":     `1|007|x|y`,
-		`'007|8.0|9| 10|11 |１２`:          `007|8|9|10|11|12`,
-		`AB12    |C3      |ABCDEFGH`:     `AB12|C3|ABCDEFGH`,
-		`red|shoes|shoes |'71|hat|７|cap`: `red|shoes|shoes |'71|hat|７|cap`,
-		`1.0|2.0|2.1`:                    `1.0|2.0|2.1`,
+		`1|="007"|b'x'|` + "\ufeffy":        `1|007|x|y`,
+		`'007|8.0|9| 10|11 |１２`:             `007|8|9|10|11|12`,
+		`AB12    |C3      |ABCDEFGH`:        `AB12|C3|ABCDEFGH`,
+		`red|shoes|shoes |'71|hat|７|cap`:    `red|shoes|shoes |'71|hat|７|cap`,
+		`AB12    |ABCDEFGH|IJKLMNOP`:        `AB12|ABCDEFGH|IJKLMNOP`,
+		`A |B |CD|EF|GH`:                    `A|B|CD|EF|GH`,
+		`12  |345 |X1  `:                    `12|345|X1`,
+		`the| the| of| and|of| 1|1| to| in`: `the| the| of| and|of| 1|1| to| in`,
+		` th|th |he |the| he`:               ` th|th |he |the| he`,
+		`1|2|3|shoes|shoes `:                `1|2|3|shoes|shoes `,
+		`shoes `:                            `shoes `,
+		`1.0|2.0|2.1`:                       `1.0|2.0|2.1`,
 	} {
 		for name, content := range keysInEveryFormat(t, strings.Split(keys, "|")) {
 			for verbatim, want := range map[bool]string{false: expect, true: keys} {
@@ -80,6 +87,20 @@ func TestEveryFormatGivesAKeyItsRealValue(t *testing.T) {
 					t.Errorf("%s with verbatim %v: got %q, want %q", name, verbatim, found, want)
 				}
 			}
+		}
+	}
+}
+
+func TestAStrayKeyDoesNotChangeHowPaddedOnesAreRead(t *testing.T) {
+	keys := []string{"stray"}
+	for n := range 50 {
+		keys = append(keys, "K"+strconv.Itoa(100+n)+"    ")
+	}
+	for name, content := range keysInEveryFormat(t, keys) {
+		got, err := load(t, sourceOf(t, tree{name: content}, spec.Source{}, spec.Covers{}), byID)
+		must(t, err)
+		if key := got.rows[1].Values[0].Text(); key != "K100" {
+			t.Errorf("%s: got %q", name, key)
 		}
 	}
 }

@@ -66,7 +66,7 @@ func (d *csvDecoder) value(i int, text string) (v record.Value, err error) {
 	}
 	switch {
 	case column.key && !d.layout.Verbatim:
-		key, err := realKey(text, column.decorated)
+		key, err := realKey(text, column.style)
 		return record.StringValue(key), err
 	case column.Type == record.Int64 && isExponent(text, true):
 		if text, err = writeOut(text); err != nil {

@@ -189,7 +189,7 @@ func (d *jsonDecoder) value(i int, value gjson.Result) (record.Value, error) {
 	case column.key && value.Type == gjson.Number && strings.ContainsAny(value.Raw, ".eE"):
 		return record.Convert(record.FloatValue(value.Num), record.String, nil)
 	case column.key && value.Str != "" && !d.dialect.Verbatim:
-		if key, err := realKey(value.Str, column.decorated); err != nil || key != value.Str {
+		if key, err := realKey(value.Str, column.style); err != nil || key != value.Str {
 			return record.StringValue(key), err
 		}
 	case d.loose && value.Type == gjson.Number:

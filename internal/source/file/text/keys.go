@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"feeder/internal/source"
 	"feeder/internal/source/file/table"
@@ -22,18 +23,20 @@ var (
 )
 
 // keyForms counts how the values of a key column are written. A form that is also found in real ids,
-// such as 7.0, '71 or a final space, counts as a tool's work only in a column where most keys are numbers or have such a form.
+// such as 7.0 or '71, counts as a tool's work only in a column where most keys are numbers or have such a form.
 type keyForms struct {
 	digits, floats, marked, others int64
 	// fractions is set by a key such as 1.1 or 1.0.2, beside which 1.0 is a version.
 	fractions bool
+	widths    keyWidths
 }
 
 func (k *keyForms) add(text string) {
+	k.widths.add(text)
 	switch digits := strings.TrimPrefix(text, "-"); {
 	case digitRun(digits) == len(digits):
 		k.digits++
-	case text[0] == '\'' || text[0] == ' ' || text[len(text)-1] == ' ' || isFullWidth(text):
+	case text[0] == '\'' || isSpacedNumber(text) || isFullWidth(text):
 		k.marked++
 	case digits[0]-'0' > 9:
 		k.others++
@@ -51,6 +54,55 @@ func (k *keyForms) numbered() bool { return k.digits+k.floats > k.others }
 // regular reports whether the doubtful forms are to be undone, and decorated whether there are any to undo.
 func (k *keyForms) regular() bool   { return k.digits+k.floats+k.marked > k.others && !k.fractions }
 func (k *keyForms) decorated() bool { return k.floats+k.marked > 0 && k.regular() }
+
+// keyWidths knows a column of char(n): its keys have one width, and spaces fill them up at the end.
+// Anywhere else a space belongs to its key, as in a tokenizer's " the" beside "the".
+type keyWidths struct {
+	// width is that of most keys, if any is, and lead is by how many they outnumber the others.
+	width      int
+	lead, keys int64
+	// spaces counts those at the ends of the keys, up to the two that are no accident.
+	spaces int
+}
+
+func (w *keyWidths) add(text string) {
+	w.keys++
+	switch {
+	case text[0] == ' ' && strings.TrimLeft(text, " ") != "":
+		w.lead = max(w.lead-1, 0)
+	case w.lead == 0:
+		w.width, w.lead = utf8.RuneCountInString(text), 1
+	case hasWidth(text, w.width):
+		w.lead++
+	default:
+		w.lead--
+	}
+	if w.spaces < 2 && text[len(text)-1] == ' ' {
+		w.spaces += len(text) - len(strings.TrimRight(text, " "))
+	}
+}
+
+// padding returns the width to which the keys are padded, or 0. A few stray keys do not change how the others are read.
+func (w *keyWidths) padding() int {
+	if w.spaces < 2 || 10*w.lead < 9*w.keys {
+		return 0
+	}
+	return w.width
+}
+
+// hasWidth allows for databases that pad to a number of bytes.
+func hasWidth(text string, width int) bool {
+	return len(text) == width || utf8.RuneCountInString(text) == width
+}
+
+// isSpacedNumber knows a whole number with spaces around it.
+func isSpacedNumber(text string) bool {
+	if text[0] != ' ' && text[len(text)-1] != ' ' {
+		return false
+	}
+	digits := strings.TrimPrefix(strings.Trim(text, " "), "-")
+	return digits != "" && (digitRun(digits) == len(digits) || isWholeFloat(digits))
+}
 
 // isFullWidth knows a whole number such as １２３.
 func isFullWidth(text string) bool {
@@ -91,16 +143,34 @@ func (d *detail) addKey(column int, forms *keyForms) {
 	if forms.decorated() {
 		d.DecoratedKeys = append(d.DecoratedKeys, column)
 	}
+	if width := forms.widths.padding(); width > 0 {
+		if d.PaddedKeys == nil {
+			d.PaddedKeys = map[int]int{}
+		}
+		d.PaddedKeys[column] = width
+	}
+}
+
+// A keyStyle is what a tool has done to a column of keys.
+type keyStyle struct {
+	// decorated says that the doubtful forms are to be undone.
+	decorated bool
+	// padding is the width up to which spaces fill the keys, or 0.
+	padding int
 }
 
 // realKey undoes what a tool has made of a key that is not empty. It undoes the doubtful forms only in a decorated column.
-func realKey(text string, decorated bool) (string, error) {
-	// A byte-order mark is left where files were joined, or read in the wrong encoding.
-	if text = strings.TrimPrefix(text, utf8BOM); decorated {
-		text = strings.Trim(text, " ")
+func realKey(text string, style keyStyle) (string, error) {
+	if style.padding > 0 && hasWidth(text, style.padding) {
+		text = strings.TrimRight(text, " ")
 	}
-	if text == "" {
+	// A byte-order mark is left where files were joined, or read in the wrong encoding.
+	if text = strings.TrimPrefix(text, utf8BOM); text == "" {
 		return "", nil
+	}
+	decorated := style.decorated
+	if decorated && isSpacedNumber(text) {
+		text = strings.Trim(text, " ")
 	}
 	switch last := text[len(text)-1]; {
 	case decorated && isFullWidth(text):

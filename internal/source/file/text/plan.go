@@ -49,6 +49,8 @@ type detail struct {
 	DecoratedKeys []int       `json:"float_keys,omitempty"`
 	Commas        []int       `json:"commas,omitempty"`
 	Paths         table.Paths `json:"paths,omitempty"`
+	// PaddedKeys has the width of each key column that spaces fill up.
+	PaddedKeys map[int]int `json:"padded_keys,omitempty"`
 }
 
 type partDetail struct {

@@ -26,7 +26,8 @@ type decoder interface {
 // target is a column as it is read.
 type target struct {
 	record.Column
-	key, guarded, decorated, comma bool
+	key, guarded, comma bool
+	style               keyStyle
 }
 
 // keepsSpelling stops 007 from turning into 7 only because the first input had no such id.
@@ -76,8 +77,9 @@ func (f *Format) open(ctx context.Context, plan source.Plan, d detail, shard sou
 func (f *Format) newDecoder(l *lines, schema record.Schema, d detail, part partDetail) decoder {
 	columns := make([]target, len(schema))
 	for i, c := range schema {
-		columns[i] = target{Column: c, guarded: slices.Contains(d.Guarded, i), decorated: slices.Contains(d.DecoratedKeys, i), comma: slices.Contains(d.Commas, i)}
+		columns[i] = target{Column: c, guarded: slices.Contains(d.Guarded, i), comma: slices.Contains(d.Commas, i)}
 		columns[i].key = i < d.Keys || slices.Contains(d.ForeignKeys, i)
+		columns[i].style = keyStyle{decorated: slices.Contains(d.DecoratedKeys, i), padding: d.PaddedKeys[i]}
 	}
 	if f.Kind != spec.JSONL {
 		found := d.Layouts[part.Layout]

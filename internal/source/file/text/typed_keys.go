@@ -58,8 +58,8 @@ type keysSeen struct {
 	forms []keyForms
 }
 
-// decorated reports whether the doubtful forms are to be undone in the nth of the columns.
-func (s *keysSeen) decorated(ctx context.Context, nth int) (bool, error) {
+// style returns that of the nth of the columns.
+func (s *keysSeen) style(ctx context.Context, nth int) (keyStyle, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.forms == nil {
@@ -67,12 +67,12 @@ func (s *keysSeen) decorated(ctx context.Context, nth int) (bool, error) {
 		for shard := 0; shard < s.shards && left > 0; shard++ {
 			var err error
 			if left, err = s.addShard(ctx, shard, forms, left); err != nil {
-				return false, err
+				return keyStyle{}, err
 			}
 		}
 		s.forms = forms
 	}
-	return s.forms[nth].regular(), nil
+	return keyStyle{decorated: s.forms[nth].regular(), padding: s.forms[nth].widths.padding()}, nil
 }
 
 func (s *keysSeen) addShard(ctx context.Context, shard int, forms []keyForms, left int) (stillLeft int, _ error) {
@@ -174,11 +174,11 @@ func (r *keyReader) mendValues(ctx context.Context, values []record.Value, rejec
 		if !mayBeDecorated(text) {
 			continue
 		}
-		decorated, err := r.sample.decorated(ctx, nth)
+		style, err := r.sample.style(ctx, nth)
 		if err != nil {
 			return err
 		}
-		key, flaw := realKey(text, decorated)
+		key, flaw := realKey(text, style)
 		if flaw == nil {
 			values[column] = record.StringValue(key)
 			continue
