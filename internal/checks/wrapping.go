@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -72,8 +73,11 @@ func (s style) wrap(values []string) string {
 }
 
 // stylesOf returns the styles in which the index may hold a key, by a sample of its keys. It returns none
-// if the sample has one value in two styles, since the spelling then tells keys apart.
+// if the sample has one value in two styles, or zeros that are no padding, since the spelling then tells keys apart.
 func stylesOf(live []string, parts int) []style {
+	if zerosAreMeant(live, parts) {
+		return nil
+	}
 	styles, widths := []style{make(style, parts)}, make(style, parts)
 	seen := map[string]bool{}
 	for _, key := range live {
@@ -99,6 +103,24 @@ func stylesOf(live []string, parts int) []style {
 		}
 	}
 	return append(styles, widths)
+}
+
+// zerosAreMeant reports whether a number with leading zeros is longer than another in its part of the key, as in 007 and 42.
+func zerosAreMeant(live []string, parts int) bool {
+	padded, shortest := make([]int, parts), slices.Repeat([]int{math.MaxInt}, parts)
+	for _, key := range live {
+		values, s := unwrapKey(key, parts)
+		for i, value := range values[:min(parts, len(values))] {
+			if value == "" || !isDigits(value) || s[i].before+s[i].after != "" {
+				continue
+			}
+			padded[i], shortest[i] = max(padded[i], s[i].width), min(shortest[i], max(s[i].width, len(value)))
+			if shortest[i] < padded[i] {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // synonyms returns the other keys that have this one's value.
