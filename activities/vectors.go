@@ -197,14 +197,19 @@ func (k vectorsKind) scanExactly(ctx context.Context, j job) ([]checks.Nearest, 
 	}
 	samples = slices.DeleteFunc(samples, func(s checks.Sample) bool { return superseded(record.Row{Position: s.Position}) })
 	exact, column := vectors.NewExactScan(v.Vector.Space.Metric), v.Schema.Index(v.Vector.Column)
-	queries := min(len(samples), vectors.RecallQueries)
-	for i := range queries {
-		sample := samples[i*len(samples)/queries]
+	var items []vectors.Sampled
+	for _, sample := range samples {
 		values, err := record.Unpack(string(sample.Packed), v.Schema)
 		if err != nil {
 			return nil, err
 		}
-		exact.Ask(sample.Key, values[column].AppendVector(nil))
+		// A row that was too large for the sample may lack its vector.
+		if vector := values[column].AppendVector(nil); len(vector) > 0 {
+			items = append(items, vectors.Sampled{Key: sample.Key, Vector: vector})
+		}
+	}
+	for _, query := range vectors.ChooseQueries(items) {
+		exact.Ask(query.Key, query.Vector)
 	}
 	var vector []float32
 	sampler := vectors.NewSampler(v)

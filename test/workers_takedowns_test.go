@@ -13,7 +13,6 @@ import (
 )
 
 func TestAPullUnderAnOlderConfigWritesItsBlocksAndNothingElse(t *testing.T) {
-	t.Parallel()
 	source := newCMS(t)
 	p := newProjectOf(t, spec.Rules, stack.Redis, fmt.Sprintf("source: {http: %q, items: rules, as_of: taken}\n", source.url))
 	source.lists(1, blockRule("a", "1", 1), blockRule("b", "2", 1))
@@ -44,7 +43,6 @@ func TestAPullUnderAnOlderConfigWritesItsBlocksAndNothingElse(t *testing.T) {
 }
 
 func TestARunOfANewPipelineWaitsForAWorkerThatHasIt(t *testing.T) {
-	t.Parallel()
 	p := newProject(t, fromFile)
 	p.write("users.csv", users(20, "a"))
 	p.workerOnACopy(nil, "  users:", "  earlier:")

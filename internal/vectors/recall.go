@@ -16,11 +16,33 @@ import (
 
 const (
 	recallDepth = 10
-	// RecallQueries is how many sampled items recall is measured by.
-	RecallQueries = 100
+	// recallQueries is how many sampled items recall is measured by.
+	recallQueries = 100
 	// tieMargin lets an answer count that differs from the tenth nearest only by rounding.
 	tieMargin = 1e-6
 )
+
+// Sampled is an item that recall may be measured by.
+type Sampled struct {
+	Key    string
+	Vector []float32
+}
+
+// ChooseQueries takes each vector only once, if enough of them differ. Copies of
+// one vector find each other even in an index in which they hide everything else.
+func ChooseQueries(items []Sampled) []Sampled {
+	distinct := slices.Clone(items)
+	slices.SortStableFunc(distinct, func(a, b Sampled) int { return slices.Compare(a.Vector, b.Vector) })
+	distinct = slices.CompactFunc(distinct, func(a, b Sampled) bool { return slices.Equal(a.Vector, b.Vector) })
+	if len(distinct) >= recallQueries {
+		items = distinct
+	}
+	queries := make([]Sampled, min(len(items), recallQueries))
+	for i := range queries {
+		queries[i] = items[i*len(items)/len(queries)]
+	}
+	return queries
+}
 
 // ExactScan finds the true neighbours of some items among the rows of a source. An item is no neighbour of itself.
 type ExactScan struct {

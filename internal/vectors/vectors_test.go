@@ -37,6 +37,22 @@ func TestNamesAreValidAndNeverCollide(t *testing.T) {
 	}
 }
 
+func TestCopiesOfOneVectorDoNotFlatterRecall(t *testing.T) {
+	for _, c := range []struct{ distinct, copies, want int }{{300, 1, recallQueries}, {5, 30, 5}} {
+		items := make([]Sampled, 3000)
+		for i := range items {
+			items[i] = Sampled{Key: strconv.Itoa(i), Vector: []float32{1, float32(min(i/c.copies, c.distinct-1))}}
+		}
+		queries, seen := ChooseQueries(items), map[float32]bool{}
+		for _, query := range queries {
+			seen[query.Vector[1]] = true
+		}
+		if len(queries) != recallQueries || len(seen) != c.want {
+			t.Errorf("of %d vectors, %d queries have %d", c.distinct, len(queries), len(seen))
+		}
+	}
+}
+
 func TestRecallCountsTiesAndNotTheQueryItself(t *testing.T) {
 	// Item n lies at n on a line, but for 11 and 12, which lie with 10.
 	place := func(n int) []float32 {
