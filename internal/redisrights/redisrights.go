@@ -21,7 +21,7 @@ var calls = []string{
 	"lrange KEY 0 0", "rpush KEY 0",
 	"sadd KEY 0", "smembers KEY", "srem KEY 0", "sscan KEY 0",
 	"zadd KEY 0 0", "zcard KEY", "zcount KEY 0 0", "zrange KEY 0 0", "zrangebyscore KEY 0 0", "zrem KEY 0",
-	"zremrangebyrank KEY 0 0", "zremrangebyscore KEY 0 0", "zscore KEY 0",
+	"zremrangebyrank KEY 0 0", "zscore KEY 0",
 	"del KEY", "unlink KEY",
 }
 
