@@ -97,6 +97,81 @@ func TestAChangeToAnOldRowCountsOnceTheBatchJobCannotHaveSeenIt(t *testing.T) {
 	p.caughtUp()
 	p.reads("1", `{"clicks":721}`)
 	p.setAside("arrived_until")
+	contains(t, p.alerts(), "late")
+}
+
+// logged returns a change from PostgreSQL at a place in its log.
+func logged(op string, lsn int, when, before, after string) string {
+	return fmt.Sprintf(`{"op":%q,"source":{"connector":"postgresql","lsn":%d,"ts_ms":%d},"before":%s,"after":%s}`,
+		op, lsn, march(when).UnixMilli(), before, after)
+}
+
+func TestAChangeThatASwitchLeavesInDoubtAlerts(t *testing.T) {
+	p, top := newEventProject(t, 1, "sum: clicks")
+	p.worker()
+	p.baseline("2026-03-01", clicksOf(1000))
+	top.send(logged("d", 1, "03 01:04", eventOf("a", 1, "02 10:00", `"clicks":5`), "null"))
+	p.caughtUp()
+	equal(t, "late before the switch", strings.Contains(p.alerts(), "late"), false)
+
+	p.write("lake/dt=2026-03-02/_MANIFEST.json", `{"arrived_until":"2026-03-03T01:02:00Z"}`)
+	p.baseline("2026-03-02", clicksOf(1001))
+	contains(t, p.alerts(), "late")
+
+	p.write("lake/dt=2026-03-03/_MANIFEST.json", `{"arrived_until":"2026-03-04T01:00:00Z"}`)
+	p.baseline("2026-03-03", clicksOf(996))
+	equal(t, "late once a baseline has the change", strings.Contains(p.alerts(), "late"), false)
+}
+
+func TestASnapshotAddsNoRowThatIsCountedOrInTheBaseline(t *testing.T) {
+	p, top := newEventProject(t, 1, "sum: clicks, late: compensate")
+	p.configure(strings.Replace(p.pipeline, "id: event, ", "", 1))
+	p.worker()
+	p.write("lake/dt=2026-03-01/_MANIFEST.json", `{"arrived_until":"2026-03-02T01:00:00Z"}`)
+	p.baseline("2026-03-01", clicksOf(1000))
+	old := eventOf("old", 1, "01 10:00", `"clicks":1000`)
+	a, b := eventOf("a", 1, "02 10:00", `"clicks":5`), eventOf("b", 1, "02 10:00", `"clicks":20`)
+	top.send(logged("r", 1, "02 11:00", "null", old), logged("r", 1, "02 11:00", "null", a), logged("r", 1, "02 11:00", "null", b))
+	p.caughtUp()
+	p.reads("1", `{"clicks":1025}`)
+
+	top.send(logged("r", 9, "02 12:00", "null", old), logged("r", 9, "02 12:00", "null", a))
+	p.caughtUp()
+	p.reads("1", `{"clicks":1025}`)
+	p.setAside("without realtime.id")
+}
+
+func TestAnInsertThatOvertakesADeleteWaitsForAReplay(t *testing.T) {
+	p, top := newEventProject(t, 1, "sum: clicks")
+	p.worker()
+	p.baseline("2026-03-01", clicksOf(1000))
+	first, second := eventOf("a", 1, "02 10:00", `"clicks":5`), eventOf("a", 1, "02 10:02", `"clicks":300`)
+	top.send(
+		logged("c", 1, "02 10:00", "null", first),
+		logged("c", 3, "02 10:02", "null", second),
+		logged("d", 2, "02 10:01", first, "null"))
+	p.caughtUp()
+	p.setAside("another insert with its id")
+	p.do(0, "dlq replay")
+	p.reads("1", `{"clicks":1300}`)
+	p.setAside()
+}
+
+func TestADeletedRowLeavesItsRecentList(t *testing.T) {
+	p, top := newEventProject(t, 1, "recent: {liked: film}")
+	p.worker()
+	p.baseline("2026-03-01", clicksOf(0))
+	like := func(film, when string) string { return eventOf(when, 1, when, `"film":"`+film+`"`) }
+	for i, row := range []string{like("x", "02 10:00"), like("y", "02 10:01"), like("z", "02 10:02"), like("x", "02 10:03")} {
+		top.send(logged("c", i+1, "02 10:04", "null", row))
+	}
+	top.send(
+		logged("d", 5, "02 11:00", like("y", "02 10:01"), "null"),
+		logged("d", 6, "02 11:00", like("x", "02 10:00"), "null"),
+		logged("d", 7, "02 11:00", `{"event":"02 10:02","id":null,"at":null,"film":null}`, "null"))
+	p.caughtUp()
+	p.reads("1", `{"clicks":0,"liked":["x","z"]}`)
+	p.setAside("REPLICA IDENTITY FULL")
 }
 
 func TestFlattenedChangesThatHideWhatHappenedAreSetAside(t *testing.T) {

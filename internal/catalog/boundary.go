@@ -13,6 +13,9 @@ import (
 // compensationReach is how long before its oldest cut a pipeline that compensates takes late events by default.
 const compensationReach = 72 * time.Hour
 
+// StateArrivedUntil is the advice for changes to old rows that are left out as late.
+const StateArrivedUntil = "have it read the table as of the edge of a bucket, and give that time as arrived_until in its _MANIFEST.json"
+
 // Boundary says which events a version's baseline lacks, and how a read adds them.
 // It is part of the version, so it switches and rolls back with the data.
 type Boundary struct {
@@ -49,6 +52,9 @@ func (b *Boundary) Late(bucket Bucket) bool {
 	arrived := b.Arrived
 	if arrived.IsZero() {
 		arrived = b.Cut
+	}
+	if bucket.Amends {
+		arrived = arrived.Truncate(b.Bucket) // the job cannot have seen all the changes of the bucket in which it read the table
 	}
 	return bucket.Event < b.Cut.Unix() && bucket.Arrival >= arrived.Unix()
 }

@@ -63,6 +63,8 @@ type Event struct {
 	// that begins a row are a repeat, whatever its ID, unless the row is new or has ended.
 	Row          string
 	Begins, Ends bool
+	// Logged says that the ID is a place in the database's log, so two such events that begin one row are not repeats.
+	Logged bool
 	// Withdraws makes the event remove, and not set, those of its Latest and Recent that are held with its Time.
 	Withdraws bool
 }
@@ -93,6 +95,9 @@ const (
 	BeyondHorizon Outcome = 'h'
 	// Overflowed means that an increment was left out, as its sum would not fit.
 	Overflowed Outcome = 'o'
+	// BegunTwice means that an increment was left out, as another logged event has begun its row. It counts if it is
+	// applied again once the row has ended.
+	BegunTwice Outcome = 't'
 )
 
 // Changes is the answer to one ReadRealtime.

@@ -40,7 +40,7 @@ const (
 	AlertSilent AlertName = "silent"
 	// AlertBreaker fires when scheduled runs have stopped, as one window fails again and again.
 	AlertBreaker AlertName = "breaker"
-	// AlertLate fires when rows arrive nearly too late for the overlap.
+	// AlertLate fires when rows arrive nearly too late for the overlap, or sums leave out changes that the baseline may lack.
 	AlertLate AlertName = "late"
 
 	// These are worked out by internal/monitor.

@@ -29,6 +29,8 @@ type change struct {
 	id string
 	// logged says that the id has its position in the database's log.
 	logged bool
+	// mayRepeat marks a snapshot's row that an earlier message may have given, with nothing to tell.
+	mayRepeat bool
 }
 
 func changeOf(decoded message.Decoded, row gjson.Result, r reading) *change {
@@ -62,9 +64,14 @@ func (c *change) amends() bool { return c != nil && c.Op != "c" && c.Op != "r" }
 // beginRow lets an inserted row count once for each time that it is inserted, however often that is sent.
 func (b *batch) beginRow(e *features.Event, c *change) {
 	if len(b.Pipeline.Realtime.ID) > 0 && c.id != "" || c.logged && c.Op == "c" {
-		e.ID, e.Row, e.Begins = c.id, e.ID, true
+		e.ID, e.Row, e.Begins, e.Logged = c.id, e.ID, true, c.logged && c.Op == "c"
 	}
-	if c.Op == "c" && b.view.Arrival == "" && c.Time.Sub(e.Time) > clockSlack {
+	switch {
+	case b.view.Arrival != "":
+	case c.Op == "r":
+		// A snapshot has rows of every age, so its own time makes none of them late.
+		e.Bucket.Arrival = e.Bucket.Event
+	case c.Time.Sub(e.Time) > clockSlack:
 		e.Bucket = b.amendedBucket(e.Time, c.at)
 	}
 }
@@ -103,7 +110,7 @@ func (b *batch) share(r reading) (features.Event, error) {
 func (b *batch) amendments(r reading) ([]features.Event, error) {
 	c, row := r.change, r.change.Records[0]
 	summed := slices.IndexFunc(b.view.Sum, func(name string) bool { return lookup(row, b.view.Path(name)).Exists() })
-	if summed < 0 && !c.Before.Exists() {
+	if len(b.view.Sum) == 0 || summed < 0 && !c.Before.Exists() {
 		return nil, nil
 	}
 	unknown := func(why string) error {
@@ -120,7 +127,7 @@ func (b *batch) amendments(r reading) ([]features.Event, error) {
 		then, now = now, features.Event{}
 	case c.Op == "":
 		return nil, unknown("the flattened change does not say whether it is an insert or an update; " +
-			"take ExtractNewRecordState off the connector, or set its add.fields=op")
+			"take ExtractNewRecordState off the connector, or set its add.fields=op; if Debezium did not write it, set envelope: none")
 	case !c.Before.Exists():
 		return nil, unknown("the update does not show what the row added before; send the change in its envelope, and " + logWholeRows)
 	default:
@@ -161,7 +168,7 @@ func (b *batch) replace(then, now features.Event, r reading) (events []features.
 		return nil, err
 	}
 	then.ID, then.Ends = "before "+id, !sameRow && then.Row != ""
-	now.ID, now.Begins = "after "+id, !sameRow && now.Row != ""
+	now.ID, now.Begins, now.Logged = "after "+id, !sameRow && now.Row != "", c.logged
 	for _, e := range []features.Event{then, now} {
 		if len(e.Sums) > 0 {
 			e.Bucket = b.amendedBucket(e.Time, c.at)
@@ -169,6 +176,23 @@ func (b *batch) replace(then, now features.Event, r reading) (events []features.
 		}
 	}
 	return events, nil
+}
+
+// withdrawal returns the event that takes a deleted row's values out of the recent lists in which it is their newest sighting.
+func (b *batch) withdrawal(r reading) ([]features.Event, error) {
+	if len(b.view.Recent) == 0 {
+		return nil, nil
+	}
+	d := decoder{view: b.view, reading: r}
+	e := features.Event{Key: d.key(), Time: d.time(d.timeField(), b.now), Recent: d.sightings(), Tag: d.tag, Withdraws: true}
+	switch {
+	case d.err != nil && r.change.MayHaveOnlyKey():
+		return nil, fieldError{b.view.Recent[0].From, "stays in its recent list, as the delete does not show the whole row; " +
+			"on PostgreSQL, set REPLICA IDENTITY FULL on the table"}
+	case d.err != nil || len(e.Recent) == 0:
+		return nil, nil // the row was never listed
+	}
+	return []features.Event{e}, nil
 }
 
 // difference leaves out the columns that come to zero.

@@ -155,6 +155,10 @@ func (d *decoder) fill(e *features.Event) {
 	if !d.change.amends() {
 		e.Sums = d.sums()
 	}
+	e.Recent = d.sightings()
+}
+
+func (d *decoder) sightings() (seen []features.Sighting) {
 	for _, r := range d.Recent {
 		v, _ := d.updated(r.From, d.types[r.Name].Elem())
 		if v, err := record.Convert(v, record.String, d.zone); err != nil {
@@ -162,9 +166,10 @@ func (d *decoder) fill(e *features.Event) {
 		} else if len(v.Text()) > record.MaxKeyBytes {
 			d.fail(r.From, fmt.Sprintf("has %d bytes, and the limit is %d", len(v.Text()), record.MaxKeyBytes))
 		} else if v.Text() != "" {
-			e.Recent = append(e.Recent, features.Sighting{Column: r.Name, Value: v.Text(), Max: r.Max})
+			seen = append(seen, features.Sighting{Column: r.Name, Value: v.Text(), Max: r.Max})
 		}
 	}
+	return seen
 }
 
 func (d *decoder) sums() (sums []features.Cell) {

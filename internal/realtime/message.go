@@ -65,8 +65,11 @@ func (b *batch) decodeMessages(ctx context.Context, topic *stream.Topic, partiti
 			if decoded.Deleted {
 				r.deletedAt = cmp.Or(decoded.Time, m.Time)
 			}
-			if decoded.Image && len(b.view.Sum) > 0 {
+			if decoded.Deleted || decoded.Image && len(b.view.Sum) > 0 {
 				r.change = changeOf(decoded, item, r)
+				if r.change.mayRepeat, err = b.mayRepeat(ctx, topic, partition, m, decoded); err != nil {
+					return err
+				}
 			}
 			b.add(r, from)
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"feeder/internal/catalog"
+	"feeder/internal/checks"
 	"feeder/internal/dataset"
 	"feeder/internal/features"
 	"feeder/internal/record"
@@ -67,7 +68,7 @@ func formsOf(v *catalog.Version) keyForms {
 		return nil
 	}
 	forms := slices.Repeat(keyForms{{dates: true, digits: true}}, len(v.Key))
-	for _, probe := range probes[:min(len(probes), sample)] {
+	for _, probe := range checks.Spread(probes, sample) {
 		parts := record.SplitKey(probe.Key, len(forms))
 		for i, part := range parts[:min(len(parts), len(forms))] {
 			form := &forms[i]

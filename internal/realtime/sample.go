@@ -28,6 +28,9 @@ func (c Consumer) Sample(ctx context.Context, live *catalog.Version, count int) 
 		b := c.newBatch(&plan{}, configured, nil)
 		err := b.decodeMessages(ctx, c.Topic, partition, []kafka.Message{m})
 		for _, e := range b.events {
+			if e.Withdraws {
+				continue
+			}
 			row := make([]record.Value, len(schema))
 			row[0], row[1] = record.StringValue(e.Key), record.TimeValue(e.Time)
 			for _, cell := range slices.Concat(e.Sums, e.Latest) {

@@ -1,6 +1,7 @@
 package realtime
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"feeder/internal/catalog"
 	"feeder/internal/features"
 	"feeder/internal/ledger"
 	"feeder/internal/receipt"
@@ -73,6 +75,8 @@ type batch struct {
 	origins []origin
 	// outcomes has one for each event that has been written.
 	outcomes []features.Outcome
+	// opening is read for the first row of a snapshot that needs it.
+	opening *opening
 	tally
 }
 
@@ -100,6 +104,15 @@ func (b *batch) add(r reading, from origin) {
 	)
 	if r.change.amends() {
 		amendments, unknown = b.amendments(r)
+	} else if err == nil {
+		unknown = b.withholdSums(&e, r.change)
+	}
+	if unknown != nil && err == nil && len(e.Latest)+len(e.Recent) == 0 {
+		err = errIrrelevant
+	}
+	if !r.deletedAt.IsZero() {
+		withdrawal, unlisted := b.withdrawal(r)
+		amendments, unknown = append(amendments, withdrawal...), cmp.Or(unknown, unlisted)
 	}
 	if !errors.Is(err, errIrrelevant) || len(amendments) == 0 && unknown == nil {
 		b.take(e, err, from)
@@ -187,7 +200,7 @@ func (b *batch) account(e *features.Event, from origin, outcome features.Outcome
 	switch {
 	case late && e.Bucket.Amends:
 		b.setAside(from, e.Key, "", fmt.Sprintf("late: it changed a row from before the cut, %s, at %s, which the batch job may have seen; "+
-			"give the time at which that read the table as arrived_until in its _MANIFEST.json", stamp(boundary.Cut), stamp(e.Arrival)))
+			catalog.StateArrivedUntil, stamp(boundary.Cut), stamp(e.Arrival)))
 	case late:
 		b.setAside(from, e.Key, "", fmt.Sprintf("late: it is dated %s and arrived %s, after the batch job that covers until %s; with late: drop it is not added",
 			stamp(e.Time), stamp(e.Arrival), stamp(boundary.Cut)))
@@ -197,6 +210,9 @@ func (b *batch) account(e *features.Event, from origin, outcome features.Outcome
 		b.setAside(from, e.Key, "", fmt.Sprintf("beyond the horizon: it is dated %s, too long ago to tell whether it was counted (see: realtime.horizon)", stamp(e.Time)))
 	case outcome == features.Overflowed:
 		b.setAside(from, e.Key, "", "its increment would overflow the sum")
+	case outcome == features.BegunTwice:
+		b.setAside(from, e.Key, "", "another insert with its id is counted, and no delete of that has been applied; "+
+			"if the row was deleted in between, run feeder dlq replay once no event is waiting")
 	case outcome == features.Applied:
 		b.counts.Written++
 	case outcome == features.Superseded:

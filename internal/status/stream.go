@@ -81,7 +81,7 @@ func (s *Pipeline) addProgress(ctx context.Context, limit time.Duration, h store
 		message := fmt.Sprintf("realtime: no event is dated within the last %s, and the limit is %s", now.Sub(since).Truncate(time.Second), limit)
 		s.Alerts = append(s.Alerts, ledger.Alert{Name: ledger.AlertSilent, Message: message, Since: since.Add(limit), Realtime: true})
 	}
-	if s.Stream.LateDropped, err = lateDropped(ctx, h.Features, live.Realtime); err != nil || h.Topic == nil {
+	if err := s.addLate(ctx, h.Features, live); err != nil || h.Topic == nil {
 		return err
 	}
 	offsets := map[string]int64{}
@@ -93,17 +93,29 @@ func (s *Pipeline) addProgress(ctx context.Context, limit time.Duration, h store
 	})
 }
 
-func lateDropped(ctx context.Context, store features.Store, boundary *catalog.Boundary) (dropped int64, err error) {
+// addLate alerts for changes to old rows, since those that a switch has made late have no dead letter.
+func (s *Pipeline) addLate(ctx context.Context, store features.Store, live *catalog.Version) error {
+	boundary := live.Realtime
 	if !boundary.HasSums() {
-		return 0, nil
+		return nil
 	}
+	var changes int64
 	counts, err := store.CountEvents(ctx)
 	for _, count := range counts {
-		if boundary.Late(count.Bucket) && !boundary.Adds(count.Bucket) {
-			dropped += count.Events
+		if !boundary.Late(count.Bucket) || boundary.Adds(count.Bucket) {
+			continue
+		}
+		s.Stream.LateDropped += count.Events
+		if count.Bucket.Amends {
+			changes += count.Events
 		}
 	}
-	return dropped, err
+	if changes > 0 {
+		message := fmt.Sprintf("realtime: the sums leave out %s to rows from before the cut, which the batch job may not have seen; %s",
+			english.Plural(int(changes), "change", ""), catalog.StateArrivedUntil)
+		s.Alerts = append(s.Alerts, ledger.Alert{Name: ledger.AlertLate, Message: message, Since: live.PublishedAt, Realtime: true})
+	}
+	return err
 }
 
 func (s *Pipeline) addLedger(ctx context.Context, l *ledger.Ledger) error {

@@ -53,8 +53,9 @@ func (s shard) recent(column, key string) string {
 // trail. For each event it then has its numbers of sums, latest and recent columns, and what scriptCall.add lists.
 // Each increment is remembered by itself, so reading events again can fill in a column that was added later.
 // One that arrived after its own bucket is remembered in full, so that a delivery with an earlier arrival can move it there.
-// An id may be followed by b or e and the id of the row that it begins or ends. A latest value that is only a time,
-// and a recent one for a list of no length, are withdrawn. A list whose length was lowered is cut a little at a time.
+// An id may be followed by b or e and the id of the row that it begins or ends. A logged event has l for b, and its row's
+// score then ends in .5. A latest value that is only a time, and a recent one for a list of no length, are withdrawn.
+// A list whose length was lowered is cut a little at a time.
 // Floats are added in Lua: HINCRBYFLOAT rounds to 17 decimal places, and lets a sum outgrow a float64.
 const applyEventsSource = followsTrail + `
 local call, horizon, prefix = redis.call, tonumber(redis.call('GET', KEYS[1])) or -math.huge, #KEYS[2] - 2
@@ -112,14 +113,21 @@ while a <= #ARGV do
     local dated = amends and later and string.sub(arrival, 2) or happened
     a = a + 3
     for _ = 1, sums do
-      local id, begun, ended = ARGV[a], nil, nil
+      local id, begun, ended, logged = ARGV[a], nil, nil, false
       if #id > 16 then
-        if string.byte(id, 17) == 98 then begun = string.sub(id, 18) else ended = string.sub(id, 18) end
-        id = string.sub(id, 1, 16)
+        local sign = string.byte(id, 17)
+        if sign == 101 then ended = string.sub(id, 18) else begun = string.sub(id, 18) end
+        id, logged = string.sub(id, 1, 16), sign == 108
       end
-      if tonumber(dated) < horizon then
+      local forgotten = tonumber(dated) < horizon
+      local new = not forgotten and call('ZADD', KEYS[2], 'NX', dated, id) == 1
+      local taken = new and begun and call('ZADD', KEYS[2], 'NX', logged and dated .. '.5' or dated, begun) == 0
+      if forgotten then
         refusal = 'h'
-      elseif call('ZADD', KEYS[2], 'NX', dated, id) == 0 or begun and call('ZADD', KEYS[2], 'NX', dated, begun) == 0 then
+      elseif taken and logged and tonumber(call('ZSCORE', KEYS[2], begun)) % 1 ~= 0 then
+        call('ZREM', KEYS[2], id)
+        refusal = 't'
+      elseif taken or not new then
         local fits, from, to = true, nil, nil
         if not amends then fits, from, to = backdate(entity, begun or id, arrival) end
         counted = true
@@ -262,6 +270,8 @@ func incrementID(e *features.Event, column string) []byte {
 		return sum[:]
 	}
 	switch {
+	case e.Begins && e.Logged:
+		return slices.Concat(hash(e.ID), []byte("l"), hash(e.Row))
 	case e.Begins:
 		return slices.Concat(hash(e.ID), []byte("b"), hash(e.Row))
 	case e.Ends:

@@ -54,6 +54,7 @@ func Run(t *testing.T, open func(*testing.T) Subject) {
 		"every read is right across a switch":        scenario.sumAcrossSwitch,
 		"repeats count once":                         scenario.repeats,
 		"late events are dropped or compensated":     scenario.lateEvents,
+		"a row counts once for each insert":          scenario.rowsBeginAndEnd,
 		"a repeat yields to an earlier arrival":      scenario.repeatBeforeOriginal,
 		"each reading has events of its own":         scenario.readings,
 		"a mark needs every step of its trail":       scenario.trails,
