@@ -43,7 +43,7 @@ func TestEveryInstrumentIsDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name := range observed {
-		made.names = append(made.names, strings.Replace(name, ".age", ".age.seconds", 1))
+		made.names = append(made.names, strings.NewReplacer(".age", ".age.seconds", "rules.lag", "rules.lag.seconds").Replace(name))
 	}
 	for _, name := range made.names {
 		if name = strings.ReplaceAll(name, ".", "_"); !strings.Contains(string(page), "\n| `"+name+"` |") {

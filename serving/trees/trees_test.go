@@ -151,7 +151,7 @@ func TestWhatCannotBeEvaluatedIsRefusedByName(t *testing.T) {
 		{edit(lgb, `(?s)Tree=1.*Tree=2`, "Tree=2"), "it has 2 trees"},
 		{edit(xgb, `"left_children":\[1`, `"left_children":[0`), "reaches a node twice"},
 		{edit(xgb, `"categories":\[\d+`, `"categories":[99999999999`), "out of range"},
-		{edit(xgb, `"num_feature":"4"`, `"num_feature":"4000000000"`), "num_feature"},
+		{edit(xgb, `"num_feature":"4"`, `"num_feature":"4000000000"`), "more than 65536 features"},
 	} {
 		if _, err := trees.Parse(c.data); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
