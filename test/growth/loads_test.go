@@ -35,8 +35,7 @@ func loadCases() []benchmark {
 		{"features-http-rows", 30_000, streams, rowsFrom(httpAPI)},
 		{"features-parquet-groups", 1000, streams, func(s *site, n int) { s.loadFeatures(parquetInGroups(10), users(10*n, 3, 40)) }},
 		{"features-parquet-parts", 300, streams, func(s *site, n int) { s.loadFeatures(inParts(100, parquetFile), users(100*n, 3, 40)) }},
-		// A row needs a page of every column, so this reader's memory grows with the columns.
-		{"features-parquet-columns", 200, flat{}, func(s *site, n int) { s.loadFeatures(parquetFile, users(5000, n, 40)) }},
+		{"features-parquet-columns", 200, streams, func(s *site, n int) { s.loadFeatures(parquetFile, users(5000, n, 40)) }},
 		{"features-csv-columns", 400, streams, func(s *site, n int) { s.loadFeatures(csvFile, users(5000, n, 40)) }},
 		{"features-wide-parquet-columns", 900, flat{}, wideFrom(parquetFile)},
 		{"features-wide-csv-columns", 900, flat{}, wideFrom(csvFile)},

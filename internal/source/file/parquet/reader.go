@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,6 +17,8 @@ import (
 // maxStep is how many rows are filled at a time: few enough to stay in the
 // processor's cache while each column passes over them.
 const maxStep = 64
+
+var errSurplus = errors.New("a column has more values than rows")
 
 // Opener reads the shards of a plan that Plan made.
 func (f *Format) Opener(plan source.Plan) (source.Opener, error) {
@@ -65,12 +68,25 @@ type reader struct {
 	verdicts [maxStep]verdict
 	// spillOver gives the size past which a column's pages go through a temporary file.
 	spillOver func(column int) int64
-	err       error
+	// staging is set if the columns' pages would take too much memory side by side.
+	staging *staging
+	err     error
 }
 
 func (r *reader) openColumns(f *Format, l *layout) error {
-	for _, c := range r.schema {
-		opened, err := r.openCells(l, c.Name, goal{typ: c.Type, zone: f.Zone})
+	open := func(column int) (cells, error) {
+		c := r.schema[column]
+		return r.openCells(l, c.Name, goal{typ: c.Type, zone: f.Zone})
+	}
+	if r.held(l) > heldPages {
+		r.staging = newStaging(r.schema, r.left, r.position == 1, open)
+		for _, c := range r.staging.staged {
+			r.columns = append(r.columns, c)
+		}
+		return nil
+	}
+	for i, c := range r.schema {
+		opened, err := open(i)
 		if err != nil {
 			return fmt.Errorf("column %q in row group %d: %w", c.Name, r.group+1, err)
 		}
@@ -141,6 +157,13 @@ func (r *reader) Read(ctx context.Context, batch *source.Batch) error {
 }
 
 func (r *reader) fill(batch *source.Batch, room int) error {
+	if r.staging != nil {
+		ready, err := r.staging.prepare(r.left)
+		if err != nil {
+			return r.failure(r.staging.column, err)
+		}
+		room = int(min(int64(room), ready))
+	}
 	width := len(r.columns)
 	for done, size := 0, 0; done < room && size < table.BatchBytes; {
 		step, err := r.fit(min(r.step, room-done))
@@ -177,8 +200,11 @@ func (r *reader) fit(rows int) (int, error) {
 }
 
 func (r *reader) failure(column int, err error) error {
-	if errors.Is(err, io.EOF) {
+	switch {
+	case errors.Is(err, io.EOF):
 		return fmt.Errorf("column %q has fewer values than row group %d has rows", r.schema[column].Name, r.group+1)
+	case errors.Is(err, errSurplus):
+		return fmt.Errorf("column %q has more values than row group %d has rows", r.schema[column].Name, r.group+1)
 	}
 	return fmt.Errorf("column %q in row group %d: %w", r.schema[column].Name, r.group+1, err)
 }
@@ -208,19 +234,28 @@ func (r *reader) add(batch *source.Batch, values []record.Value, v *verdict) {
 // checkDrained finds rows that the footer does not count.
 func (r *reader) checkDrained() error {
 	for i, c := range r.columns {
-		if err := c.advance(); err == nil {
-			return fmt.Errorf("column %q has more values than row group %d has rows", r.schema[i].Name, r.group+1)
-		} else if !errors.Is(err, io.EOF) {
-			return fmt.Errorf("column %q in row group %d: %w", r.schema[i].Name, r.group+1, err)
+		if err := drained(c); err != nil {
+			return r.failure(i, err)
 		}
 	}
 	return nil
 }
 
+func drained(c cells) error {
+	err := c.advance()
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return cmp.Or(err, errSurplus)
+}
+
 func (r *reader) Close() error {
+	if r.staging != nil {
+		r.staging.close()
+	}
 	for _, c := range r.columns {
 		c.close()
 	}
-	r.columns, r.err = nil, io.ErrClosedPipe
+	r.columns, r.staging, r.err = nil, nil, io.ErrClosedPipe
 	return r.file.Close()
 }

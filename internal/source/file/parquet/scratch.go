@@ -15,7 +15,7 @@ import (
 	"feeder/internal/fault"
 )
 
-// A scratch is a temporary file that holds one expanded page. Its zero value is ready.
+// A scratch is a temporary file that holds one expanded page, or a staged row group. Its zero value is ready.
 type scratch struct {
 	file *os.File
 	// size is what has been written, and limit what the page's header allows.
@@ -108,7 +108,8 @@ func (s *scratch) create() (err error) {
 }
 
 func noScratch(err error) error {
-	return fault.Config.Errorf("a large Parquet page needs a temporary file: %w; set the worker's TMPDIR to a folder with room", err)
+	return fault.Config.Errorf("a large Parquet page or row group needs a temporary file: %w; "+
+		"set the worker's TMPDIR to a folder with room", err)
 }
 
 // section ends where the page does, since the file may still hold the rest of a longer one.
