@@ -55,10 +55,10 @@ linters:
             - go.temporal.io/sdk/temporal$
             - go.temporal.io/sdk/workflow$
             - feeder/activities$
-            - feeder/internal/catalog$
-            - feeder/internal/checks$
+            - feeder/internal/run/catalog$
+            - feeder/internal/run/checks$
             - feeder/internal/fault$
-            - feeder/internal/receipt$
+            - feeder/internal/run/receipt$
             - feeder/internal/source$
             - feeder/internal/spec$
         activities:
@@ -113,8 +113,8 @@ linters:
             - feeder/internal/config$
             - feeder/internal/fault$
             - feeder/internal/record$
-            - feeder/internal/release$
-            - feeder/internal/rule$
+            - feeder/internal/buildinfo$
+            - feeder/internal/kind/rule$
             - feeder/internal/spec$
             - feeder/internal/telemetry$
             - feeder/serving/api$

@@ -4,7 +4,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=devel
-RUN CGO_ENABLED=0 go build -trimpath -ldflags="-s -w -X feeder/internal/release.version=$VERSION" -o /out/ ./cmd/...
+RUN CGO_ENABLED=0 go build -trimpath -ldflags="-s -w -X feeder/internal/buildinfo.version=$VERSION" -o /out/ ./cmd/...
 
 # Alpine has the authorities' certificates, and wget for health checks.
 FROM alpine:3.22.2

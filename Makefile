@@ -13,7 +13,7 @@ PLAIN := GOFLAGS="$(filter-out -race,$(shell go env GOFLAGS))"
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 DIST ?= dist
-STAMP := -X feeder/internal/release.version=$(VERSION)
+STAMP := -X feeder/internal/buildinfo.version=$(VERSION)
 
 .PHONY: build install dist demo generate test test-short test-install test-writers lint lint-python bench bench-growth drill chaos
 
@@ -66,7 +66,7 @@ lint: lint-python
 lint-python:
 	test -x "$(PYLINT)/bin/mypy" || { python3 -m venv "$(PYLINT)" && "$(PYLINT)/bin/pip" install -q ruff==$(RUFF) mypy==$(MYPY) py-rattler==0.30.0; }
 	"$(PYLINT)/bin/ruff" check --no-cache .
-	"$(PYLINT)/bin/mypy" --strict --cache-dir /dev/null internal/stack
+	"$(PYLINT)/bin/mypy" --strict --cache-dir /dev/null internal/localstack
 
 bench: build
 	go run ./bench -feeder bin/feeder

@@ -11,7 +11,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 )
 

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
-	"feeder/internal/dataset"
 	"feeder/internal/fault"
-	"feeder/internal/lists"
+	"feeder/internal/kind/lists"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
+	"feeder/internal/run/dataset"
 	"feeder/internal/spec"
 )
 

@@ -3,12 +3,12 @@ package activities
 import (
 	"context"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
-	"feeder/internal/features"
+	"feeder/internal/kind/features"
+	"feeder/internal/kind/vectors"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
 	"feeder/internal/source"
-	"feeder/internal/vectors"
 )
 
 const (

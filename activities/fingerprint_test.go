@@ -4,7 +4,7 @@ import (
 	"context"
 	"testing"
 
-	"feeder/internal/catalog"
+	"feeder/internal/run/catalog"
 	"feeder/internal/source"
 	"feeder/internal/spec"
 	"feeder/internal/spec/spectest"

@@ -8,12 +8,12 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"feeder/internal/catalog"
 	"feeder/internal/fault"
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
+	"feeder/internal/kind/tags"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/tags"
+	"feeder/internal/store/redis/ledger"
 )
 
 // Ending is how a run ended.

@@ -11,7 +11,7 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 )
 
 // maxErrorBytes keeps a panic's stack out of every heartbeat.

@@ -5,12 +5,12 @@ import (
 	"strings"
 	"time"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
-	"feeder/internal/ledger"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
 	"feeder/internal/source"
 	"feeder/internal/spec"
+	"feeder/internal/store/redis/ledger"
 )
 
 // An inspector decides for each record whether it is written or dead-lettered, and counts it.

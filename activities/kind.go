@@ -3,12 +3,12 @@ package activities
 import (
 	"context"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
-	"feeder/internal/ledger"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
 	"feeder/internal/source"
 	"feeder/internal/spec"
+	"feeder/internal/store/redis/ledger"
 )
 
 // A kind is how a pipeline that publishes whole versions makes one, and proves it.

@@ -8,13 +8,13 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
+	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
+	"feeder/internal/store/redis/ledger"
 )
 
 // largeRows is a source of one shard, whose rows each make a batch.

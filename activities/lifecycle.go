@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"feeder/internal/catalog"
 	"feeder/internal/fault"
-	"feeder/internal/intake"
-	"feeder/internal/receipt"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/receipt"
+	"feeder/internal/site/intake"
 	"feeder/internal/spec"
 )
 

@@ -10,14 +10,14 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/zeebo/xxh3"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
-	"feeder/internal/dataset"
-	"feeder/internal/ledger"
-	"feeder/internal/lists"
+	"feeder/internal/kind/lists"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
+	"feeder/internal/run/dataset"
+	"feeder/internal/run/topn"
 	"feeder/internal/source"
-	"feeder/internal/topn"
+	"feeder/internal/store/redis/ledger"
 )
 
 // listsKind ranks a whole input in one task, and stores each list as a feature store would a row.

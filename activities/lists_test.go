@@ -3,7 +3,7 @@ package activities
 import (
 	"testing"
 
-	"feeder/internal/catalog"
+	"feeder/internal/run/catalog"
 	"feeder/internal/source"
 	"feeder/internal/spec"
 )

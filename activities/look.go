@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
+	"feeder/internal/ops/status"
+	"feeder/internal/run/receipt"
+	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/status"
-	"feeder/internal/stores"
+	"feeder/internal/store/redis/ledger"
 )
 
 // Sight is what a worker has seen of a pipeline with a resident workflow.

@@ -5,11 +5,11 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
+	"feeder/internal/kafka/consumer"
+	"feeder/internal/ops/status"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/status"
-	"feeder/internal/stream"
+	"feeder/internal/store/redis/ledger"
 )
 
 func TestMessagesAloneDoNotWakeAResidentWorkflow(t *testing.T) {
@@ -17,7 +17,7 @@ func TestMessagesAloneDoNotWakeAResidentWorkflow(t *testing.T) {
 		// seen is the state after so many messages.
 		seen := func(messages int64, version string, alerts ...ledger.Alert) string {
 			at := time.Unix(messages, 0)
-			shown := &status.Stream{Lag: stream.Lag{Waiting: messages, Oldest: at}, Totals: receipt.Counts{Read: messages}, Watermark: at}
+			shown := &status.Stream{Lag: consumer.Lag{Waiting: messages, Oldest: at}, Totals: receipt.Counts{Read: messages}, Watermark: at}
 			if kind == spec.Rules {
 				version = strconv.FormatInt(messages, 10)
 			}

@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"feeder/internal/fault"
-	"feeder/internal/intake"
-	"feeder/internal/ledger"
-	"feeder/internal/rules"
+	"feeder/internal/site/intake"
 	"feeder/internal/source"
+	"feeder/internal/store/redis/ledger"
+	"feeder/internal/store/redis/rulestore"
 )
 
 // Choice says which partition a run takes.
@@ -67,7 +67,7 @@ func (f *rulesFeed) Head(ctx context.Context, req source.HeadRequest) (_ source.
 }
 
 // remember notes the partition that a pull has applied or held.
-func (f *rulesFeed) remember(ctx context.Context, report rules.Report) error {
+func (f *rulesFeed) remember(ctx context.Context, report rulestore.Report) error {
 	if f.head.Partition.IsZero() || report.Outdated {
 		return nil
 	}

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
-	"feeder/internal/stores"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
+	"feeder/internal/site/stores"
 )
 
 // restoredCheck holds what is loaded into a store that is behind the ledger.

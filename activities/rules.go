@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"feeder/internal/fault"
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
-	"feeder/internal/rulefeed"
-	"feeder/internal/rules"
-	"feeder/internal/stream"
+	"feeder/internal/kafka/consumer"
+	"feeder/internal/kind/rule/ruleconsumer"
+	"feeder/internal/run/receipt"
+	"feeder/internal/store/redis/ledger"
+	"feeder/internal/store/redis/rulestore"
 )
 
 // Pull asks for a snapshot of rules to be read and compared with the store.
@@ -34,12 +34,12 @@ func (s *session) pull(ctx context.Context, req Pull) (Reconciled, error) {
 	if err != nil {
 		return Reconciled{}, err
 	}
-	snapshot, err := rules.Pull(ctx, feed, s.pipeline, time.Now(), s.reportRows("reading the snapshot"))
+	snapshot, err := rulestore.Pull(ctx, feed, s.pipeline, time.Now(), s.reportRows("reading the snapshot"))
 	if err != nil {
 		return Reconciled{}, err
 	}
 	if req.Apply && s.stores.Topic != nil {
-		stream.Note(ctx, s.checkTopic) // the pull must go on while Kafka is down
+		consumer.Note(ctx, s.checkTopic) // the pull must go on while Kafka is down
 	}
 	restored, err := s.restoredRulesCheck(ctx)
 	if err != nil {
@@ -48,7 +48,7 @@ func (s *session) pull(ctx context.Context, req Pull) (Reconciled, error) {
 	// Nothing refers to the snapshot once it has been handed over, so that a large one is freed early.
 	name, pulledAt := snapshot.Name, snapshot.PulledAt
 	flawed, doubts := snapshot.Flawed(int(s.pipeline.Keep.DeadLetters)), s.doubts(snapshot)
-	report, err := s.stores.Rules.Reconcile(ctx, snapshot, rules.Options{
+	report, err := s.stores.Rules.Reconcile(ctx, snapshot, rulestore.Options{
 		Limits: s.pipeline.Validate, Spacing: s.pipeline.Rules.Spacing, Topic: s.pipeline.Rules.Topic.Name, DryRun: !req.Apply,
 		Fence: int64(s.run.Leased.Turn), Progress: s.reportRows("reconciling"), Changed: s.tries.gain, Restored: restored,
 		BlocksOnly: s.pipeline.Disputed != "",
@@ -87,7 +87,7 @@ func (s *session) pull(ctx context.Context, req Pull) (Reconciled, error) {
 }
 
 // doubts warns of the blocks whose times cannot be read.
-func (s *session) doubts(snapshot rules.Snapshot) []string {
+func (s *session) doubts(snapshot rulestore.Snapshot) []string {
 	first := snapshot.Doubtful.First(1)
 	if len(first) == 0 {
 		return nil
@@ -104,15 +104,15 @@ func (s *session) checkTopic(ctx context.Context) error {
 	return feed.Check(ctx)
 }
 
-func (s *session) ruleFeed(ctx context.Context) (*rulefeed.Feed, error) {
+func (s *session) ruleFeed(ctx context.Context) (*ruleconsumer.Feed, error) {
 	topic, err := s.stores.Topic(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return rulefeed.New(s.pipeline, topic, s.stores.Rules, s.ledger)
+	return ruleconsumer.New(s.pipeline, topic, s.stores.Rules, s.ledger)
 }
 
-func reconciled(report rules.Report) Reconciled {
+func reconciled(report rulestore.Report) Reconciled {
 	result := Reconciled{Summary: Summary{Version: report.HeldID, Covers: report.AsOf}, Counts: report.Counts, Differences: report.Differences, Findings: report.Findings}
 	if report.Outdated {
 		result.Warnings = []string{"the snapshot is older than one that was applied, so it was passed over"}
@@ -124,7 +124,7 @@ func reconciled(report rules.Report) Reconciled {
 }
 
 // fileInvalid replaces the last snapshot's dead letters.
-func (s *session) fileInvalid(ctx context.Context, flawed []rules.Invalid, pulledAt time.Time) error {
+func (s *session) fileInvalid(ctx context.Context, flawed []rulestore.Invalid, pulledAt time.Time) error {
 	l, keep := s.ledger.Snapshot(), s.pipeline.Keep.DeadLetters
 	if _, err := l.DropStreamLetters(ctx); err != nil {
 		return err
@@ -183,13 +183,13 @@ func (s *session) rejectSnapshot(ctx context.Context, id string) (None, error) {
 
 // Changes is a batch of changes to rules, as a bridge signals it.
 type Changes struct {
-	rules.Batch
+	rulestore.Batch
 	// Bytes is the size of its JSON.
 	Bytes int `json:"bytes"`
 }
 
 func (s *session) applyChanges(ctx context.Context, changes Changes) (receipt.Counts, error) {
-	return rulefeed.Write(ctx, s.stores.Rules, s.ledger, changes.Batch)
+	return ruleconsumer.Write(ctx, s.stores.Rules, s.ledger, changes.Batch)
 }
 
 func (s *session) replayChanges(ctx context.Context, _ None) (events receipt.Events, _ error) {

@@ -8,14 +8,14 @@ import (
 	"github.com/dustin/go-humanize"
 	"go.temporal.io/sdk/activity"
 
-	"feeder/internal/dataset"
 	"feeder/internal/fault"
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
+	"feeder/internal/run/dataset"
+	"feeder/internal/run/receipt"
+	"feeder/internal/site/stores"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/stores"
-	"feeder/internal/tagstore"
+	"feeder/internal/store/elasticsearch"
+	"feeder/internal/store/redis/ledger"
 )
 
 const leasePoll = 250 * time.Millisecond
@@ -29,7 +29,7 @@ type session struct {
 	stores   stores.Pipeline
 	// Of store and index, only that of the pipeline's kind is set.
 	store dataset.Store
-	index *tagstore.Store
+	index *elasticsearch.Store
 
 	// report says that the attempt has got further. Only that sends a heartbeat, and
 	// only that holds off the watchdog, which stops an attempt that Temporal gives up on.

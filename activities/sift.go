@@ -5,10 +5,10 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"feeder/internal/disksort"
-	"feeder/internal/ledger"
 	"feeder/internal/record"
+	"feeder/internal/run/disksort"
 	"feeder/internal/source"
+	"feeder/internal/store/redis/ledger"
 )
 
 // A sifter sorts a whole input by key, on disk, and tells the last row of each key from the others.

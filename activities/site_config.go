@@ -7,7 +7,7 @@ import (
 	"go.temporal.io/sdk/activity"
 
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 )
 

@@ -16,9 +16,9 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
+	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/stores"
 )
 
 // Step is an activity with the types of its input and result, so that the compiler checks each call.

@@ -5,8 +5,8 @@ import (
 
 	"go.temporal.io/sdk/worker"
 
-	"feeder/internal/catalog"
-	"feeder/internal/receipt"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 )
 

@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"feeder/internal/fault"
-	"feeder/internal/intake"
-	"feeder/internal/ledger"
-	"feeder/internal/realtime"
-	"feeder/internal/receipt"
-	"feeder/internal/rules"
+	"feeder/internal/kind/features/realtime"
+	"feeder/internal/ops/status"
+	"feeder/internal/run/receipt"
+	"feeder/internal/site/intake"
 	"feeder/internal/spec"
-	"feeder/internal/status"
+	"feeder/internal/store/redis/ledger"
+	"feeder/internal/store/redis/rulestore"
 )
 
 // retryPull is the pause after a pull that has failed.
@@ -53,8 +53,8 @@ type Tended struct {
 	Stream *status.Stream `json:"stream,omitempty"`
 	Alerts []ledger.Alert `json:"alerts,omitempty"`
 	// Reconciled is the last pull that was applied, and NextPull says when another is due.
-	Reconciled *rules.Report `json:"last_reconcile,omitempty"`
-	NextPull   time.Time     `json:"next_pull,omitzero"`
+	Reconciled *rulestore.Report `json:"last_reconcile,omitempty"`
+	NextPull   time.Time         `json:"next_pull,omitzero"`
 	// Gap says that the pull is due to a gap in the topic.
 	Gap bool `json:"gap,omitempty"`
 	// Error says why the rest is incomplete.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"feeder/internal/checks"
+	"feeder/internal/kind/tags"
 	"feeder/internal/record"
-	"feeder/internal/tags"
+	"feeder/internal/run/checks"
 )
 
 // collapsedInChunk compares the columns of a compared chunk with the live index, if there is one.

@@ -6,10 +6,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
 	"feeder/internal/record"
+	"feeder/internal/run/receipt"
 	"feeder/internal/source"
+	"feeder/internal/store/redis/ledger"
 )
 
 // A sink collects checked rows for one write to a target. The loop fills one

@@ -14,14 +14,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
 	"feeder/internal/fault"
-	"feeder/internal/intake"
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
+	"feeder/internal/run/receipt"
+	"feeder/internal/site/intake"
 	"feeder/internal/spec"
+	"feeder/internal/store/redis/ledger"
 )
 
 var errInjected = errors.New("injected failure")

@@ -5,11 +5,11 @@ import (
 	"time"
 
 	"feeder/internal/fault"
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
+	"feeder/internal/kind/tags"
+	"feeder/internal/run/receipt"
 	"feeder/internal/source"
-	"feeder/internal/tags"
-	"feeder/internal/tagstore"
+	"feeder/internal/store/elasticsearch"
+	"feeder/internal/store/redis/ledger"
 )
 
 // Advanced is where a sync stands after a chunk.
@@ -35,7 +35,7 @@ func (s *session) advance(ctx context.Context, id string) (Advanced, error) {
 		return Advanced{}, err
 	}
 	var (
-		stats tagstore.Stats
+		stats elasticsearch.Stats
 		known ledger.Letters
 	)
 	if chunk.Last {

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"feeder/internal/catalog"
 	"feeder/internal/fault"
-	"feeder/internal/intake"
+	"feeder/internal/kind/tags"
+	"feeder/internal/run/catalog"
+	"feeder/internal/site/intake"
 	"feeder/internal/source"
-	"feeder/internal/tags"
-	"feeder/internal/tagstore"
+	"feeder/internal/store/elasticsearch"
 )
 
 // ScanOptions say what a sync is to read.
@@ -37,11 +37,11 @@ type Opened struct {
 }
 
 // indices returns the pipeline's indices, and the one that readers see.
-func (s *session) indices(ctx context.Context) (all []tagstore.Index, live tags.Live, err error) {
+func (s *session) indices(ctx context.Context) (all []elasticsearch.Index, live tags.Live, err error) {
 	if all, err = s.index.Indices(ctx); err != nil {
 		return nil, live, err
 	}
-	if live.Index = tagstore.LiveIn(all); live.Live {
+	if live.Index = elasticsearch.LiveIn(all); live.Live {
 		live.Stats, err = s.index.Stats(ctx, live.ID)
 	}
 	return all, live, err

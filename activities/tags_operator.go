@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"feeder/internal/fault"
-	"feeder/internal/tags"
+	"feeder/internal/kind/tags"
 )
 
 // ChosenHold is what an operator's request means, fixed before anything is done to it.

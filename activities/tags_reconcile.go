@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"feeder/internal/catalog"
 	"feeder/internal/fault"
-	"feeder/internal/intake"
-	"feeder/internal/tags"
+	"feeder/internal/kind/tags"
+	"feeder/internal/run/catalog"
+	"feeder/internal/site/intake"
 )
 
 // Reconciling says what to do about differences.

@@ -3,10 +3,10 @@ package activities
 import (
 	"context"
 
-	"feeder/internal/intake"
+	"feeder/internal/kind/tags"
+	"feeder/internal/site/intake"
 	"feeder/internal/source/snapshot"
-	"feeder/internal/tags"
-	"feeder/internal/tagstore"
+	"feeder/internal/store/elasticsearch"
 )
 
 // rehearseScan reads and checks the window that a run would, up to the first chunk that would be held, and writes nothing.
@@ -38,7 +38,7 @@ func (s *session) rehearseScan(ctx context.Context, opts ScanOptions) (Rehearsed
 	}
 	target := live.Index
 	if tags.NeedsIndex(s.pipeline, opts.Request, live) {
-		target = tagstore.Index{}
+		target = elasticsearch.Index{}
 	}
 	scan, warning, err := state.NewScan(s.pipeline, opts.Request, address, target, live)
 	if err != nil {

@@ -12,10 +12,10 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"feeder/internal/fault"
-	"feeder/internal/ledger"
-	"feeder/internal/servers"
+	"feeder/internal/kafka/consumer"
+	"feeder/internal/site/servers"
 	"feeder/internal/spec"
-	"feeder/internal/stream"
+	"feeder/internal/store/redis/ledger"
 )
 
 // declinedPause gives another worker the chance to take a step, and this one the time to read an edited config.
@@ -71,7 +71,7 @@ func (e Env) awaitReload(ctx context.Context) {
 		latest, release := e.Latest()
 		edited := latest.Config.Edited()
 		release()
-		if !edited || !stream.Pause(ctx, pause) {
+		if !edited || !consumer.Pause(ctx, pause) {
 			return
 		}
 	}

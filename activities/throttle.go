@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"feeder/internal/catalog"
-	"feeder/internal/ledger"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
 	"feeder/internal/spec"
-	"feeder/internal/tagstore"
+	"feeder/internal/store/elasticsearch"
+	"feeder/internal/store/redis/ledger"
 )
 
 // A pacer keeps one attempt's writes, made one at a time, to the pipeline's throttle.
@@ -54,7 +54,7 @@ func (p *pacer) write(ctx context.Context, rows int, do func(context.Context) er
 }
 
 // writeDocuments is the index's Write, by the pipeline's throttle if it has one.
-func (s *session) writeDocuments(ctx context.Context, index string, seq int64, docs []tagstore.Document) (total tagstore.Written, err error) {
+func (s *session) writeDocuments(ctx context.Context, index string, seq int64, docs []elasticsearch.Document) (total elasticsearch.Written, err error) {
 	p, limit, show := s.pacer(), s.pipeline.Throttle, s.reportRows("writing")
 	report := func(done int) {
 		s.tries.reach(int64(done))

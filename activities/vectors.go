@@ -9,16 +9,16 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/dustin/go-humanize"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
 	"feeder/internal/fault"
-	"feeder/internal/ledger"
-	"feeder/internal/milvus"
-	"feeder/internal/receipt"
+	"feeder/internal/kind/vectors"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
+	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/vectors"
+	"feeder/internal/store/milvus"
+	"feeder/internal/store/redis/ledger"
 )
 
 // vectorsKind streams rows to Milvus, which cannot tell a duplicate id from a repeated

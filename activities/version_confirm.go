@@ -10,13 +10,13 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
-	"feeder/internal/dataset"
 	"feeder/internal/fault"
 	"feeder/internal/featureapi"
-	"feeder/internal/receipt"
-	"feeder/internal/stream"
+	"feeder/internal/kafka/consumer"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
+	"feeder/internal/run/dataset"
+	"feeder/internal/run/receipt"
 )
 
 // askedKeys is how many keys the deployed service is asked for.
@@ -57,7 +57,7 @@ func (s *session) confirm(ctx context.Context, id string) (None, error) {
 	if err := s.store.Settle(ctx, id, s.pipeline.Keep.Versions); err != nil {
 		return None{}, err
 	}
-	stream.Note(ctx, s.stores.Remember)
+	consumer.Note(ctx, s.stores.Remember)
 	return None{}, nil
 }
 

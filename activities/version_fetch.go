@@ -6,19 +6,19 @@ import (
 	"slices"
 	"time"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
-	"feeder/internal/dataset"
 	"feeder/internal/fault"
-	"feeder/internal/features"
-	"feeder/internal/intake"
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
+	"feeder/internal/kind/features"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
+	"feeder/internal/run/dataset"
+	"feeder/internal/run/receipt"
+	"feeder/internal/site/intake"
+	"feeder/internal/site/stores"
 	"feeder/internal/source"
 	"feeder/internal/source/snapshot"
 	"feeder/internal/spec"
-	"feeder/internal/stores"
+	"feeder/internal/store/redis/ledger"
 )
 
 // FetchOptions say which input a run may take.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 )
 
 func TestLargeFirstRowsAreMeasuredAndNotAllKept(t *testing.T) {

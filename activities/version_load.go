@@ -3,8 +3,8 @@ package activities
 import (
 	"context"
 
-	"feeder/internal/ledger"
 	"feeder/internal/source"
+	"feeder/internal/store/redis/ledger"
 )
 
 const (

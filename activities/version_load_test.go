@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/catalog"
 	"feeder/internal/fault"
+	"feeder/internal/run/catalog"
 	"feeder/internal/source"
 )
 

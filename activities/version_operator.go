@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"feeder/internal/catalog"
 	"feeder/internal/fault"
-	"feeder/internal/stream"
+	"feeder/internal/kafka/consumer"
+	"feeder/internal/run/catalog"
 )
 
 // Chosen is the version that an operator's request means, fixed before anything is done to it.
@@ -91,7 +91,7 @@ func (s *session) rollBack(ctx context.Context, to Chosen) (None, error) {
 	if err := s.store.RollbackBatchUpdate(ctx, req); err != nil {
 		return None{}, err
 	}
-	stream.Note(ctx, s.stores.Remember)
+	consumer.Note(ctx, s.stores.Remember)
 	s.moveAlias(ctx)
 	return None{}, nil
 }

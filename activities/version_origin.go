@@ -8,9 +8,9 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"feeder/internal/catalog"
 	"feeder/internal/fault"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
 	"feeder/internal/source"
 	"feeder/internal/spec"
 )

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"time"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
-	"feeder/internal/dataset"
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
+	"feeder/internal/run/dataset"
+	"feeder/internal/run/receipt"
 )
 
 const aliasPatience = 2 * time.Second

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"feeder/internal/checks"
-	"feeder/internal/scenes"
-	"feeder/internal/stores"
+	"feeder/internal/run/checks"
+	"feeder/internal/site/scenes"
+	"feeder/internal/site/stores"
 )
 
 // nameReaders adds to each failed finding about a live column the scenes and models that read the column.

@@ -6,16 +6,16 @@ import (
 	"encoding/binary"
 	"errors"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
-	"feeder/internal/dataset"
 	"feeder/internal/fault"
-	"feeder/internal/ledger"
-	"feeder/internal/lists"
-	"feeder/internal/receipt"
+	"feeder/internal/kind/lists"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
+	"feeder/internal/run/dataset"
+	"feeder/internal/run/receipt"
 	"feeder/internal/source/snapshot"
 	"feeder/internal/spec"
+	"feeder/internal/store/redis/ledger"
 )
 
 const compareKeys = 2000

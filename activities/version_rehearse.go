@@ -3,11 +3,11 @@ package activities
 import (
 	"context"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
-	"feeder/internal/ledger"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
 	"feeder/internal/source/snapshot"
+	"feeder/internal/store/redis/ledger"
 )
 
 // Rehearsed is what a run would find.

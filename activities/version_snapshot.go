@@ -4,11 +4,11 @@ import (
 	"context"
 	"time"
 
-	"feeder/internal/catalog"
+	"feeder/internal/kafka/consumer"
+	"feeder/internal/run/catalog"
 	"feeder/internal/source"
 	"feeder/internal/source/snapshot"
 	"feeder/internal/spec"
-	"feeder/internal/stream"
 )
 
 // fetchAndLoad reads a database or an API to this worker's disk, and fills a candidate from there. No later
@@ -68,7 +68,7 @@ func (s *session) persist(ctx context.Context, work func() error) error {
 		if s.tries.current() != before {
 			pause = budget.Backoff
 		}
-		if !isTransient(err) || 2*pause > budget.Stall || !stream.Pause(ctx, pause) {
+		if !isTransient(err) || 2*pause > budget.Stall || !consumer.Pause(ctx, pause) {
 			return err
 		}
 	}

@@ -8,16 +8,16 @@ import (
 	"slices"
 	"time"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
-	"feeder/internal/dataset"
 	"feeder/internal/fault"
-	"feeder/internal/intake"
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
+	"feeder/internal/run/dataset"
+	"feeder/internal/run/receipt"
+	"feeder/internal/site/intake"
+	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/stores"
+	"feeder/internal/store/redis/ledger"
 )
 
 // Validation asks for a loaded candidate to be checked.

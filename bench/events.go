@@ -10,8 +10,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
 
-	"feeder/internal/features"
 	"feeder/internal/kafka"
+	"feeder/internal/kind/features"
 )
 
 const (

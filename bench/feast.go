@@ -17,7 +17,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/stack"
+	"feeder/internal/localstack"
 	"feeder/serving/feast"
 	"feeder/test/load"
 )
@@ -56,7 +56,7 @@ users = FeatureView(
 type peer struct{ program, repository string }
 
 func (b *bench) newPeer(ctx context.Context) (peer, error) {
-	dir, err := b.stack.Install(ctx, stack.Program{Name: "feast", Version: feastVersion, Install: func(ctx context.Context, in *stack.Installer) error {
+	dir, err := b.stack.Install(ctx, localstack.Program{Name: "feast", Version: feastVersion, Install: func(ctx context.Context, in *localstack.Installer) error {
 		if err := in.Conda(ctx, "python=3.12", "pip"); err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func (b *bench) feast(ctx context.Context, rows, rounds int) error {
 	if _, _, err := b.run(ctx, "users", rows); err != nil {
 		return errors.Join(missed, err)
 	}
-	server := p.command(ctx, "serve", "-h", stack.Host, "-p", "0", "-w", strconv.Itoa(runtime.NumCPU()), "--no-access-log", "--max-requests", "0", "--gc-freeze", "-r", "3600")
+	server := p.command(ctx, "serve", "-h", localstack.Host, "-p", "0", "-w", strconv.Itoa(runtime.NumCPU()), "--no-access-log", "--max-requests", "0", "--gc-freeze", "-r", "3600")
 	return errors.Join(missed, b.whileListening(ctx, server, func(theirs string) error {
 		return b.withServer(ctx, featuresConfig(""), func(ours string) error {
 			return b.compareReads(ctx, theirs+feast.Path, ours+feast.Path, rows, rounds)

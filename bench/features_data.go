@@ -12,8 +12,8 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"feeder/internal/features"
-	"feeder/internal/intake"
+	"feeder/internal/kind/features"
+	"feeder/internal/site/intake"
 	"feeder/internal/source"
 	"feeder/internal/spec"
 )

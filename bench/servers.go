@@ -14,8 +14,8 @@ import (
 	"github.com/milvus-io/milvus-sdk-go/v2/client"
 	"github.com/redis/go-redis/v9"
 
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
+	"feeder/internal/localstack"
+	"feeder/internal/run/receipt"
 )
 
 // Each config goes on from the connections to Temporal and Redis.
@@ -34,14 +34,14 @@ func featuresConfig(more string) string {
 // A bench has servers of its own, since it empties them before each measurement.
 type bench struct {
 	dir               string
-	stack             *stack.Stack
+	stack             *localstack.Stack
 	redis             *redis.Client
 	milvus            client.Client
 	temporal, elastic string
 }
 
 func setUp(ctx context.Context) (*bench, error) {
-	usual, err := stack.Default(nil)
+	usual, err := localstack.Default(nil)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func setUp(ctx context.Context) (*bench, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &bench{dir: dir, stack: &stack.Stack{Home: dir, Programs: filepath.Join(usual.Home, "programs"), Log: os.Stderr}}
+	b := &bench{dir: dir, stack: &localstack.Stack{Home: dir, Programs: filepath.Join(usual.Home, "programs"), Log: os.Stderr}}
 	if err := b.start(ctx); err != nil {
 		return nil, errors.Join(err, b.tearDown())
 	}
@@ -57,10 +57,10 @@ func setUp(ctx context.Context) (*bench, error) {
 }
 
 func (b *bench) start(ctx context.Context) error {
-	if err := os.WriteFile(filepath.Join(b.dir, stack.FreePortsFile), nil, 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(b.dir, localstack.FreePortsFile), nil, 0o600); err != nil {
 		return err
 	}
-	up, err := b.stack.Up(ctx, stack.Temporal, stack.Redis)
+	up, err := b.stack.Up(ctx, localstack.Temporal, localstack.Redis)
 	if err != nil {
 		return err
 	}

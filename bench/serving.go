@@ -21,8 +21,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"feeder/internal/featureapi"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 	"feeder/serving/api"
 	"feeder/test/load"
 	"feeder/test/shop"
@@ -43,7 +43,7 @@ const (
 func (b *bench) serving(ctx context.Context, items, rounds int) error {
 	server := stacktest.FullMilvus()
 	b.stack.Extra = append(b.stack.Extra, server)
-	up, err := b.stack.Up(ctx, stack.Elasticsearch, server.Service)
+	up, err := b.stack.Up(ctx, localstack.Elasticsearch, server.Service)
 	if err != nil {
 		return err
 	}

@@ -16,10 +16,10 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
-	"feeder/internal/features/redisstore"
-	"feeder/internal/lists"
+	"feeder/internal/kind/lists"
 	"feeder/internal/spec"
-	"feeder/internal/tagstore"
+	"feeder/internal/store/elasticsearch"
+	"feeder/internal/store/redis/featurestore"
 	"feeder/serving/data"
 	"feeder/test/load"
 )
@@ -114,8 +114,8 @@ func (b *bench) newBareFunnel(ctx context.Context, milvus string) (f *bareFunnel
 }
 
 func (f *bareFunnel) record(ctx context.Context, r *recorder, recorded *redis.Client, user string) (c bareCalls, err error) {
-	users, items := redisstore.New(recorded, "shop", spec.Features, "users"), redisstore.New(recorded, "shop", spec.Features, "items")
-	index := tagstore.New(r, "shop", "tags")
+	users, items := featurestore.New(recorded, "shop", spec.Features, "users"), featurestore.New(recorded, "shop", spec.Features, "items")
+	index := elasticsearch.New(r, "shop", "tags")
 	usersLive, usersErr := users.Live(ctx)
 	itemsLive, itemsErr := items.Live(ctx)
 	pin, err := index.Pin(ctx)
@@ -131,9 +131,9 @@ func (f *bareFunnel) record(ctx context.Context, r *recorder, recorded *redis.Cl
 	c.user, c.vector = r.pipeline, row[schema.Index("embedding")].AppendVector(nil)
 	c.notSeen = fmt.Sprintf(`id not in ["%s"]`, strings.Join(seen, `","`))
 
-	tagged, tagsErr := index.Search(ctx, pin, tagstore.Query{Columns: []string{"genres"}, Tags: data.Texts(row[schema.Index("likes")]), Limit: searchQuota, Exclude: seen})
+	tagged, tagsErr := index.Search(ctx, pin, elasticsearch.Query{Columns: []string{"genres"}, Tags: data.Texts(row[schema.Index("likes")]), Limit: searchQuota, Exclude: seen})
 	c.tags = r.request
-	popular, listErr := lists.Get(ctx, redisstore.New(recorded, "shop", spec.Lists, "popular"), []string{lists.All})
+	popular, listErr := lists.Get(ctx, featurestore.New(recorded, "shop", spec.Lists, "popular"), []string{lists.All})
 	c.list = r.pipeline
 	ids, err := f.search(ctx, c)
 	if err = errors.Join(err, tagsErr, listErr); err != nil {

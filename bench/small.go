@@ -13,7 +13,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 	"feeder/workflows"
 )
 

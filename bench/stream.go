@@ -14,8 +14,8 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/kafka"
-	"feeder/internal/stack"
-	"feeder/internal/stores"
+	"feeder/internal/localstack"
+	"feeder/internal/site/stores"
 )
 
 const (
@@ -34,12 +34,12 @@ type stream struct {
 
 // withStream has Kafka running only while it is needed. The config takes the broker's address.
 func (b *bench) withStream(ctx context.Context, name, rest string, run func(stream) error) (err error) {
-	up, err := b.stack.Up(ctx, stack.Kafka)
+	up, err := b.stack.Up(ctx, localstack.Kafka)
 	if err != nil {
 		return err
 	}
 	defer func() {
-		_, downErr := b.stack.Down(context.WithoutCancel(ctx), stack.Kafka)
+		_, downErr := b.stack.Down(context.WithoutCancel(ctx), localstack.Kafka)
 		err = errors.Join(err, downErr)
 	}()
 	if err := errors.Join(b.configure(fmt.Sprintf(rest, up[0].Address)), b.wipe(ctx)); err != nil {

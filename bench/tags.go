@@ -17,7 +17,7 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
-	"feeder/internal/stack"
+	"feeder/internal/localstack"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 
 // tags measures the write step of a first load beside a bare bulk loop with the same documents and mapping.
 func (b *bench) tags(ctx context.Context, rows, rounds int) error {
-	up, err := b.stack.Up(ctx, stack.Elasticsearch)
+	up, err := b.stack.Up(ctx, localstack.Elasticsearch)
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"feeder/internal/kafka"
-	"feeder/internal/rules"
+	"feeder/internal/store/redis/rulestore"
 	"feeder/workflows"
 )
 
@@ -64,7 +64,7 @@ func (r *race) run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	all, ctx := errgroup.WithContext(ctx)
-	reader := rules.Watch(ctx, r.Rules, 0)
+	reader := rulestore.Watch(ctx, r.Rules, 0)
 	all.Go(func() error { return r.kafka.Consume(ctx, kafka.Subscription{Group: "bare", Topic: r.name}, r) })
 	all.Go(func() error { return r.watch(ctx, reader) })
 	all.Go(func() error {
@@ -120,7 +120,7 @@ func (r *race) Apply(_ context.Context, batch kafka.Batch) error {
 	return nil
 }
 
-func (r *race) watch(ctx context.Context, reader *rules.Watcher) error {
+func (r *race) watch(ctx context.Context, reader *rulestore.Watcher) error {
 	for first := 0; first < len(r.reader); {
 		changed := reader.Changed()
 		set, now := reader.Current(), time.Now()

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"feeder/internal/stack"
+	"feeder/internal/localstack"
 )
 
 // wrkScript builds its requests beforehand, since wrk shares the cores with the server.
@@ -40,7 +40,7 @@ type throughput struct {
 
 // closedLoop keeps 16 requests for random keys in flight. The servers take turns, and each one's round of median rate counts.
 func (b *bench) closedLoop(ctx context.Context, urls []string, entities, rows, rounds int) ([]throughput, error) {
-	dir, err := b.stack.Install(ctx, stack.CondaProgram("wrk", "wrk", "4.2.0"))
+	dir, err := b.stack.Install(ctx, localstack.CondaProgram("wrk", "wrk", "4.2.0"))
 	if err = errors.Join(err, b.write("wrk.lua", fmt.Sprintf(wrkScript, min(50_000, 500_000/entities), entities, rows, featuresRequest("%s")))); err != nil {
 		return nil, err
 	}

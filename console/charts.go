@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 )
 
 // Charts are laid out in shares of their box, so that they fit any width and their text does not scale.

@@ -16,10 +16,10 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"feeder/internal/ledger"
-	"feeder/internal/monitor"
+	"feeder/internal/ops/monitor"
+	"feeder/internal/ops/status"
 	"feeder/internal/spec"
-	"feeder/internal/status"
+	"feeder/internal/store/redis/ledger"
 )
 
 //go:embed pages style.css icon.svg

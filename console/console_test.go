@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
-	"feeder/internal/status"
+	"feeder/internal/ops/status"
+	"feeder/internal/run/receipt"
+	"feeder/internal/store/redis/ledger"
 	"feeder/serving/api"
 )
 

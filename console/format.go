@@ -11,8 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"feeder/internal/catalog"
-	"feeder/internal/receipt"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/receipt"
 	"feeder/serving/api"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"feeder/internal/ledger"
-	"feeder/internal/status"
+	"feeder/internal/ops/status"
+	"feeder/internal/store/redis/ledger"
 )
 
 // A pipeline is a status, with the judgements that the pages show.

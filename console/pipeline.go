@@ -8,12 +8,12 @@ import (
 	"sync"
 	"time"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
+	"feeder/internal/ops/status"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/status"
+	"feeder/internal/store/redis/ledger"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack/stacktest"
 	"feeder/serving"
 )
 

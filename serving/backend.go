@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"feeder/internal/config"
-	"feeder/internal/rule"
-	"feeder/internal/rules"
+	"feeder/internal/kind/rule"
+	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/stores"
+	"feeder/internal/store/redis/rulestore"
 	"feeder/serving/data"
 )
 
@@ -26,7 +26,7 @@ type backend struct {
 	stores *stores.Stores
 	reader *data.Reader
 	// watcher is nil where no rules apply.
-	watcher *rules.Watcher
+	watcher *rulestore.Watcher
 	// watchedSince is when the watcher began. Rules that were confirmed before it are only from the file.
 	watchedSince time.Time
 }
@@ -102,7 +102,7 @@ func (s *Server) openBackend(plan backendPlan) (_ *backend, err error) {
 		return nil, err
 	}
 	began := time.Now()
-	b.watcher, b.watchedSince = rules.WatchSaved(ctx, store, 0, plan.savedRules, s.log), began
+	b.watcher, b.watchedSince = rulestore.WatchSaved(ctx, store, 0, plan.savedRules, s.log), began
 	// Saved rules are for when Redis cannot be read: they lack what was blocked while this process was not running.
 	for time.Since(began) < startWait && b.watcher.Err() == nil {
 		if set := b.watcher.Current(); set != nil && !set.ConfirmedAt.Before(began) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/rule"
-	"feeder/internal/testwait"
+	"feeder/internal/kind/rule"
+	"feeder/internal/localstack/testwait"
 	"feeder/serving"
 	"feeder/serving/api"
 )

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"feeder/internal/buildinfo"
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/release"
 	"feeder/serving/listen"
 )
 
@@ -31,7 +31,7 @@ func Main(ctx context.Context, args []string, stderr io.Writer) int {
 	case *help:
 		fmt.Fprint(stderr, "Serves recommendations and features over HTTP.\n\nUsage:\n  feeder-serve [flags]\n\nFlags:\n"+flags.FlagUsages())
 	case *version:
-		fmt.Fprintln(stderr, "feeder-serve", release.Current())
+		fmt.Fprintln(stderr, "feeder-serve", buildinfo.Current())
 	case flags.NArg() > 0:
 		err = fault.Config.Errorf("unexpected argument %q (see: feeder-serve --help)", flags.Arg(0))
 	case !slices.Contains([]Role{All, Blender, Candidates, Ranker}, Role(*role)):

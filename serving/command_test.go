@@ -11,13 +11,13 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 	"feeder/serving"
 )
 
 func TestExitCodes(t *testing.T) {
-	path := writeConfig(t, stacktest.Address(t, stack.Redis), "users")
+	path := writeConfig(t, stacktest.Address(t, localstack.Redis), "users")
 	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	must(t, err)
 	defer taken.Close()
@@ -41,7 +41,7 @@ func TestExitCodes(t *testing.T) {
 }
 
 func TestPortAloneListensOnLoopbackUntilStopped(t *testing.T) {
-	path := writeConfig(t, stacktest.Address(t, stack.Redis), "users")
+	path := writeConfig(t, stacktest.Address(t, localstack.Redis), "users")
 	for _, listen := range []string{"0", ":0"} {
 		t.Run(listen, func(t *testing.T) {
 			ctx, stop := context.WithCancel(t.Context())
@@ -69,7 +69,7 @@ func TestPortAloneListensOnLoopbackUntilStopped(t *testing.T) {
 }
 
 func TestMalformedListenIsBadUsage(t *testing.T) {
-	path := writeConfig(t, stacktest.Address(t, stack.Redis), "users")
+	path := writeConfig(t, stacktest.Address(t, localstack.Redis), "users")
 	if code := serving.Main(t.Context(), []string{"-c", path, "--listen", "127.0.0.1"}, io.Discard); code != 2 {
 		t.Errorf("exit code %d", code)
 	}

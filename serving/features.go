@@ -9,11 +9,11 @@ import (
 	"net/http"
 	"strings"
 
-	"feeder/internal/dataset"
 	"feeder/internal/featureapi"
-	"feeder/internal/features/remote"
+	"feeder/internal/run/dataset"
+	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/stores"
+	"feeder/internal/store/featureserver"
 	"feeder/serving/api"
 	"feeder/serving/feast"
 	"feeder/serving/memory"
@@ -32,7 +32,7 @@ type featureServer struct {
 	names, features []string
 	pipelines       map[string]pipeline
 	// publishing is nil unless a token is configured.
-	publishing *remote.Handler
+	publishing *featureserver.Handler
 }
 
 type pipeline struct {
@@ -47,7 +47,7 @@ func (s *Server) openFeatures(ctx context.Context, r *runtime) (*featureServer, 
 		return nil, err
 	}
 	if !token.IsZero() {
-		f.publishing = remote.NewHandler(r.cfg.Site, token.Reveal(), s.log)
+		f.publishing = featureserver.NewHandler(r.cfg.Site, token.Reveal(), s.log)
 	}
 	for _, p := range r.pipelines {
 		if !p.Kind.Versioned() {

@@ -11,10 +11,10 @@ import (
 	"testing"
 
 	"feeder/internal/config"
-	"feeder/internal/features/storetest"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/stores"
+	"feeder/internal/kind/features/storetest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/site/stores"
 	"feeder/serving"
 )
 
@@ -66,7 +66,7 @@ func serveFrom(t *testing.T, redis string, pipelines ...string) service {
 
 func serve(t *testing.T, pipelines ...string) service {
 	t.Helper()
-	return serveFrom(t, stacktest.Address(t, stack.Redis), pipelines...)
+	return serveFrom(t, stacktest.Address(t, localstack.Redis), pipelines...)
 }
 
 // ask returns the status code and the body, as in "200 ok".

@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"feeder/internal/features/remote"
+	"feeder/internal/store/featureserver"
 	"feeder/serving"
 	"feeder/serving/api"
 )
@@ -45,7 +45,7 @@ func (s *shop) routes() (public map[string][]string, internal []string) {
 	s.t.Helper()
 	public = map[string][]string{}
 	for _, path := range s.scrape().values("errors_total", "route") {
-		if path == remote.Path || strings.HasPrefix(path, "/v1/roles/") {
+		if path == featureserver.Path || strings.HasPrefix(path, "/v1/roles/") {
 			internal = append(internal, path)
 			continue
 		}

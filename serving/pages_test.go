@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"feeder/internal/config"
-	"feeder/internal/rule"
+	"feeder/internal/kind/rule"
 	"feeder/serving"
 	"feeder/serving/hop"
 )

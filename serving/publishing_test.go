@@ -11,16 +11,16 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/features/remote"
-	"feeder/internal/features/storetest"
+	"feeder/internal/kind/features/storetest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/store/featureserver"
 	"feeder/serving"
 )
 
 func TestPublishingIsOffWithoutAToken(t *testing.T) {
-	if got := ask(t, http.MethodPost, serve(t, "users").url+remote.Path+"catalog", ""); !strings.HasPrefix(got, "404 ") {
+	if got := ask(t, http.MethodPost, serve(t, "users").url+featureserver.Path+"catalog", ""); !strings.HasPrefix(got, "404 ") {
 		t.Errorf("got %s", got)
 	}
 }
@@ -33,7 +33,7 @@ func TestStoresAreOfferedByKindAndTargetName(t *testing.T) {
 	must(t, os.WriteFile(path, []byte(`site: `+site+`
 serving: {publish_token: `+token+`}
 connections:
-  redis: `+stacktest.Address(t, stack.Redis)+`
+  redis: `+stacktest.Address(t, localstack.Redis)+`
   itself: {kind: feature_server, url: "`+url+`", token: `+token+`}
 pipelines:
   users: {kind: features, key: id, source: {file: a.csv}, target: {name: people}}
@@ -49,7 +49,7 @@ pipelines:
 	listener.Start()
 
 	at := func(kind spec.Kind, name string) storetest.Fixture {
-		return storetest.Fixture{Store: remote.New(url, token, listener.Client(), site, kind, name), T: t}
+		return storetest.Fixture{Store: featureserver.New(url, token, listener.Client(), site, kind, name), T: t}
 	}
 	s := service{at(spec.Features, "people"), url}
 	s.Publish("v1", storetest.Rows(1, 1))

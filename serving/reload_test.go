@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 	"feeder/serving"
 	"feeder/serving/fallback"
 )

@@ -17,8 +17,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"feeder/internal/featureapi"
-	"feeder/internal/features/remote"
-	"feeder/internal/rule"
+	"feeder/internal/kind/rule"
+	"feeder/internal/store/featureserver"
 	"feeder/internal/telemetry"
 	"feeder/serving/api"
 	"feeder/serving/fallback"
@@ -77,7 +77,7 @@ func (s *Server) routes(ctx context.Context, r *runtime) (http.Handler, error) {
 			return nil, err
 		}
 		if features.publishing != nil {
-			mux.Handle(remote.Path, s.measured(remote.Path, s.memory.Bodies(memory.Binary, features.publishing)))
+			mux.Handle(featureserver.Path, s.measured(featureserver.Path, s.memory.Bodies(memory.Binary, features.publishing)))
 		}
 		// A process that can recommend stays ready while its stores are down, as it can do without them.
 		if ready = features.ready; len(r.Scenes) > 0 {

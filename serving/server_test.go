@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/features/storetest"
+	"feeder/internal/kind/features/storetest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 	"feeder/internal/record"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
 )
 
 func TestAnswersFollowTheLiveVersion(t *testing.T) {
@@ -82,7 +82,7 @@ func TestBadRequestsSayWhatIsWrong(t *testing.T) {
 func TestStoppedStoreIsUnavailableAndNotNamed(t *testing.T) {
 	const unavailable = `503 {"error":"users: the feature store cannot be read"}`
 	own := stacktest.Private(t)
-	s := serveFrom(t, stacktest.Up(t, own, stack.Redis)[0].Address, "users")
+	s := serveFrom(t, stacktest.Up(t, own, localstack.Redis)[0].Address, "users")
 	s.Publish("v1", storetest.Rows(1, 1))
 	s.wantGet("/readyz", "200 ok")
 

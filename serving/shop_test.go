@@ -15,19 +15,19 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/catalog"
 	"feeder/internal/config"
-	"feeder/internal/features/storetest"
-	"feeder/internal/lists"
-	"feeder/internal/packed"
+	"feeder/internal/kind/features/storetest"
+	"feeder/internal/kind/lists"
+	"feeder/internal/kind/rule"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
 	"feeder/internal/record"
-	"feeder/internal/rule"
-	"feeder/internal/rules"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/packed"
+	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/stores"
-	"feeder/internal/testwait"
+	"feeder/internal/store/redis/rulestore"
 	"feeder/serving"
 	"feeder/serving/listen"
 )
@@ -59,7 +59,7 @@ type shop struct {
 // emptyShop has a config, and nothing published or running.
 func emptyShop(t *testing.T, over settings) *shop {
 	t.Helper()
-	s := &shop{client: &client{t: t, http: http.DefaultClient}, site: stacktest.Site(t), dir: t.TempDir(), redis: stacktest.Address(t, stack.Redis)}
+	s := &shop{client: &client{t: t, http: http.DefaultClient}, site: stacktest.Site(t), dir: t.TempDir(), redis: stacktest.Address(t, localstack.Redis)}
 	s.configure(over)
 	var err error
 	s.cfg, err = config.Load(s.path("feeder.yaml"))
@@ -181,7 +181,7 @@ func (s *shop) publishRules(more ...rule.Rule) {
 	for i := range all {
 		all[i].ID, all[i].UpdatedAt = fmt.Sprint("r", i+1), time.Now().Add(-time.Hour)
 	}
-	_, err := target.Rules.Reconcile(s.t.Context(), rules.Snapshot{Name: "cms", PulledAt: time.Now(), Rules: packed.Of(all...)}, rules.Options{})
+	_, err := target.Rules.Reconcile(s.t.Context(), rulestore.Snapshot{Name: "cms", PulledAt: time.Now(), Rules: packed.Of(all...)}, rulestore.Options{})
 	must(s.t, err)
 }
 

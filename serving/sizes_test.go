@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"feeder/internal/featureapi"
-	"feeder/internal/features/storetest"
+	"feeder/internal/kind/features/storetest"
 	"feeder/internal/record"
 	"feeder/serving"
 )

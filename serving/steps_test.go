@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 	"feeder/serving"
 	"feeder/serving/api"
 	"feeder/serving/fallback"

@@ -9,10 +9,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/catalog"
-	"feeder/internal/features"
-	"feeder/internal/features/storetest"
+	"feeder/internal/kind/features"
+	"feeder/internal/kind/features/storetest"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
 	"feeder/internal/spec"
 	"feeder/serving"
 	"feeder/serving/feast"

@@ -10,7 +10,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 	"feeder/workflows"
 )
 

@@ -17,7 +17,7 @@ import (
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 	"feeder/workflows"
 )

@@ -16,9 +16,9 @@ import (
 	"go.temporal.io/sdk/converter"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"feeder/internal/receipt"
+	"feeder/internal/ops/status"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/status"
 	"feeder/workflows"
 )
 

@@ -13,7 +13,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
 
-	"feeder/internal/crontab"
+	"feeder/internal/config/crontab"
 	"feeder/internal/spec"
 	"feeder/workflows"
 )

@@ -10,9 +10,9 @@ import (
 	"go.temporal.io/sdk/client"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
 )
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
@@ -25,7 +25,7 @@ func must(t *testing.T, err error) {
 }
 
 func TestEachRunStartsOnceWhereTheClocksDoNotMoveByAnHour(t *testing.T) {
-	c, err := client.Dial(client.Options{HostPort: stacktest.Address(t, stack.Temporal)})
+	c, err := client.Dial(client.Options{HostPort: stacktest.Address(t, localstack.Temporal)})
 	must(t, err)
 	defer c.Close()
 	const howe, troll = "Australia/Lord_Howe", "Antarctica/Troll"

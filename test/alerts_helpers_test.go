@@ -14,8 +14,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/notify"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/ops/notify"
 )
 
 // A hook stands in for a user's webhook.

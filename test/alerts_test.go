@@ -12,11 +12,11 @@ import (
 	"github.com/tidwall/gjson"
 	"go.temporal.io/sdk/client"
 
-	"feeder/internal/notify"
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/ops/notify"
+	"feeder/internal/run/receipt"
 )
 
 func TestAnAlertIsSentOnceAcrossMonitorsRestartsAndAnOutageOfItsReceiver(t *testing.T) {
@@ -161,7 +161,7 @@ func TestRepublishingOldDataDoesNotImproveFreshness(t *testing.T) {
 	// With Temporal dead as well as the workers.
 	config, err := os.ReadFile(filepath.Join(p.dir, "feeder.yaml"))
 	must(t, err)
-	p.write("feeder.yaml", strings.Replace(string(config), stacktest.Address(t, stack.Temporal), stacktest.Address(t, stack.Redis), 1))
+	p.write("feeder.yaml", strings.Replace(string(config), stacktest.Address(t, localstack.Temporal), stacktest.Address(t, localstack.Redis), 1))
 	contains(t, p.feeder(1, "status", "--check"), "firing: users stale, users unreadable")
 }
 

@@ -8,13 +8,13 @@ import (
 	"github.com/milvus-io/milvus-proto/go-api/v2/milvuspb"
 
 	"feeder/internal/fault"
-	"feeder/internal/milvus/milvustest"
-	"feeder/internal/stack"
+	"feeder/internal/localstack"
+	"feeder/internal/store/milvus/milvustest"
 )
 
 func TestLoadThatMakesProgressOutlastsItsAttempts(t *testing.T) {
 	const n = 3*vectorBatch + 1
-	v := newVectorProject(t, stack.Milvus, embeddingsFile+"budget: {load: {attempts: 1, backoff: 10ms}}")
+	v := newVectorProject(t, localstack.Milvus, embeddingsFile+"budget: {load: {attempts: 1, backoff: 10ms}}")
 	x := v.throughMilvusProxy()
 	limited := milvustest.AnswerError{Reply: &milvuspb.MutationResult{Status: &commonpb.Status{Code: 8, Reason: "rate limit exceeded"}}}
 	var writes atomic.Int32

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"feeder/internal/fault"
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
+	"feeder/internal/store/redis/ledger"
 )
 
 func TestFailedCheckHoldsUntilApproved(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 )
 
 // alone runs feeder as a process in the project's folder, on the shared local stack.
@@ -32,7 +32,7 @@ func TestAFileIsEnoughToStart(t *testing.T) {
 	contains(t, p.alone("run", "My-Users"), "published version")
 	contains(t, p.alone("get", "My-Users", "007", "7", "8", "--json"), `"value":{"name":"Ada","age":36}`, `"value":{"name":"Ada","age":null}`, `{"key":"8","found":false`)
 	contains(t, p.alone("status"), "2 rows from My Users.csv", "feeder run plays")
-	contains(t, p.alone("up", "--status", "redis"), stacktest.Address(t, stack.Redis))
+	contains(t, p.alone("up", "--status", "redis"), stacktest.Address(t, localstack.Redis))
 }
 
 func TestMistakesExitWithTwoAndSayWhatToDo(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
 )
 
 // A browser is one tab of headless Chromium. It is driven by the DevTools protocol over a pipe, as the few calls

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 	"feeder/serving/api"
 )
 
@@ -73,8 +73,8 @@ func TestConsoleInABrowser(t *testing.T) {
 	})
 	settings := "user: {features: users}\nitem: {features: movies, category: language}\nscenes: {default: {recall: {popular: 50}, shares: {fi: 10%}}}"
 	s.serving = s.serveWith(settings)
-	s.ui = lines[stack.Status](t, s.alone("up", "--status", "temporal", "--json"))[0].UI
-	s.redis, s.temporal = s.cableTo(stack.Redis), s.cableTo(stack.Temporal)
+	s.ui = lines[localstack.Status](t, s.alone("up", "--status", "temporal", "--json"))[0].UI
+	s.redis, s.temporal = s.cableTo(localstack.Redis), s.cableTo(localstack.Temporal)
 	config := s.configWith(settings)
 	text, err := os.ReadFile(filepath.Join(s.dir, config))
 	must(t, err)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack/stacktest"
 )
 
 func TestADatabasesDateKeyIsFoundAndFilteredByItsDate(t *testing.T) {

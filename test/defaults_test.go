@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/receipt"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
 )
 
 // csvOfRows returns a header and the rows numbered from 1 to n.
@@ -96,7 +96,7 @@ func TestAllowConstantSparesAColumn(t *testing.T) {
 }
 
 func TestMostlyZeroVectorsAreHeldOnAFirstLoad(t *testing.T) {
-	p := newVectorProject(t, stack.Milvus, "source: {file: users.csv}\nkey: id\nvector: {column: taste, metric: ip}\n")
+	p := newVectorProject(t, localstack.Milvus, "source: {file: users.csv}\nkey: id\nvector: {column: taste, metric: ip}\n")
 	p.wantsHeldFor(csvOfRows("id,taste", 120, func(id int) string {
 		if id > 40 {
 			return fmt.Sprint(id, ",", zeroTaste)
@@ -199,7 +199,7 @@ func TestALimitEqualToTheDefaultAppliesExactly(t *testing.T) {
 		equal(t, "dead letters under the default", p.do(0, "run").Counts.DeadLettered, 1)
 	})
 	t.Run("rules", func(t *testing.T) {
-		p := newProjectOf(t, spec.Rules, stack.Redis, "source: {file: users.csv}\nvalidate: {row_count: {max_drop: 20%}}")
+		p := newProjectOf(t, spec.Rules, localstack.Redis, "source: {file: users.csv}\nvalidate: {row_count: {max_drop: 20%}}")
 		rules := func(deleted int) string {
 			return csvOfRows("id,updated_at,action,item,deleted", 10, func(id int) string {
 				if id <= deleted {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/creack/pty"
 
-	"feeder/internal/status"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/ops/status"
 )
 
 // The demo off a terminal is TestMovieLensRecommendationsBeatThePopularityList.

@@ -12,9 +12,9 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"feeder/internal/fault"
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
+	"feeder/internal/store/redis/ledger"
 	"feeder/starters"
 	"feeder/workflows"
 )

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/ledger"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/store/redis/ledger"
 )
 
 func TestAnIdleResidentWorkflowSleepsAndItsLastWorkerIsMissed(t *testing.T) {

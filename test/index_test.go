@@ -10,16 +10,16 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/ops/status"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/status"
 )
 
 // newTagsProject is newProject for the kind tags. Its indices are deleted when the test ends.
 func newTagsProject(t *testing.T, pipeline string) *project {
 	t.Helper()
-	p := newProjectOf(t, spec.Tags, stack.Elasticsearch, pipeline)
+	p := newProjectOf(t, spec.Tags, localstack.Elasticsearch, pipeline)
 	t.Cleanup(func() {
 		for _, index := range p.indices() {
 			p.elastic(http.MethodDelete, "/"+index, "")
@@ -31,7 +31,7 @@ func newTagsProject(t *testing.T, pipeline string) *project {
 // elastic asks the real Elasticsearch directly, as a user's own client would.
 func (p *project) elastic(method, path, body string) gjson.Result {
 	p.t.Helper()
-	request, err := http.NewRequestWithContext(context.WithoutCancel(p.t.Context()), method, "http://"+stacktest.Address(p.t, stack.Elasticsearch)+path, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(context.WithoutCancel(p.t.Context()), method, "http://"+stacktest.Address(p.t, localstack.Elasticsearch)+path, strings.NewReader(body))
 	must(p.t, err)
 	request.Header.Set("Content-Type", "application/json")
 	reply, err := http.DefaultClient.Do(request)

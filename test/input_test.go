@@ -14,9 +14,9 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/featureapi"
-	"feeder/internal/receipt"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 )
 
 func TestMovieLensComesBackAsTheFileHasIt(t *testing.T) {

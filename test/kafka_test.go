@@ -6,9 +6,9 @@ import (
 
 	"feeder/internal/kafka"
 	"feeder/internal/kafka/kafkatest"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
 )
 
 // A topic is a Kafka topic of the test's own.
@@ -21,7 +21,7 @@ type topic struct {
 // newTopic makes a topic, and gives the project a connection to its broker from the next configure on.
 func (p *project) newTopic(partitions int) *topic {
 	p.t.Helper()
-	p.kafka = stacktest.Address(p.t, stack.Kafka)
+	p.kafka = stacktest.Address(p.t, localstack.Kafka)
 	top := &topic{t: p.t, client: kafka.New(kafka.Options{Brokers: []string{p.kafka}}), broker: p.kafka, name: stacktest.Site(p.t)}
 	p.t.Cleanup(func() { must(p.t, top.client.Close()) })
 	must(p.t, top.client.CreateTopic(p.t.Context(), top.name, partitions))

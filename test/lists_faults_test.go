@@ -11,11 +11,11 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/lists"
-	"feeder/internal/receipt"
+	"feeder/internal/kind/lists"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
+	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/stores"
-	"feeder/internal/testwait"
 )
 
 // open connects to the project's stores as serving does, and returns them with the pipeline's target.

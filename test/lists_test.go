@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"feeder/internal/featureapi"
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
+	"feeder/internal/localstack"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
+	"feeder/internal/store/redis/ledger"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 
 func newListsProject(t *testing.T, pipeline string) *project {
 	t.Helper()
-	return newProjectOf(t, spec.Lists, stack.Redis, pipeline)
+	return newProjectOf(t, spec.Lists, localstack.Redis, pipeline)
 }
 
 // plays returns a CSV of the lists g1, g2 and so on, each of n films whose score is their number plus the edition.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack/stacktest"
 	"feeder/test/program"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"feeder/internal/receipt"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/run/receipt"
 )
 
 // withS3 adds the connection.

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/localstack"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
 )
 
 // forEachPartitionedKind gives each test a project that reads lake/dt=*, and its rows for an edition.
@@ -29,7 +29,7 @@ func forEachPartitionedKind(t *testing.T, test func(t *testing.T, p *project, ro
 			if kind == spec.Tags {
 				test(t, newTagsProject(t, lake+settings), rows)
 			} else {
-				test(t, newProjectOf(t, kind, stack.Redis, lake+settings), rows)
+				test(t, newProjectOf(t, kind, localstack.Redis, lake+settings), rows)
 			}
 		})
 	}
@@ -69,7 +69,7 @@ func TestRunTakesTheNamedPartitionOrFails(t *testing.T) {
 }
 
 func TestVectorsAreTakenFromTheNamedPartition(t *testing.T) {
-	p := newProjectOf(t, spec.Vectors, stack.Milvus, "source: {file: lake/dt=*}\nkey: id\nvector: {column: embedding}")
+	p := newProjectOf(t, spec.Vectors, localstack.Milvus, "source: {file: lake/dt=*}\nkey: id\nvector: {column: embedding}")
 	p.land("2026-03-01", "id,embedding\n1,1|0\n2,0|1\n")
 	p.land("2026-03-02", "id,embedding\n1,0|1\n2,1|0\n")
 	equal(t, "input", p.do(0, "run", "--dry-run", "--partition", "2026-03-01").Input, "lake/dt=2026-03-01")
@@ -89,7 +89,7 @@ func TestNoKindTakesInputThatIsDatedWeeksAhead(t *testing.T) {
 }
 
 func TestRulesDoNotGoBackWhenTheNewestPartitionIsBeingRewritten(t *testing.T) {
-	p := newProjectOf(t, spec.Rules, stack.Redis, "source: {file: lake/dt=*}")
+	p := newProjectOf(t, spec.Rules, localstack.Redis, "source: {file: lake/dt=*}")
 	p.land("2026-03-01", "id,action,item,updated_at\nr1,block,1,"+hour(1))
 	p.land("2026-03-02", "id,action,item,updated_at\nr1,block,2,"+hour(2))
 	p.do(0, "run")

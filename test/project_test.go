@@ -17,12 +17,12 @@ import (
 	"go.temporal.io/sdk/log"
 
 	"feeder/internal/cli"
-	"feeder/internal/receipt"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/ops/status"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/status"
-	"feeder/internal/testwait"
 	"feeder/serving"
 	"feeder/test/program"
 )
@@ -48,17 +48,17 @@ const fromFile, fromLake = "source: {file: users.csv}\nkey: id\n", "source: {fil
 
 func newProject(t *testing.T, pipeline string) *project {
 	t.Helper()
-	return newProjectOf(t, spec.Features, stack.Redis, pipeline)
+	return newProjectOf(t, spec.Features, localstack.Redis, pipeline)
 }
 
-func newProjectOf(t *testing.T, kind spec.Kind, target stack.Service, pipeline string) *project {
+func newProjectOf(t *testing.T, kind spec.Kind, target localstack.Service, pipeline string) *project {
 	t.Helper()
 	t.Parallel()
 	return anotherProject(t, kind, target, pipeline)
 }
 
 // anotherProject gives a test that already has a project a further one, on another site.
-func anotherProject(t *testing.T, kind spec.Kind, target stack.Service, pipeline string) *project {
+func anotherProject(t *testing.T, kind spec.Kind, target localstack.Service, pipeline string) *project {
 	t.Helper()
 	p := &project{t: t, kind: kind, name: "users", dir: t.TempDir(), site: stacktest.Site(t), target: stacktest.Address(t, target)}
 	p.configure(pipeline)
@@ -90,7 +90,7 @@ pipelines:
     kind: %s
     target: {connection: online%s}
     %s
-%s`, p.site, stacktest.Address(p.t, stack.Temporal), stacktest.Address(p.t, stack.Redis), online, p.kind, catalog, strings.ReplaceAll(pipeline, "\n", "\n    "), p.others))
+%s`, p.site, stacktest.Address(p.t, localstack.Temporal), stacktest.Address(p.t, localstack.Redis), online, p.kind, catalog, strings.ReplaceAll(pipeline, "\n", "\n    "), p.others))
 }
 
 func (p *project) write(name, content string) {
@@ -232,7 +232,7 @@ func (p *project) states() string {
 }
 
 func (p *project) redis() *redis.Client {
-	c := redis.NewClient(&redis.Options{Addr: stacktest.Address(p.t, stack.Redis)})
+	c := redis.NewClient(&redis.Options{Addr: stacktest.Address(p.t, localstack.Redis)})
 	p.t.Cleanup(func() { _ = c.Close() })
 	return c
 }
@@ -247,7 +247,7 @@ func (p *project) keys(part string) []string {
 
 func (p *project) temporal() client.Client {
 	p.t.Helper()
-	c, err := client.Dial(client.Options{HostPort: stacktest.Address(p.t, stack.Temporal), Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	c, err := client.Dial(client.Options{HostPort: stacktest.Address(p.t, localstack.Temporal), Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
 	must(p.t, err)
 	p.t.Cleanup(c.Close)
 	return c

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 )
 
 // twin returns another project with the same site and servers.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 )
 
 func TestEveryReadGivesOneSumThroughASwitchAndARollback(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"feeder/internal/kafka"
 	"feeder/internal/kafka/kafkatest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 )
 
 func TestMendingARowOrAddingAColumnRenumbersNoOther(t *testing.T) {

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"feeder/internal/kafka"
-	"feeder/internal/receipt"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/testwait"
 	"feeder/workflows"
 )
 
@@ -103,7 +103,7 @@ func TestEventsAreReadAgainForANewColumnAndAfterRedisIsWiped(t *testing.T) {
 
 func TestTwoSitesOnOneTopicEachGetEverythingAndNeitherHidesAGap(t *testing.T) {
 	strict, top := newEventProject(t, 3, "sum: clicks")
-	lenient := anotherProject(t, spec.Features, stack.Redis, fromLake)
+	lenient := anotherProject(t, spec.Features, localstack.Redis, fromLake)
 	lenient.kafka = strict.kafka
 	lenient.configure(withEvents(top, "sum: clicks, on_gap: skip"))
 	sites := []*project{strict, lenient}

@@ -11,7 +11,7 @@ import (
 	"github.com/hamba/avro/v2"
 
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 	"feeder/starters"
 )
 

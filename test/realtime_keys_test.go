@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack/stacktest"
 )
 
 func TestEventsMeetADatabasesDateKeyInEitherSpelling(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"feeder/internal/kafka"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
 )
 
 type filmRating struct {

@@ -11,11 +11,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
-	"feeder/internal/status"
-	"feeder/internal/stream"
-	"feeder/internal/testwait"
+	"feeder/internal/kafka/consumer"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/ops/status"
+	"feeder/internal/run/receipt"
+	"feeder/internal/store/redis/ledger"
 )
 
 // march returns a time in March 2026, written as "02 15:04".
@@ -63,7 +63,7 @@ func (p *project) caughtUp() *status.Stream {
 	var s *status.Stream
 	testwait.Until(p.t, "no event is waiting", func() bool {
 		s = p.status().Stream
-		return s != nil && len(s.Partitions) > 0 && !slices.ContainsFunc(s.Partitions, func(at stream.Position) bool { return at.Offset < at.End })
+		return s != nil && len(s.Partitions) > 0 && !slices.ContainsFunc(s.Partitions, func(at consumer.Position) bool { return at.Offset < at.End })
 	})
 	n := s.Totals
 	equal(p.t, "events accounted for", n.Written+n.Unchanged+n.Superseded+n.Filtered+n.DeadLettered, n.Read)

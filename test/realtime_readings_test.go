@@ -5,8 +5,8 @@ import (
 	"syscall"
 	"testing"
 
-	"feeder/internal/receipt"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 )
 
 func TestEachVersionIsServedTheSumsOfItsOwnKey(t *testing.T) {

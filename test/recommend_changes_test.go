@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/stack"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/testwait"
 	"feeder/serving/api"
 )
 
@@ -43,7 +43,7 @@ func lostExactly(t *testing.T, before, after map[string][]string, ids ...string)
 
 func deletedItemsAreDropped(s *shop, _ *counter) {
 	t := s.t
-	index, settings := s.cableTo(stack.Elasticsearch), shopScenes+"state: deletions"
+	index, settings := s.cableTo(localstack.Elasticsearch), shopScenes+"state: deletions"
 	c := s.serveReady(settings)
 	before := offers(c, api.Steps()...)
 	gone := []string{"200", "321", "back\\slash"}
@@ -166,7 +166,7 @@ func pagesRepeatNothing(s *shop, c *counter) {
 func TestRulesSurviveARestartWithRedisDown(t *testing.T) {
 	s := newShop(t, "movies", "popular", "editorial")
 	const settings = shopItems + "state: kept"
-	redis := s.cableTo(stack.Redis)
+	redis := s.cableTo(localstack.Redis)
 	refuses := func(c *counter) {
 		t.Helper()
 		contains(t, c.expect(http.StatusServiceUnavailable, http.MethodGet, "/readyz", ""), "never had the rules")

@@ -14,8 +14,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"feeder/internal/stack"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/testwait"
 	"feeder/serving"
 	"feeder/serving/api"
 	"feeder/serving/pumpkin"
@@ -247,7 +247,7 @@ func newTurnstile(t *testing.T, upstream string) *turnstile {
 func (x *turnstile) inject(check func(*http.Request) (pass bool)) { x.check.Store(&check) }
 
 // cableTo puts a cable between a store and the servers that start from now on.
-func (s *shop) cableTo(service stack.Service) *cable {
+func (s *shop) cableTo(service localstack.Service) *cable {
 	s.t.Helper()
 	c := newCable(s.t, s.addresses[service])
 	s.addresses[service] = c.address

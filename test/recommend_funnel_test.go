@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 	"feeder/serving/api"
 )
 

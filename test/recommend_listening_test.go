@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"sync"
 
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 )
 
 // listening runs a server's command in this process, until stop or the end of the test.

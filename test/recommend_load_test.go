@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/testwait"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/testwait"
 	"feeder/serving/api"
 )
 
@@ -33,7 +33,7 @@ type meter struct {
 // metered starts a server that reads Redis through a meter.
 func (s *shop) metered(settings string) (*counter, *meter) {
 	s.t.Helper()
-	via, m := anotherProject(s.t, spec.Features, stack.Redis, ""), &meter{}
+	via, m := anotherProject(s.t, spec.Features, localstack.Redis, ""), &meter{}
 	via.throughProxy().inject(func(command []string) ([]string, bool) {
 		if command[0] == "hmget" {
 			m.read(command[1], len(command)-3)
@@ -41,7 +41,7 @@ func (s *shop) metered(settings string) (*counter, *meter) {
 		return command, false
 	})
 	s = s.in(s.t)
-	s.addresses[stack.Redis] = via.target
+	s.addresses[localstack.Redis] = via.target
 	return s.serveReady(settings), m
 }
 

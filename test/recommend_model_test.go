@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 	"feeder/serving/api"
 )
 

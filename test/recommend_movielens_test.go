@@ -6,11 +6,11 @@ import (
 	"strconv"
 	"testing"
 
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack/stacktest"
 )
 
 // The demo publishes through all five kinds, asks for every user's page over HTTP, and fails on any answer
-// that is not on step normal. The tests of internal/demo/movielens hold its split and its counting.
+// that is not on step normal. The tests of internal/cli/demo/movielens hold its split and its counting.
 func TestMovieLensRecommendationsBeatThePopularityList(t *testing.T) {
 	data := stacktest.Shared(t, "movielens")
 	output := newProject(t, fromFile).alone("demo", "--movielens", data)

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 	"feeder/serving/api"
 	"feeder/serving/hop"
 )

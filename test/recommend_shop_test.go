@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/run/receipt"
 )
 
 // A ware is an item of the shop. Only its features have Language, so no source can take a filter on it.
@@ -116,16 +116,16 @@ type shop struct {
 	*project
 	pipelines map[string]string
 	// addresses are those that the next config gets.
-	addresses map[stack.Service]string
+	addresses map[localstack.Service]string
 	changes   *topic
 }
 
 func newShop(t *testing.T, pipelines ...string) *shop {
 	t.Helper()
 	t.Parallel()
-	s := &shop{project: &project{t: t, dir: t.TempDir(), site: stacktest.Site(t)}, pipelines: map[string]string{}, addresses: map[stack.Service]string{}}
-	needs := map[string]stack.Service{"tags": stack.Elasticsearch, "vectors": stack.Milvus}
-	s.connect(stack.Temporal, stack.Redis)
+	s := &shop{project: &project{t: t, dir: t.TempDir(), site: stacktest.Site(t)}, pipelines: map[string]string{}, addresses: map[localstack.Service]string{}}
+	needs := map[string]localstack.Service{"tags": localstack.Elasticsearch, "vectors": localstack.Milvus}
+	s.connect(localstack.Temporal, localstack.Redis)
 	for _, name := range pipelines {
 		if s.pipelines[name] = shopPipelines()[name]; needs[name] != "" {
 			s.connect(needs[name])
@@ -144,7 +144,7 @@ func newShop(t *testing.T, pipelines ...string) *shop {
 	return s
 }
 
-func (s *shop) connect(services ...stack.Service) {
+func (s *shop) connect(services ...localstack.Service) {
 	s.t.Helper()
 	for _, service := range services {
 		s.addresses[service] = stacktest.Address(s.t, service)
@@ -155,7 +155,7 @@ func (s *shop) connect(services ...stack.Service) {
 func (s *shop) takeChanges() {
 	s.t.Helper()
 	s.changes = s.newTopic(1)
-	s.connect(stack.Kafka)
+	s.connect(localstack.Kafka)
 	s.pipelines["editorial"] += ", changes: {kafka: " + s.changes.name + "}"
 	s.write("feeder.yaml", s.config(""))
 }
@@ -164,7 +164,7 @@ func (s *shop) config(serving string) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "site: %s\nconnections:\n", s.site)
 	for service, address := range s.addresses {
-		if service == stack.Elasticsearch {
+		if service == localstack.Elasticsearch {
 			address = "http://" + address
 		}
 		fmt.Fprintf(&text, "  %s: %q\n", service, address)
@@ -228,7 +228,7 @@ func (s *shop) run(pipelines ...string) map[string]string {
 func (s *shop) in(t *testing.T) *shop {
 	t.Helper()
 	p, other := *s.project, *s
-	p.t, other.project, other.addresses = t, &p, map[stack.Service]string{}
+	p.t, other.project, other.addresses = t, &p, map[localstack.Service]string{}
 	other.connect(sortedKeys(s.addresses)...)
 	return &other
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/milvus/milvustest"
-	"feeder/internal/stack"
+	"feeder/internal/localstack"
+	"feeder/internal/store/milvus/milvustest"
 	"feeder/serving/api"
 	"feeder/serving/data"
 )
@@ -36,8 +36,8 @@ func TestAShortPageIsNormalOnlyIfTheSourcesHaveNoMore(t *testing.T) {
 	s.write("vectors.csv", vectors.String())
 	s.run("users", "movies", "tags", "vectors", "popular", "shelves")
 
-	proxy := milvustest.Proxy(t, s.addresses[stack.Milvus])
-	s.addresses[stack.Milvus] = proxy.Address()
+	proxy := milvustest.Proxy(t, s.addresses[localstack.Milvus])
+	s.addresses[localstack.Milvus] = proxy.Address()
 	const settings = `user: {features: users, tags: likes}
 item: {features: movies, index: off}
 scenes: {vectors: {recall: {vectors: 100}}, tags: {recall: {tags: {order_by: plays}}}, popular: {recall: popular}, shelves: {recall: shelves}}`

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
+	"feeder/internal/store/redis/ledger"
 	"feeder/serving/api"
 )
 

@@ -7,22 +7,22 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"feeder/internal/redisrights"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/store/redis/redisrights"
 )
 
 func TestARedisUserWithoutINFOPublishesAndCheckSaysWhatItLacks(t *testing.T) {
 	p := newProject(t, fromFile)
 	user := fmt.Sprintf("user app on >pw ~feeder:%s:* +%s", p.site, strings.Join(redisrights.Commands(), " +"))
-	address := stacktest.Redis(t, stacktest.Private(t), stack.Redis, stacktest.RedisVersion, user)
+	address := stacktest.Redis(t, stacktest.Private(t), localstack.Redis, stacktest.RedisVersion, user)
 	p.write("feeder.yaml", fmt.Sprintf(`site: %s
 connections:
   temporal: %s
   redis: redis://app:pw@%s
 pipelines:
   users: {kind: features, source: {file: users.csv}, key: id}
-`, p.site, stacktest.Address(t, stack.Temporal), address))
+`, p.site, stacktest.Address(t, localstack.Temporal), address))
 	p.publish("id,age\n1,30\n")
 	equal(t, "user 1", string(p.get("1").Value), `{"age":30}`)
 

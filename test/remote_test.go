@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/run/receipt"
 )
 
 const publishToken = "0123456789abcdef-right"
@@ -35,12 +35,12 @@ pipelines:
     kind: %s
     target: {connection: online}
     %s
-`, p.site, stacktest.Address(p.t, stack.Temporal), stacktest.Address(p.t, stack.Redis), url, token, p.kind, strings.ReplaceAll(p.pipeline, "\n", "\n    ")))
+`, p.site, stacktest.Address(p.t, localstack.Temporal), stacktest.Address(p.t, localstack.Redis), url, token, p.kind, strings.ReplaceAll(p.pipeline, "\n", "\n    ")))
 }
 
 func TestWorkerPublishesThroughAFeatureServer(t *testing.T) {
 	p := newProject(t, fromFile)
-	ownRedis := stacktest.Up(t, stacktest.Private(t), stack.Redis)[0].Address
+	ownRedis := stacktest.Up(t, stacktest.Private(t), localstack.Redis)[0].Address
 	server, url := p.featureServer(ownRedis, "serving: {publish_token: "+publishToken+"}")
 	p.publishThrough(url, publishToken)
 	p.worker()

@@ -9,15 +9,15 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/ledger"
-	"feeder/internal/stack"
-	"feeder/internal/status"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/ops/status"
+	"feeder/internal/store/redis/ledger"
 )
 
 func TestTakedownsWaitForNeitherThePullNorTemporal(t *testing.T) {
 	p := newRulesProject(t, 1, "")
-	temporal := p.throughCable("temporal: ", stack.Temporal)
+	temporal := p.throughCable("temporal: ", localstack.Temporal)
 	hang, wait := newDam(t)
 	p.cms.answers(func(w http.ResponseWriter, _ *http.Request) {
 		wait()
@@ -57,7 +57,7 @@ func TestRulesSurviveAWorkerKilledBetweenWriteAndCommit(t *testing.T) {
 	p := newRulesProject(t, 1, "")
 	x := p.throughProxy()
 	// Without Temporal the bridge writes by itself, so the reply that is lost is all that it could go by.
-	temporal := p.throughCable("temporal: ", stack.Temporal)
+	temporal := p.throughCable("temporal: ", localstack.Temporal)
 	temporal.setCut(true)
 	var written atomic.Bool
 	_, wait := newDam(t)
@@ -181,7 +181,7 @@ func TestALateTakedownAlertsUntilItIsApplied(t *testing.T) {
 	t.Log("a worker starts, and cannot reach the target")
 	p.target = direct
 	p.configure(p.pipeline)
-	target := p.throughCable("online: redis://", stack.Redis)
+	target := p.throughCable("online: redis://", localstack.Redis)
 	target.setCut(true)
 	p.process("worker")
 	awaitAlert("unread")

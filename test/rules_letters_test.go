@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 )
 
 func TestAChangeThatWasSetAsideAlertsUntilItIsDealtWith(t *testing.T) {

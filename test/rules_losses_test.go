@@ -11,8 +11,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/kafka/kafkatest"
-	"feeder/internal/ledger"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/store/redis/ledger"
 )
 
 // dumpRules returns a function that puts the pipeline's rules back as they are now, as a restore from a dump does.

@@ -16,13 +16,13 @@ import (
 
 	"go.temporal.io/sdk/client"
 
-	"feeder/internal/redisargs"
-	"feeder/internal/rule"
-	"feeder/internal/rules"
+	"feeder/internal/kind/rule"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/store/redis/redisargs"
+	"feeder/internal/store/redis/rulestore"
 	"feeder/workflows"
 )
 
@@ -68,13 +68,13 @@ type rulesProject struct {
 	*project
 	cms    *cms
 	topic  *topic
-	reader *rules.Watcher
+	reader *rulestore.Watcher
 	client client.Client
 }
 
 func newRulesProject(t *testing.T, partitions int, settings string) *rulesProject {
 	t.Helper()
-	p := newProjectOf(t, spec.Rules, stack.Redis, "")
+	p := newProjectOf(t, spec.Rules, localstack.Redis, "")
 	return attachRules(p, newCMS(t), p.newTopic(partitions), settings)
 }
 
@@ -86,7 +86,7 @@ func attachRules(base *project, c *cms, changes *topic, settings string) *rulesP
 	opened, target := p.open()
 	store, err := opened.Rules(p.t.Context(), target)
 	must(p.t, err)
-	p.reader = rules.Watch(p.t.Context(), store, 0)
+	p.reader = rulestore.Watch(p.t.Context(), store, 0)
 	return p
 }
 
@@ -228,7 +228,7 @@ func (p *rulesProject) damRule(x *proxy, text string) *dam {
 }
 
 // throughCable puts a cable in place of an address after the given key of the config, until the next configure.
-func (p *rulesProject) throughCable(key string, service stack.Service) *cable {
+func (p *rulesProject) throughCable(key string, service localstack.Service) *cable {
 	p.t.Helper()
 	upstream := stacktest.Address(p.t, service)
 	c := newCable(p.t, upstream)

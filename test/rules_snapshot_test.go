@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"testing"
 
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/testwait"
+	"feeder/internal/store/redis/ledger"
 )
 
 func blockList(n int) (list []string) {
@@ -55,7 +55,7 @@ func TestAnEmptyOrShrunkenSnapshotIsHeld(t *testing.T) {
 }
 
 func TestASnapshotWithoutATimeMustLackARuleTwice(t *testing.T) {
-	p := newProjectOf(t, spec.Rules, stack.Redis, "source: {file: rules.csv}\nreconcile: {spacing: 0s}\nvalidate: {invalid_rows: 50%}")
+	p := newProjectOf(t, spec.Rules, localstack.Redis, "source: {file: rules.csv}\nreconcile: {spacing: 0s}\nvalidate: {invalid_rows: 50%}")
 	const listed = "id,updated_at,action,item\nkept,2026-03-01 10:00:00,block,1\n"
 	p.write("rules.csv", listed+"forgotten,2026-03-01 10:00:00,block,2\nodd,2026-03-01 10:00:00,banish,3\n")
 	equal(t, "counts", p.do(0, "run").Counts, receipt.Counts{Read: 3, Written: 2, DeadLettered: 1})

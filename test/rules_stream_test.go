@@ -10,12 +10,12 @@ import (
 	"go.temporal.io/api/enums/v1"
 
 	"feeder/internal/kafka"
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
-	"feeder/internal/rule"
+	"feeder/internal/kind/rule"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/testwait"
+	"feeder/internal/store/redis/ledger"
 	"feeder/workflows"
 )
 
@@ -102,7 +102,7 @@ func TestTwoSitesEachDecodeAllOfOneTopic(t *testing.T) {
 		return fmt.Sprintf(`{"op":%q,"before":%s,"after":%s,"source":{"ts_ms":%d}}`, op, before, after, time.Now().UnixMilli())
 	}
 	east := newRulesProject(t, 2, fmt.Sprintf(mapping, ""))
-	west := attachRules(anotherProject(t, spec.Rules, stack.Redis, ""), east.cms, east.topic, fmt.Sprintf(mapping, ", WITHDRAWN: block"))
+	west := attachRules(anotherProject(t, spec.Rules, localstack.Redis, ""), east.cms, east.topic, fmt.Sprintf(mapping, ", WITHDRAWN: block"))
 	east.cms.lists(2, row(1, "OFFLINE", 1), row(2, "OFFLINE", 1), row(3, "DRAFT", 1))
 	east.topic.send(row(4, "OFFLINE", 3), row(5, "WITHDRAWN", 3))
 	east.topic.produce(kafka.Record{Partition: new(int32(1)), Value: []byte(change("c", "null", row(6, "OFFLINE", 3)))})

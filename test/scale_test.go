@@ -13,10 +13,10 @@ import (
 	"go.temporal.io/api/history/v1"
 
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/testwait"
 )
 
 var partRows = flag.Int("part-rows", 12, "rows in each of the 10,000 parts; from 1000 on, a load has the most tasks that it can")
@@ -88,12 +88,12 @@ func TestTenThousandPartsStayWithinTemporalsLimits(t *testing.T) {
 
 func TestThrottleHoldsForEveryKindThatLoads(t *testing.T) {
 	for kind, c := range map[spec.Kind]struct {
-		target   stack.Service
+		target   localstack.Service
 		settings string
 	}{
-		spec.Tags:    {stack.Elasticsearch, "key: id\ntags: edition"},
-		spec.Lists:   {stack.Redis, "group_by: id\nitem: edition\nscore: age"},
-		spec.Vectors: {stack.Milvus, "key: id\nvector: embedding"},
+		spec.Tags:    {localstack.Elasticsearch, "key: id\ntags: edition"},
+		spec.Lists:   {localstack.Redis, "group_by: id\nitem: edition\nscore: age"},
+		spec.Vectors: {localstack.Milvus, "key: id\nvector: embedding"},
 	} {
 		t.Run(string(kind), func(t *testing.T) {
 			const rows = 3000

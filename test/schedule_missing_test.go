@@ -8,9 +8,9 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"feeder/internal/notify"
+	"feeder/internal/localstack"
+	"feeder/internal/ops/notify"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
 	"feeder/starters"
 	"feeder/workflows"
 )
@@ -33,7 +33,7 @@ func TestAScheduleThatTemporalLacksAlerts(t *testing.T) {
 }
 
 func TestWhatTheConfigDoesNotNameIsMissedOnlyOnceItWasApplied(t *testing.T) {
-	p := newProjectOf(t, spec.Tags, stack.Elasticsearch, fromFile+"tags: edition")
+	p := newProjectOf(t, spec.Tags, localstack.Elasticsearch, fromFile+"tags: edition")
 	p.others = "  editorial: {kind: rules, source: {file: rules.csv}}\n"
 	p.configure(p.pipeline)
 	p.feeder(0, "status", "--check")

@@ -9,10 +9,10 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/testwait"
 	"feeder/starters"
 )
 
@@ -62,7 +62,7 @@ func TestApplyShowsItsDiffKeepsAPauseAndTouchesNothingElse(t *testing.T) {
 	p.others = "  editorial: {kind: rules, source: {file: rules.csv}}\n"
 	p.configure(p.pipeline)
 	// One site's name is the start of the other's.
-	other := anotherProject(t, spec.Features, stack.Redis, p.pipeline)
+	other := anotherProject(t, spec.Features, localstack.Redis, p.pipeline)
 	other.site, other.others = p.site+"-b", p.others
 	other.configure(p.pipeline)
 	other.apply()

@@ -11,9 +11,9 @@ import (
 	"feeder/activities"
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
-	"feeder/internal/tags"
-	"feeder/internal/testwait"
+	"feeder/internal/kind/tags"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 	"feeder/workers"
 	"feeder/workflows"
 )

@@ -5,11 +5,11 @@ import (
 	"testing"
 
 	"feeder/internal/fault"
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
+	"feeder/internal/store/redis/ledger"
 )
 
 func TestSQLRowsWithEqualTimestampsAllArrive(t *testing.T) {
@@ -76,7 +76,7 @@ func (s *sqlProject) workerIn(zone string) {
 }
 
 func TestSQLTimesMeanTheSameInAnyWorkersZone(t *testing.T) {
-	sqlEach(t, func(t *testing.T, service stack.Service) {
+	sqlEach(t, func(t *testing.T, service localstack.Service) {
 		t.Helper()
 		s := newSQLProject(t, service, "source: {database: 'URL', table: movies, zone: America/Chicago}\nfields: [at, seen]\n"+sqlTightly)
 		s.exec("DROP TABLE movies")
@@ -99,7 +99,7 @@ func TestSQLTimesMeanTheSameInAnyWorkersZone(t *testing.T) {
 }
 
 func TestSQLNullCursorsFollowTheirRule(t *testing.T) {
-	sqlEach(t, func(t *testing.T, service stack.Service) {
+	sqlEach(t, func(t *testing.T, service localstack.Service) {
 		t.Helper()
 		const rule = sqlPaged + sqlColumns + sqlInPairs + "cursor:\n  column: at\n  overlap: 0\n  nulls: "
 		s := newSQLProject(t, service, rule+"fail")
@@ -126,7 +126,7 @@ func TestSQLNullCursorsFollowTheirRule(t *testing.T) {
 }
 
 func TestSQLRowsThatChangeDuringAScanArriveByTheNextRun(t *testing.T) {
-	sqlEach(t, func(t *testing.T, service stack.Service) {
+	sqlEach(t, func(t *testing.T, service localstack.Service) {
 		t.Helper()
 		s := newSQLProject(t, service, sqlPaged+sqlTightly+"chunk_rows: 2")
 		d := s.gate().damWrites(0)
@@ -146,7 +146,7 @@ func TestSQLRowsThatChangeDuringAScanArriveByTheNextRun(t *testing.T) {
 }
 
 func TestSQLManyTiedRowsKeepStateAndPayloadsSmall(t *testing.T) {
-	sqlEach(t, func(t *testing.T, service stack.Service) {
+	sqlEach(t, func(t *testing.T, service localstack.Service) {
 		t.Helper()
 		const rows, small = 20_000, 4096
 		s := newSQLProject(t, service, sqlSource+sqlTightly+"chunk_rows: 5000")

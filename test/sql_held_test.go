@@ -3,9 +3,9 @@ package test
 import (
 	"testing"
 
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/run/receipt"
+	"feeder/internal/store/redis/ledger"
 )
 
 func TestSQLRepairClearsTheDeadLetterOfARowThatIsGone(t *testing.T) {

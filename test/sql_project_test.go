@@ -17,16 +17,16 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/history/v1"
 
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/status"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/ops/status"
+	"feeder/internal/run/receipt"
 )
 
 // A sqlProject's pipeline reads a database of its own, which starts with an empty table of movies.
 type sqlProject struct {
 	*project
-	service stack.Service
+	service localstack.Service
 	url     string
 	db      *sql.DB
 }
@@ -43,12 +43,12 @@ const (
 	sqlDay     = "2025-03-01"
 )
 
-func newSQLProject(t *testing.T, service stack.Service, pipeline string) *sqlProject {
+func newSQLProject(t *testing.T, service localstack.Service, pipeline string) *sqlProject {
 	t.Helper()
 	return sqlAttach(newTagsProject(t, ""), service, pipeline)
 }
 
-func sqlAttach(p *project, service stack.Service, pipeline string) *sqlProject {
+func sqlAttach(p *project, service localstack.Service, pipeline string) *sqlProject {
 	p.t.Helper()
 	s := &sqlProject{project: p, service: service}
 	s.url, s.db = stacktest.Database(p.t, service)
@@ -61,7 +61,7 @@ func sqlAttach(p *project, service stack.Service, pipeline string) *sqlProject {
 // sqlOnBoth runs a test on each database, with a worker.
 func sqlOnBoth(t *testing.T, pipeline string, test func(*testing.T, *sqlProject)) {
 	t.Helper()
-	sqlEach(t, func(t *testing.T, service stack.Service) {
+	sqlEach(t, func(t *testing.T, service localstack.Service) {
 		t.Helper()
 		s := newSQLProject(t, service, pipeline)
 		s.worker()
@@ -69,10 +69,10 @@ func sqlOnBoth(t *testing.T, pipeline string, test func(*testing.T, *sqlProject)
 	})
 }
 
-func sqlEach(t *testing.T, test func(*testing.T, stack.Service)) {
+func sqlEach(t *testing.T, test func(*testing.T, localstack.Service)) {
 	t.Helper()
 	t.Parallel()
-	for _, service := range []stack.Service{stacktest.Postgres, stacktest.MySQL} {
+	for _, service := range []localstack.Service{stacktest.Postgres, stacktest.MySQL} {
 		t.Run(string(service), func(t *testing.T) { test(t, service) })
 	}
 }

@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 )
 
 // A sqlHistory changes a table at random.
@@ -76,7 +76,7 @@ func (h *sqlHistory) crash(g *sqlGate, kind int) {
 
 func TestSQLRandomChangesAndCrashesEndWithTargetEqualToSource(t *testing.T) {
 	t.Parallel()
-	for seed, service := range []stack.Service{stacktest.Postgres, stacktest.MySQL, stacktest.Postgres} {
+	for seed, service := range []localstack.Service{stacktest.Postgres, stacktest.MySQL, stacktest.Postgres} {
 		t.Run(fmt.Sprint(service, seed), func(t *testing.T) {
 			s := newSQLProject(t, service, "source: {database: 'URL', table: movies, page_size: 3}\n"+sqlByTime+
 				"chunk_rows: 5\nvalidate: {row_count: {max_drop: 100%}}\nbudget: {write: {attempts: 2, backoff: 10ms, stall: 3s}, confirm: {stall: 3s}}")

@@ -5,9 +5,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"feeder/internal/receipt"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 )
 
 // strand interrupts a command whose first write is under way, and returns a function that lets that write land.

@@ -8,11 +8,11 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"feeder/internal/receipt"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
 )
 
 const sqlEditions = "source: {database: 'URL', query: 'SELECT id, genres AS edition FROM movies ORDER BY id'}\nkey: id\n"
@@ -88,7 +88,7 @@ func TestSQLListsArePublished(t *testing.T) {
 func TestSQLVectorsArePublishedWithTheirRecallAndEmergencySample(t *testing.T) {
 	const items = 300
 	pipeline := strings.Replace(embeddingsFile, "{file: users.csv}", "{database: 'URL', query: 'SELECT id, embedding FROM items ORDER BY n'}", 1)
-	s := sqlAttach(newProjectOf(t, spec.Vectors, stack.Milvus, ""), stacktest.Postgres, pipeline+"validate: {duplicate_keys: 5%}")
+	s := sqlAttach(newProjectOf(t, spec.Vectors, localstack.Milvus, ""), stacktest.Postgres, pipeline+"validate: {duplicate_keys: 5%}")
 	v := s.withVectors()
 	s.worker()
 	s.exec("CREATE TABLE items (n serial, id int, embedding real[])")

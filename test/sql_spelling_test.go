@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack/stacktest"
 )
 
 func TestSQLIndexWithTheServersSpellingsIsRebuiltOnce(t *testing.T) {

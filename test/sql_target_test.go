@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
+	"feeder/internal/store/redis/ledger"
 )
 
 // threeChunks gives a live index, and six newer rows.
@@ -24,7 +24,7 @@ func (s *sqlProject) threeChunks() {
 }
 
 func TestSQLTargetThatFailsMidScanKeepsCursorAndPlace(t *testing.T) {
-	sqlEach(t, func(t *testing.T, service stack.Service) {
+	sqlEach(t, func(t *testing.T, service localstack.Service) {
 		t.Helper()
 		s := newSQLProject(t, service, sqlPaged+sqlTightly+sqlInPairs)
 		g := s.gate()
@@ -49,7 +49,7 @@ func TestSQLTargetThatFailsMidScanKeepsCursorAndPlace(t *testing.T) {
 }
 
 func TestSQLWorkerKilledBetweenWriteAndAdvanceLosesNothing(t *testing.T) {
-	sqlEach(t, func(t *testing.T, service stack.Service) {
+	sqlEach(t, func(t *testing.T, service localstack.Service) {
 		t.Helper()
 		s := newSQLProject(t, service, sqlPaged+sqlTightly+sqlInPairs)
 		g := s.gate()

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/run/receipt"
 )
 
 const sqlMovieLens = `source:
@@ -78,7 +78,7 @@ func TestSQLMovieLensIsSearchableAndDeletedChildRowsArrive(t *testing.T) {
 }
 
 func TestSQLFeaturesArePublishedAndReconciled(t *testing.T) {
-	sqlEach(t, func(t *testing.T, service stack.Service) {
+	sqlEach(t, func(t *testing.T, service localstack.Service) {
 		t.Helper()
 		s := sqlAttach(newProject(t, ""), service, "source: {database: 'URL', query: 'SELECT id, genres AS edition FROM movies', page_size: 2}\nkey: id")
 		s.worker()
@@ -106,7 +106,7 @@ func TestSQLFeaturesArePublishedAndReconciled(t *testing.T) {
 }
 
 func TestSQLPasswordIsInNoOutputAndNoHistory(t *testing.T) {
-	sqlEach(t, func(t *testing.T, service stack.Service) {
+	sqlEach(t, func(t *testing.T, service localstack.Service) {
 		t.Helper()
 		s := newSQLProject(t, service, sqlSource+sqlByTime)
 		address, err := url.Parse(s.url)

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"feeder/internal/localstack"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
 )
 
 func TestShrunkenSnapshotAfterAWipeIsHeld(t *testing.T) {
-	p := newProjectOf(t, spec.Rules, stack.Redis, "source: {file: rules.jsonl}")
+	p := newProjectOf(t, spec.Rules, localstack.Redis, "source: {file: rules.jsonl}")
 	blocks := func(n int) {
 		var text strings.Builder
 		for i := range n {

@@ -13,9 +13,9 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/fault"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
 	"feeder/serving"
 )
 
@@ -27,10 +27,10 @@ func TestEvictingRedisIsRefusedButStopsNoRollbackOrTakedown(t *testing.T) {
 	site := func(ledger string) {
 		p.write("feeder.yaml", "site: "+p.site+"\nledger: "+ledger+`
 connections:
-  temporal: `+stacktest.Address(t, stack.Temporal)+`
-  redis: `+stacktest.Address(t, stack.Redis)+`
-  milvus: `+stacktest.Address(t, stack.Milvus)+`
-  elasticsearch: http://`+stacktest.Address(t, stack.Elasticsearch)+`
+  temporal: `+stacktest.Address(t, localstack.Temporal)+`
+  redis: `+stacktest.Address(t, localstack.Redis)+`
+  milvus: `+stacktest.Address(t, localstack.Milvus)+`
+  elasticsearch: http://`+stacktest.Address(t, localstack.Elasticsearch)+`
   own: redis://`+own.Options().Addr+`
 pipelines:
   users: {kind: features, source: {file: users.csv}, key: id, target: {connection: own}}

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/localstack"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
 )
 
 // dumpKeys saves the site's keys that hold part, and returns what puts them back as they are, as a restore from a dump does.
@@ -92,7 +92,7 @@ func TestWipedStoreIsCheckedAgainstWhatTheLedgerRemembers(t *testing.T) {
 }
 
 func TestVersionThatWasHeldInTheDumpCannotBeApproved(t *testing.T) {
-	p := newProjectOf(t, spec.Lists, stack.Redis, oneList+"group_by: genre\nvalidate: {row_count: {max_drop: 10%}}")
+	p := newProjectOf(t, spec.Lists, localstack.Redis, oneList+"group_by: genre\nvalidate: {row_count: {max_drop: 10%}}")
 	p.worker()
 	p.publish(plays(2, 50, 1))
 	p.write("users.csv", plays(2, 5, 2))
@@ -109,7 +109,7 @@ func TestVersionThatWasHeldInTheDumpCannotBeApproved(t *testing.T) {
 }
 
 func TestAliasDoesNotFollowARestoredCatalog(t *testing.T) {
-	v := newVectorProject(t, stack.Milvus, embeddingsFile)
+	v := newVectorProject(t, localstack.Milvus, embeddingsFile)
 	v.publish(embeddings(40, 1))
 	v.publish(embeddings(40, 2))
 	restore := v.dumpKeys("vectors:")

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"feeder/internal/featureapi"
-	"feeder/internal/receipt"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 )
 
 // A confirmGate stands before feeder-serve, and says that it serves another version while it lags.

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"feeder/internal/localstack"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
 	"feeder/starters"
 	"feeder/workers"
 	"feeder/workflows"
@@ -94,7 +94,7 @@ func TestWipeOfAllOfRedisIsRefilledOnlyByWhatPassesTheChecks(t *testing.T) {
 }
 
 func TestRestoreOfRulesAndTheirLedgerAlertsUntilTheNextRun(t *testing.T) {
-	p := newProjectOf(t, spec.Rules, stack.Redis, "source: {file: rules.jsonl}")
+	p := newProjectOf(t, spec.Rules, localstack.Redis, "source: {file: rules.jsonl}")
 	p.write("rules.jsonl", blockRule("a", "1", 1)+"\n")
 	p.do(0, "run")
 	restore := p.dumpKeys("")

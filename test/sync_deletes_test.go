@@ -8,7 +8,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 )
 
 const hideHidden = "where: {genres: {not_in: hidden}}\n"

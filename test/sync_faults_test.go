@@ -12,9 +12,9 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"feeder/internal/fault"
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
+	"feeder/internal/store/redis/ledger"
 )
 
 func TestSilenceByRunsAlertsUntilDataReturns(t *testing.T) {

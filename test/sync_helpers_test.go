@@ -20,7 +20,7 @@ import (
 
 	"go.temporal.io/api/enums/v1"
 
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 	"feeder/starters"
 )
 

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"testing"
 
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 )
 
 func TestRebuildKeepsARecordThatMovesIntoPagesAlreadyRead(t *testing.T) {
@@ -52,7 +52,7 @@ func TestRebuildKeepsARecordThatMovesIntoPagesAlreadyRead(t *testing.T) {
 func TestSQLRebuildKeepsARowThatMovesAboveItsUpperBound(t *testing.T) {
 	for name, cursor := range map[string]string{"time": "at", "integer": "revision"} {
 		t.Run(name, func(t *testing.T) {
-			sqlEach(t, func(t *testing.T, service stack.Service) {
+			sqlEach(t, func(t *testing.T, service localstack.Service) {
 				t.Helper()
 				s := newSQLProject(t, service, sqlPaged+sqlColumns+"chunk_rows: 2\ncursor: {column: "+cursor+", overlap: 0}\n")
 				g := s.gate()

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 )
 
 const (

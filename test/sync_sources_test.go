@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 )
 
 const changeHeader = "id,genres,gone\n"

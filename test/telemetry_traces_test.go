@@ -11,7 +11,7 @@ import (
 
 	"go.temporal.io/sdk/client"
 
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 	"feeder/serving/api"
 	"feeder/starters"
 	"feeder/workflows"

@@ -23,10 +23,10 @@ import (
 	"go.temporal.io/sdk/converter"
 
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 	"feeder/workflows"
 )
 
@@ -90,7 +90,7 @@ func TestEveryWorkflowStartsFromItsDocumentedInputAndCanBeFound(t *testing.T) {
 	config, err := os.ReadFile(filepath.Join(p.dir, "feeder.yaml"))
 	must(t, err)
 	p.write("feeder.yaml", strings.Replace(string(config), "connections:\n", fmt.Sprintf("connections:\n  milvus: %s\n  index: {kind: elasticsearch, url: 'http://%s'}\n",
-		stacktest.Address(t, stack.Milvus), stacktest.Address(t, stack.Elasticsearch)), 1))
+		stacktest.Address(t, localstack.Milvus), stacktest.Address(t, localstack.Elasticsearch)), 1))
 	p.write("vectors.csv", embeddings(20, 0))
 	p.write("rules.jsonl", blockRule("r1", "7", 1))
 	p.write("events/t=202603011400/part.jsonl", `{"id":1,"at":"2026-03-01T14:01:00Z","edition":"event"}`)
@@ -239,7 +239,7 @@ func TestResetOfASyncOrARollbackUndoesNothingLater(t *testing.T) {
 	})
 	equal(t, "it was reset to every step", resets > len(old.Steps), true)
 
-	p := anotherProject(t, "features", stack.Redis, fromFile)
+	p := anotherProject(t, "features", localstack.Redis, fromFile)
 	p.worker()
 	first := p.publish(users(20, "a"))
 	p.publish(users(20, "b"))

@@ -3,11 +3,11 @@ package test
 import (
 	"testing"
 
-	"feeder/internal/stack"
+	"feeder/internal/localstack"
 )
 
 func TestALostOrStaleCatalogDropsNoCollectionAndHoldsTheNext(t *testing.T) {
-	v := newVectorProject(t, stack.Milvus, embeddingsFile+keepLittle)
+	v := newVectorProject(t, localstack.Milvus, embeddingsFile+keepLittle)
 	key, redis := "feeder:"+v.site+":vectors:users:catalog", v.redis()
 	first := v.publish(embeddings(40, 1))
 	stale := redis.Dump(t.Context(), key).Val()
@@ -33,7 +33,7 @@ func TestALostOrStaleCatalogDropsNoCollectionAndHoldsTheNext(t *testing.T) {
 }
 
 func TestTuningAnIndexDoesNotEvictTheRollbackTarget(t *testing.T) {
-	v := newVectorProject(t, stack.Milvus, embeddingsFile+keepLittle)
+	v := newVectorProject(t, localstack.Milvus, embeddingsFile+keepLittle)
 	good := v.publish(embeddings(40, 1))
 	v.publish(embeddings(40, 2))
 	v.configure(embeddingsFile + keepLittle + "index: {ef: 64}")

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/stack"
+	"feeder/internal/localstack"
 )
 
 // sphere returns a CSV of so many items, which share some random vectors of the given length.
@@ -30,7 +30,7 @@ func sphere(items, distinct int, length float64) string {
 
 func TestVectorsThatCannotBeRightAreHeldByDefault(t *testing.T) {
 	const settings = "source: {file: users.csv}\nkey: id\nvector: {column: embedding, metric: ip}\n"
-	v := newVectorProject(t, stack.Milvus, settings+"index: IVF_FLAT")
+	v := newVectorProject(t, localstack.Milvus, settings+"index: IVF_FLAT")
 	heldFor := func(what, check string) {
 		t.Helper()
 		equal(t, "the failed checks of "+what, v.do(3, "run").Findings.Failed().Names(), []string{check})

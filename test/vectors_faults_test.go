@@ -6,12 +6,12 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"feeder/internal/catalog"
 	"feeder/internal/fault"
-	"feeder/internal/milvus/milvustest"
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/receipt"
+	"feeder/internal/store/milvus/milvustest"
 )
 
 // vectorBatch is the most rows that one insert holds.
@@ -48,7 +48,7 @@ func (v *vectorProject) disturbLoad(x *milvustest.P, fault func(forward func() e
 }
 
 func TestCrashAroundTheAliasSwitchConvergesOnOneVersion(t *testing.T) {
-	onBothEditions(t, func(t *testing.T, edition stack.Service) {
+	onBothEditions(t, func(t *testing.T, edition localstack.Service) {
 		t.Helper()
 		const n = 50
 		v := newVectorProject(t, edition, embeddingsFile+keepLittle+"budget: {publish: &quick {stall: 4s}, confirm: *quick}")
@@ -94,7 +94,7 @@ func TestCrashAroundTheAliasSwitchConvergesOnOneVersion(t *testing.T) {
 }
 
 func TestLoadOrAliasThatIsNotInEffectIsNoSuccess(t *testing.T) {
-	onBothEditions(t, func(t *testing.T, edition stack.Service) {
+	onBothEditions(t, func(t *testing.T, edition localstack.Service) {
 		t.Helper()
 		const n = 50
 		v := newVectorProject(t, edition, embeddingsFile+keepLittle)
@@ -142,7 +142,7 @@ func TestLoadOrAliasThatIsNotInEffectIsNoSuccess(t *testing.T) {
 }
 
 func TestRetriedInsertAndDuplicateIDAreStoredOnce(t *testing.T) {
-	onBothEditions(t, func(t *testing.T, edition stack.Service) {
+	onBothEditions(t, func(t *testing.T, edition localstack.Service) {
 		t.Helper()
 		const n = 1000
 		v := newVectorProject(t, edition, embeddingsFile)
@@ -181,7 +181,7 @@ func TestRetriedInsertAndDuplicateIDAreStoredOnce(t *testing.T) {
 }
 
 func TestDroppedInsertBlocksTheSwitchAndKeepsTheRollbackTarget(t *testing.T) {
-	onBothEditions(t, func(t *testing.T, edition stack.Service) {
+	onBothEditions(t, func(t *testing.T, edition localstack.Service) {
 		t.Helper()
 		const n = 50
 		v := newVectorProject(t, edition, embeddingsFile+keepLittle)
@@ -212,11 +212,11 @@ func TestDroppedInsertBlocksTheSwitchAndKeepsTheRollbackTarget(t *testing.T) {
 }
 
 func TestVectorCountsAreExactAroundABatch(t *testing.T) {
-	onBothEditions(t, func(t *testing.T, edition stack.Service) {
+	onBothEditions(t, func(t *testing.T, edition localstack.Service) {
 		t.Helper()
 		v := newVectorProject(t, edition, embeddingsFile+keepLittle+"index: {type: FLAT}")
 		sizes := []int{vectorBatch - 1, vectorBatch, vectorBatch + 1, 2*vectorBatch + 1}
-		if edition != stack.Milvus {
+		if edition != localstack.Milvus {
 			sizes = sizes[3:] // Feeder cuts the batches, and each publish is slow on the full server
 		}
 		for _, n := range sizes {

@@ -9,12 +9,12 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"feeder/internal/ledger"
-	"feeder/internal/milvus"
-	"feeder/internal/receipt"
+	"feeder/internal/kind/vectors"
+	"feeder/internal/localstack"
 	"feeder/internal/record"
-	"feeder/internal/stack"
-	"feeder/internal/vectors"
+	"feeder/internal/run/receipt"
+	"feeder/internal/store/milvus"
+	"feeder/internal/store/redis/ledger"
 )
 
 // A listRow's elements may be null, and so may its list.
@@ -83,7 +83,7 @@ func TestGoodVectorsAreExactAndBadOnesAreDeadLetters(t *testing.T) {
 	}
 	const bad = 8
 	want := []string{"[0.1,-2.5,3]", "[0.001,0,16777216]", "[0,0.7,0]", "[-1,0,0.3]"}
-	onBothEditions(t, func(t *testing.T, edition stack.Service) {
+	onBothEditions(t, func(t *testing.T, edition localstack.Service) {
 		t.Helper()
 		const settings = "key: id\nvector: {column: embedding}\nvalidate: {invalid_rows: 90%}\n"
 		v := newVectorProject(t, edition, "source: {file: vectors.parquet}\n"+settings)
@@ -109,7 +109,7 @@ func TestGoodVectorsAreExactAndBadOnesAreDeadLetters(t *testing.T) {
 
 func TestVectorsAreReadFromTextAndMendedByAReplay(t *testing.T) {
 	const settings = "key: id\nvector: {column: embedding, metric: l2}\nvalidate: {invalid_rows: 50%}\n"
-	v := newVectorProject(t, stack.Milvus, "source: {file: users.csv}\n"+settings)
+	v := newVectorProject(t, localstack.Milvus, "source: {file: users.csv}\n"+settings)
 	v.publish("id,embedding\n1,\"[1.5, -2, 3e-2]\"\n2,\"{1.5,-2,0.03}\"\n3,[ 1.5 -2.   0.03]\nzero,\"[0,0,0]\"\nmended,\"[1,null,3]\"\n")
 	for _, id := range []string{"1", "2", "3"} {
 		equal(t, id, string(v.get(id).Value), `{"embedding":[1.5,-2,0.03]}`)
@@ -131,7 +131,7 @@ func TestVectorsAreReadFromTextAndMendedByAReplay(t *testing.T) {
 func TestSearchIsFilteredByCarriedFields(t *testing.T) {
 	const n = 40
 	genres := []string{"drama", `children's "best" \ 日本`}
-	v := newVectorProject(t, stack.Milvus, embeddingsFile+"fields: [genre, year]")
+	v := newVectorProject(t, localstack.Milvus, embeddingsFile+"fields: [genre, year]")
 	var text strings.Builder
 	text.WriteString("id,genre,year,unused,embedding\n")
 	for id := 1; id <= n; id++ {

@@ -12,11 +12,11 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"feeder/internal/demo/movielens"
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/vectors"
+	"feeder/internal/cli/demo/movielens"
+	"feeder/internal/kind/vectors"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/run/receipt"
 )
 
 type embedded struct {
@@ -67,7 +67,7 @@ func TestMovieLensEmbeddingsPublishWithHighRecall(t *testing.T) {
 	data, err := movielens.Read(stacktest.Shared(t, "movielens"))
 	must(t, err)
 	factorise := sync.OnceValue(data.Factorise)
-	onBothEditions(t, func(t *testing.T, edition stack.Service) {
+	onBothEditions(t, func(t *testing.T, edition localstack.Service) {
 		t.Helper()
 		v := newVectorProject(t, edition, settings)
 		byUser, byFilm := factorise().Users, factorise().Films
@@ -96,7 +96,7 @@ func TestMovieLensEmbeddingsPublishWithHighRecall(t *testing.T) {
 		reported, measured := recallIn(t, good), float64(matched)/(10*queries)
 		t.Logf("recall@10: %.3f reported, %.3f for users' vectors", reported, measured)
 		equal(t, "both reach 0.95", min(reported, measured) >= 0.95, true)
-		if edition != stack.Milvus {
+		if edition != localstack.Milvus {
 			return
 		}
 

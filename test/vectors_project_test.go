@@ -9,14 +9,14 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/milvus"
-	"feeder/internal/milvus/milvustest"
-	"feeder/internal/receipt"
+	"feeder/internal/kind/vectors"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
-	"feeder/internal/vectors"
+	"feeder/internal/store/milvus"
+	"feeder/internal/store/milvus/milvustest"
 )
 
 const (
@@ -33,7 +33,7 @@ type vectorProject struct {
 	outsider *milvustest.Outsider
 }
 
-func newVectorProject(t *testing.T, edition stack.Service, pipeline string) *vectorProject {
+func newVectorProject(t *testing.T, edition localstack.Service, pipeline string) *vectorProject {
 	t.Helper()
 	return newProjectOf(t, spec.Vectors, edition, pipeline).withVectors()
 }
@@ -80,11 +80,11 @@ func (v *vectorProject) throughMilvusProxy() *milvustest.P {
 	return x
 }
 
-func onBothEditions(t *testing.T, test func(*testing.T, stack.Service)) {
+func onBothEditions(t *testing.T, test func(*testing.T, localstack.Service)) {
 	t.Helper()
 	t.Parallel()
 	t.Run("full", func(t *testing.T) { test(t, stacktest.MilvusFull) })
-	t.Run("lite", func(t *testing.T) { test(t, stack.Milvus) })
+	t.Run("lite", func(t *testing.T) { test(t, localstack.Milvus) })
 }
 
 // north is the query by which tests tell editions apart.

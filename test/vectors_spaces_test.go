@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"testing"
 
-	"feeder/internal/dataset"
+	"feeder/internal/kind/vectors"
+	"feeder/internal/localstack"
+	"feeder/internal/run/dataset"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/vectors"
 )
 
 // modelChange is the rest of a config whose first pipeline has the index of space m1.
@@ -91,7 +91,7 @@ func searchAny(ctx context.Context, stores []*vectors.Store, q vectors.Query) (v
 }
 
 func TestModelChangeNeverPairsIncompatibleSpaces(t *testing.T) {
-	onBothEditions(t, func(t *testing.T, edition stack.Service) {
+	onBothEditions(t, func(t *testing.T, edition localstack.Service) {
 		t.Helper()
 		p := newProjectOf(t, spec.Vectors, edition, "source: {file: users.csv}\nkey: id\nvector: {column: embedding, space: m1}")
 		p.others = modelChange
@@ -141,7 +141,7 @@ func TestModelChangeNeverPairsIncompatibleSpaces(t *testing.T) {
 }
 
 func TestIndexOfAnotherSpaceIsHeld(t *testing.T) {
-	v := newVectorProject(t, stack.Milvus, "source: {file: users/dt=*}\nkey: id\nvector: {column: embedding, space: m1}")
+	v := newVectorProject(t, localstack.Milvus, "source: {file: users/dt=*}\nkey: id\nvector: {column: embedding, space: m1}")
 	v.worker()
 	v.landIn(1, "m1", embeddings(30, 0))
 	first := v.do(0, "run")

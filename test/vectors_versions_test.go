@@ -6,14 +6,14 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/dataset"
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/vectors"
+	"feeder/internal/kind/vectors"
+	"feeder/internal/localstack"
+	"feeder/internal/run/dataset"
+	"feeder/internal/run/receipt"
 )
 
 func TestSearchesNeverFailOrComeBackPartialThroughSwitches(t *testing.T) {
-	onBothEditions(t, func(t *testing.T, edition stack.Service) {
+	onBothEditions(t, func(t *testing.T, edition localstack.Service) {
 		t.Helper()
 		const n = 200
 		v := newVectorProject(t, edition, embeddingsFile+keepLittle)
@@ -49,7 +49,7 @@ func TestSearchesNeverFailOrComeBackPartialThroughSwitches(t *testing.T) {
 }
 
 func TestEmptyOrShrunkenInputDoesNotReplaceAGoodIndex(t *testing.T) {
-	onBothEditions(t, func(t *testing.T, edition stack.Service) {
+	onBothEditions(t, func(t *testing.T, edition localstack.Service) {
 		t.Helper()
 		v := newVectorProject(t, edition, embeddingsFile)
 		v.worker()
@@ -72,7 +72,7 @@ func TestEmptyOrShrunkenInputDoesNotReplaceAGoodIndex(t *testing.T) {
 }
 
 func TestOldCollectionsStayForTheirRetentionAndNoLonger(t *testing.T) {
-	v := newVectorProject(t, stack.Milvus, embeddingsFile+"keep: {versions: 1}")
+	v := newVectorProject(t, localstack.Milvus, embeddingsFile+"keep: {versions: 1}")
 	var runs []receipt.Receipt
 	for edition := range 3 {
 		runs = append(runs, v.publish(embeddings(30, edition)))
@@ -94,7 +94,7 @@ func TestOldCollectionsStayForTheirRetentionAndNoLonger(t *testing.T) {
 }
 
 func TestUnloadedLiveCollectionIsLoadedAgain(t *testing.T) {
-	onBothEditions(t, func(t *testing.T, edition stack.Service) {
+	onBothEditions(t, func(t *testing.T, edition localstack.Service) {
 		t.Helper()
 		v := newVectorProject(t, edition, embeddingsFile)
 		live := v.publish(embeddings(30, 0))
@@ -113,7 +113,7 @@ func TestUnloadedLiveCollectionIsLoadedAgain(t *testing.T) {
 }
 
 func TestVectorsAreReconciledAndALostCollectionRebuilt(t *testing.T) {
-	v := newVectorProject(t, stack.Milvus, embeddingsFile)
+	v := newVectorProject(t, localstack.Milvus, embeddingsFile)
 	v.configure(embeddingsFile + "confirm: {url: '" + v.serve() + "'}")
 	v.worker()
 	first := v.publish(embeddings(30, 0) + "gone,\"[0,1,0,0,0,0,0,0]\"\nmoved,\"[0,0,1,0,0,0,0,0]\"\n")
@@ -136,7 +136,7 @@ func TestVectorsAreReconciledAndALostCollectionRebuilt(t *testing.T) {
 
 func TestEmergencySampleNeedsNoMilvus(t *testing.T) {
 	const n = 30
-	v := newVectorProject(t, stack.Milvus, embeddingsFile+"emergency: {size: 3, priority: plays}")
+	v := newVectorProject(t, localstack.Milvus, embeddingsFile+"emergency: {size: 3, priority: plays}")
 	x := v.throughMilvusProxy()
 	var text strings.Builder
 	text.WriteString("id,plays,embedding\n")
@@ -162,7 +162,7 @@ func TestEmergencySampleNeedsNoMilvus(t *testing.T) {
 
 func TestDriftOfTheNormsOrAnotherDimensionIsHeld(t *testing.T) {
 	const n = 200
-	v := newVectorProject(t, stack.Milvus, embeddingsFile+"validate: {norm_drift: 0.2}")
+	v := newVectorProject(t, localstack.Milvus, embeddingsFile+"validate: {norm_drift: 0.2}")
 	v.worker()
 	v.publish(embeddings(n, 0))
 	live := v.publish(embeddings(n, 1))

@@ -14,8 +14,8 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/featureapi"
-	"feeder/internal/receipt"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 )
 
 func TestReadersNeverSeeAMixedOrMissingRow(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 )
 
 // impatient keeps a run from waiting for a worker with the right config.

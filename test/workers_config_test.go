@@ -9,13 +9,13 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/ledger"
-	"feeder/internal/receipt"
-	"feeder/internal/servers"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
+	"feeder/internal/site/servers"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/store/redis/ledger"
 )
 
 const ageCheck = "validate: {range: {age: {max: 120}}}\n"
@@ -38,7 +38,7 @@ func (p *project) workerOnACopy(env []string, oldNew ...string) {
 
 // inSecondDatabase has the replacements that move both of a project's connections to another database of the shared Redis.
 func (p *project) inSecondDatabase() []string {
-	address := stacktest.Address(p.t, stack.Redis)
+	address := stacktest.Address(p.t, localstack.Redis)
 	return []string{"redis://" + address, "redis://" + address + "/1", "redis: " + address, "redis: redis://" + address + "/1"}
 }
 
@@ -116,12 +116,12 @@ func (p *project) reportedPipeline() (reported spec.Pipeline) {
 func TestServersAreToldApartByWhoTheyAreAndNotByTheirAddresses(t *testing.T) {
 	for _, c := range []struct {
 		kind              spec.Kind
-		target            stack.Service
+		target            localstack.Service
 		pipeline, content string
 	}{
-		{spec.Features, stack.Redis, fromFile, users(20, "a")},
-		{spec.Tags, stack.Elasticsearch, fromFile + "tags: edition", users(20, "a")},
-		{spec.Vectors, stack.Milvus, embeddingsFile, embeddings(20, 1)},
+		{spec.Features, localstack.Redis, fromFile, users(20, "a")},
+		{spec.Tags, localstack.Elasticsearch, fromFile + "tags: edition", users(20, "a")},
+		{spec.Vectors, localstack.Milvus, embeddingsFile, embeddings(20, 1)},
 	} {
 		t.Run(string(c.kind), func(t *testing.T) {
 			p := newProjectOf(t, c.kind, c.target, c.pipeline)
@@ -165,7 +165,7 @@ func TestACommandThatLacksVariablesChecksAllThatItKnows(t *testing.T) {
 
 func TestAWorkerWithAnotherSourceIsRefusedAndNoSecretIsRecorded(t *testing.T) {
 	api := newMovieAPI(t, 100, films(1, 5, "Drama", 1)...)
-	p := newProjectOf(t, spec.Tags, stack.Elasticsearch, api.pipeline(", headers: {X-Key: sesame}"))
+	p := newProjectOf(t, spec.Tags, localstack.Elasticsearch, api.pipeline(", headers: {X-Key: sesame}"))
 	p.workerOnACopy(nil)
 	r := p.syncs(5)
 	equal(t, "the history holds the secret", strings.Contains(p.history(r.Workflow, r.Run), "sesame"), false)

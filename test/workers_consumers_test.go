@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"feeder/internal/kafka"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 )
 
 func TestAWorkerWithAnotherRedisLeavesTheTopicToTheSitesUntilTheSiteMoves(t *testing.T) {

@@ -5,16 +5,16 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/receipt"
-	"feeder/internal/rules"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/testwait"
+	"feeder/internal/store/redis/rulestore"
 )
 
 func TestAPullUnderAnOlderConfigWritesItsBlocksAndNothingElse(t *testing.T) {
 	source := newCMS(t)
-	p := newProjectOf(t, spec.Rules, stack.Redis, fmt.Sprintf("source: {http: %q, items: rules, as_of: taken}\n", source.url))
+	p := newProjectOf(t, spec.Rules, localstack.Redis, fmt.Sprintf("source: {http: %q, items: rules, as_of: taken}\n", source.url))
 	source.lists(1, blockRule("a", "1", 1), blockRule("b", "2", 1))
 	p.do(0, "run")
 	p.write("copy.yaml", p.editedConfig())
@@ -36,7 +36,7 @@ func TestAPullUnderAnOlderConfigWritesItsBlocksAndNothingElse(t *testing.T) {
 
 	store, err := opened.Rules(t.Context(), target)
 	must(t, err)
-	(&rulesProject{project: p, reader: rules.Watch(t.Context(), store, 0)}).awaitRules("a=1 b=2 c=3")
+	(&rulesProject{project: p, reader: rulestore.Watch(t.Context(), store, 0)}).awaitRules("a=1 b=2 c=3")
 	state, err := store.State(t.Context())
 	must(t, err)
 	equal(t, "a snapshot waits for approval", state.Held != nil, false)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"testing"
 
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 	"feeder/workflows"
 )
 

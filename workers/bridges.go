@@ -9,12 +9,12 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"feeder/activities"
-	"feeder/internal/realtime"
-	"feeder/internal/rulefeed"
-	"feeder/internal/rules"
+	"feeder/internal/kafka/consumer"
+	"feeder/internal/kind/features/realtime"
+	"feeder/internal/kind/rule/ruleconsumer"
+	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/stores"
-	"feeder/internal/stream"
+	"feeder/internal/store/redis/rulestore"
 	"feeder/workflows"
 )
 
@@ -28,15 +28,15 @@ const (
 type Bridges struct {
 	site string
 	// consumers has an entry for each pipeline with a resident workflow.
-	consumers map[string]consumer
+	consumers map[string]consumeFunc
 	lookouts  map[string]*lookout
 }
 
-type consumer func(context.Context, resident)
+type consumeFunc func(context.Context, resident)
 
 // NewBridges sets up the consumer of each pipeline that has a topic, and starts nothing.
 func NewBridges(ctx context.Context, site string, pipelines []spec.Pipeline, s *stores.Stores, gateOf func(spec.Pipeline) stores.Gate, log *slog.Logger) (Bridges, error) {
-	b := Bridges{site: site, consumers: map[string]consumer{}, lookouts: map[string]*lookout{}}
+	b := Bridges{site: site, consumers: map[string]consumeFunc{}, lookouts: map[string]*lookout{}}
 	for _, p := range pipelines {
 		if !p.IsResident() {
 			continue
@@ -67,7 +67,7 @@ func (b Bridges) Run(ctx context.Context, temporal client.Client) {
 	running.Wait()
 }
 
-func newConsumer(ctx context.Context, p spec.Pipeline, h stores.Pipeline, gate stores.Gate, log *slog.Logger) (consumer, error) {
+func newConsumer(ctx context.Context, p spec.Pipeline, h stores.Pipeline, gate stores.Gate, log *slog.Logger) (consumeFunc, error) {
 	if h.Topic == nil {
 		return func(context.Context, resident) {}, nil
 	}
@@ -76,7 +76,7 @@ func newConsumer(ctx context.Context, p spec.Pipeline, h stores.Pipeline, gate s
 		return nil, err
 	}
 	if p.Kind == spec.Rules {
-		feed, err := rulefeed.New(p, topic, h.Rules, h.Ledger)
+		feed, err := ruleconsumer.New(p, topic, h.Rules, h.Ledger)
 		return func(ctx context.Context, r resident) {
 			h.Consume(ctx, log, gate, func(ctx context.Context) { feed.Bridge(ctx, r, log) })
 		}, err
@@ -93,7 +93,7 @@ type resident struct {
 	site, pipeline string
 }
 
-var _ rulefeed.Relay = resident{}
+var _ ruleconsumer.Relay = resident{}
 
 func (r resident) options() client.StartWorkflowOptions {
 	return client.StartWorkflowOptions{ID: workflows.StreamID(r.site, r.pipeline), TaskQueue: workflows.TaskQueue(r.site), StaticSummary: r.pipeline + ": stream"}
@@ -105,7 +105,7 @@ func signal[T activities.Changes | workflows.PullRequest](ctx context.Context, r
 	return err
 }
 
-func (r resident) Changes(ctx context.Context, batch rules.Batch, bytes int) error {
+func (r resident) Changes(ctx context.Context, batch rulestore.Batch, bytes int) error {
 	return signal(ctx, r, workflows.ChangesSignal, activities.Changes{Batch: batch, Bytes: bytes})
 }
 
@@ -115,11 +115,11 @@ func (r resident) Gap(ctx context.Context) error {
 
 func (r resident) keep(ctx context.Context) {
 	for signal(ctx, r, workflows.PullSignal, workflows.PullRequest{Reason: workflows.ReasonStart}) != nil {
-		if !stream.Pause(ctx, residentRetry) {
+		if !consumer.Pause(ctx, residentRetry) {
 			return
 		}
 	}
-	for stream.Pause(ctx, residentCheck) {
+	for consumer.Pause(ctx, residentCheck) {
 		// If it is running, this does nothing. If Temporal is down, the next check tries again.
 		_, _ = r.temporal.ExecuteWorkflow(ctx, r.options(), workflows.StreamType, workflows.StreamInput{Pipeline: r.pipeline})
 	}

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"feeder/activities"
+	"feeder/internal/kafka/consumer"
+	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/stores"
-	"feeder/internal/stream"
 	"feeder/workflows"
 )
 
@@ -30,7 +30,7 @@ type lookout struct {
 }
 
 func (l *lookout) run(ctx context.Context, r resident) {
-	for stream.Pause(ctx, lookTry) {
+	for consumer.Pause(ctx, lookTry) {
 		l.round(ctx, r)
 	}
 	// The config may have been reloaded without this pipeline.

@@ -10,10 +10,10 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 )
 
-// metrics are what one worker has done. The pipelines' state is in internal/exporter.
+// metrics are what one worker has done. The pipelines' state is in internal/ops/exporter.
 type metrics struct {
 	site      string
 	pipelines atomic.Pointer[[]string]

@@ -11,7 +11,7 @@ import (
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 	"feeder/internal/telemetry"
 	"feeder/workflows"
 )

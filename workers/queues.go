@@ -14,8 +14,8 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"feeder/activities"
+	"feeder/internal/kafka/consumer"
 	"feeder/internal/spec"
-	"feeder/internal/stream"
 	"feeder/workflows"
 )
 
@@ -53,7 +53,7 @@ func (q *loadQueues) poll(queue string) error {
 
 // discover goes on until ctx ends. What fails in one round is tried again in the next.
 func (q *loadQueues) discover(ctx context.Context) {
-	for more := true; more; more = stream.Pause(ctx, discoverEvery) {
+	for more := true; more; more = consumer.Pause(ctx, discoverEvery) {
 		for _, queue := range append(q.configured(), q.awaited(ctx)...) {
 			_ = q.poll(queue)
 		}

@@ -17,7 +17,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 	"feeder/internal/telemetry"
 	"feeder/workers"
 	"feeder/workflows"

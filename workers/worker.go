@@ -18,8 +18,8 @@ import (
 
 	"feeder/activities"
 	"feeder/internal/config"
-	"feeder/internal/servers"
-	"feeder/internal/stores"
+	"feeder/internal/site/servers"
+	"feeder/internal/site/stores"
 	"feeder/workflows"
 )
 

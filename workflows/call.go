@@ -10,7 +10,7 @@ import (
 
 	"feeder/activities"
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 )
 

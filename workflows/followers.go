@@ -4,7 +4,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 )
 
 // startFollowers starts the pipelines that come after this one. Each is a run of its own, which this one does not wait for.

@@ -5,7 +5,7 @@ import (
 
 	"feeder/activities"
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 )
 

@@ -6,7 +6,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"feeder/activities"
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
 )

@@ -4,9 +4,9 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"feeder/activities"
-	"feeder/internal/catalog"
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 )
 

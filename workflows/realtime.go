@@ -8,7 +8,7 @@ import (
 
 	"feeder/activities"
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 )
 

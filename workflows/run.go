@@ -8,9 +8,9 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"feeder/activities"
-	"feeder/internal/checks"
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/run/checks"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 )
 

@@ -7,14 +7,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"feeder/docs"
-	"feeder/internal/release"
+	"feeder/internal/buildinfo"
 )
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Show which build of Feeder this is", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			build := release.Current()
+			build := buildinfo.Current()
 			return show(a, build, func(out io.Writer) { fmt.Fprintln(out, "feeder", build) })
 		},
 	}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"feeder/internal/receipt"
-	"feeder/internal/status"
+	"feeder/internal/ops/status"
+	"feeder/internal/run/receipt"
 )
 
 // activityRows are the lines of `feeder status` on delays, schedules, unfinished runs and the probe.

@@ -10,13 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
+	"feeder/internal/cli/preview"
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/preview"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
+	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/stores"
 )
 
 const previewRows = 5

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"feeder/internal/buildinfo"
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/release"
+	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/stores"
 )
 
 // The exit codes.
@@ -74,7 +74,7 @@ func (a *app) root() *cobra.Command {
 Exit codes: 0 published or nothing to do; 1 failed; 2 bad usage or config;
 3 held, with live data untouched.`,
 		Example:          "  feeder init users.csv\n  feeder run users\n  feeder get users 7",
-		Version:          release.Current().String(),
+		Version:          buildinfo.Current().String(),
 		SilenceErrors:    true,
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { a.started = true },

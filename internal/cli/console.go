@@ -15,9 +15,9 @@ import (
 
 	"feeder/console"
 	"feeder/internal/fault"
-	"feeder/internal/ledger"
+	"feeder/internal/ops/status"
 	"feeder/internal/spec"
-	"feeder/internal/status"
+	"feeder/internal/store/redis/ledger"
 	"feeder/internal/telemetry"
 	"feeder/serving/listen"
 	"feeder/serving/peers"

@@ -13,12 +13,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"feeder/internal/fault"
-	"feeder/internal/ledger"
+	"feeder/internal/kind/tags"
+	"feeder/internal/ops/status"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/status"
-	"feeder/internal/tags"
-	"feeder/internal/tagstore"
+	"feeder/internal/store/elasticsearch"
+	"feeder/internal/store/redis/ledger"
 )
 
 func (a *app) cursorCommand() *cobra.Command {
@@ -91,9 +91,9 @@ func (s site) setCursor(ctx context.Context, name string, l *ledger.Ledger, valu
 		if err != nil {
 			return err
 		}
-		index := tagstore.LiveIn(indices)
+		index := elasticsearch.LiveIn(indices)
 		if !index.Live {
-			return fmt.Errorf("%w, and a first run reads everything (see: feeder run %s)", tagstore.ErrNothingLive, name)
+			return fmt.Errorf("%w, and a first run reads everything (see: feeder run %s)", elasticsearch.ErrNothingLive, name)
 		}
 		return state.SetCursor(p, index.UUID, to, skip, time.Now().UTC())
 	})

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"feeder/internal/demo"
-	"feeder/internal/demo/movielens"
-	"feeder/internal/stack"
+	"feeder/internal/cli/demo"
+	"feeder/internal/cli/demo/movielens"
+	"feeder/internal/localstack"
 )
 
 func (a *app) demoCommand() *cobra.Command {
@@ -31,7 +31,7 @@ func (a *app) demoCommand() *cobra.Command {
 				return err
 			}
 		}
-		local, err := stack.Default(a.stderr)
+		local, err := localstack.Default(a.stderr)
 		if err != nil {
 			return err
 		}

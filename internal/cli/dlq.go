@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"feeder/internal/catalog"
-	"feeder/internal/receipt"
+	"feeder/internal/ops/status"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/status"
 	"feeder/starters"
 	"feeder/workflows"
 )

@@ -14,12 +14,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/dataset"
 	"feeder/internal/featureapi"
-	"feeder/internal/features"
+	"feeder/internal/kind/features"
 	"feeder/internal/record"
+	"feeder/internal/run/dataset"
 	"feeder/internal/spec"
-	"feeder/internal/tagstore"
+	"feeder/internal/store/elasticsearch"
 )
 
 type entityLine struct {
@@ -54,7 +54,7 @@ func (a *app) get(ctx context.Context, s site, p spec.Pipeline, keys []string) e
 		read = s.getEntities
 	}
 	lines, err := read(ctx, p, keys)
-	if errors.Is(err, dataset.ErrNothingLive) || errors.Is(err, dataset.ErrVersionGone) || errors.Is(err, tagstore.ErrNothingLive) {
+	if errors.Is(err, dataset.ErrNothingLive) || errors.Is(err, dataset.ErrVersionGone) || errors.Is(err, elasticsearch.ErrNothingLive) {
 		return fmt.Errorf("%w (see: feeder run %s)", err, p.Name)
 	}
 	for _, line := range lines {

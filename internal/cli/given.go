@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"feeder/internal/receipt"
-	"feeder/internal/servers"
+	"feeder/internal/run/receipt"
+	"feeder/internal/site/servers"
 	"feeder/internal/spec"
 )
 

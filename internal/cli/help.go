@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"feeder/internal/config"
-	"feeder/internal/stack"
+	"feeder/internal/localstack"
 )
 
 // examples has each command's, with one on a line.
@@ -83,7 +83,7 @@ func (a *app) completePipeline(_ *cobra.Command, args []string, typed string) (n
 }
 
 func completeService(_ *cobra.Command, args []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
-	for _, service := range stack.Services() {
+	for _, service := range localstack.Services() {
 		if name := string(service); strings.HasPrefix(name, typed) && !slices.Contains(args, name) {
 			names = append(names, name)
 		}

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"feeder/internal/cli/scaffold"
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/scaffold"
 	"feeder/internal/spec"
 )
 

@@ -3,8 +3,8 @@ package cli
 import (
 	"context"
 
-	"feeder/internal/catalog"
-	"feeder/internal/ledger"
+	"feeder/internal/run/catalog"
+	"feeder/internal/store/redis/ledger"
 )
 
 // A letterBox is where a kind keeps its dead letters.

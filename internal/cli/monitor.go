@@ -10,9 +10,9 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/featureapi"
-	"feeder/internal/monitor"
-	"feeder/internal/notify"
-	"feeder/internal/stack"
+	"feeder/internal/localstack"
+	"feeder/internal/ops/monitor"
+	"feeder/internal/ops/notify"
 	"feeder/internal/telemetry"
 	"feeder/serving/listen"
 	"feeder/serving/peers"
@@ -123,11 +123,11 @@ func (a *app) observe(ctx context.Context, s site) (_ *monitor.Site, closeClient
 
 // localUI is empty if the local stack cannot tell, which only costs the links.
 func localUI(ctx context.Context) string {
-	local, err := stack.Default(nil)
+	local, err := localstack.Default(nil)
 	if err != nil {
 		return ""
 	}
-	statuses, _ := local.Status(ctx, stack.Temporal)
+	statuses, _ := local.Status(ctx, localstack.Temporal)
 	if len(statuses) == 0 {
 		return ""
 	}

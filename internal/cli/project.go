@@ -7,9 +7,9 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/ledger"
-	"feeder/internal/servers"
+	"feeder/internal/site/servers"
 	"feeder/internal/spec"
+	"feeder/internal/store/redis/ledger"
 )
 
 const (

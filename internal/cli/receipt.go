@@ -10,9 +10,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"feeder/internal/checks"
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/run/checks"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/monitor"
-	"feeder/internal/status"
-	"feeder/internal/stores"
+	"feeder/internal/ops/monitor"
+	"feeder/internal/ops/status"
+	"feeder/internal/site/stores"
 	"feeder/serving/listen"
 )
 

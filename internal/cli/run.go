@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
+	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
 	"feeder/starters"

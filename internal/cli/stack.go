@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"feeder/internal/fault"
-	"feeder/internal/stack"
+	"feeder/internal/localstack"
 )
 
-type stackAction func(*stack.Stack, context.Context, ...stack.Service) ([]stack.Status, error)
+type stackAction func(*localstack.Stack, context.Context, ...localstack.Service) ([]localstack.Status, error)
 
 func (a *app) upCommand() *cobra.Command {
 	var statusOnly bool
@@ -21,9 +21,9 @@ func (a *app) upCommand() *cobra.Command {
 The services are temporal, redis, elasticsearch, kafka and milvus. With none named, it is all of them.`,
 		RunE: func(command *cobra.Command, names []string) error {
 			if statusOnly {
-				return a.onStack(command.Context(), (*stack.Stack).Status, names)
+				return a.onStack(command.Context(), (*localstack.Stack).Status, names)
 			}
-			return a.onStack(command.Context(), (*stack.Stack).Up, names)
+			return a.onStack(command.Context(), (*localstack.Stack).Up, names)
 		},
 	}
 	command.Flags().BoolVar(&statusOnly, "status", false, "report on the services and change nothing")
@@ -35,20 +35,20 @@ func (a *app) downCommand() *cobra.Command {
 		Use:   "down [SERVICE...]",
 		Short: "Stop local servers, and keep their data",
 		RunE: func(command *cobra.Command, names []string) error {
-			return a.onStack(command.Context(), (*stack.Stack).Down, names)
+			return a.onStack(command.Context(), (*localstack.Stack).Down, names)
 		},
 	}
 }
 
 func (a *app) onStack(ctx context.Context, act stackAction, names []string) error {
-	services := make([]stack.Service, len(names))
+	services := make([]localstack.Service, len(names))
 	for i, name := range names {
 		var err error
-		if services[i], err = stack.ParseService(name); err != nil {
+		if services[i], err = localstack.ParseService(name); err != nil {
 			return fault.Config.Errorf("%w", err)
 		}
 	}
-	local, err := stack.Default(a.stderr)
+	local, err := localstack.Default(a.stderr)
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (a *app) onStack(ctx context.Context, act stackAction, names []string) erro
 	return errors.Join(err, showAll(a, statuses, rows, "nothing was running"))
 }
 
-func serviceState(s stack.Status) string {
+func serviceState(s localstack.Status) string {
 	switch {
 	case s.Healthy:
 		return "running"

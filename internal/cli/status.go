@@ -14,15 +14,15 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
 	"feeder/internal/fault"
-	"feeder/internal/ledger"
-	"feeder/internal/monitor"
-	"feeder/internal/servers"
+	"feeder/internal/kafka/consumer"
+	"feeder/internal/ops/monitor"
+	"feeder/internal/ops/status"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
+	"feeder/internal/site/servers"
 	"feeder/internal/spec"
-	"feeder/internal/status"
-	"feeder/internal/stream"
+	"feeder/internal/store/redis/ledger"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -74,7 +74,7 @@ func settled(ctx context.Context, watched *monitor.Site, names []string) []statu
 	for began := time.Now(); ; {
 		last := time.Since(began) > servers.GoneAfter
 		states := watched.Look(ctx, names...)
-		if last || !slices.ContainsFunc(states, disagrees) || !stream.Pause(ctx, time.Second) {
+		if last || !slices.ContainsFunc(states, disagrees) || !consumer.Pause(ctx, time.Second) {
 			return states
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"feeder/internal/receipt"
+	"feeder/internal/ops/status"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/status"
 )
 
 func streamRows(s status.Stream) (rows [][]string) {

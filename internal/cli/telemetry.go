@@ -13,10 +13,10 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.temporal.io/sdk/client"
 
-	"feeder/internal/exporter"
 	"feeder/internal/fault"
-	"feeder/internal/receipt"
-	"feeder/internal/status"
+	"feeder/internal/ops/exporter"
+	"feeder/internal/ops/status"
+	"feeder/internal/run/receipt"
 	"feeder/internal/telemetry"
 	"feeder/serving/listen"
 	"feeder/starters"

@@ -9,9 +9,9 @@ import (
 
 	"go.temporal.io/sdk/client"
 
+	"feeder/internal/localstack"
+	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/stores"
 	"feeder/starters"
 )
 
@@ -36,7 +36,7 @@ func (a *app) temporalOptions(ctx context.Context, s site, logs slog.Handler) (c
 	// Records never travel through Temporal, and gzip costs more time than it saves on messages as small as the rest.
 	options.ConnectionOptions.GrpcCompression = &client.GrpcCompressionNone{}
 	if settings.Local {
-		if options.HostPort, err = stores.Local(ctx, stack.Temporal, a.stderr); err != nil {
+		if options.HostPort, err = stores.Local(ctx, localstack.Temporal, a.stderr); err != nil {
 			return options, err
 		}
 	}

@@ -13,10 +13,10 @@ import (
 	"feeder/activities"
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/servers"
+	"feeder/internal/kafka/consumer"
+	"feeder/internal/site/servers"
+	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/stores"
-	"feeder/internal/stream"
 	"feeder/internal/telemetry"
 	"feeder/serving/listen"
 	"feeder/workers"
@@ -136,7 +136,7 @@ func (w *workerProcess) takeTasks(ctx context.Context, s site, options client.Op
 	hasTopic := slices.ContainsFunc(pipelines, func(p spec.Pipeline) bool { return p.Topic().Name != "" })
 	for ; err != nil && hasTopic; temporal, err = dialTemporal(ctx, options) {
 		w.log.Warn("only consuming", "reason", err)
-		if !stream.Pause(ctx, redial) {
+		if !consumer.Pause(ctx, redial) {
 			return nil
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"feeder/internal/crontab"
+	"feeder/internal/config/crontab"
 	"feeder/internal/spec"
 )
 

@@ -11,11 +11,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/catalog"
-	"feeder/internal/dataset"
-	"feeder/internal/features"
-	"feeder/internal/lists"
+	"feeder/internal/kind/features"
+	"feeder/internal/kind/lists"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/dataset"
 	"feeder/internal/spec"
 )
 

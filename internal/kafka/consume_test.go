@@ -14,7 +14,7 @@ import (
 
 	"feeder/internal/kafka"
 	"feeder/internal/kafka/kafkatest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 )
 
 func TestOnlyWhatWasAppliedIsCommitted(t *testing.T) {

@@ -15,9 +15,9 @@ import (
 
 	"feeder/internal/kafka"
 	"feeder/internal/kafka/kafkatest"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
 )
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
@@ -38,7 +38,7 @@ func newClient(tb testing.TB, options kafka.Options) *kafka.Client {
 
 func newTopic(tb testing.TB, partitions int) topic {
 	tb.Helper()
-	broker := stacktest.Address(tb, stack.Kafka)
+	broker := stacktest.Address(tb, localstack.Kafka)
 	top := topic{tb: tb, client: newClient(tb, kafka.Options{Brokers: []string{broker}}), broker: broker, name: stacktest.Site(tb)}
 	must(tb, top.client.CreateTopic(tb.Context(), top.name, partitions))
 	return top

@@ -12,7 +12,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/kafka"
 	"feeder/internal/kafka/kafkatest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 )
 
 func TestAMessageThatExpandsTooFarCostsNoOtherInItsBatch(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kafka"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
 )
 
 func TestTLSWithEachMechanism(t *testing.T) {

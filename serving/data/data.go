@@ -14,14 +14,14 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"feeder/internal/dataset"
 	"feeder/internal/fault"
-	"feeder/internal/lists"
+	"feeder/internal/kind/lists"
+	"feeder/internal/kind/vectors"
 	"feeder/internal/record"
+	"feeder/internal/run/dataset"
+	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/stores"
-	"feeder/internal/tagstore"
-	"feeder/internal/vectors"
+	"feeder/internal/store/elasticsearch"
 	"feeder/serving/cache"
 	"feeder/serving/guard"
 )
@@ -49,7 +49,7 @@ type Reader struct {
 	rows     *cache.Cache[key, []record.Value]
 	lists    *cache.Cache[key, []Hit]
 	searches *cache.Cache[key, searched]
-	presence *cache.Cache[key, tagstore.Presence]
+	presence *cache.Cache[key, elasticsearch.Presence]
 	// elsewhere is nil unless other processes have caches of their own.
 	elsewhere atomic.Pointer[func(context.Context, Ref)]
 }
@@ -120,12 +120,12 @@ func answered(err error) bool {
 
 // NothingLive reports whether a pipeline has no version because none was published.
 func NothingLive(err error) bool {
-	return errors.Is(err, dataset.ErrNothingLive) || errors.Is(err, tagstore.ErrNothingLive)
+	return errors.Is(err, dataset.ErrNothingLive) || errors.Is(err, elasticsearch.ErrNothingLive)
 }
 
 // IsGone reports whether a read failed because its version has been retired. The caller should Unpin, and start over.
 func IsGone(err error) bool {
-	return errors.Is(err, dataset.ErrVersionGone) || errors.Is(err, tagstore.ErrIndexGone)
+	return errors.Is(err, dataset.ErrVersionGone) || errors.Is(err, elasticsearch.ErrIndexGone)
 }
 
 // Trouble says why a read failed, in words that a client may see: a store's own can hold addresses.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"feeder/internal/tagstore"
+	"feeder/internal/store/elasticsearch"
 )
 
 // maxRemembered bounds how many deletions of one index outlast the cache.
@@ -17,25 +17,25 @@ type deletions struct {
 	ids map[string]bool
 }
 
-func (d *deletions) note(ids []string, states []tagstore.Presence) {
+func (d *deletions) note(ids []string, states []elasticsearch.Presence) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.ids == nil {
 		d.ids = map[string]bool{}
 	}
 	for i, id := range ids {
-		if states[i] == tagstore.Live {
+		if states[i] == elasticsearch.Live {
 			delete(d.ids, id)
-		} else if states[i] == tagstore.Deleted && len(d.ids) < maxRemembered {
+		} else if states[i] == elasticsearch.Deleted && len(d.ids) < maxRemembered {
 			d.ids[strings.Clone(id)] = true
 		}
 	}
 }
 
 // Presence says whether an index has each id. With an error, it says Deleted of those that were last seen so, and Live of the rest.
-func (r *Reader) Presence(ctx context.Context, v *Version, ids []string) ([]tagstore.Presence, error) {
+func (r *Reader) Presence(ctx context.Context, v *Version, ids []string) ([]elasticsearch.Presence, error) {
 	d := &v.of.deleted
-	states, err := r.presence.GetAll(ctx, keysIn(v.shared, ids), func(ctx context.Context, missing []key) (states []tagstore.Presence, err error) {
+	states, err := r.presence.GetAll(ctx, keysIn(v.shared, ids), func(ctx context.Context, missing []key) (states []elasticsearch.Presence, err error) {
 		ids := namesOf(missing)
 		err = r.call(ctx, v.of, 1, func(ctx context.Context) (err error) {
 			states, err = v.of.store.Index.States(ctx, v.Index, ids)
@@ -50,8 +50,8 @@ func (r *Reader) Presence(ctx context.Context, v *Version, ids []string) ([]tags
 		d.mu.RLock()
 		defer d.mu.RUnlock()
 		for i, id := range ids {
-			if states[i] = tagstore.Live; d.ids[id] {
-				states[i] = tagstore.Deleted
+			if states[i] = elasticsearch.Live; d.ids[id] {
+				states[i] = elasticsearch.Deleted
 			}
 		}
 	}
@@ -68,7 +68,7 @@ func (r *Reader) Deleted(ctx context.Context, indices []*Version, required bool,
 			failed(v, err)
 		}
 		for i, state := range states {
-			deleted[i], listed[i] = deleted[i] || state == tagstore.Deleted, listed[i] || state == tagstore.Live
+			deleted[i], listed[i] = deleted[i] || state == elasticsearch.Deleted, listed[i] || state == elasticsearch.Live
 		}
 	}
 	if required && len(indices) > 0 {

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"feeder/internal/lists"
+	"feeder/internal/kind/lists"
 )
 
 // MaxDepth is the most candidates that one source is asked for.

@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"feeder/internal/dataset"
+	"feeder/internal/run/dataset"
 )
 
 const (

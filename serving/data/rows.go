@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"feeder/internal/features"
+	"feeder/internal/kind/features"
 	"feeder/internal/record"
 )
 

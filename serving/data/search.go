@@ -9,10 +9,10 @@ import (
 	"math/bits"
 
 	"feeder/internal/fault"
-	"feeder/internal/milvus"
+	"feeder/internal/kind/vectors"
 	"feeder/internal/spec"
-	"feeder/internal/tagstore"
-	"feeder/internal/vectors"
+	"feeder/internal/store/elasticsearch"
+	"feeder/internal/store/milvus"
 	"feeder/serving/api"
 )
 
@@ -81,9 +81,9 @@ func roundUp(limit int) int {
 }
 
 func searchTags(ctx context.Context, v *Version, q Query) ([]Hit, error) {
-	query := tagstore.Query{Columns: v.of.Sync.Tags, Tags: q.Tags, OrderBy: q.OrderBy, Limit: q.Limit, Exclude: q.Exclude}
+	query := elasticsearch.Query{Columns: v.of.Sync.Tags, Tags: q.Tags, OrderBy: q.OrderBy, Limit: q.Limit, Exclude: q.Exclude}
 	for _, c := range q.Where {
-		query.Where = append(query.Where, tagstore.Condition{Column: c.Column, Op: string(c.Op), Values: c.Values})
+		query.Where = append(query.Where, elasticsearch.Condition{Column: c.Column, Op: string(c.Op), Values: c.Values})
 	}
 	found, err := v.of.store.Index.Search(ctx, v.Index, query)
 	hits := make([]Hit, len(found))

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"feeder/internal/rule"
+	"feeder/internal/kind/rule"
 	"feeder/internal/spec"
 	"feeder/serving/api"
 	"feeder/serving/page"

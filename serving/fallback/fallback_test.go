@@ -16,8 +16,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"feeder/internal/kind/rule"
 	"feeder/internal/record"
-	"feeder/internal/rule"
 	"feeder/internal/spec"
 	"feeder/serving/api"
 	"feeder/serving/page"

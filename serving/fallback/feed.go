@@ -10,7 +10,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"feeder/internal/rule"
+	"feeder/internal/kind/rule"
 	"feeder/serving/api"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"feeder/internal/kind/rule"
 	"feeder/internal/record"
-	"feeder/internal/rule"
 )
 
 // Item is an entry of a list.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"feeder/internal/rule"
+	"feeder/internal/kind/rule"
 )
 
 // Rules is a site's rules as the feed carries them.

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"feeder/internal/catalog"
-	"feeder/internal/dataset"
-	"feeder/internal/features"
+	"feeder/internal/kind/features"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/dataset"
 	"feeder/internal/spec"
 	"feeder/serving/api"
 	"feeder/serving/memory"

@@ -14,14 +14,14 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"feeder/internal/catalog"
-	"feeder/internal/checks"
-	"feeder/internal/features/redisstore"
-	"feeder/internal/features/storetest"
+	"feeder/internal/kind/features/storetest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/store/redis/featurestore"
 	"feeder/serving/feast"
 	"feeder/serving/memory"
 )
@@ -41,12 +41,12 @@ type service struct {
 // serve has the pipelines users and user-genres, which are published, and movies, which is not.
 func serve(t *testing.T) service {
 	t.Helper()
-	client := redis.NewClient(&redis.Options{Addr: stacktest.Address(t, stack.Redis)})
+	client := redis.NewClient(&redis.Options{Addr: stacktest.Address(t, localstack.Redis)})
 	t.Cleanup(func() { _ = client.Close() })
 	s := service{t: t, client: client, stores: map[string]storetest.Fixture{}, log: &bytes.Buffer{}}
 	site, names := stacktest.Site(t), []string{"users", "user-genres", "movies"}
 	for _, name := range names {
-		s.stores[name] = storetest.Fixture{Store: redisstore.New(client, site, spec.Features, name), T: t}
+		s.stores[name] = storetest.Fixture{Store: featurestore.New(client, site, spec.Features, name), T: t}
 	}
 	s.Handler = feast.Handler(func(name string) (feast.View, bool) {
 		f, ok := s.stores[name]

@@ -12,7 +12,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"feeder/internal/rule"
+	"feeder/internal/kind/rule"
 	"feeder/internal/spec"
 	"feeder/serving/api"
 	"feeder/serving/blend"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"feeder/internal/rule"
+	"feeder/internal/kind/rule"
 	"feeder/serving/api"
 	"feeder/serving/blend"
 	"feeder/serving/data"

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
+	"feeder/internal/kind/vectors"
 	"feeder/internal/record"
 	"feeder/internal/spec"
-	"feeder/internal/vectors"
 	"feeder/serving/api"
 	"feeder/serving/data"
 	"feeder/serving/recall"

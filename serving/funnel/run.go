@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"feeder/internal/kind/rule"
 	"feeder/internal/record"
-	"feeder/internal/rule"
 	"feeder/serving/api"
 	"feeder/serving/data"
 	"feeder/serving/fallback"

@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"testing"
 
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 	"feeder/serving/memory"
 )
 

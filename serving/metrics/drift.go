@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"feeder/internal/checks"
 	"feeder/internal/record"
+	"feeder/internal/run/checks"
 	"feeder/serving/data"
 )
 

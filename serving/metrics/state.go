@@ -8,7 +8,7 @@ import (
 
 	"go.opentelemetry.io/otel/metric"
 
-	"feeder/internal/rule"
+	"feeder/internal/kind/rule"
 	"feeder/serving/api"
 	"feeder/serving/blend"
 	"feeder/serving/cache"

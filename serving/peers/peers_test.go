@@ -15,7 +15,7 @@ import (
 
 	"go.opentelemetry.io/otel/propagation"
 
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 	"feeder/serving/api"
 	"feeder/serving/guard"
 )

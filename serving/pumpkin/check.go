@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"feeder/internal/rule"
+	"feeder/internal/kind/rule"
 	"feeder/internal/spec"
 	"feeder/serving/api"
 	"feeder/serving/fallback"

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"feeder/internal/buildinfo"
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/release"
 	"feeder/internal/telemetry"
 	"feeder/serving/listen"
 )
@@ -46,7 +46,7 @@ func Main(ctx context.Context, args []string, stderr io.Writer) int {
 		fmt.Fprint(stderr, "Forwards to feeder-serve, and answers from saved lists when that fails.\n\n"+
 			"Usage:\n  feeder-pumpkin [flags]\n\nFlags:\n"+flags.FlagUsages())
 	case *version:
-		fmt.Fprintln(stderr, "feeder-pumpkin", release.Current())
+		fmt.Fprintln(stderr, "feeder-pumpkin", buildinfo.Current())
 	case flags.NArg() > 0:
 		err = fault.Config.Errorf("unexpected argument %q (see: feeder-pumpkin --help)", flags.Arg(0))
 	default:

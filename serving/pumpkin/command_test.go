@@ -20,7 +20,7 @@ func TestItLinksNoStoreClientAndNoTemporal(t *testing.T) {
 	if err != nil || !strings.Contains(string(out), "feeder/serving/fallback\n") {
 		t.Fatalf("%v: %s", err, out)
 	}
-	banned := regexp.MustCompile(`.*(redis|elastic|milvus|sarama|kafka|temporal\.io|pgx|mysql|parquet|internal/stores).*`)
+	banned := regexp.MustCompile(`.*(redis|elastic|milvus|sarama|kafka|temporal\.io|pgx|mysql|parquet|internal/site/stores).*`)
 	if linked := banned.FindAllString(string(out), -1); linked != nil {
 		t.Errorf("it links %v", linked)
 	}

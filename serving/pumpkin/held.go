@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"feeder/internal/rule"
+	"feeder/internal/kind/rule"
 	"feeder/serving/fallback"
 )
 

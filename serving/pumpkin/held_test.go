@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/rule"
-	"feeder/internal/testwait"
+	"feeder/internal/kind/rule"
+	"feeder/internal/localstack/testwait"
 	"feeder/serving/api"
 	"feeder/serving/fallback"
 )

@@ -17,9 +17,9 @@ import (
 	"testing"
 	"time"
 
+	"feeder/internal/kind/rule"
+	"feeder/internal/localstack/testwait"
 	"feeder/internal/record"
-	"feeder/internal/rule"
-	"feeder/internal/testwait"
 	"feeder/serving/api"
 	"feeder/serving/fallback"
 	"feeder/serving/page"

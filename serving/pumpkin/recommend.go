@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/rule"
+	"feeder/internal/kind/rule"
 	"feeder/internal/spec"
 	"feeder/serving/api"
 	"feeder/serving/fallback"

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 	"feeder/serving/api"
 	"feeder/serving/fallback"
 )

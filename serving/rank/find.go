@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"feeder/internal/blob"
 	"feeder/internal/fault"
-	"feeder/internal/source/file/blob"
 	"feeder/internal/spec"
 )
 

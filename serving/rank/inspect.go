@@ -10,8 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"feeder/internal/blob/s3"
 	"feeder/internal/config"
-	"feeder/internal/source/file/blob/s3"
 	"feeder/internal/spec"
 )
 

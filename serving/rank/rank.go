@@ -9,9 +9,9 @@ import (
 	"math"
 	"time"
 
+	"feeder/internal/blob/s3"
 	"feeder/internal/config"
 	"feeder/internal/record"
-	"feeder/internal/source/file/blob/s3"
 	"feeder/internal/spec"
 )
 

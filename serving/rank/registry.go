@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"feeder/internal/blob"
 	"feeder/internal/record"
-	"feeder/internal/source/file/blob"
 	"feeder/internal/spec"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/source/file/blob"
+	"feeder/internal/blob"
 	"feeder/internal/spec"
 )
 

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"feeder/internal/config"
+	"feeder/internal/localstack/stacktest"
 	"feeder/internal/spec"
-	"feeder/internal/stack/stacktest"
 )
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }

@@ -10,10 +10,10 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"feeder/internal/lists"
+	"feeder/internal/kind/lists"
+	"feeder/internal/kind/rule"
+	"feeder/internal/kind/vectors"
 	"feeder/internal/record"
-	"feeder/internal/rule"
-	"feeder/internal/vectors"
 	"feeder/serving/data"
 	"feeder/serving/fallback"
 )

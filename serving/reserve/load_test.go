@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/rule"
+	"feeder/internal/kind/rule"
 	"feeder/internal/spec"
 )
 

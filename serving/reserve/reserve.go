@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"feeder/internal/rule"
+	"feeder/internal/kind/rule"
 	"feeder/internal/spec"
 	"feeder/serving/data"
 	"feeder/serving/fallback"

@@ -6,11 +6,11 @@ import (
 	"math"
 	"slices"
 
-	"feeder/internal/catalog"
+	"feeder/internal/kind/vectors"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/topn"
 	"feeder/internal/spec"
-	"feeder/internal/topn"
-	"feeder/internal/vectors"
 	"feeder/serving/data"
 	"feeder/serving/fallback"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	store "feeder/internal/dataset"
-	"feeder/internal/milvus"
+	store "feeder/internal/run/dataset"
+	"feeder/internal/store/milvus"
 	"feeder/test/load"
 )
 

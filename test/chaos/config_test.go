@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack/stacktest"
 	"feeder/test/program"
 )
 

@@ -20,7 +20,7 @@ type mutant struct {
 
 func mutants() []mutant {
 	return []mutant{{
-		name: "no fence on a rollback's generation", file: "internal/catalog/catalog.go",
+		name: "no fence on a rollback's generation", file: "internal/run/catalog/catalog.go",
 		sound: "if req.overtaken(c) {", broken: "if false {",
 		only: []string{"SIGKILL of a worker"}, faults: 100, finding: "is served after a green run",
 	}, {
@@ -34,7 +34,7 @@ func mutants() []mutant {
 			if err := s.writeEntries(ctx, chunk); err != nil {`,
 		only: []string{abandonedWrite, "slow connections to redis"}, faults: 100, finding: "promise 7: tags",
 	}, {
-		name: "the offset moves before the events are applied", file: "internal/realtime/partition.go",
+		name: "the offset moves before the events are applied", file: "internal/kind/features/realtime/partition.go",
 		sound: "applied, err := p.applyMessages(ctx, p.plan, p.plan.views, &p.trail, p.number, from.Messages)",
 		// The offset must move in Kafka and in the marks as well, as a consumer starts from the lowest.
 		broken: `plan := p.plan

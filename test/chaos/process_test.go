@@ -16,7 +16,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack/stacktest"
 	"feeder/test/load"
 	"feeder/test/program"
 )

@@ -16,14 +16,14 @@ import (
 	"github.com/Shopify/toxiproxy/v2"
 	"github.com/redis/go-redis/v9"
 
-	"feeder/internal/redisnodes"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/store/redis/redisnodes"
 )
 
 // A node is one Redis process.
 type node struct {
-	service stack.Service
+	service localstack.Service
 	client  *redis.Client
 }
 
@@ -35,14 +35,14 @@ type pair struct {
 }
 
 func (s *site) addRedis(name string) {
-	start := func(service stack.Service) node {
+	start := func(service localstack.Service) node {
 		// Redis writes each change to its file before it answers, so a crash of the process loses none.
 		address := stacktest.Redis(s.t, s.stack, service, stacktest.RedisVersion, "appendonly yes", "appendfsync no", "repl-diskless-sync-delay 0")
 		client := redis.NewClient(&redis.Options{Addr: address})
 		s.t.Cleanup(func() { _ = client.Close() })
 		return node{service, client}
 	}
-	p := &pair{master: start(stack.Service(name + "-a")), spare: start(stack.Service(name + "-b"))}
+	p := &pair{master: start(localstack.Service(name + "-a")), spare: start(localstack.Service(name + "-b"))}
 	address := p.master.client.Options().Addr
 	p.front, p.link = s.newProxy(address), s.newProxy(address)
 	s.add(name, p.master.service, true, address)
@@ -123,7 +123,7 @@ func (c *campaign) promote(s *server) error {
 	return errors.Join(append(errs, err)...)
 }
 
-func (c *campaign) kill(service stack.Service) error {
+func (c *campaign) kill(service localstack.Service) error {
 	if err := c.stack.Signal(service, syscall.SIGKILL); err != nil {
 		return err
 	}

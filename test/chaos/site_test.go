@@ -21,9 +21,9 @@ import (
 
 	"feeder/internal/cli"
 	"feeder/internal/kafka"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
 )
 
 // pipelines takes the site, the CMS's URL, and then each kind's budget.
@@ -92,7 +92,7 @@ func budget(kind spec.Kind) string {
 type server struct {
 	sync.Mutex
 	name    string
-	service stack.Service
+	service localstack.Service
 	address string
 	// own is false for a server that other tests share.
 	own bool
@@ -108,7 +108,7 @@ type site struct {
 	name, dir string
 	logs      string
 	journal   *log.Logger
-	stack     *stack.Stack
+	stack     *localstack.Stack
 	servers   map[string]*server
 	kafka     *kafka.Client
 	temporal  client.Client
@@ -132,13 +132,13 @@ func newSite(t *testing.T, own bool, cms string) *site {
 
 	s.addRedis("redis")
 	s.addRedis("books")
-	s.add("temporal", stack.Temporal, true, stacktest.Up(t, s.stack, stack.Temporal)[0].Address)
-	for name, service := range map[string]stack.Service{"elasticsearch": stack.Elasticsearch, "kafka": stack.Kafka, "milvus": stack.Milvus} {
+	s.add("temporal", localstack.Temporal, true, stacktest.Up(t, s.stack, localstack.Temporal)[0].Address)
+	for name, service := range map[string]localstack.Service{"elasticsearch": localstack.Elasticsearch, "kafka": localstack.Kafka, "milvus": localstack.Milvus} {
 		if !own {
 			s.add(name, service, false, stacktest.Address(t, service))
 			continue
 		}
-		if service == stack.Milvus {
+		if service == localstack.Milvus {
 			service = stacktest.MilvusFull
 		}
 		s.add(name, service, true, stacktest.Up(t, s.stack, service)[0].Address)
@@ -166,10 +166,10 @@ func newSite(t *testing.T, own bool, cms string) *site {
 	return s
 }
 
-func (s *site) add(name string, service stack.Service, own bool, address string) {
+func (s *site) add(name string, service localstack.Service, own bool, address string) {
 	each := &server{name: name, service: service, own: own, address: address}
 	s.servers[name] = each
-	if service != stack.Kafka {
+	if service != localstack.Kafka {
 		each.proxy = s.newProxy(address)
 	}
 }

@@ -18,9 +18,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"feeder/internal/cli"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
 	"feeder/test/load"
 	"feeder/test/program"
 )
@@ -46,13 +46,13 @@ type site struct {
 func newSite(t *testing.T, release string) site {
 	t.Helper()
 	s := site{t: t, release: release, dir: t.TempDir()}
-	s.redis = redis.NewClient(&redis.Options{Addr: stacktest.Redis(t, stacktest.Private(t), stack.Redis, stacktest.RedisVersion)})
+	s.redis = redis.NewClient(&redis.Options{Addr: stacktest.Redis(t, stacktest.Private(t), localstack.Redis, stacktest.RedisVersion)})
 	t.Cleanup(func() { _ = s.redis.Close() })
 	must(t, os.CopyFS(s.dir, os.DirFS(filepath.Join(release, "site"))))
 	config, err := os.ReadFile(filepath.Join(s.dir, "feeder.yaml"))
 	must(t, err)
 	must(t, os.WriteFile(filepath.Join(s.dir, "feeder.yaml"), fmt.Appendf(config, "connections: {temporal: %q, redis: %q, elasticsearch: 'http://%s', milvus: %q}\n",
-		stacktest.Address(t, stack.Temporal), s.redis.Options().Addr, stacktest.Address(t, stack.Elasticsearch), stacktest.Address(t, stack.Milvus)), 0o600))
+		stacktest.Address(t, localstack.Temporal), s.redis.Options().Addr, stacktest.Address(t, localstack.Elasticsearch), stacktest.Address(t, localstack.Milvus)), 0o600))
 	s.dropIndices()
 	s.dropCollections()
 	s.dropMemories()

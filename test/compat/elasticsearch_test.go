@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 	"feeder/test/load"
 )
 
@@ -23,7 +23,7 @@ type index struct {
 
 func (s site) elastic(method, path, body string) gjson.Result {
 	s.t.Helper()
-	answer, err := load.Send(method, "http://"+stacktest.Address(s.t, stack.Elasticsearch)+path, []byte(body))
+	answer, err := load.Send(method, "http://"+stacktest.Address(s.t, localstack.Elasticsearch)+path, []byte(body))
 	must(s.t, err)
 	return gjson.ParseBytes(answer)
 }

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/protoadapt"
 
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 )
 
 // A collection is the requests that make it, in the JSON form of Milvus's protocol.
@@ -25,7 +25,7 @@ type collection struct {
 }
 
 func (s site) milvus() milvuspb.MilvusServiceClient {
-	conn, err := grpc.NewClient(stacktest.Address(s.t, stack.Milvus), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := grpc.NewClient(stacktest.Address(s.t, localstack.Milvus), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	must(s.t, err)
 	s.t.Cleanup(func() { _ = conn.Close() })
 	return milvuspb.NewMilvusServiceClient(conn)

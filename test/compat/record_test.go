@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 	"feeder/test/program"
 )
 

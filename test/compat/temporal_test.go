@@ -10,8 +10,8 @@ import (
 	"go.temporal.io/sdk/log"
 
 	"feeder/internal/config"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 )
 
 // dropMemories has the shared Temporal forget what an earlier test published under the site's name.
@@ -19,7 +19,7 @@ func (s site) dropMemories() {
 	s.t.Helper()
 	cfg, err := config.Load(filepath.Join(s.dir, "feeder.yaml"))
 	must(s.t, err)
-	temporal, err := client.Dial(client.Options{HostPort: stacktest.Address(s.t, stack.Temporal), Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	temporal, err := client.Dial(client.Options{HostPort: stacktest.Address(s.t, localstack.Temporal), Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
 	must(s.t, err)
 	defer temporal.Close()
 	for _, name := range cfg.Names() {

@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 )
 
 var (
@@ -95,7 +95,7 @@ func changesAfter(t *testing.T, d database, name, setup string, statements []str
 // capture has one row read by each connector's snapshot, and the other changes from the database's log.
 func capture(t *testing.T, d database, setup string, statements []string) (changes []change) {
 	t.Helper()
-	java, err := stacktest.Private(t).Java(t.Context(), stack.JavaLibraries("debezium", version, dependencies))
+	java, err := stacktest.Private(t).Java(t.Context(), localstack.JavaLibraries("debezium", version, dependencies))
 	must(t, err)
 	address, db := stacktest.LoggedDatabase(t, d.service)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)

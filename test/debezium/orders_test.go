@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"feeder/internal/message"
+	"feeder/internal/kafka/message"
 )
 
 // The saved changes of these statements also go through a whole pipeline, in the tests of the parent folder.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/message"
+	"feeder/internal/kafka/message"
 	"feeder/internal/record"
 )
 

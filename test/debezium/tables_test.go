@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 )
 
 // A column holds one value.
@@ -19,7 +19,7 @@ type column struct {
 }
 
 type database struct {
-	service  stack.Service
+	service  localstack.Service
 	settings string
 	prelude  string
 	columns  []column

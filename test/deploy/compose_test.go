@@ -13,14 +13,14 @@ import (
 	"github.com/tidwall/gjson"
 
 	"feeder/internal/kafka"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 )
 
 // services returns the Compose file's, as `docker-compose config` reads them.
 func services(t *testing.T) map[string]gjson.Result {
 	t.Helper()
-	dir, err := stacktest.Private(t).Install(t.Context(), stack.CondaProgram("docker-compose", "docker-compose", "5.5.1"))
+	dir, err := stacktest.Private(t).Install(t.Context(), localstack.CondaProgram("docker-compose", "docker-compose", "5.5.1"))
 	if err != nil {
 		stacktest.Skip(t, err.Error())
 	}
@@ -43,7 +43,7 @@ func TestComposeFileIsPinnedCheckedAndOnLoopback(t *testing.T) {
 			t.Errorf("%s lacks a health check or a restart policy", name)
 		}
 		for _, port := range service.Get("ports").Array() {
-			if port.Get("host_ip").Str != stack.Host {
+			if port.Get("host_ip").Str != localstack.Host {
 				t.Errorf("%s: the port %s is not on loopback", name, port)
 			}
 		}
@@ -87,7 +87,7 @@ func TestComposeCommandsServeRecommendations(t *testing.T) {
 	config, err := os.ReadFile("../../deploy/compose/feeder.yaml")
 	must(t, err)
 	h, env := newHost(t, string(config), "worker", "serve", "pumpkin"), localServers(t)
-	env["KAFKA_BROKERS"], env["RULES_TOPIC"], env["BLENDER_URL"] = stacktest.Address(t, stack.Kafka), stacktest.Site(t), "http://"+h.addresses["serve"]
+	env["KAFKA_BROKERS"], env["RULES_TOPIC"], env["BLENDER_URL"] = stacktest.Address(t, localstack.Kafka), stacktest.Site(t), "http://"+h.addresses["serve"]
 	broker := kafka.New(kafka.Options{Brokers: []string{env["KAFKA_BROKERS"]}})
 	defer broker.Close()
 	must(t, broker.CreateTopic(t.Context(), env["RULES_TOPIC"], 1))

@@ -15,9 +15,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
 	"feeder/test/load"
 	"feeder/test/program"
 )
@@ -55,8 +55,8 @@ func newHost(t *testing.T, config string, listeners ...string) *host {
 func localServers(t *testing.T) map[string]string {
 	t.Helper()
 	return map[string]string{
-		"TEMPORAL_ADDRESS": stacktest.Address(t, stack.Temporal), "REDIS_URL": "redis://" + stacktest.Address(t, stack.Redis),
-		"ELASTICSEARCH_URL": "http://" + stacktest.Address(t, stack.Elasticsearch), "MILVUS_ADDRESS": stacktest.Address(t, stack.Milvus),
+		"TEMPORAL_ADDRESS": stacktest.Address(t, localstack.Temporal), "REDIS_URL": "redis://" + stacktest.Address(t, localstack.Redis),
+		"ELASTICSEARCH_URL": "http://" + stacktest.Address(t, localstack.Elasticsearch), "MILVUS_ADDRESS": stacktest.Address(t, localstack.Milvus),
 	}
 }
 

@@ -13,9 +13,9 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
 	"feeder/serving/api"
 	"feeder/serving/fallback"
 	"feeder/test/load"
@@ -76,7 +76,7 @@ func (s *site) faults() (faults []fault) {
 
 func TestDrill(t *testing.T) {
 	// The short form shares its machine with other tests, and has the race detector on.
-	p, vectors := pace{perSecond: 4, deadline: 4 * time.Second, hold: 6, calm: 4}, stack.Milvus
+	p, vectors := pace{perSecond: 4, deadline: 4 * time.Second, hold: 6, calm: 4}, localstack.Milvus
 	if *full {
 		p = pace{perSecond: 20, deadline: time.Second, hold: 160, calm: 40}
 	}

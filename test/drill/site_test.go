@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"feeder/internal/cli"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
 	"feeder/test/load"
 	"feeder/test/program"
 	"feeder/test/shop"
@@ -39,9 +39,9 @@ type part interface {
 
 type store struct {
 	t       *testing.T
-	stack   *stack.Stack
-	service stack.Service
-	status  stack.Status
+	stack   *localstack.Stack
+	service localstack.Service
+	status  localstack.Status
 }
 
 // signal reaches the server's whole process group. The ids 0 and 1 would mean the test's own, and every process.
@@ -99,12 +99,12 @@ type site struct {
 	candidates, moreOfThem *process
 }
 
-func newSite(t *testing.T, deadline time.Duration, vectors stack.Service) *site {
+func newSite(t *testing.T, deadline time.Duration, vectors localstack.Service) *site {
 	t.Helper()
 	s := &site{t: t, name: stacktest.Site(t), dir: t.TempDir()}
 	private := stacktest.Private(t)
 	var stores []*store
-	for _, status := range stacktest.Up(t, private, stack.Redis, stack.Elasticsearch, vectors) {
+	for _, status := range stacktest.Up(t, private, localstack.Redis, localstack.Elasticsearch, vectors) {
 		stores = append(stores, &store{t, private, status.Service, status})
 	}
 	s.redis, s.elastic, s.milvus = stores[0], stores[1], stores[2]
@@ -118,7 +118,7 @@ connections: {temporal: %q, redis: %q, elasticsearch: "http://%s", milvus: %q}
   state: state
   cache: {ttl: 1s}
   peers: {blender: %q, ranker: %q, candidates: [%q, %q]}
-`, s.name, stacktest.Address(t, stack.Temporal), s.redis.status.Address, s.elastic.status.Address, s.milvus.status.Address,
+`, s.name, stacktest.Address(t, localstack.Temporal), s.redis.status.Address, s.elastic.status.Address, s.milvus.status.Address,
 		shop.Pipelines, shop.Serving, deadline, s.blender.url(), s.ranker.url(), s.candidates.url(), s.moreOfThem.url())
 	must(t, os.WriteFile(filepath.Join(s.dir, "feeder.yaml"), []byte(config), 0o600))
 	must(t, shop.Write(s.dir, items, users))

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/testwait"
 	"feeder/serving/api"
 	"feeder/test/load"
 	"feeder/test/shop"

@@ -13,7 +13,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack/stacktest"
 )
 
 var (

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/run/receipt"
 )
 
 func loadCases() []benchmark {
@@ -117,7 +117,7 @@ func (s *site) republish(n int) {
 }
 
 func (s *site) loadVectors(from source, t table) {
-	s.connections = append(s.connections, "milvus: "+stacktest.Address(s.t, stack.Milvus))
+	s.connections = append(s.connections, "milvus: "+stacktest.Address(s.t, localstack.Milvus))
 	s.pipeline("items", "kind: vectors, source: %s, key: id, vector: {column: embedding, metric: l2}, index: FLAT, emergency: {size: 1000}",
 		from(s, "items", t))
 	s.load("items", t.rows)
@@ -145,7 +145,7 @@ func (s *site) loadLists(from source, t table, groups, top int) {
 // loadTags measures a first sync and a comparison of source and target.
 func (s *site) loadTags(from source, t table, more string) {
 	fields := t.columns[2:]
-	s.connections = append(s.connections, fmt.Sprintf("elasticsearch: %q", "http://"+stacktest.Address(s.t, stack.Elasticsearch)))
+	s.connections = append(s.connections, fmt.Sprintf("elasticsearch: %q", "http://"+stacktest.Address(s.t, localstack.Elasticsearch)))
 	s.pipeline("tags", "kind: tags, source: %s, key: id, tags: bio, fields: [%s], %s", from(s, "tags", t), strings.Join(fields, ", "), more)
 	s.start(*feeder, "worker")
 	s.measure(func() {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/run/receipt"
 	"feeder/serving/fallback"
 	"feeder/test/shop"
 )
@@ -177,8 +177,8 @@ func (s *site) readFallback(n int) {
 func (s *site) recommendFromShop(items int) {
 	const people = 200
 	s.check(shop.Write(s.dir, items, people))
-	s.connections = append(s.connections, "milvus: "+stacktest.Address(s.t, stack.Milvus),
-		fmt.Sprintf("elasticsearch: %q", "http://"+stacktest.Address(s.t, stack.Elasticsearch)))
+	s.connections = append(s.connections, "milvus: "+stacktest.Address(s.t, localstack.Milvus),
+		fmt.Sprintf("elasticsearch: %q", "http://"+stacktest.Address(s.t, localstack.Elasticsearch)))
 	s.rest = shop.Pipelines + shop.Serving + "  " + longDeadline + "\n"
 	for _, name := range shop.Names() {
 		s.finish(receipt.Published, "run", name, "--worker")

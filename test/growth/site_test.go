@@ -17,9 +17,9 @@ import (
 	"github.com/prometheus/procfs"
 	"github.com/tidwall/gjson"
 
-	"feeder/internal/receipt"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/run/receipt"
 )
 
 // patience bounds a case at one size, so that one which is stuck fails.
@@ -45,7 +45,7 @@ func newSite(t *testing.T) *site {
 	ctx, stop := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(stop)
 	s := &site{t: t, ctx: ctx, name: stacktest.Site(t), dir: t.TempDir(), redis: watchRedis(t)}
-	s.connections = []string{"temporal: " + stacktest.Address(t, stack.Temporal), "redis: " + s.redis.Options().Addr}
+	s.connections = []string{"temporal: " + stacktest.Address(t, localstack.Temporal), "redis: " + s.redis.Options().Addr}
 	return s
 }
 

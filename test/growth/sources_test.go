@@ -17,8 +17,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/xuri/excelize/v2"
 
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 )
 
 // A source puts a table where a pipeline can read it, and returns the pipeline's `source`.
@@ -183,7 +183,7 @@ func objectStore(s *site, name string, t table) string {
 }
 
 // database makes the table's first column its primary key.
-func database(service stack.Service) source {
+func database(service localstack.Service) source {
 	const insertRows = 2000
 	return func(s *site, name string, t table) string {
 		url, db := stacktest.Database(s.t, service)

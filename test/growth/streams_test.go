@@ -8,9 +8,9 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/kafka"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/stores"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/site/stores"
 )
 
 func streamCases() []benchmark {
@@ -27,7 +27,7 @@ func streamCases() []benchmark {
 // topic makes a topic of the site's name, with a message for each row.
 func (s *site) topic(t table, partitions int) {
 	const batch = 5000
-	address := stacktest.Address(s.t, stack.Kafka)
+	address := stacktest.Address(s.t, localstack.Kafka)
 	s.connections = append(s.connections, "kafka: "+address)
 	client := kafka.New(kafka.Options{Brokers: []string{address}})
 	defer client.Close()

@@ -29,7 +29,7 @@ func all() []limit {
 	return []limit{
 		{"A key, all its parts together, or an id in a rule", "internal/record.MaxKeyBytes", input{longKey, "1024"}},
 		{"The columns that are read", file + "/table.MaxColumns", input{manyColumns, "more than 10000 columns"}},
-		{"The records of a snapshot of rules", "internal/rules.MaxRecords", input{manyRules, "more than 2000000 records"}},
+		{"The records of a snapshot of rules", "internal/store/redis/rulestore.MaxRecords", input{manyRules, "more than 2000000 records"}},
 
 		{"A record of text, or a row of a sheet", file + "/table.MaxRecordBytes", input{longLine, "longer than 16 MiB"}},
 		{"A record of text, or a row of a sheet", file + "/table.MaxRecordBytes", input{longSheetRow, "larger than 16 MiB"}},
@@ -73,23 +73,23 @@ func all() []limit {
 			testedBy("internal/kafka.TestABatchThatCannotBeExpandedIsAccountedForOffsetByOffset"),
 		},
 		{
-			"An Avro message", "internal/message.maxDepth internal/message.maxAvroJSON", testedBy("internal/message.TestBrokenAvroIsBadInput"),
+			"An Avro message", "internal/kafka/message.maxDepth internal/kafka/message.maxAvroJSON", testedBy("internal/kafka/message.TestBrokenAvroIsBadInput"),
 		},
-		{"A schema in a registry", "internal/message.maxSchemaBytes", testedBy("internal/message.TestASchemaPastALimitIsBadInput")},
+		{"A schema in a registry", "internal/kafka/message.maxSchemaBytes", testedBy("internal/kafka/message.TestASchemaPastALimitIsBadInput")},
 		{
-			"The other schemas that a schema refers to", "internal/message.maxReferences",
-			testedBy("internal/message.TestASchemaPastALimitIsBadInput"),
+			"The other schemas that a schema refers to", "internal/kafka/message.maxReferences",
+			testedBy("internal/kafka/message.TestASchemaPastALimitIsBadInput"),
 		},
 
-		{"A key in Elasticsearch", "internal/tagstore.maxKeyBytes", testedBy("internal/tagstore.TestElasticsearch")},
-		{"A string in Elasticsearch", "internal/tagstore.maxTermBytes", testedBy("internal/tagstore.TestElasticsearch")},
+		{"A key in Elasticsearch", "internal/store/elasticsearch.maxKeyBytes", testedBy("internal/store/elasticsearch.TestElasticsearch")},
+		{"A string in Elasticsearch", "internal/store/elasticsearch.maxTermBytes", testedBy("internal/store/elasticsearch.TestElasticsearch")},
 		{
-			"A row's `fields` in Milvus, all together", "internal/milvus.maxCarriedBytes",
-			testedBy("internal/milvus.TestConformNamesTheColumnThatCannotBeStored"),
+			"A row's `fields` in Milvus, all together", "internal/store/milvus.maxCarriedBytes",
+			testedBy("internal/store/milvus.TestConformNamesTheColumnThatCannotBeStored"),
 		},
 		{
-			"The body of a call that [publishes through `feeder-serve`](serving.md#publishing)", "internal/features/remote.maxRequestBytes",
-			testedBy("internal/features/remote.TestMalformedRequestsAreRefusedAndDamageNothing"),
+			"The body of a call that [publishes through `feeder-serve`](serving.md#publishing)", "internal/store/featureserver.maxRequestBytes",
+			testedBy("internal/store/featureserver.TestMalformedRequestsAreRefusedAndDamageNothing"),
 		},
 
 		{"The body of a read", "serving.maxRequestBytes", request{"/v1/features", `{"keys":["%s"]}`, letters, 413, "1048576 bytes"}},
@@ -140,12 +140,12 @@ func all() []limit {
 		},
 
 		{"The user's tags that recall goes by", "serving/funnel.maxTags", nil},
-		{"The pairs of tag and column that are scored one by one", "internal/tagstore.maxScored", nil},
+		{"The pairs of tag and column that are scored one by one", "internal/store/elasticsearch.maxScored", nil},
 		{"The lists that a user or a filter names", "serving/funnel.maxLists", nil},
 		{"The candidates from one source", "serving/data.MaxDepth", nil},
 		{"The ids that a search is told to leave out", "serving/funnel.maxPushed", nil},
-		{"The vectors that are scored exactly to fill a search", "internal/vectors.maxScanRows internal/vectors.maxScanBytes", nil},
-		{"A version's emergency sample of vectors", "internal/vectors.maxSampleBytes", nil},
+		{"The vectors that are scored exactly to fill a search", "internal/kind/vectors.maxScanRows internal/kind/vectors.maxScanBytes", nil},
+		{"A version's emergency sample of vectors", "internal/kind/vectors.maxSampleBytes", nil},
 		{"The working versions of a model that count", "serving/rank.maxVersions serving/rank.maxLoaded", nil},
 	}
 }

@@ -15,9 +15,9 @@ import (
 	"syscall"
 	"testing"
 
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
 	"feeder/test/program"
 )
 
@@ -130,7 +130,7 @@ func TestARequestPastALimitIsRefusedUnderACap(t *testing.T) {
 		"popular: {kind: lists, source: {file: p.csv}, item: id, score: n}")
 	address := stacktest.FreeAddress(t)
 	server := capped(t, program.Serve, p.dir, "--listen", address)
-	stacktest.Address(t, stack.Redis)
+	stacktest.Address(t, localstack.Redis)
 	server.Stderr = t.Output()
 	check(t, server.Start())
 	ask := func(method, path, body string) (status int, said string) {

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"feeder/internal/cli"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack/stacktest"
 	"feeder/serving"
 	"feeder/serving/pumpkin"
 )

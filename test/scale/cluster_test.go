@@ -8,11 +8,11 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"feeder/internal/features/redisstore/redistest"
-	"feeder/internal/features/storetest"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/kind/features/storetest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/store/redis/featurestore/redistest"
 	"feeder/test/shop"
 )
 
@@ -23,13 +23,13 @@ func newCluster(t *testing.T) (c cluster) {
 	const masters, slots = 3, 16384
 	ctx, servers := t.Context(), stacktest.Private(t)
 	for n := range masters {
-		master := dial(t, stacktest.Redis(t, servers, stack.Service(fmt.Sprint("master-", n)), stacktest.RedisVersion,
-			"cluster-enabled yes", "cluster-port {bus}", "cluster-announce-ip "+stack.Host))
+		master := dial(t, stacktest.Redis(t, servers, localstack.Service(fmt.Sprint("master-", n)), stacktest.RedisVersion,
+			"cluster-enabled yes", "cluster-port {bus}", "cluster-announce-ip "+localstack.Host))
 		must(t, master.Do(ctx, "cluster", "set-config-epoch", n+1).Err())
 		must(t, master.ClusterAddSlotsRange(ctx, n*slots/masters, (n+1)*slots/masters-1).Err())
 		_, port, _ := net.SplitHostPort(master.Options().Addr)
 		for _, other := range c {
-			must(t, other.Do(ctx, "cluster", "meet", stack.Host, port, master.ConfigGet(ctx, "cluster-port").Val()["cluster-port"]).Err())
+			must(t, other.Do(ctx, "cluster", "meet", localstack.Host, port, master.ConfigGet(ctx, "cluster-port").Val()["cluster-port"]).Err())
 		}
 		c = append(c, master)
 	}
@@ -79,7 +79,7 @@ func TestCluster(t *testing.T) {
 	})
 
 	t.Run("every kind publishes and reconciles", func(t *testing.T) {
-		s := c.site(t, fmt.Sprintf("  elasticsearch: http://%s\n  milvus: %s\n%s", stacktest.Address(t, stack.Elasticsearch), stacktest.Address(t, stack.Milvus), shop.Pipelines))
+		s := c.site(t, fmt.Sprintf("  elasticsearch: http://%s\n  milvus: %s\n%s", stacktest.Address(t, localstack.Elasticsearch), stacktest.Address(t, localstack.Milvus), shop.Pipelines))
 		must(t, shop.Write(s.dir, 300, 50))
 		for _, name := range shop.Names() {
 			s.start("run", name)("published")

@@ -14,9 +14,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"feeder/internal/kafka"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
 )
 
 // clickers is enough users to have events in every shard.
@@ -31,7 +31,7 @@ type clickSite struct {
 
 func newClickSite(t *testing.T, connection string) *clickSite {
 	t.Helper()
-	broker := stacktest.Address(t, stack.Kafka)
+	broker := stacktest.Address(t, localstack.Kafka)
 	s := &clickSite{site: newSite(t), kafka: kafka.New(kafka.Options{Brokers: []string{broker}})}
 	t.Cleanup(func() { _ = s.kafka.Close() })
 	must(t, s.kafka.CreateTopic(t.Context(), s.name, 2))
@@ -41,7 +41,7 @@ func newClickSite(t *testing.T, connection string) *clickSite {
 ledger: books
 pipelines:
   users: {kind: features, source: {file: lake/dt=*}, key: id, realtime: {source: {kafka: %s}, time: at, sum: clicks}}
-`, connection, stacktest.Address(t, stack.Redis), broker, s.name)
+`, connection, stacktest.Address(t, localstack.Redis), broker, s.name)
 	must(t, os.MkdirAll(filepath.Join(s.dir, "lake", "dt=2026-03-01"), 0o750))
 	s.write("lake/dt=2026-03-01/part.csv", "id,clicks\n0,0\n")
 	s.write("lake/dt=2026-03-01/_SUCCESS", "")
@@ -93,7 +93,7 @@ func (s *clickSite) increments(server *redis.Client) (n int64) {
 }
 
 // loseTail has a master acknowledge a round of clicks that its replica never gets, and then kills it. No message follows.
-func (s *clickSite) loseTail(servers *stack.Stack, name stack.Service, master, replica *redis.Client) {
+func (s *clickSite) loseTail(servers *localstack.Stack, name localstack.Service, master, replica *redis.Client) {
 	s.t.Helper()
 	ctx := s.t.Context()
 	testwait.Until(s.t, "the replica has caught up", func() bool { return s.increments(replica) == s.increments(master) })
@@ -134,10 +134,10 @@ func TestEventsCountOnceWhenOneMasterOfAClusterLosesItsTail(t *testing.T) {
 	t.Parallel()
 	const masters, slots = 3, 16384
 	ctx, servers := t.Context(), stacktest.Private(t)
-	name := func(n int) stack.Service { return stack.Service(fmt.Sprint("node-", n)) }
+	name := func(n int) localstack.Service { return localstack.Service(fmt.Sprint("node-", n)) }
 	var nodes []*redis.Client
 	for n := range 2 * masters {
-		node := dial(t, stacktest.Redis(t, servers, name(n), stacktest.RedisVersion, "cluster-enabled yes", "cluster-port {bus}", "cluster-announce-ip "+stack.Host,
+		node := dial(t, stacktest.Redis(t, servers, name(n), stacktest.RedisVersion, "cluster-enabled yes", "cluster-port {bus}", "cluster-announce-ip "+localstack.Host,
 			"cluster-node-timeout 3000", "cluster-replica-validity-factor 0", "cluster-allow-replica-migration no", "repl-diskless-sync-delay 0"))
 		must(t, node.Do(ctx, "cluster", "set-config-epoch", n+1).Err())
 		if n < masters {
@@ -145,7 +145,7 @@ func TestEventsCountOnceWhenOneMasterOfAClusterLosesItsTail(t *testing.T) {
 		}
 		_, port, _ := net.SplitHostPort(node.Options().Addr)
 		for _, other := range nodes {
-			must(t, other.Do(ctx, "cluster", "meet", stack.Host, port, node.ConfigGet(ctx, "cluster-port").Val()["cluster-port"]).Err())
+			must(t, other.Do(ctx, "cluster", "meet", localstack.Host, port, node.ConfigGet(ctx, "cluster-port").Val()["cluster-port"]).Err())
 		}
 		nodes = append(nodes, node)
 	}

@@ -11,17 +11,17 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/kafka"
-	"feeder/internal/rules"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/store/redis/rulestore"
 )
 
 // loseTakedowns has the server named master acknowledge takedowns that its replica never gets, and then kills it.
 // No message follows, and Redis and a reader must end up with every takedown.
-func loseTakedowns(t *testing.T, servers *stack.Stack, connection string, master, replica *redis.Client) {
+func loseTakedowns(t *testing.T, servers *localstack.Stack, connection string, master, replica *redis.Client) {
 	t.Helper()
-	s, ctx, broker := newSite(t), t.Context(), stacktest.Address(t, stack.Kafka)
+	s, ctx, broker := newSite(t), t.Context(), stacktest.Address(t, localstack.Kafka)
 	topic := kafka.New(kafka.Options{Brokers: []string{broker}})
 	t.Cleanup(func() { _ = topic.Close() })
 	must(t, topic.CreateTopic(ctx, s.name, 2))
@@ -31,12 +31,12 @@ func loseTakedowns(t *testing.T, servers *stack.Stack, connection string, master
 ledger: books
 pipelines:
   editorial: {kind: rules, source: {file: rules.csv}, changes: {kafka: %s}}
-`, connection, stacktest.Address(t, stack.Redis), broker, s.name)
+`, connection, stacktest.Address(t, localstack.Redis), broker, s.name)
 	s.write("rules.csv", "id,updated_at,action,item\nlisted,2026-03-01T10:00:00Z,block,listed\n")
 	s.startWorker()
 
-	store := rules.New(s.redis(), s.name, "editorial")
-	reader, total := rules.Watch(ctx, store, 0), 1
+	store := rulestore.New(s.redis(), s.name, "editorial")
+	reader, total := rulestore.Watch(ctx, store, 0), 1
 	awaitCurrent := func() {
 		now := time.Now()
 		testwait.Until(t, "the reader is current", func() bool {
@@ -98,13 +98,13 @@ func TestNoTakedownIsLostWithTheTailOfAClustersMaster(t *testing.T) {
 	t.Parallel()
 	ctx, servers := t.Context(), stacktest.Private(t)
 	var nodes []*redis.Client
-	for n, name := range []stack.Service{"voter-0", "voter-1", "master", "replica"} {
-		node := dial(t, stacktest.Redis(t, servers, name, stacktest.RedisVersion, "cluster-enabled yes", "cluster-port {bus}", "cluster-announce-ip "+stack.Host,
+	for n, name := range []localstack.Service{"voter-0", "voter-1", "master", "replica"} {
+		node := dial(t, stacktest.Redis(t, servers, name, stacktest.RedisVersion, "cluster-enabled yes", "cluster-port {bus}", "cluster-announce-ip "+localstack.Host,
 			"cluster-node-timeout 3000", "cluster-replica-validity-factor 0", "repl-diskless-sync-delay 0"))
 		must(t, node.Do(ctx, "cluster", "set-config-epoch", n+1).Err())
 		_, port, _ := net.SplitHostPort(node.Options().Addr)
 		for _, other := range nodes {
-			must(t, other.Do(ctx, "cluster", "meet", stack.Host, port, node.ConfigGet(ctx, "cluster-port").Val()["cluster-port"]).Err())
+			must(t, other.Do(ctx, "cluster", "meet", localstack.Host, port, node.ConfigGet(ctx, "cluster-port").Val()["cluster-port"]).Err())
 		}
 		nodes = append(nodes, node)
 	}

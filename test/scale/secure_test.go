@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 	"feeder/test/shop"
 )
 
@@ -26,13 +26,13 @@ import (
 const password = "Milvus"
 
 // secured starts a service with a change to its command. Its log says when it is up, as its usual probe is refused.
-func secured(t *testing.T, servers *stack.Stack, service stack.Service, change func(stack.Instance, *stack.Command)) string {
+func secured(t *testing.T, servers *localstack.Stack, service localstack.Service, change func(localstack.Instance, *localstack.Command)) string {
 	t.Helper()
 	definition, err := servers.Definition(service)
 	must(t, err)
 	usual := definition.Command
-	definition.Probe = func(context.Context, stack.Ports) error { return nil }
-	definition.Command = func(ctx context.Context, in stack.Instance) (stack.Command, error) {
+	definition.Probe = func(context.Context, localstack.Ports) error { return nil }
+	definition.Command = func(ctx context.Context, in localstack.Instance) (localstack.Command, error) {
 		command, err := usual(ctx, in)
 		change(in, &command)
 		return command, err
@@ -72,10 +72,10 @@ func TestEveryKindPublishesOverTLSWithPasswords(t *testing.T) {
 	s.write("identity.pem", string(identity))
 	pem := filepath.Join(s.dir, "identity.pem")
 
-	plain := dial(t, stacktest.Redis(t, servers, stack.Redis, stacktest.RedisVersion,
+	plain := dial(t, stacktest.Redis(t, servers, localstack.Redis, stacktest.RedisVersion,
 		"tls-port {bus}", "tls-auth-clients no", "tls-cert-file "+pem, "tls-key-file "+pem, "user app on >"+password+" ~feeder:* &feeder:* +@all"))
-	redis := stack.Host + ":" + plain.ConfigGet(t.Context(), "tls-port").Val()["tls-port"]
-	elastic := secured(t, servers, stack.Elasticsearch, func(in stack.Instance, c *stack.Command) {
+	redis := localstack.Host + ":" + plain.ConfigGet(t.Context(), "tls-port").Val()["tls-port"]
+	elastic := secured(t, servers, localstack.Elasticsearch, func(in localstack.Instance, c *localstack.Command) {
 		hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
 		must(t, err)
 		key, certificate, _ := strings.Cut(string(identity), "-----END PRIVATE KEY-----\n")
@@ -86,17 +86,17 @@ func TestEveryKindPublishesOverTLSWithPasswords(t *testing.T) {
 			c.Args = append(c.Args, "-Expack.security."+setting)
 		}
 	})
-	milvus := secured(t, servers, stacktest.MilvusFull, func(_ stack.Instance, c *stack.Command) {
+	milvus := secured(t, servers, stacktest.MilvusFull, func(_ localstack.Instance, c *localstack.Command) {
 		c.Env = append(c.Env, "COMMON_SECURITY_AUTHORIZATIONENABLED=true", "COMMON_SECURITY_TLSMODE=1", "TLS_SERVERPEMPATH="+pem, "TLS_SERVERKEYPATH="+pem, "PROXY_HTTP_ENABLED=false")
 	})
-	postgres := secured(t, servers, stacktest.Postgres, func(_ stack.Instance, c *stack.Command) {
+	postgres := secured(t, servers, stacktest.Postgres, func(_ localstack.Instance, c *localstack.Command) {
 		c.Args = append(c.Args, "--ssl=on", "--ssl_cert_file="+pem, "--ssl_key_file="+pem)
 	})
 	objects := stacktest.NewObjects(t)
 	objects.Put("users.csv", "id,age\n1,30\n")
 
 	connections := []string{
-		fmt.Sprintf("temporal: {address: %q, api_key: %s, tls: {ca: identity.pem}}", front(t, identity, stacktest.Address(t, stack.Temporal), password), password),
+		fmt.Sprintf("temporal: {address: %q, api_key: %s, tls: {ca: identity.pem}}", front(t, identity, stacktest.Address(t, localstack.Temporal), password), password),
 		fmt.Sprintf("redis: {address: %q, username: app, password: %s, tls: {ca: identity.pem}}", redis, password),
 		fmt.Sprintf("elasticsearch: {url: 'https://%s', username: app, password: %s, tls: {ca: identity.pem}}", elastic, password),
 		fmt.Sprintf("milvus: {address: %q, username: root, password: %s, tls: {ca: identity.pem}}", milvus, password),

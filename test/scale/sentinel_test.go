@@ -7,11 +7,11 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"feeder/internal/features/redisstore/redistest"
-	"feeder/internal/features/storetest"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/kind/features/storetest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/store/redis/featurestore/redistest"
 )
 
 const pairRows = 20_000
@@ -19,7 +19,7 @@ const pairRows = 20_000
 // A pair is a master and its replica under a sentinel, with an edition "old" on both.
 type pair struct {
 	site
-	servers         *stack.Stack
+	servers         *localstack.Stack
 	master, replica *redis.Client
 }
 
@@ -34,7 +34,7 @@ func newPair(t *testing.T, settings string) pair {
 	testwait.Until(t, "the replica is online", func() bool { return strings.Contains(p.master.Info(t.Context(), "replication").Val(), "state=online") })
 	sentinel := stacktest.Redis(t, p.servers, "sentinel", stacktest.RedisVersion, "sentinel monitor main "+master+" 1", "sentinel down-after-milliseconds main 3000")
 	p.configure("  redis: {address: %q, sentinel: {master: main}}\n  books: redis://%s\nledger: books\npipelines:\n  users: {kind: features, source: {file: users.csv}, key: id, %s}\n",
-		sentinel, stacktest.Address(t, stack.Redis), settings)
+		sentinel, stacktest.Address(t, localstack.Redis), settings)
 	p.writeUsers(pairRows, "old")
 	p.start("run", "users")("published")
 	if n := p.stored(p.replica, "*"); n != pairRows {

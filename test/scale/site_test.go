@@ -17,9 +17,9 @@ import (
 
 	"feeder/internal/cli"
 	"feeder/internal/config"
-	"feeder/internal/connect"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/site/connect"
 )
 
 var full = flag.Bool("full", false, "also run the tests that start an Elasticsearch and a Milvus of their own")
@@ -46,7 +46,7 @@ func newSite(t *testing.T) site {
 
 // configure takes the config from the connections on, of which the first is to the shared Temporal.
 func (s site) configure(format string, args ...any) {
-	s.write("feeder.yaml", fmt.Sprintf("site: %s\nconnections:\n  temporal: %s\n", s.name, stacktest.Address(s.t, stack.Temporal))+fmt.Sprintf(format, args...))
+	s.write("feeder.yaml", fmt.Sprintf("site: %s\nconnections:\n  temporal: %s\n", s.name, stacktest.Address(s.t, localstack.Temporal))+fmt.Sprintf(format, args...))
 }
 
 func (s site) write(name, text string) {

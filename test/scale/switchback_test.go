@@ -9,10 +9,10 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"feeder/internal/catalog"
-	"feeder/internal/dataset/keeper"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/catalog"
+	"feeder/internal/store/redis/versionstore"
 )
 
 func TestSwitchBackAndConfirmationWaitForTheReplica(t *testing.T) {
@@ -20,7 +20,7 @@ func TestSwitchBackAndConfirmationWaitForTheReplica(t *testing.T) {
 	master := dial(t, stacktest.Redis(t, servers, "master", stacktest.RedisVersion, "repl-diskless-sync-delay 0"))
 	replica := dial(t, stacktest.Redis(t, servers, "replica", stacktest.RedisVersion, "replicaof "+strings.Replace(master.Options().Addr, ":", " ", 1)))
 	testwait.Until(t, "the replica is online", func() bool { return strings.Contains(master.Info(ctx, "replication").Val(), "state=online") })
-	on := func(server *redis.Client) *keeper.Keeper { return keeper.New(server, "users", 1) }
+	on := func(server *redis.Client) *versionstore.Keeper { return versionstore.New(server, "users", 1) }
 	store := on(master)
 
 	for i, finish := range []func(context.Context, string, catalog.Turn) error{

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 )
 
 // python runs a script with the pinned packages, which it installs once, or with the Python that FEEDER_TEST_PYTHON names.
@@ -34,10 +34,10 @@ func install(t *testing.T) string {
 	requirements, err := filepath.Abs("testdata/requirements.txt")
 	must(t, err)
 	version := fmt.Sprintf("%.4x", sha256.Sum256(read(t, requirements)))
-	dir, err := stacktest.Private(t).Install(t.Context(), stack.Program{
+	dir, err := stacktest.Private(t).Install(t.Context(), localstack.Program{
 		Name:    "writers",
 		Version: version,
-		Install: func(ctx context.Context, in *stack.Installer) error {
+		Install: func(ctx context.Context, in *localstack.Installer) error {
 			if err := in.Conda(ctx, "python=3.12", "pip", "openjdk=21"); err != nil {
 				return err
 			}

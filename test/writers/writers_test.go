@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 	"feeder/test/program"
 )
 
@@ -96,7 +96,7 @@ func publish(t *testing.T, file string, r reading) []entity {
 	t.Helper()
 	dir := t.TempDir()
 	config := fmt.Sprintf("site: %s\nconnections: {temporal: '%s', redis: '%s'}\npipelines:\n  table: %s\n",
-		stacktest.Site(t), stacktest.Address(t, stack.Temporal), stacktest.Address(t, stack.Redis), r.Pipeline)
+		stacktest.Site(t), stacktest.Address(t, localstack.Temporal), stacktest.Address(t, localstack.Redis), r.Pipeline)
 	must(t, os.WriteFile(filepath.Join(dir, "feeder.yaml"), []byte(config), 0o600))
 	must(t, os.Symlink(file, filepath.Join(dir, filepath.Base(file))))
 	feeder := func(args ...string) []byte {

@@ -14,9 +14,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"feeder/internal/fault"
+	"feeder/internal/localstack/stacktest"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/stack/stacktest"
 )
 
 func TestMistakesAreConfigFaults(t *testing.T) {

@@ -13,11 +13,11 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"feeder/internal/fault"
+	"feeder/internal/localstack"
+	"feeder/internal/localstack/stacktest"
 	"feeder/internal/record"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/stack"
-	"feeder/internal/stack/stacktest"
 )
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
@@ -31,12 +31,12 @@ var (
 // server is an empty database. Its statements may use INSTANT, WALL and NOCASE as column types.
 type server struct {
 	*testing.T
-	service stack.Service
+	service localstack.Service
 	url     string
 	db      *sql.DB
 }
 
-func on(t *testing.T, service stack.Service) server {
+func on(t *testing.T, service localstack.Service) server {
 	t.Helper()
 	url, db := stacktest.Database(t, service)
 	s := server{t, service, url, db}
@@ -51,7 +51,7 @@ func on(t *testing.T, service stack.Service) server {
 
 func onBoth(t *testing.T, scenario func(s server)) {
 	t.Helper()
-	for _, service := range []stack.Service{stacktest.Postgres, stacktest.MySQL} {
+	for _, service := range []localstack.Service{stacktest.Postgres, stacktest.MySQL} {
 		t.Run(string(service), func(t *testing.T) { scenario(on(t, service)) })
 	}
 }

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"feeder/internal/localstack/stacktest"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/stack/stacktest"
 )
 
 func paged(size int) spec.Database { return spec.Database{Table: "t", PageSize: size} }

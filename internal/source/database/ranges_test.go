@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/stack/stacktest"
-	"feeder/internal/testwait"
 )
 
 // splitting returns a feed that takes every table for a large one.

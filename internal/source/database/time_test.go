@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"feeder/internal/fault"
+	"feeder/internal/localstack/stacktest"
 	"feeder/internal/source"
-	"feeder/internal/stack/stacktest"
 )
 
 func TestMicrosecondsAreKept(t *testing.T) {

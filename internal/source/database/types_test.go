@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"feeder/internal/fault"
+	"feeder/internal/localstack/stacktest"
 	"feeder/internal/record"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/stack/stacktest"
 )
 
 // typeCase reads a value from a column. What it wants is a type and a value, or ! and part of a reject's reason.

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"feeder/internal/fault"
+	"feeder/internal/localstack/stacktest"
 	"feeder/internal/source"
-	"feeder/internal/stack/stacktest"
 )
 
 func TestPgvector(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 
 	"feeder/internal/record"
 	"feeder/internal/source"
-	"feeder/internal/source/file/table"
-	"feeder/internal/source/file/text"
+	"feeder/internal/source/format/table"
+	"feeder/internal/source/format/text"
 )
 
 // hiveList respells an array of Hive's text format, which its reader takes apart only for a list type.

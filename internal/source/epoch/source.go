@@ -8,7 +8,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/source"
-	"feeder/internal/source/file/table"
+	"feeder/internal/source/format/table"
 )
 
 // Source returns src with one unit for each timestamp column.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"feeder/internal/blob"
 	"feeder/internal/fault"
 	"feeder/internal/source"
-	"feeder/internal/source/file/blob"
 )
 
 // clockSlack allows for a file server whose clock is behind the worker's.

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"feeder/internal/blob"
 	"feeder/internal/fault"
 	"feeder/internal/source"
-	"feeder/internal/source/file/blob"
 	"feeder/internal/spec"
 )
 

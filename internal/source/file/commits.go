@@ -12,7 +12,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/source"
-	"feeder/internal/source/file/table"
+	"feeder/internal/source/format/table"
 )
 
 // Databricks writes parts straight into their folder, each with its transaction's id in its name. Beside them, _started_ID

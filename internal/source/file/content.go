@@ -8,7 +8,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/source"
-	"feeder/internal/source/file/magic"
+	"feeder/internal/source/format/magic"
 	"feeder/internal/spec"
 )
 

@@ -14,7 +14,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/source"
-	"feeder/internal/source/file/table"
+	"feeder/internal/source/format/table"
 )
 
 // folderValues returns what the folders of a path say, as country=DE does. A null is "".

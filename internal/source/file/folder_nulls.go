@@ -6,8 +6,8 @@ import (
 
 	"feeder/internal/record"
 	"feeder/internal/source"
-	"feeder/internal/source/file/table"
-	"feeder/internal/source/file/text"
+	"feeder/internal/source/format/table"
+	"feeder/internal/source/format/text"
 )
 
 // duckDBNull names the folder of null in the older releases of DuckDB.

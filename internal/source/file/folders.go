@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"feeder/internal/source"
-	"feeder/internal/source/file/table"
+	"feeder/internal/source/format/table"
 )
 
 // folders lists the change folders of one scan. It is laid out by column, which packs to a few bytes a folder.

@@ -9,10 +9,10 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/source"
-	"feeder/internal/source/file/avro"
-	"feeder/internal/source/file/parquet"
-	"feeder/internal/source/file/text"
-	"feeder/internal/source/file/xlsx"
+	"feeder/internal/source/format/avro"
+	"feeder/internal/source/format/parquet"
+	"feeder/internal/source/format/text"
+	"feeder/internal/source/format/xlsx"
 	"feeder/internal/spec"
 )
 

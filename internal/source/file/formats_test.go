@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"feeder/internal/blob"
 	"feeder/internal/fault"
-	"feeder/internal/source/file/blob"
 	"feeder/internal/spec"
 )
 

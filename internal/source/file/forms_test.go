@@ -7,7 +7,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/source"
-	"feeder/internal/source/file/table"
+	"feeder/internal/source/format/table"
 	"feeder/internal/spec"
 )
 

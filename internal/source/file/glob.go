@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"feeder/internal/blob"
 	"feeder/internal/fault"
-	"feeder/internal/source/file/blob"
 )
 
 const separator = string(filepath.Separator)

@@ -10,7 +10,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/source"
-	"feeder/internal/source/file/table"
+	"feeder/internal/source/format/table"
 )
 
 // input describes a ready candidate.

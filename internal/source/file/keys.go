@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"feeder/internal/source"
-	"feeder/internal/source/file/text"
+	"feeder/internal/source/format/text"
 )
 
 // realKeys reads the text keys of a format with types of its own as those of a text file are read.

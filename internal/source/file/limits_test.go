@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"feeder/internal/fault"
-	"feeder/internal/source/file/table"
+	"feeder/internal/source/format/table"
 )
 
 func TestLimitsOfWidthAndDepth(t *testing.T) {

@@ -15,10 +15,10 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	metadata "github.com/parquet-go/parquet-go/format"
 
+	"feeder/internal/blob"
 	"feeder/internal/fault"
 	"feeder/internal/source"
-	"feeder/internal/source/file/blob"
-	"feeder/internal/source/file/table"
+	"feeder/internal/source/format/table"
 	"feeder/internal/spec"
 )
 

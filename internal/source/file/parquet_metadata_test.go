@@ -17,7 +17,7 @@ import (
 	"feeder/internal/spec"
 )
 
-// The files of these tests come from parquet/testdata/metadata.py.
+// The files of these tests come from ../format/parquet/testdata/metadata.py.
 
 func only(names ...string) source.Want { return source.Want{Select: names} }
 
@@ -57,7 +57,7 @@ func TestParquetDurationsAreSeconds(t *testing.T) {
 func TestParquetPeriodsAreAsPandasPrintsThem(t *testing.T) {
 	got, err := load(t, sourceOf(t, writtenBy(t, "pandas-periods"), spec.Source{}, spec.Covers{}), source.Want{})
 	must(t, err)
-	checkAgainstCSV(t, got, filepath.Join("parquet", "testdata", "pandas-periods.csv"))
+	checkAgainstCSV(t, got, filepath.Join("..", "format", "parquet", "testdata", "pandas-periods.csv"))
 }
 
 func TestParquetTypesThatOnlyMetadataExplains(t *testing.T) {

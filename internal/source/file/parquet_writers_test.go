@@ -24,7 +24,7 @@ import (
 
 func writtenBy(t *testing.T, name string) tree {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join("parquet", "testdata", name+".parquet"))
+	data, err := os.ReadFile(filepath.Join("..", "format", "parquet", "testdata", name+".parquet"))
 	must(t, err)
 	return tree{"u.parquet": string(data)}
 }
@@ -40,7 +40,7 @@ func computedRows(schema string, n int64, row func(id int64) string) string {
 func TestParquetFromSparkAndDuckDB(t *testing.T) {
 	const spark = `user_id:int64 tags:list<string> v:list<float> at:timestamp d:float nothing:float` +
 		` / [1 ["a","b"] [0.5,null] "9999-12-31T23:59:59Z" -1.25 null] / [2 [] null "2026-03-01T10:00:00.123456Z" null null]`
-	// These follow parquet/testdata/writers.py.
+	// These follow ../format/parquet/testdata/writers.py.
 	spread := func(id int64) int64 { return id * id * 2654435761 % (1 << 32) }
 	signed := func(id int64) int64 { return spread(id) + math.MinInt32 }
 	deltas := computedRows("id:int64 signed:int64 unsigned:int64 sparse:int64 list:list<int64>", 300, func(id int64) string {

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"feeder/internal/blob"
 	"feeder/internal/fault"
 	"feeder/internal/source"
-	"feeder/internal/source/file/blob"
 	"feeder/internal/source/file/partition"
 )
 

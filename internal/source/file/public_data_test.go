@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 
+	"feeder/internal/blob"
 	"feeder/internal/fault"
+	"feeder/internal/localstack/stacktest"
 	"feeder/internal/record"
 	"feeder/internal/source"
-	"feeder/internal/source/file/blob"
 	"feeder/internal/spec"
-	"feeder/internal/stack/stacktest"
 )
 
 func loadPublic(t *testing.T, set, name string, want source.Want) (result, error) {

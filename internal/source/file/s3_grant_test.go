@@ -9,8 +9,8 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
+	"feeder/internal/localstack/stacktest"
 	"feeder/internal/spec"
-	"feeder/internal/stack/stacktest"
 )
 
 func TestAGrantOnOnePrefixIsEnough(t *testing.T) {

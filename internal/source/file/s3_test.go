@@ -14,12 +14,12 @@ import (
 	"testing"
 	"time"
 
+	"feeder/internal/blob/s3"
 	"feeder/internal/config"
 	"feeder/internal/fault"
+	"feeder/internal/localstack/stacktest"
 	"feeder/internal/source"
-	"feeder/internal/source/file/blob/s3"
 	"feeder/internal/spec"
-	"feeder/internal/stack/stacktest"
 )
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }

@@ -13,7 +13,7 @@ import (
 
 	"feeder/internal/record"
 	"feeder/internal/source"
-	"feeder/internal/source/file/table"
+	"feeder/internal/source/format/table"
 )
 
 // readsPerPage makes planning yield an empty page for about each MiB of text.

@@ -12,7 +12,7 @@ import (
 
 	"feeder/internal/record"
 	"feeder/internal/source"
-	"feeder/internal/source/file/table"
+	"feeder/internal/source/format/table"
 	"feeder/internal/spec"
 )
 

@@ -17,11 +17,11 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 
+	"feeder/internal/blob"
 	"feeder/internal/fault"
 	"feeder/internal/source"
-	"feeder/internal/source/file/blob"
 	"feeder/internal/source/file/partition"
-	"feeder/internal/source/file/table"
+	"feeder/internal/source/format/table"
 	"feeder/internal/spec"
 )
 

@@ -27,10 +27,10 @@ func nulls(words ...string) spec.Source {
 }
 func tsvFile(text string) tree { return tree{"u.tsv": text} }
 
-// written returns a file that text/testdata/write.py had a real tool write.
+// written returns a file that ../format/text/testdata/write.py had a real tool write.
 func written(t *testing.T, name string) tree {
 	t.Helper()
-	content, err := os.ReadFile(filepath.Join("text", "testdata", name))
+	content, err := os.ReadFile(filepath.Join("..", "format", "text", "testdata", name))
 	must(t, err)
 	return tree{name: string(content)}
 }

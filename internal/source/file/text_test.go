@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
+	"feeder/internal/blob"
 	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/source"
-	"feeder/internal/source/file/blob"
-	"feeder/internal/source/file/table"
+	"feeder/internal/source/format/table"
 	"feeder/internal/spec"
 )
 

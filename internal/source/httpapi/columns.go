@@ -10,7 +10,7 @@ import (
 
 	"feeder/internal/record"
 	"feeder/internal/source"
-	"feeder/internal/source/file/table"
+	"feeder/internal/source/format/table"
 )
 
 // decoder turns records into rows, and keeps their columns from page to page.

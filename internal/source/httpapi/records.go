@@ -12,7 +12,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/source"
-	"feeder/internal/source/file/table"
+	"feeder/internal/source/format/table"
 )
 
 // These bound a page in memory, which its size in bytes does not when records are tiny or sparse.

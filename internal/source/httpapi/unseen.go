@@ -8,7 +8,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/source"
-	"feeder/internal/source/file/table"
+	"feeder/internal/source/format/table"
 )
 
 // These bound the names that a scan keeps for its advice.

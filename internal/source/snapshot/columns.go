@@ -3,7 +3,7 @@ package snapshot
 import (
 	"feeder/internal/record"
 	"feeder/internal/source"
-	"feeder/internal/source/file/table"
+	"feeder/internal/source/format/table"
 )
 
 // columns are those of all pages, in order of appearance, each with a type that covers them all.

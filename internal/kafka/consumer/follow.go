@@ -1,0 +1,127 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"feeder/internal/fault"
+	"feeder/internal/store/redis/ledger"
+)
+
+const (
+	firstPause = 100 * time.Millisecond
+	lastPause  = 5 * time.Second
+	// steady is how long a consumer must have run to count as working, and how long it may fail before that alerts.
+	steady = 10 * time.Second
+	// ledgerPatience keeps a ledger that is down from holding up what it only reports on.
+	ledgerPatience = time.Second
+)
+
+var (
+	// ErrRestart asks to read on from the stored offsets, which are no longer where the consumer is.
+	ErrRestart = errors.New("the stored offsets have changed")
+	// ErrNotYet asks to be tried again without an alert.
+	ErrNotYet = errors.New("waiting")
+)
+
+// Follow calls consume until ctx ends. While it keeps failing, or once it fails for good reason, an alert says why.
+func (t *Topic) Follow(ctx context.Context, l *ledger.Ledger, log *slog.Logger, consume func(context.Context) error) {
+	var (
+		failingSince time.Time
+		last         string
+	)
+	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+		worked, err := t.attend(ctx, l, consume)
+		if worked || failingSince.IsZero() {
+			failingSince, pause, last = time.Now(), firstPause, ""
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		expected := errors.Is(err, ErrRestart) || errors.Is(err, ErrNotYet)
+		if err.Error() != last {
+			last = err.Error()
+			log.Warn("not consuming", "reason", last)
+		}
+		if expected {
+			failingSince, pause = time.Now(), min(pause, time.Second)
+		} else if fault.KindOf(err) != "" || time.Since(failingSince) > steady {
+			alert := ledger.Alert{Name: ledger.AlertStream, Message: last, Since: failingSince.UTC()}
+			Note(ctx, func(ctx context.Context) error { return l.Raise(ctx, alert) })
+		}
+		if !Pause(ctx, pause) {
+			return
+		}
+	}
+}
+
+// attend runs consume, and meanwhile asks Kafka now and then: a consumer that hangs looks just like one that is idle.
+func (t *Topic) attend(ctx context.Context, l *ledger.Ledger, consume func(context.Context) error) (worked bool, _ error) {
+	ended := make(chan error, 1)
+	go func() { ended <- consume(ctx) }()
+	for {
+		select {
+		case err := <-ended:
+			return worked, err
+		case <-time.After(steady):
+		}
+		asking, cancel := context.WithTimeout(ctx, steady/2)
+		_, err := t.Client.Extents(asking, t.Name)
+		cancel()
+		if worked = worked || err == nil; err == nil {
+			Note(ctx, func(ctx context.Context) error { return l.Clear(ctx, ledger.AlertStream) })
+		} else if ctx.Err() == nil {
+			alert := ledger.Alert{Name: ledger.AlertStream, Message: "Kafka does not answer: " + err.Error(), Since: time.Now().UTC()}
+			Note(ctx, func(ctx context.Context) error { return l.Raise(ctx, alert) })
+		}
+	}
+}
+
+// Note makes a write to the ledger that nothing depends on, and waits only briefly for it.
+func Note(ctx context.Context, write func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(ctx, ledgerPatience)
+	defer cancel()
+	_ = write(ctx)
+}
+
+// Pause returns false if ctx ended first.
+func Pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// Persist repeats try through a short outage, since giving up costs the whole group a rebalance.
+func Persist(ctx context.Context, try func() error) error {
+	for start, pause := time.Now(), firstPause; ; pause = min(2*pause, time.Second) {
+		err := try()
+		if err == nil || fault.KindOf(err) != "" || errors.Is(err, ErrRestart) || errors.Is(err, ErrNotYet) || time.Since(start) > steady/2 || !Pause(ctx, pause) {
+			return err
+		}
+	}
+}
+
+// watchEvery is how often a consumer is checked against its store. An idle one would otherwise never notice that it is wiped.
+const watchEvery = 2 * time.Second
+
+// Watched runs consume, and ends it with ErrRestart once stale says so.
+func Watched(ctx context.Context, consume func(context.Context) error, stale func(context.Context) bool) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() {
+		for Pause(ctx, watchEvery) {
+			if stale(ctx) {
+				stop(ErrRestart)
+			}
+		}
+	}()
+	if err := consume(ctx); ctx.Err() == nil {
+		return err
+	}
+	return context.Cause(ctx)
+}

@@ -1,0 +1,64 @@
+package tags
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"feeder/internal/run/receipt"
+	"feeder/internal/source"
+	"feeder/internal/spec"
+	"feeder/internal/store/elasticsearch"
+)
+
+// An edit can move a row out of a scan's way: into the pages of an API that are already read, or above a database's upper
+// bound. In a sync, its document waits for the next run. A rebuild would lose the document, so it reads its source again
+// before readers see it, and takes the rows whose keys it lacks. That second reading does not move the cursor.
+
+// MayHaveMissedRows reports whether the chunk ends the first reading of a rebuild, from a source whose rows can move.
+func (c *Chunk) MayHaveMissedRows(p spec.Pipeline) bool {
+	at := c.Scan.Progress
+	canMove := p.Source.HTTP.URL != "" || p.Source.Database.URL != "" && !at.Head.Upper.IsZero()
+	return canMove && !at.Again && c.EndsRebuild()
+}
+
+// ReadAgain makes the second reading follow the chunk.
+func (c *Chunk) ReadAgain() {
+	c.Last = false
+	c.Scan.Progress.Again, c.Scan.Progress.After = true, nil
+}
+
+// FillAgain reads the next chunk of the second reading. It leaves dead letters to the first reading and to the next run.
+func (c *Chunk) FillAgain(ctx context.Context, p spec.Pipeline, feed source.Feed, progress func(place string, rows int64)) (err error) {
+	read := Chunk{Scan: c.Scan}
+	at := &read.Scan.Progress
+	if p.Source.Database.URL != "" {
+		if read.Scan.Lower, err = overlapped(at.Head.Upper, p.Sync.Cursor); err != nil {
+			return err
+		}
+		// With no upper bound to pass, a row that is edited once more only moves to a later page.
+		_, isTime := at.Head.Upper.Time()
+		if at.Head.Upper = source.NumberMark(math.MaxInt64); isTime {
+			at.Head.Upper = source.TimeMark(time.Now().Add(clockSkew))
+		}
+	}
+	if err := read.Fill(ctx, p, feed, progress); err != nil {
+		return err
+	}
+	c.Entries, c.Columns = read.Entries, read.Columns
+	c.Last, c.Scan.Progress.After = read.Last, at.After
+	return nil
+}
+
+// KeepMissed leaves only the entries that the new index has no stamp for, counts them, and returns their stamps.
+func (c *Chunk) KeepMissed(stamps []elasticsearch.Stamp) []elasticsearch.Stamp {
+	var missed []Entry
+	for i, entry := range c.Entries {
+		if !stamps[i].Found {
+			missed = append(missed, entry)
+		}
+	}
+	c.Entries, c.Counts = missed, receipt.Counts{Read: int64(len(missed))}
+	c.Scan.Progress.Valid += int64(len(missed))
+	return make([]elasticsearch.Stamp, len(missed))
+}

@@ -1,0 +1,116 @@
+package vectors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/checks"
+	"feeder/internal/run/dataset"
+	"feeder/internal/spec"
+	"feeder/internal/store/milvus"
+)
+
+// ErrIncompatible means that no live index is in a space that the query's vector may be paired with.
+var ErrIncompatible = errors.New("the query and the index are in incompatible spaces")
+
+// Query asks for the items nearest to a vector.
+type Query struct {
+	Vector []float32
+	// Space is that of the version which Vector was read from.
+	Space   spec.Space
+	Limit   int
+	Where   []milvus.Condition
+	Exclude []string
+}
+
+// Found is the answer to one search, nearest first. All of it comes from one version.
+type Found struct {
+	Version *catalog.Version
+	Hits    []milvus.Hit
+}
+
+// Fits fails with ErrIncompatible unless the query may be put to a version.
+func (q Query) Fits(v *catalog.Version) error {
+	q.Space.Dimension = len(q.Vector)
+	mismatch := q.Space.Mismatch(v.Vector.Space)
+	if len(q.Vector) == 0 {
+		mismatch = "the query has no vector"
+	}
+	if mismatch != "" {
+		return fmt.Errorf("%w: %s", ErrIncompatible, mismatch)
+	}
+	return nil
+}
+
+// Search asks the live version, by its collection's own name, so that the space which it
+// checked is the space that answers.
+func (s *Store) Search(ctx context.Context, q Query) (found Found, err error) {
+	err = dataset.Pin(ctx, s, func(v *catalog.Version) error {
+		hits, err := s.SearchVersion(ctx, v, q)
+		if err == nil || errors.Is(err, ErrShort) {
+			found = Found{Version: v, Hits: hits}
+		}
+		return err
+	})
+	return found, err
+}
+
+// SearchVersion asks a version that the caller has pinned, live or not, and needs no Redis to succeed.
+// It fails with ErrIncompatible, before any call, or with dataset.ErrVersionGone if another should be asked.
+// With ErrShort it returns the hits that it has.
+func (s *Store) SearchVersion(ctx context.Context, v *catalog.Version, q Query) ([]milvus.Hit, error) {
+	if err := q.Fits(v); err != nil {
+		return nil, err
+	}
+	query := milvus.Query{Vectors: [][]float32{q.Vector}, Limit: q.Limit, Where: q.Where, Exclude: q.Exclude}
+	answers, err := s.search(ctx, v, query)
+	if err == nil {
+		return s.topUp(ctx, v, query, answers[0])
+	}
+	// A collection that is being dropped fails in many ways.
+	if live, _ := s.Live(ctx); live != nil && live.ID != v.ID {
+		return nil, dataset.ErrVersionGone
+	}
+	return nil, err
+}
+
+func (s *Store) search(ctx context.Context, v *catalog.Version, q milvus.Query) (answers [][]milvus.Hit, err error) {
+	err = s.loaded(ctx, v, func(c milvus.Collection) (err error) {
+		answers, err = s.milvus.Search(ctx, c, q)
+		return err
+	})
+	return answers, err
+}
+
+// probe searches for up to count of a version's own vectors, and fails unless each gets an answer.
+func (s *Store) probe(ctx context.Context, v *catalog.Version, count int, via string) ([][]milvus.Hit, error) {
+	keys := checks.Keys(checks.Spread(v.Review.Profile.Probes, count))
+	queries, err := s.vectorsOf(ctx, v, keys)
+	if err != nil {
+		return nil, err
+	}
+	answers, err := s.search(ctx, v, milvus.Query{Vectors: queries, Limit: recallDepth, Via: via})
+	for i, hits := range answers {
+		if len(hits) == 0 {
+			return nil, fmt.Errorf("a search for the vector of %q found nothing", keys[i])
+		}
+	}
+	return answers, err
+}
+
+func (s *Store) vectorsOf(ctx context.Context, v *catalog.Version, keys []string) ([][]float32, error) {
+	entities, err := s.Read(ctx, v.ID, keys)
+	if err != nil {
+		return nil, err
+	}
+	vectors, column := make([][]float32, len(keys)), v.Schema.Index(v.Vector.Column)
+	for i, entity := range entities {
+		if !entity.Found {
+			return nil, fmt.Errorf("key %q is missing: %w", keys[i], dataset.ErrVersionGone)
+		}
+		vectors[i] = entity.Values[column].AppendVector(nil)
+	}
+	return vectors, nil
+}

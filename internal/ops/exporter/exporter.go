@@ -1,0 +1,98 @@
+// Package exporter turns the state of a site's pipelines into gauges. The state is read from the stores,
+// so any process can export it, and it stays true while every worker is dead.
+package exporter
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	"feeder/internal/ops/status"
+)
+
+const (
+	// keepFor is how long a look at the site answers scrapes.
+	keepFor = 10 * time.Second
+	// patience is how long a scrape waits for a new look. It is within Prometheus's default timeout.
+	patience = 5 * time.Second
+)
+
+// Register adds the gauges to meter. It calls look only when they are collected, and never twice at once. Look must end by itself.
+func Register(meter metric.Meter, site string, look func(context.Context) []status.Pipeline) error {
+	var (
+		all  []metric.Observable
+		errs []error
+	)
+	instrument := func(name, unit, help string) metric.Float64ObservableGauge {
+		g, err := meter.Float64ObservableGauge("feeder."+name, metric.WithUnit(unit), metric.WithDescription(help))
+		all, errs = append(all, g), append(errs, err)
+		return g
+	}
+	table, instruments := gauges(), map[string]metric.Float64ObservableGauge{}
+	for _, g := range table {
+		instruments[g.name] = instrument("pipeline."+g.name, g.unit, g.help)
+	}
+	age := instrument("site.state_age", "s", "Since this process last finished a look at the site, or since its start")
+
+	c := &cache{look: look, at: time.Now()}
+	ofSite := attribute.String("site", site)
+	_, err := meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
+		pipelines, at := c.get(ctx)
+		o.ObserveFloat64(age, time.Since(at).Seconds(), metric.WithAttributes(ofSite))
+		for _, p := range pipelines {
+			for _, g := range table {
+				g.read(seen{p, time.Since(at)}, func(value float64, labels ...attribute.KeyValue) {
+					o.ObserveFloat64(instruments[g.name], value, metric.WithAttributes(append(labels, ofSite, attribute.String("pipeline", p.Name))...))
+				})
+			}
+		}
+		return nil
+	}, all...)
+	return errors.Join(append(errs, err)...)
+}
+
+// A cache shares looks between scrapes.
+type cache struct {
+	look func(context.Context) []status.Pipeline
+
+	mu        sync.Mutex
+	pipelines []status.Pipeline
+	at        time.Time
+	// looked is closed when the latest look ends, and nil before the first.
+	looked chan struct{}
+	busy   bool
+}
+
+// get returns the latest look and its time. That is an old one while the stores are slow.
+func (c *cache) get(ctx context.Context) ([]status.Pipeline, time.Time) {
+	select {
+	case <-c.refresh(ctx):
+	case <-time.After(patience):
+	case <-ctx.Done():
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pipelines, c.at
+}
+
+func (c *cache) refresh(ctx context.Context) <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.busy || c.looked != nil && time.Since(c.at) < keepFor {
+		return c.looked
+	}
+	looked := make(chan struct{})
+	c.busy, c.looked = true, looked
+	go func() {
+		defer close(looked)
+		pipelines := c.look(context.WithoutCancel(ctx))
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.pipelines, c.at, c.busy = pipelines, time.Now(), false
+	}()
+	return looked
+}

@@ -1,0 +1,164 @@
+package monitor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"feeder/internal/config"
+	"feeder/internal/ops/status"
+	"feeder/internal/run/receipt"
+	"feeder/internal/spec"
+	"feeder/internal/store/redis/ledger"
+)
+
+const (
+	// failingAttempt is the first, since the last that made progress, at which a step keeps failing, rather than has failed.
+	failingAttempt = 3
+	// loadShare is by how much a load's dead letters may exceed the last load's, as no two days are alike.
+	loadShare = 0.2
+	// maxSamples is about how many samples of a count are kept.
+	maxSamples = 60
+)
+
+// past is what a look compares the present with.
+type past struct {
+	known  bool
+	counts ledger.Counts
+	// changed says that counts have been added to since they were read.
+	changed bool
+	// started has when the last finished run of each action began.
+	started map[receipt.Action]time.Time
+}
+
+func recall(ctx context.Context, p spec.Pipeline, l *ledger.Ledger) (past, error) {
+	counts, err := l.Counts(ctx)
+	if err != nil {
+		return past{}, err
+	}
+	latest, err := l.Latest(ctx)
+	if err == nil && p.Realtime.IsSet() {
+		var events ledger.Latest
+		events, err = l.Realtime().Latest(ctx)
+		maps.Copy(latest.Started, events.Started)
+	}
+	if counts == nil {
+		counts = ledger.Counts{}
+	}
+	return past{known: err == nil, counts: counts, started: latest.Started}, err
+}
+
+// note adds a count's value, and returns its samples: those within window, and the one before them.
+func (p *past) note(name string, value int64, now time.Time, window time.Duration) []ledger.Sample {
+	samples := p.counts[name]
+	for len(samples) > 1 && now.Sub(samples[1].At) > window {
+		samples = samples[1:]
+	}
+	if n := len(samples); n == 0 || samples[n-1].Value != value {
+		if n > 1 && samples[n-1].At.Sub(samples[n-2].At) < window/maxSamples && samples[n-2].Value <= samples[n-1].Value {
+			samples = samples[:n-1]
+		}
+		samples, p.changed = append(samples, ledger.Sample{At: now, Value: value}), true
+	}
+	p.counts[name] = samples
+	return samples
+}
+
+// judge adds the alerts that a pipeline's stores alone cannot tell.
+func (p *seen) judge(m config.Monitor, now time.Time) {
+	for _, run := range p.Running {
+		if alert, ok := noProgress(p.spec, run, m.NoProgressAfter, now); ok {
+			p.Alerts = append(p.Alerts, alert)
+			break
+		}
+	}
+	if p.past.known {
+		p.judgeSkips(now)
+	}
+	if p.err == nil {
+		p.judgeDeadLetters(m, now)
+	}
+	if probe := p.Probe; probe != nil && !probe.OK && (!probe.NothingLive || p.Live == nil) {
+		p.Alerts = append(p.Alerts, ledger.Alert{Name: ledger.AlertProbe, Message: probe.Error, Since: probe.Since})
+	}
+}
+
+// waits reports whether a run waits for its partition. That step polls by failing, and `wait` bounds it.
+func waits(run status.Run) bool { return run.Step == string(spec.StepWait) }
+
+func noProgress(p spec.Pipeline, run status.Run, after time.Duration, now time.Time) (ledger.Alert, bool) {
+	alert := ledger.Alert{Name: ledger.AlertNoProgress, Workflow: run.Workflow, Run: run.Run}
+	// A step that may be still for longer, such as building an index, gets that long.
+	patience := max(after, p.BudgetFor(spec.Step(run.Step)).Stall)
+	what, still := cmp.Or(run.Step, "the run"), now.Sub(run.Since)
+	switch failing := run.Attempt-run.Progressed >= failingAttempt && (run.Retrying || run.FailedAt.IsZero() || now.Sub(run.FailedAt) <= patience); {
+	case run.Unclaimed && still > after:
+		alert.Since, alert.Message = run.Since.Add(after), fmt.Sprintf("no worker has taken %s for %s (see: feeder worker)", what, still.Truncate(time.Second))
+	case waits(run):
+		return alert, false
+	case failing && now.Sub(cmp.Or(run.StepBegan, run.Started)) > after:
+		alert.Since, alert.Message = cmp.Or(run.StepBegan, run.Started).Add(after), fmt.Sprintf("%s keeps failing, and is at attempt %d", what, run.Attempt)
+	case !run.Unclaimed && still > patience:
+		alert.Since, alert.Message = run.Since.Add(patience), fmt.Sprintf("%s has got no further for %s", what, still.Truncate(time.Second))
+	default:
+		return alert, false
+	}
+	if run.Position != "" {
+		alert.Message += "; position: " + run.Position
+	}
+	if run.LastError != "" {
+		alert.Message += "; last error: " + run.LastError
+	}
+	return alert, true
+}
+
+// judgeSkips alerts from a skip until a run that began after it has ended. Temporal
+// only counts skips, so the time of one is when a monitor first saw it.
+func (p *seen) judgeSkips(now time.Time) {
+	var alert *ledger.Alert
+	for _, s := range p.Schedules {
+		samples := p.past.note("skipped:"+string(s.Action), s.Skipped, now, 0)
+		if last := samples[len(samples)-1]; alert == nil && s.Skipped > 0 && !p.past.started[s.Action].After(last.At) {
+			what := map[receipt.Action]string{receipt.Reconcile: "reconcile", receipt.Realtime: "real-time run"}[s.Action]
+			message := fmt.Sprintf("a scheduled %s was skipped, as the last one was still going (%s so far)", cmp.Or(what, "run"), english.Plural(int(s.Skipped), "skip", ""))
+			alert = &ledger.Alert{Name: ledger.AlertOverlapping, Message: message, Since: last.At, Workflow: s.Workflow, Run: s.Run}
+		}
+	}
+	if alert != nil {
+		p.Alerts = append(p.Alerts, *alert)
+	}
+}
+
+// judgeDeadLetters goes by a stream's total, since what it stores is capped. Mending or dropping letters ends the alert.
+func (p *seen) judgeDeadLetters(m config.Monitor, now time.Time) {
+	var (
+		grown int64
+		since time.Time
+	)
+	add := func(name string, value int64, share float64) {
+		samples := p.past.note(name, value, now, m.DeadLettersWithin)
+		least := slices.MinFunc(samples, func(a, b ledger.Sample) int { return cmp.Compare(a.Value, b.Value) }).Value
+		if float64(value-least) > share*float64(least) {
+			grown, since = grown+value-least, samples[len(samples)-1].At
+		}
+	}
+	stored, share := p.DeadLetters, 0.0
+	if p.Stream != nil {
+		stored -= p.Stream.DeadLetters
+		add("dead:stream", p.Stream.Totals.DeadLettered, 0)
+	}
+	if p.Kind != spec.Tags {
+		share = loadShare
+	}
+	add("dead", stored, share)
+	if grown = min(grown, p.DeadLetters); grown > m.DeadLetters {
+		message := fmt.Sprintf("dead letters have grown by %s within %s, to %s (see: feeder dlq list %s)", humanize.Comma(grown), m.DeadLettersWithin, humanize.Comma(p.DeadLetters), p.Name)
+		p.Alerts = append(p.Alerts, ledger.Alert{Name: ledger.AlertDeadLetters, Message: message, Since: since})
+	}
+}

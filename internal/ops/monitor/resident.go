@@ -1,0 +1,38 @@
+package monitor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"feeder/internal/store/redis/ledger"
+)
+
+const (
+	// minUnwatched is more than workers leave between two looks at a stream.
+	minUnwatched = 10 * time.Second
+	// pollSlack allows for the clocks of Temporal's machine and this one.
+	pollSlack = 5 * time.Second
+)
+
+// judgeResident alerts when no worker looks after a resident workflow. That sleeps while it is idle, so no task of it is seen to wait.
+func (p *seen) judgeResident(ctx context.Context, after time.Duration, now time.Time) error {
+	alerted := slices.ContainsFunc(p.Alerts, func(a ledger.Alert) bool { return a.Name == ledger.AlertNoProgress })
+	if !p.spec.IsResident() || p.ResidentMissing || alerted {
+		return nil
+	}
+	unwatched, err := p.ledger.LookDuty(p.Name).Lapsed(ctx)
+	if err != nil || unwatched <= max(after, minUnwatched) {
+		return err
+	}
+	since := now.Add(-unwatched)
+	for _, polled := range p.Workers {
+		if polled.After(since.Add(pollSlack)) {
+			return nil // it is the ledger that has been away
+		}
+	}
+	message := fmt.Sprintf("no worker has taken the resident workflow for %s (see: feeder worker)", unwatched.Truncate(time.Second))
+	p.Alerts = append(p.Alerts, ledger.Alert{Name: ledger.AlertNoProgress, Message: message, Since: since.Add(after)})
+	return nil
+}

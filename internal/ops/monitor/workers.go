@@ -1,0 +1,108 @@
+package monitor
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"feeder/internal/site/servers"
+	"feeder/internal/spec"
+	"feeder/internal/store/redis/ledger"
+)
+
+// judgeSetup adds the alerts about what runs the pipelines: Temporal's schedules, and the workers' configs.
+func (s *Site) judgeSetup(ctx context.Context, v *view) {
+	if s.Temporal == nil || !slices.ContainsFunc(v.pipelines, func(p seen) bool { return p.past.known }) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	var workers map[string]ledger.Worker
+	site, unreadable := s.Stores.Ledger(ctx, "")
+	if unreadable == nil {
+		workers, unreadable = site.Workers(ctx)
+	}
+	// A config that its own file has overtaken is nothing to measure a worker by.
+	yardstick := !s.Config.Edited()
+	for i := range v.pipelines {
+		p := &v.pipelines[i]
+		if !p.past.known {
+			continue
+		}
+		err := unreadable
+		if err == nil {
+			s.judgeWorkers(ctx, p, workers, yardstick, v.at)
+			err = p.judgeSchedules(ctx, v.at)
+		}
+		if err == nil && v.temporal == nil {
+			err = p.judgeResident(ctx, s.Config.Monitor().NoProgressAfter, v.at)
+		}
+		if p.err == nil {
+			p.err = err
+		}
+		p.Alerts = slices.Clip(p.Alerts)
+	}
+}
+
+func (s *Site) judgeWorkers(ctx context.Context, p *seen, workers map[string]ledger.Worker, yardstick bool, now time.Time) {
+	var found []string
+	// A worker with another ledger is known only to Temporal.
+	if yardstick {
+		for _, name := range servers.Unreported(p.Workers, workers, now) {
+			found = append(found, fmt.Sprintf("worker %s takes the site's runs and does not report to this ledger: it uses another Redis, or cannot reach this one", name))
+		}
+	}
+	var first *spec.Pipeline
+	for _, name := range slices.Sorted(maps.Keys(workers)) {
+		worker := workers[name]
+		if worker.Config == nil || worker.Silence > servers.GoneAfter {
+			continue
+		}
+		theirs, has := worker.Config.Pipelines[p.Name]
+		var how string
+		switch {
+		case worker.Config.Refused != "":
+			how = "it keeps its old config, as the edited one was refused: " + worker.Config.Refused
+		case !yardstick:
+		case !has:
+			how = "it has no such pipeline"
+		default:
+			how = s.difference(ctx, p.Name, theirs, first)
+			first = &theirs
+		}
+		if how != "" {
+			found = append(found, fmt.Sprintf("worker %s: %s", name, how))
+		}
+	}
+	const shown = 3
+	if len(found) > shown {
+		found = append(found[:shown], fmt.Sprintf("and %d more", len(found)-shown))
+	}
+	if len(found) > 0 {
+		p.Alerts = append(p.Alerts, ledger.Alert{Name: ledger.AlertConfig, Message: strings.Join(found, "; "), Since: now})
+	}
+}
+
+// difference says how a worker's pipeline differs from this config's or, where unset variables hide that, from another worker's.
+func (s *Site) difference(ctx context.Context, name string, theirs spec.Pipeline, another *spec.Pipeline) string {
+	ours, err := s.Config.Given(name)
+	if err != nil {
+		return err.Error()
+	}
+	site := servers.Site{Config: s.Config, Stores: s.Stores}
+	if how := site.OtherServer(ctx, ours, theirs); how != "" {
+		return how
+	}
+	differences := servers.Compare(ours, servers.Host(), theirs)
+	if len(ours.Unset) == 0 {
+		return differences.Describe("here", "there")
+	}
+	differences = differences.Under("kind", "target", "key", "schedule", "freshness", "keep", "budget")
+	if len(differences) > 0 || another == nil {
+		return differences.Describe("here", "there")
+	}
+	return servers.Compare(*another, servers.HostOf(*another), theirs).Describe("on another worker", "there")
+}

@@ -1,0 +1,149 @@
+package elasticsearch
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+	"github.com/tidwall/gjson"
+
+	"feeder/internal/fault"
+	"feeder/internal/source"
+)
+
+// Stamp is what an index knows of a key, without the columns. A tombstone is both Found and Deleted.
+type Stamp struct {
+	Key            string
+	Found, Deleted bool
+	At             source.Mark
+	Hash           string
+	Seq            int64
+}
+
+func (h hit) own() gjson.Result { return gjson.GetBytes(h.Source, ownField) }
+
+func (h hit) key() string { return h.own().Get("key").String() }
+
+func (h hit) stamp() (Stamp, error) {
+	own := h.own()
+	stamp := Stamp{
+		Key:     h.ID,
+		Found:   true,
+		Deleted: state(own.Get("state").Str) == stateDeleted,
+		Hash:    own.Get("hash").Str,
+		Seq:     own.Get("seq").Int(),
+	}
+	if err := stamp.At.UnmarshalText([]byte(own.Get("at").Str)); err != nil {
+		return Stamp{}, fault.Corrupt.Errorf("document %q: %w (run with --rebuild)", h.ID, err)
+	}
+	return stamp, nil
+}
+
+// Stamps returns a stamp for each key, in order, and sees writes that are not searchable yet.
+// progress, unless nil, is told after each request how many keys are done.
+func (s *Store) Stamps(ctx context.Context, id string, keys []string, progress func(done int)) ([]Stamp, error) {
+	stamps := make([]Stamp, 0, len(keys))
+	for batch := range slices.Chunk(keys, pageSize) {
+		found, err := s.getStamps(ctx, id, possibleKeys(batch))
+		if err != nil {
+			return nil, wrap(err, "read from", s.indexName(id))
+		}
+		for _, key := range batch {
+			stamp := found[key]
+			stamp.Key = key
+			stamps = append(stamps, stamp)
+		}
+		if progress != nil {
+			progress(len(stamps))
+		}
+	}
+	return stamps, nil
+}
+
+func (s *Store) getStamps(ctx context.Context, id string, keys []string) (map[string]Stamp, error) {
+	found := map[string]Stamp{}
+	if len(keys) == 0 {
+		return found, nil
+	}
+	var reply struct {
+		Docs []struct {
+			hit
+			Found *bool
+			Error *cause
+		}
+	}
+	err := s.call(ctx, esapi.MgetRequest{
+		Index:          s.writeAlias(id),
+		Body:           object{"ids": keys}.reader(),
+		SourceIncludes: []string{ownField},
+		FilterPath:     []string{"docs.found", "docs.error", "docs._source"},
+	}, &reply)
+	if err != nil {
+		return nil, err
+	}
+	if len(reply.Docs) != len(keys) {
+		return nil, fmt.Errorf("asked for %d documents, and the answer has %d", len(keys), len(reply.Docs))
+	}
+	for i, doc := range reply.Docs {
+		if doc.Error != nil || doc.Found == nil {
+			return nil, fmt.Errorf("document %q: %w", keys[i], getFailure(doc.Error).classified())
+		}
+		if *doc.Found {
+			doc.ID = keys[i]
+			if found[doc.ID], err = doc.stamp(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return found, nil
+}
+
+// Scan refreshes the index and yields every document and tombstone, in the byte order of their keys.
+// It is no snapshot: a write made meanwhile may or may not show. An error ends it.
+func (s *Store) Scan(ctx context.Context, id string) iter.Seq2[Stamp, error] {
+	return s.scanWith(ctx, id, func(h hit) (Stamp, error) {
+		// The order is that of the copy, since ids cannot be sorted.
+		if key := h.key(); key != h.ID {
+			return Stamp{}, fault.Corrupt.Errorf("document %q says that its key is %q (run with --rebuild)", h.ID, key)
+		}
+		return h.stamp()
+	})
+}
+
+// scanWith yields what read makes of each document, unless that is not Found.
+func (s *Store) scanWith(ctx context.Context, id string, read func(hit) (Stamp, error)) iter.Seq2[Stamp, error] {
+	return func(yield func(Stamp, error) bool) {
+		if err := s.scan(ctx, s.writeAlias(id), read, func(stamp Stamp) bool { return !stamp.Found || yield(stamp, nil) }); err != nil {
+			yield(Stamp{}, wrap(err, "scan", s.indexName(id)))
+		}
+	}
+}
+
+func (s *Store) scan(ctx context.Context, name string, read func(hit) (Stamp, error), yield func(Stamp) bool) error {
+	v, err := s.refreshed(ctx, name)
+	if err != nil {
+		return err
+	}
+	request := object{
+		"query": inState(stateLive, stateDeleted), "sort": keyField, "size": pageSize,
+		"_source": ownField, "track_total_hits": false,
+	}
+	for {
+		page, err := s.search(ctx, v, request)
+		if err != nil || len(page.Hits.Hits) == 0 {
+			return err
+		}
+		for _, h := range page.Hits.Hits {
+			if stamp, err := read(h); err != nil || !yield(stamp) {
+				return err
+			}
+		}
+		last := page.Hits.Hits[len(page.Hits.Hits)-1].key()
+		if last == "" {
+			return nil // documents without a key come last
+		}
+		request["search_after"] = []string{last}
+	}
+}

@@ -1,0 +1,143 @@
+package milvus
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/milvus-io/milvus-proto/go-api/v2/commonpb"
+	"github.com/milvus-io/milvus-proto/go-api/v2/milvuspb"
+	"github.com/milvus-io/milvus-proto/go-api/v2/schemapb"
+
+	"feeder/internal/record"
+	"feeder/internal/run/dataset"
+)
+
+const (
+	maxRowsPerCall  = 1000
+	maxBytesPerCall = 32 << 20
+)
+
+var errMalformed = errors.New("the server's answer is incomplete")
+
+// freshness is how recent the writes are that a read must see.
+type freshness struct {
+	level commonpb.ConsistencyLevel
+	// timestamp says the same in the way that older servers understand.
+	timestamp uint64
+}
+
+var (
+	strong  = freshness{commonpb.ConsistencyLevel_Strong, 0}
+	bounded = freshness{commonpb.ConsistencyLevel_Bounded, 2}
+)
+
+// columns is an answer's data.
+type columns []*schemapb.FieldData
+
+func (cs columns) field(name string) *schemapb.FieldData {
+	for _, c := range cs {
+		if c.GetFieldName() == name {
+			return c
+		}
+	}
+	return nil
+}
+
+func (cs columns) integers(name string) []int64 {
+	return cs.field(name).GetScalars().GetLongData().GetData()
+}
+func (cs columns) texts(name string) []string {
+	return cs.field(name).GetScalars().GetStringData().GetData()
+}
+
+func (c *Client) query(ctx context.Context, name, filter string, fresh freshness, fields ...string) (columns, error) {
+	reply, err := call(ctx, c, c.service.Query, &milvuspb.QueryRequest{
+		CollectionName: name, Expr: filter, OutputFields: fields, ConsistencyLevel: fresh.level, GuaranteeTimestamp: fresh.timestamp,
+	})
+	return reply.GetFieldsData(), err
+}
+
+// Count counts all rows that have been written. On the full server that includes twins.
+func (c *Client) Count(ctx context.Context, collection Collection) (n int64, err error) {
+	defer c.explain(&err, "count", collection.Name)
+	// Lite would count a collection that it cannot search.
+	if err := c.loaded(ctx, collection.Name); err != nil {
+		return 0, err
+	}
+	return c.count(ctx, collection.Name, "", strong)
+}
+
+func (c *Client) count(ctx context.Context, name, filter string, fresh freshness) (int64, error) {
+	const field = "count(*)"
+	answer, err := c.query(ctx, name, filter, fresh, field)
+	if err != nil {
+		return 0, err
+	}
+	if counts := answer.integers(field); len(counts) == 1 {
+		return counts[0], nil
+	}
+	return 0, errMalformed
+}
+
+// Read returns one entity per key, in order, and sees every earlier write.
+func (c *Client) Read(ctx context.Context, collection Collection, keys []string) (entities []dataset.Entity, err error) {
+	defer c.explain(&err, "read", collection.Name)
+	l, err := collection.layout()
+	if err != nil {
+		return nil, err
+	}
+	found := make(map[string]dataset.Entity, len(keys))
+	asked := storable(keys)
+	if len(asked) == 0 && len(keys) > 0 {
+		if err := c.loaded(ctx, l.Name); err != nil {
+			return nil, err
+		}
+	}
+	for chunk := range slices.Chunk(asked, l.rowsPerCall()) {
+		rows, err := c.rows(ctx, l, l.keyIn(chunk), strong)
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			found[row.Key] = dataset.Entity{Found: true, Position: row.Position, Values: row.Values}
+		}
+	}
+	entities = make([]dataset.Entity, len(keys))
+	for i, key := range keys {
+		entities[i] = found[key]
+	}
+	return entities, nil
+}
+
+// rowsPerCall is how many rows surely fit in one message.
+func (l layout) rowsPerCall() int {
+	size := record.MaxKeyBytes + 4*l.dimension()
+	if l.carries() {
+		size += maxCarriedBytes
+	}
+	return min(maxRowsPerCall, max(maxBytesPerCall/size, 1))
+}
+
+func (c *Client) rows(ctx context.Context, l layout, filter string, fresh freshness) ([]record.Row, error) {
+	answer, err := c.query(ctx, l.Name, filter, fresh, "*")
+	if err != nil {
+		return nil, err
+	}
+	keys, positions, dim := answer.texts(l.keyField), answer.integers(positionField), l.dimension()
+	vectors := answer.field(l.vectorField()).GetVectors().GetFloatVector().GetData()
+	carried := answer.field(dynamicField).GetScalars().GetJsonData().GetData()
+	if len(positions) != len(keys) || len(vectors) != dim*len(keys) || l.carries() && len(carried) != len(keys) {
+		return nil, errMalformed
+	}
+	rows := make([]record.Row, len(keys))
+	for i, key := range keys {
+		values := make([]record.Value, len(l.Schema))
+		values[l.vector] = record.VectorValue(vectors[i*dim : (i+1)*dim])
+		if l.carries() {
+			l.readCarried(carried[i], values)
+		}
+		rows[i] = record.Row{Key: key, Position: positions[i], Values: values}
+	}
+	return rows, nil
+}

@@ -1,0 +1,357 @@
+package featurestore
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/zeebo/xxh3"
+
+	"feeder/internal/kind/features"
+	"feeder/internal/record"
+	"feeder/internal/store/redis/redisargs"
+	"feeder/internal/store/redis/redisfault"
+)
+
+const (
+	// eventShards spreads events over a cluster. All that one key's events touch is in one shard, and so in one slot.
+	eventShards = 64
+	// maxScriptEvents and maxScriptBytes keep readers from waiting long behind one script.
+	maxScriptEvents = 200
+	maxScriptBytes  = 1 << 20
+
+	// An entity's hash has a field for each latest column, and one for each sum's bucket and kind of number.
+	latestField, intField, floatField = 'l', 'i', 'f'
+	stampBytes                        = 28
+	// amendsSign comes before the arrival of a bucket that amends.
+	amendsSign = "+"
+)
+
+// A shard is the prefix of its keys.
+type shard string
+
+func (s *Store) shard(n int) shard { return shard(s.prefix + ":events:{" + strconv.Itoa(n) + "}:") }
+
+func shardOf(key string) int { return int(xxh3.HashString(key) % eventShards) }
+
+func (s shard) horizon() string          { return string(s) + "horizon" }
+func (s shard) ids() string              { return string(s) + "ids" }
+func (s shard) counts() string           { return string(s) + "counts" }
+func (s shard) index() string            { return string(s) + "index" }
+func (s shard) arrivals() string         { return string(s) + "arrivals" }
+func (s shard) trails() string           { return string(s) + "trails" }
+func (s shard) entity(key string) string { return string(s) + "e:" + key }
+func (s shard) recent(column, key string) string {
+	return string(s) + "r:" + url.QueryEscape(column) + ":" + key
+}
+
+// applyEvents takes the shard's six keys, and then each event's entity and its recent lists. ARGV starts with a step of a
+// trail. For each event it then has its numbers of sums, latest and recent columns, and what scriptCall.add lists.
+// Each increment is remembered by itself, so reading events again can fill in a column that was added later.
+// One that arrived after its own bucket is remembered in full, so that a delivery with an earlier arrival can move it there.
+// An id may be followed by b or e and the id of the row that it begins or ends. A logged event has l for b, and its row's
+// score then ends in .5. A latest value that is only a time, and a recent one for a list of no length, are withdrawn.
+// A list whose length was lowered is cut a little at a time.
+// Floats are added in Lua: HINCRBYFLOAT rounds to 17 decimal places, and lets a sum outgrow a float64.
+const applyEventsSource = followsTrail + `
+local call, horizon, prefix = redis.call, tonumber(redis.call('GET', KEYS[1])) or -math.huge, #KEYS[2] - 2
+local function order(a, b)
+  for at = 1, 28, 4 do
+    local x, y = struct.unpack('>I4', a, at), struct.unpack('>I4', b, at)
+    if x ~= y then return x - y end
+  end
+  return 0
+end
+local function add(entity, field, delta)
+  if string.byte(field) == 105 then
+    local sum = redis.pcall('HINCRBY', entity, field, delta)
+    return type(sum) ~= 'table', type(sum) == 'table' and not string.find(sum.err, 'overflow') and sum
+  end
+  local stored = redis.pcall('HGET', entity, field)
+  if type(stored) == 'table' then return false, stored end
+  local sum = (tonumber(stored) or 0) + (tonumber(delta) or math.huge)
+  if math.abs(sum) == math.huge then return false end
+  return call('HSET', entity, field, string.format('%.17g', sum))
+end
+local function negated(delta)
+  if delta == '-9223372036854775808' then return nil end
+  return string.byte(delta) == 45 and string.sub(delta, 2) or '-' .. delta
+end
+-- backdate returns whether the increment fits, and if it has moved, the buckets that it has left and joined.
+local function backdate(entity, id, arrival)
+  local field, delta = string.match(call('HGET', KEYS[5], id) or '', '^(.*) (%S+)$')
+  if not field then return true end
+  local kind, event, first, column = string.match(field, '^(.)(-?%d+):(-?%d+):(.*)$')
+  if tonumber(arrival) >= tonumber(first) then return true end
+  local earlier, left = kind .. event .. ':' .. arrival .. ':' .. column, call('HGET', entity, field)
+  if not (negated(delta) and add(entity, field, negated(delta))) then return false end
+  if not add(entity, earlier, delta) then
+    if left then call('HSET', entity, field, left) else call('HDEL', entity, field) end
+    return false
+  end
+  if tonumber(call('HGET', entity, field)) == 0 then call('HDEL', entity, field) end
+  call('HSET', KEYS[5], id, earlier .. ' ' .. delta)
+  return true, event .. ':' .. first, event .. ':' .. arrival
+end
+local outcomes, counts, touched, k, a = {}, {}, {}, 7, 5
+local function count(bucket, n) counts[bucket] = (counts[bucket] or 0) + n end
+local function forget(id)
+  call('ZREM', KEYS[2], id)
+  call('HDEL', KEYS[5], id)
+end
+while a <= #ARGV do
+  local entity, sums, latests, recents = KEYS[k], tonumber(ARGV[a]), tonumber(ARGV[a + 1]), tonumber(ARGV[a + 2])
+  local outcome, refusal = 'r', nil
+  k, a = k + 1, a + 3
+  if sums > 0 then
+    local happened, arrival, tag, counted, left, joined = ARGV[a], ARGV[a + 1], ARGV[a + 2], false, nil, nil
+    local amends, later = string.byte(arrival) == 43, tonumber(arrival) > tonumber(happened)
+    local dated = amends and later and string.sub(arrival, 2) or happened
+    a = a + 3
+    for _ = 1, sums do
+      local id, begun, ended, logged = ARGV[a], nil, nil, false
+      if #id > 16 then
+        local sign = string.byte(id, 17)
+        if sign == 101 then ended = string.sub(id, 18) else begun = string.sub(id, 18) end
+        id, logged = string.sub(id, 1, 16), sign == 108
+      end
+      local forgotten = tonumber(dated) < horizon
+      local new = not forgotten and call('ZADD', KEYS[2], 'NX', dated, id) == 1
+      local taken = new and begun and call('ZADD', KEYS[2], 'NX', logged and dated .. '.5' or dated, begun) == 0
+      if forgotten then
+        refusal = 'h'
+      elseif taken and logged and tonumber(call('ZSCORE', KEYS[2], begun)) % 1 ~= 0 then
+        call('ZREM', KEYS[2], id)
+        refusal = 't'
+      elseif taken or not new then
+        local fits, from, to = true, nil, nil
+        if not amends then fits, from, to = backdate(entity, begun or id, arrival) end
+        counted = true
+        if from then left, joined, touched[entity] = from, to, true end
+        if not fits then refusal = 'o' end
+      else
+        local added, failure = add(entity, ARGV[a + 1], ARGV[a + 2])
+        if added then
+          outcome, touched[entity] = 'a', true
+          if later and not amends then call('HSET', KEYS[5], begun or id, ARGV[a + 1] .. ' ' .. ARGV[a + 2]) end
+          if ended then forget(ended) end
+        else
+          call('ZREM', KEYS[2], id, begun or id)
+          if failure then return failure end
+          refusal = 'o'
+        end
+      end
+      a = a + 3
+    end
+    if outcome == 'a' and not counted then count(happened .. ':' .. arrival .. tag, 1) end
+    if left then
+      count(left .. tag, -1)
+      count(joined .. tag, 1)
+    end
+  end
+  for _ = 1, latests do
+    local stored = call('HGET', entity, ARGV[a])
+    local withdrawn = #ARGV[a + 1] == 8
+    local newer = withdrawn and 0 or stored and order(ARGV[a + 1], stored) or 1
+    if withdrawn and stored and string.sub(stored, 1, 8) == ARGV[a + 1] then
+      call('HDEL', entity, ARGV[a])
+      outcome = 'a'
+    elseif newer > 0 then
+      call('HSET', entity, ARGV[a], ARGV[a + 1])
+      outcome, touched[entity] = 'a', true
+    elseif newer < 0 and outcome == 'r' and sums == 0 then
+      outcome = 's'
+    end
+    a = a + 2
+  end
+  for _ = 1, recents do
+    if ARGV[a + 2] == '0' then
+      if tonumber(call('ZSCORE', KEYS[k], ARGV[a + 1])) == tonumber(ARGV[a]) then
+        call('ZREM', KEYS[k], ARGV[a + 1])
+        outcome = 'a'
+      end
+    elseif call('ZADD', KEYS[k], 'GT', 'CH', ARGV[a], ARGV[a + 1]) == 1 then
+      local excess = call('ZCARD', KEYS[k]) - ARGV[a + 2]
+      if excess > 0 then call('ZREMRANGEBYRANK', KEYS[k], 0, math.min(excess, 16) - 1) end
+      if excess <= 0 or call('ZSCORE', KEYS[k], ARGV[a + 1]) then
+        outcome, touched[KEYS[k]] = 'a', true
+      elseif outcome == 'r' and sums == 0 then
+        outcome = 's'
+      end
+    end
+    k, a = k + 1, a + 3
+  end
+  outcomes[#outcomes + 1] = refusal or outcome
+end
+for bucket, n in pairs(counts) do
+  if call('HINCRBY', KEYS[3], bucket, n) <= 0 then call('HDEL', KEYS[3], bucket) end
+end
+local names = {}
+for key in pairs(touched) do names[#names + 1] = string.sub(key, prefix) end
+for first = 1, #names, 1000 do call('SADD', KEYS[4], unpack(names, first, math.min(first + 999, #names))) end
+if follows(KEYS[6]) and not follows(KEYS[6], ARGV[4]) then call('HSET', KEYS[6], 'n' .. ARGV[1], ARGV[4]) end
+return table.concat(outcomes)`
+
+var (
+	applyEvents = redis.NewScript(applyEventsSource)
+	// applyWideEvent is for an event that alone has too many columns for a call.
+	applyWideEvent = redis.NewScript(redisargs.Unpack + applyEventsSource)
+)
+
+// A scriptCall is some events of one shard.
+type scriptCall struct {
+	shard  shard
+	events []int
+	keys   []string
+	args   []any
+	// bytes is the size of its latest values.
+	bytes int
+	reply *redis.Cmd
+}
+
+// size counts a call's arguments, with the command, the script and the number of keys.
+func (c *scriptCall) size() int { return 3 + len(c.keys) + len(c.args) }
+
+func (c *scriptCall) hasRoomFor(e *features.Event) bool {
+	most := 7 + 3*len(e.Sums) + 2*len(e.Latest) + 4*len(e.Recent)
+	return len(c.events) < maxScriptEvents && c.bytes < maxScriptBytes && c.size()+most <= redisargs.Max
+}
+
+func (c *scriptCall) queue(ctx context.Context, pipe redis.Pipeliner) {
+	if c.size() > redisargs.Max {
+		c.reply = applyWideEvent.Eval(ctx, pipe, c.keys, redisargs.Packed(c.args))
+		return
+	}
+	c.reply = applyEvents.EvalSha(ctx, pipe, c.keys, c.args...)
+}
+
+func (c *scriptCall) add(index int, e *features.Event) {
+	c.events, c.keys = append(c.events, index), append(c.keys, c.shard.entity(e.Key))
+	c.args = append(c.args, len(e.Sums), len(e.Latest), len(e.Recent))
+	if len(e.Sums) > 0 {
+		arrival := strconv.FormatInt(e.Bucket.Arrival, 10)
+		if e.Bucket.Amends {
+			arrival = amendsSign + arrival
+		}
+		bucket := strconv.FormatInt(e.Bucket.Event, 10) + ":" + arrival
+		c.args = append(c.args, e.Bucket.Event, arrival, e.Tag)
+		for _, sum := range e.Sums {
+			kind := intField
+			if sum.Value.Type() == record.Float {
+				kind = floatField
+			}
+			c.args = append(c.args, incrementID(e, sum.Column), string(kind)+bucket+":"+sum.Column, sum.Value.AppendJSON(nil))
+		}
+	}
+	for _, latest := range e.Latest {
+		value := latest.Value.AppendTyped(stamp(e))
+		if e.Withdraws {
+			value = value[:8]
+		}
+		c.args = append(c.args, string(latestField)+latest.Column, value)
+		c.bytes += len(value)
+	}
+	for _, recent := range e.Recent {
+		if e.Withdraws {
+			recent.Max = 0
+		}
+		c.keys = append(c.keys, c.shard.recent(recent.Column, e.Key))
+		c.args = append(c.args, e.Time.UnixMicro(), recent.Value, recent.Max)
+	}
+}
+
+func incrementID(e *features.Event, column string) []byte {
+	hash := func(id string) []byte {
+		sum := xxh3.HashString128(record.JoinKey([]string{e.Key, id, column})).Bytes()
+		return sum[:]
+	}
+	switch {
+	case e.Begins && e.Logged:
+		return slices.Concat(hash(e.ID), []byte("l"), hash(e.Row))
+	case e.Begins:
+		return slices.Concat(hash(e.ID), []byte("b"), hash(e.Row))
+	case e.Ends:
+		return slices.Concat(hash(e.ID), []byte("e"), hash(e.Row))
+	}
+	return hash(e.ID)
+}
+
+// stamp orders events by its bytes. The id's hash settles what is left, so that all columns go the same way.
+func stamp(e *features.Event) []byte {
+	b := make([]byte, 0, 2*stampBytes)
+	for _, n := range []int64{e.Time.UnixNano(), e.Arrival.UnixNano(), e.Sequence} {
+		b = binary.BigEndian.AppendUint64(b, uint64(max(n, 0)))
+	}
+	return binary.BigEndian.AppendUint32(b, uint32(xxh3.HashString(e.ID)))
+}
+
+// RealtimeUpdate implements features.RealtimeStore.
+func (s *Store) RealtimeUpdate(ctx context.Context, events []features.Event) ([]features.Outcome, error) {
+	return s.Append(ctx, new(features.Trail), events) // no shard follows a trail that was never opened
+}
+
+// Append implements features.TrailStore.
+func (s *Store) Append(ctx context.Context, trail *features.Trail, events []features.Event) ([]features.Outcome, error) {
+	first := trail.Calls*stepsPerCall + 1
+	trail.Calls++
+	if err := features.CheckEvents(events); err != nil {
+		return nil, err
+	}
+	var (
+		last  = lastSteps(*trail)
+		calls []*scriptCall
+		open  [eventShards]*scriptCall
+	)
+	for i := range events {
+		n := shardOf(events[i].Key)
+		if open[n] == nil || !open[n].hasRoomFor(&events[i]) {
+			sh, step := s.shard(n), first+int64(len(calls))
+			open[n] = &scriptCall{
+				shard: sh,
+				keys:  []string{sh.horizon(), sh.ids(), sh.counts(), sh.index(), sh.arrivals(), sh.trails()},
+				args:  []any{trail.Part, trail.ID, last[n], step},
+			}
+			last[n] = step
+			calls = append(calls, open[n])
+		}
+		open[n].add(i, &events[i])
+	}
+	err := s.pipelined(ctx, applyEvents, func(pipe redis.Pipeliner) {
+		for _, c := range calls {
+			c.queue(ctx, pipe)
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("write events to Redis: %w", err)
+	}
+	trail.Last = last
+	outcomes := make([]features.Outcome, len(events))
+	for _, c := range calls {
+		letters, _ := c.reply.Text()
+		for n, i := range c.events {
+			outcomes[i] = features.Outcome(letters[n])
+		}
+	}
+	return outcomes, nil
+}
+
+// pipelined sends the calls of a script that queue makes, and again if the script had to be loaded first.
+func (s *Store) pipelined(ctx context.Context, script *redis.Script, queue func(redis.Pipeliner)) error {
+	send := func() error {
+		pipe := s.client.Pipeline()
+		queue(pipe)
+		_, err := pipe.Exec(ctx)
+		return err
+	}
+	err := send()
+	if redis.HasErrorPrefix(err, "NOSCRIPT") {
+		if err = script.Load(ctx, s.client).Err(); err == nil {
+			err = send()
+		}
+	}
+	return redisfault.Classify(err)
+}
