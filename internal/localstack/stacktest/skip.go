@@ -1,7 +1,9 @@
 package stacktest
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -14,6 +16,11 @@ func Skip(tb testing.TB, reason string) {
 	if ci, _ := strconv.ParseBool(os.Getenv("CI")); ci {
 		tb.Fatalf("CI does not skip: %s", reason)
 	}
+	skipLoudly(tb, reason)
+}
+
+func skipLoudly(tb testing.TB, reason string) {
+	tb.Helper()
 	announce(fmt.Sprintf("SKIPPED %s: %s", tb.Name(), reason))
 	tb.Skip(reason)
 }
@@ -29,14 +36,18 @@ var announce = func(line string) {
 }
 
 // Shared returns the path of a data set kept beside the repository, in ../shared/data.
-// If it is absent the test is skipped, as by Skip.
+// Without that folder the test is skipped, in CI too. If only this data set is absent, it is skipped as by Skip.
 func Shared(tb testing.TB, name string) string {
 	tb.Helper()
 	root, err := repositoryRoot()
 	if err != nil {
 		tb.Fatal(err)
 	}
-	path := filepath.Join(root, "..", "shared", "data", name)
+	folder := filepath.Join(root, "..", "shared", "data")
+	if _, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) {
+		skipLoudly(tb, "the public data sets are not in "+folder)
+	}
+	path := filepath.Join(folder, name)
 	if _, err := os.Stat(path); err != nil {
 		Skip(tb, "no data set: "+err.Error())
 	}

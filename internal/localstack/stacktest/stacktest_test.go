@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/fstest"
 
 	"feeder/internal/localstack"
 )
@@ -104,23 +105,30 @@ type outcome struct {
 func (o *outcome) Skip(...any)           { o.ended = "skip"; runtime.Goexit() }
 func (o *outcome) Fatalf(string, ...any) { o.ended = "fail"; runtime.Goexit() }
 
-func TestAbsentDataSkipsExceptInCI(t *testing.T) {
+func TestAbsentDataSkipsUnlessCIHasTheOtherDataSets(t *testing.T) {
 	var announced []string
-	original := announce
+	originalAnnounce, originalDir := announce, packageDir
 	announce = func(line string) { announced = append(announced, line) }
-	t.Cleanup(func() { announce = original })
+	t.Cleanup(func() { announce, packageDir = originalAnnounce, originalDir })
 
-	for ci, want := range map[string]string{"": "skip", "true": "fail"} {
-		t.Setenv("CI", ci)
+	for _, c := range []struct{ ci, beside, want, says string }{
+		{"", "shared/data/other", "skip", "absent-on-purpose"},
+		{"true", "shared/data/other", "fail", ""},
+		{"true", "unrelated", "skip", "the public data sets"},
+	} {
+		parent := t.TempDir()
+		files := fstest.MapFS{"clone/go.mod": {}, c.beside: {}}
+		if err := os.CopyFS(parent, files); err != nil {
+			t.Fatal(err)
+		}
+		packageDir, announced = filepath.Join(parent, "clone"), nil
+		t.Setenv("CI", c.ci)
 		got := &outcome{TB: t}
 		var wg sync.WaitGroup
 		wg.Go(func() { Shared(got, "absent-on-purpose") })
 		wg.Wait()
-		if got.ended != want {
-			t.Errorf("with CI=%q the test would %q, want %q", ci, got.ended, want)
+		if got.ended != c.want || !strings.Contains(strings.Join(announced, "\n"), c.says) {
+			t.Errorf("%+v: the test would %q, and announced %q", c, got.ended, announced)
 		}
-	}
-	if len(announced) != 1 || !strings.Contains(announced[0], "absent-on-purpose") {
-		t.Errorf("announced %q, want the one skip", announced)
 	}
 }
