@@ -1,20 +1,39 @@
 package test
 
 import (
+	"io/fs"
 	"os"
-	"os/exec"
+	"path"
 	"regexp"
+	"strings"
 	"testing"
 )
 
+// The page names a test of this package alone, and any other with its package's folder.
 func TestGuaranteesNameTestsThatExist(t *testing.T) {
-	page, err := os.ReadFile("../docs/guarantees.md")
-	must(t, err)
-	listed, err := exec.CommandContext(t.Context(), os.Args[0], "-test.list", ".").Output()
-	must(t, err)
-	names := regexp.MustCompile("`(Test[A-Z]\\w+)`").FindAllStringSubmatch(string(page), -1)
-	equal(t, "the page names tests", len(names) > 0, true)
-	for _, name := range names {
-		contains(t, string(listed), name[1]+"\n")
+	exists := map[string]bool{}
+	declaration := regexp.MustCompile(`(?m)^func (Test\w+)\(`)
+	root := os.DirFS("..")
+	must(t, fs.WalkDir(root, ".", func(file string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(file, "_test.go") {
+			return err
+		}
+		prefix := path.Base(path.Dir(file)) + "."
+		if path.Dir(file) == "test" {
+			prefix = ""
+		}
+		source, err := fs.ReadFile(root, file)
+		for _, match := range declaration.FindAllSubmatch(source, -1) {
+			exists[prefix+string(match[1])] = true
+		}
+		return err
+	}))
+
+	named := regexp.MustCompile("`((?:\\w+\\.)?Test[A-Z]\\w+)`").FindAllStringSubmatch(readText(t, "../docs/guarantees.md"), -1)
+	equal(t, "the page names tests", len(named) > 0, true)
+	for _, match := range named {
+		if !exists[match[1]] {
+			t.Errorf("docs/guarantees.md names %s, which does not exist", match[1])
+		}
 	}
 }
