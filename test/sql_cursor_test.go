@@ -129,7 +129,7 @@ func TestSQLRowsThatChangeDuringAScanArriveByTheNextRun(t *testing.T) {
 	sqlEach(t, func(t *testing.T, service localstack.Service) {
 		t.Helper()
 		s := newSQLProject(t, service, sqlPaged+sqlTightly+"chunk_rows: 2")
-		d := s.gate().damWrites(0)
+		d := s.gate().damWrites()
 		s.worker()
 		s.put("Old", "10:00:01", 1, 2, 3)
 		s.put("Old", "10:00:06", 4, 5, 6)

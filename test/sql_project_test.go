@@ -236,9 +236,9 @@ func (g *sqlGate) dam(match func(writes bool, before int64) bool) *dam {
 	return d
 }
 
-// damWrites lets n writes through.
-func (g *sqlGate) damWrites(n int64) *dam {
-	return g.dam(func(writes bool, before int64) bool { return writes && before >= n })
+// damWrites holds back every write.
+func (g *sqlGate) damWrites() *dam {
+	return g.dam(func(writes bool, _ int64) bool { return writes })
 }
 
 // refuseWrites lets n writes through.

@@ -13,7 +13,7 @@ import (
 // strand interrupts a command whose first write is under way, and returns a function that lets that write land.
 func (s *sqlProject) strand(g *sqlGate, action string, flags ...string) (land func()) {
 	s.t.Helper()
-	d := g.damWrites(0)
+	d := g.damWrites()
 	c := s.begin(action, flags...)
 	testwait.Until(s.t, "the write is under way", d.reached.Load)
 	c.interrupt()

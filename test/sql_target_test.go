@@ -166,7 +166,7 @@ func TestSQLHardDeleteArrivesAndARowAddedMeanwhileSurvives(t *testing.T) {
 	s.do(0, "run", "--full")
 	s.reconcile(receipt.Differs, receipt.Differences{Extra: 1})
 
-	d := g.damWrites(0)
+	d := g.damWrites()
 	repair := s.begin("reconcile", "--repair")
 	testwait.Until(t, "the repair writes", d.reached.Load)
 	s.put("Added", "10:04:00", 4)

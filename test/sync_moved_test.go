@@ -61,7 +61,7 @@ func TestSQLRebuildKeepsARowThatMovesAboveItsUpperBound(t *testing.T) {
 				s.exec("ALTER TABLE movies ADD revision int DEFAULT 1")
 				s.sync(4)
 
-				d := g.damWrites(0)
+				d := g.damWrites()
 				run := s.begin("run", "--rebuild")
 				testwait.Until(t, "the first chunk is read", d.reached.Load)
 				s.exec("UPDATE movies SET genres = 'New', at = '%s 11:00:00', revision = 2 WHERE id = 3", sqlDay)

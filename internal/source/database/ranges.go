@@ -51,7 +51,7 @@ func (f *Feed) readRanges(ctx context.Context, first session, l *layout, parts s
 		group.Go(func() error {
 			s, err := f.join(joining, parts)
 			if err != nil {
-				return nil //nolint:nilerr // it has taken no range
+				return nil // it has taken no range
 			}
 			defer s.close(ctx)
 			return read(s)

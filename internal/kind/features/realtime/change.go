@@ -190,7 +190,7 @@ func (b *batch) withdrawal(r reading) ([]features.Event, error) {
 		return nil, fieldError{b.view.Recent[0].From, "stays in its recent list, as the delete does not show the whole row; " +
 			"on PostgreSQL, set REPLICA IDENTITY FULL on the table"}
 	case d.err != nil || len(e.Recent) == 0:
-		return nil, nil // the row was never listed
+		return nil, nil //nolint:nilerr // the row was never listed
 	}
 	return []features.Event{e}, nil
 }

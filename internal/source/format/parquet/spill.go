@@ -14,6 +14,8 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
+const plainDictionary = format.PlainDictionary //nolint:staticcheck // Parquet deprecates it, but many writers still use it.
+
 // largePage is the most that a page is expanded to in memory. Tests lower it.
 var largePage int64 = 8 << 20
 
@@ -45,7 +47,7 @@ func pageLimits(group *format.RowGroup) func(column int) int64 {
 
 // canSpill reports whether spilledPages knows the chunk's codec and encodings, as it does those that common writers use by default.
 func canSpill(metadata *format.ColumnMetaData) bool {
-	known := []format.Encoding{format.Plain, format.PlainDictionary, format.RLEDictionary, format.RLE, format.BitPacked}
+	known := []format.Encoding{format.Plain, plainDictionary, format.RLEDictionary, format.RLE, format.BitPacked}
 	unknown := slices.ContainsFunc(metadata.Encoding, func(e format.Encoding) bool { return !slices.Contains(known, e) })
 	return !unknown && metadata.Type != format.Boolean && streamers[metadata.Codec] != nil
 }
@@ -149,7 +151,7 @@ func (s *spilledPages) openPage() error {
 	switch coding := max(header.DataPageHeader.V.Encoding, header.DataPageHeaderV2.V.Encoding); coding {
 	case format.Plain:
 		s.indexed = false
-	case format.PlainDictionary, format.RLEDictionary:
+	case plainDictionary, format.RLEDictionary:
 		width, _ := s.values.ReadByte() // a page of nulls may have none
 		s.indexed, s.indexRuns = true, runs{in: s.values, width: int(width)}
 		if width > 32 {

@@ -32,7 +32,7 @@ func wholeRecordsOf(t *testing.T, data []byte) (rows, rejects []string) {
 	t.Helper()
 	err := visit(t, data, math.MaxInt64, func(batch *source.Batch) {
 		for _, row := range batch.Rows {
-			rows = append(rows, fmt.Sprint(row.Position, record.AppendPacked(nil, row.Values)))
+			rows = append(rows, fmt.Sprintf("%d %x", row.Position, record.AppendPacked(nil, row.Values)))
 		}
 		for _, reject := range batch.Rejects {
 			rejects = append(rejects, fmt.Sprintf("%#v", reject))

@@ -84,7 +84,7 @@ func BenchmarkReadWholeAndInPieces(b *testing.B) {
 	}
 	for _, entities := range []int{1, 100} {
 		keys := all[:entities]
-		keysOf := func(*catalog.Version) ([]string, error) { return keys, nil }
+		keysOf := func(*catalog.Version) ([]string, error) { return keys, nil } //nolint:unparam // GetMetered sets the signature.
 		measure := func(how string, read func() (features.Result, error)) {
 			b.Run(fmt.Sprint(entities, "/", how), func(b *testing.B) {
 				b.ReportAllocs()
