@@ -32,7 +32,7 @@ func TestEverySettingThatChangesWhatIsReadMeansANewVersion(t *testing.T) {
 		// These say when to read, or what to do with a version.
 		"Name", "Kind", "Target", "Schedule", "Followers", "Wait", "Freshness", "Confirm", "Keep", "Throttle", "Budget", "Covers.Lag",
 		// These tell a worker whether it can take a run.
-		"Servers", "Unset",
+		"Servers", "Unset", "Disputed",
 		// These lead to the input, whose data and times are hashed in their place.
 		"Source.File", "Source.Root", "Source.Marker", "Source.Options", "Covers.Partition", "Covers.AtStart", "Covers.Period", "Covers.Zone",
 	)

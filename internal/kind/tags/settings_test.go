@@ -13,7 +13,7 @@ func TestEverySettingThatChangesWhatIsReadMeansAFullScan(t *testing.T) {
 		// These say when and how fast to read, or what to do with the rows.
 		"Name", "Kind", "Target", "Schedule", "Followers", "Wait", "Freshness", "Validate", "Confirm", "Keep", "Throttle", "Budget", "Covers.Lag",
 		// These tell a worker whether it can take a run.
-		"Servers", "Unset",
+		"Servers", "Unset", "Disputed",
 		"Source.Root", "Source.Database.PageSize", "Source.HTTP.Paging.Size", "Source.HTTP.Interval", "Source.HTTP.Timeout",
 		"Sync.Cursor.Overlap", "Sync.Cursor.OverlapRows", "Sync.BlockOnInvalid", "Sync.ChunkRows", "Sync.SilentAfter", "Sync.SilentRuns", "Sync.Breaker", "Sync.Reconcile",
 		// These apply to the next new index, and change no document.
