@@ -73,6 +73,28 @@ func TestRowGroupsShareOneReadOfTheFooter(t *testing.T) {
 	check("a sync", rows)
 }
 
+func TestTasksThatReadOneFileShareItsFooter(t *testing.T) {
+	const tasks = 20
+	content := parquetOf(t, numbered(300), parquet.MaxRowsPerRowGroup(1))
+	s, store := sourceOf(t, tree{"u.parquet": content}, spec.Source{}, spec.Covers{}), &meteredStore{}
+	s.files.Store = store
+	plan, err := planOf(t, s, byID)
+	must(t, err)
+	store.read.Store(0)
+	openers := make([]source.Opener, tasks)
+	for i := range openers {
+		openers[i], err = s.Opener(plan)
+		must(t, err)
+		reader, err := openers[i](t.Context(), i)
+		must(t, err)
+		must(t, reader.Close())
+	}
+	runtime.KeepAlive(openers)
+	if read := store.read.Load(); read > 2*int64(len(content)) {
+		t.Errorf("%d tasks read %d bytes of a file of %d", tasks, read, len(content))
+	}
+}
+
 func TestAKeptFooterDoesNotHideAChange(t *testing.T) {
 	s := sourceOf(t, tree{"u.parquet": parquetOf(t, numbered(2), parquet.MaxRowsPerRowGroup(1))}, spec.Source{}, spec.Covers{})
 	plan, err := planOf(t, s, byID)

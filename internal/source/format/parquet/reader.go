@@ -28,20 +28,20 @@ func (f *Format) Opener(plan source.Plan) (source.Opener, error) {
 			return nil, fmt.Errorf("decode the plan of %s: %w", plan.Input.Name, err)
 		}
 	}
-	var footer lastFooter
+	footers := lastFooter{shared: len(plan.Shards) >= manyShards}
 	return func(ctx context.Context, shard int) (source.Reader, error) {
-		return f.open(ctx, plan, d, plan.Shards[shard], &footer)
+		return f.open(ctx, plan, d, plan.Shards[shard], &footers)
 	}, nil
 }
 
-func (f *Format) open(ctx context.Context, plan source.Plan, d detail, shard source.Shard, footer *lastFooter) (source.Reader, error) {
+func (f *Format) open(ctx context.Context, plan source.Plan, d detail, shard source.Shard, footers *lastFooter) (source.Reader, error) {
 	file, err := f.Files.Open(ctx, plan.Input.Parts[shard.Part], nil)
 	if err != nil {
 		return nil, err
 	}
 	r := &reader{file: file, schema: plan.Schema, keys: d.Keys, group: shard.Start, position: shard.Position, left: shard.Rows, step: 1}
 	err = guard(func() error {
-		l, err := footer.of(shard.Part, file)
+		l, err := footers.of(plan.Input.Parts[shard.Part]).decode(file)
 		if err != nil {
 			return err
 		}
