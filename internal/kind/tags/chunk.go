@@ -19,7 +19,12 @@ import (
 	"feeder/internal/store/redis/ledger"
 )
 
-const maxChunkBytes = 16 << 20
+// A chunk ends at usualChunkBytes. One of very large rows goes on to maxChunkBytes, until it has the rows that the checks need.
+const (
+	usualChunkBytes = 4 << 20
+	maxChunkBytes   = 16 << 20
+	rowsToJudge     = 100
+)
 
 // Chunk is a bounded part of a window. It is spooled after each step, so that what is written is what was checked.
 type Chunk struct {
@@ -92,7 +97,7 @@ func (c *Chunk) Fill(ctx context.Context, p spec.Pipeline, feed source.Feed, pro
 			place = page.Locate(page.Rows[len(page.Rows)-1].Position)
 		}
 		progress(place, c.Counts.Read)
-		if len(c.Entries)+len(c.Letters)+len(c.LeftOut) >= p.Sync.ChunkRows || f.bytes >= maxChunkBytes {
+		if f.full() {
 			c.Last, at.After = false, slices.Clone(page.Resume)
 			break
 		}
@@ -116,6 +121,11 @@ type filler struct {
 	// entries and letters give the place of each key and of each ID.
 	entries, letters map[string]int
 	bytes            int
+}
+
+func (f *filler) full() bool {
+	rows := len(f.Entries) + len(f.Letters) + len(f.LeftOut)
+	return rows >= f.p.Sync.ChunkRows || f.bytes >= maxChunkBytes || f.bytes >= usualChunkBytes && rows >= rowsToJudge
 }
 
 func (f *filler) add(row Row) {

@@ -23,15 +23,16 @@ func (l *Ledger) Spool() Spool { return Spool{l} }
 
 func (s Spool) key(id string) string { return s.ledger.key("spool:" + id) }
 
-var putBlock = redis.NewScript(`
-redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
-redis.call('EXPIRE', KEYS[1], ARGV[3])
-redis.call('SADD', KEYS[2], ARGV[4])
-return 0`)
-
-// Put stores block n of id.
+// Put stores block n of id. It uses no script, in which Redis would copy a large block several times.
 func (s Spool) Put(ctx context.Context, id string, n int, data []byte) error {
-	return failed("spool data", putBlock.Run(ctx, s.ledger.client, []string{s.key(id), s.ledger.key("spools")}, n, data, int(spoolTTL.Seconds()), id).Err())
+	_, err := s.ledger.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		// The id is listed first, so that a sweep finds a block whose expiry was never set.
+		pipe.SAdd(ctx, s.ledger.key("spools"), id)
+		pipe.HSet(ctx, s.key(id), strconv.Itoa(n), data)
+		pipe.Expire(ctx, s.key(id), spoolTTL)
+		return nil
+	})
+	return failed("spool data", err)
 }
 
 // Get returns what Put stored.
