@@ -22,35 +22,36 @@ type limit struct {
 func all() []limit {
 	const (
 		file      = "internal/source/file"
+		format    = "internal/source/format"
 		api       = "internal/source/httpapi"
 		recommend = "/v1/recommend"
 		feast     = "/get-online-features"
 	)
 	return []limit{
 		{"A key, all its parts together, or an id in a rule", "internal/record.MaxKeyBytes", input{longKey, "1024"}},
-		{"The columns that are read", file + "/table.MaxColumns", input{manyColumns, "more than 10000 columns"}},
+		{"The columns that are read", format + "/table.MaxColumns", input{manyColumns, "more than 10000 columns"}},
 		{"The records of a snapshot of rules", "internal/store/redis/rulestore.MaxRecords", input{manyRules, "more than 2000000 records"}},
 
-		{"A record of text, or a row of a sheet", file + "/table.MaxRecordBytes", input{longLine, "longer than 16 MiB"}},
-		{"A record of text, or a row of a sheet", file + "/table.MaxRecordBytes", input{longSheetRow, "larger than 16 MiB"}},
-		{"The strings and lists of a Parquet row", file + "/table.MaxRecordBytes", input{longParquetRow, "16 MiB"}},
-		{"The levels of a JSON record", file + "/text.maxNesting", input{deepJSON, "exceeded max depth"}},
+		{"A record of text, or a row of a sheet", format + "/table.MaxRecordBytes", input{longLine, "longer than 16 MiB"}},
+		{"A record of text, or a row of a sheet", format + "/table.MaxRecordBytes", input{longSheetRow, "larger than 16 MiB"}},
+		{"The strings and lists of a Parquet row", format + "/table.MaxRecordBytes", input{longParquetRow, "16 MiB"}},
+		{"The levels of a JSON record", format + "/text.maxNesting", input{deepJSON, "exceeded max depth"}},
 		{"The folders between an input and its parts", file + ".maxDepth", input{deepFolders, "more than 16 folders deep"}},
 		{"A manifest", file + ".maxManifestBytes", input{besideAPart("_MANIFEST.json"), "at most 16 MiB"}},
 		{"A file in which Databricks lists a commit", file + ".maxCommitBytes", input{besideAPart("_committed_1"), "larger than 64 MiB"}},
-		{"Decompressed text", file + "/text.inflationGrace " + file + "/text.maxInflation", input{swellingText, "more than 500 times"}},
-		{"The zstd window of a text file", file + "/text.maxZstdWindow", input{wideWindow, "128 MiB"}},
+		{"Decompressed text", format + "/text.inflationGrace " + format + "/text.maxInflation", input{swellingText, "more than 500 times"}},
+		{"The zstd window of a text file", format + "/text.maxZstdWindow", input{wideWindow, "128 MiB"}},
 		{
-			"A Parquet page [that is expanded in memory](sources.md#limits)", file + "/parquet.maxPageBytes",
+			"A Parquet page [that is expanded in memory](sources.md#limits)", format + "/parquet.maxPageBytes",
 			testedBy(file + ".TestAPagePastTheLimitIsRefusedUnread"),
 		},
-		{"The values of such a page", file + "/parquet.maxPageValues", testedBy(file + ".TestAPagePastTheLimitIsRefusedUnread")},
-		{"An Avro block, packed or unpacked", file + "/avro.maxBlockBytes", input{largeBlock, "larger than 128 MiB"}},
-		{"An Avro record", file + "/avro.maxValues " + file + "/avro.maxDepth", input{manyValues, "more than 1048576 values"}},
-		{"An Avro record", file + "/avro.maxValues " + file + "/avro.maxDepth", input{deepRecord, "100 levels"}},
-		{"A sheet, unpacked", file + "/xlsx.maxSheetBytes", input{largePart("xl/worksheets/sheet1.xml"), "more than 1024 MiB"}},
+		{"The values of such a page", format + "/parquet.maxPageValues", testedBy(file + ".TestAPagePastTheLimitIsRefusedUnread")},
+		{"An Avro block, packed or unpacked", format + "/avro.maxBlockBytes", input{largeBlock, "larger than 128 MiB"}},
+		{"An Avro record", format + "/avro.maxValues " + format + "/avro.maxDepth", input{manyValues, "more than 1048576 values"}},
+		{"An Avro record", format + "/avro.maxValues " + format + "/avro.maxDepth", input{deepRecord, "100 levels"}},
+		{"A sheet, unpacked", format + "/xlsx.maxSheetBytes", input{largePart("xl/worksheets/sheet1.xml"), "more than 1024 MiB"}},
 		{
-			"A workbook's shared strings and styles, unpacked", file + "/xlsx.maxHeldBytes", input{largePart("xl/styles.xml"), "more than 64 MiB"},
+			"A workbook's shared strings and styles, unpacked", format + "/xlsx.maxHeldBytes", input{largePart("xl/styles.xml"), "more than 64 MiB"},
 		},
 
 		{
