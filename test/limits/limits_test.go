@@ -22,6 +22,7 @@ type limit struct {
 func all() []limit {
 	const (
 		file      = "internal/source/file"
+		rules     = "internal/store/redis/rulestore"
 		format    = "internal/source/format"
 		api       = "internal/source/httpapi"
 		recommend = "/v1/recommend"
@@ -139,6 +140,17 @@ func all() []limit {
 			"A prediction server's reply", "serving/rank.replyBytes serving/rank.replyBytesPerItem",
 			testedBy("serving/rank.TestABadPredictionServerGivesAnErrorWithoutSecrets"),
 		},
+
+		{
+			"The pins, inserts and boosts of a [group](rules.md#groups) in a snapshot", rules + ".MaxGroup",
+			testedBy(rules + ".TestPullSetsAsideAGroupThatCannotBeWrittenAtOnce"),
+		},
+		{
+			"The rules of a message that has a pin, insert or boost in a group", rules + ".MaxGroup",
+			testedBy(rules + ".TestDecodingRefusesAMessageWhoseGroupCannotBeWrittenAtOnce"),
+		},
+		{"The rules of any other message that are written at once", rules + ".MaxGroup", testedBy(rules + ".TestALargeMessageIsWrittenInSteps")},
+		{"The rules of a group that a snapshot changes or removes at once, apart from new blocks", rules + ".maxUnit", nil},
 
 		{"The user's tags that recall goes by", "serving/funnel.maxTags", nil},
 		{"The pairs of tag and column that are scored one by one", "internal/store/elasticsearch.maxScored", nil},

@@ -10,7 +10,7 @@ const (
 	// MaxGroup is how many pins, inserts and boosts a group may have, and how many rules a message with any of those.
 	MaxGroup = 1000
 	// maxUnit is enough ops to replace every member of such a group.
-	maxUnit = 2 * MaxGroup
+	maxUnit = 2000
 )
 
 // scripts yields the ops of some units, about scriptOps at a time. It splits only a unit of more than maxUnit ops.
