@@ -131,7 +131,7 @@ func (p *pumpkin) unasked(request api.Request) (*api.Response, outcome) {
 	if rand.Float64() >= p.Pumpkin.Share || request.Explain || len(request.WhyNot) > 0 || !p.knows(request.Scene) || !p.opens(request) {
 		return nil, ""
 	}
-	if response, problem := p.answer(request, share); problem == nil && len(response.Items) == request.Count && !p.lags(response, 0) {
+	if response, problem := p.answer(request, share); problem == nil && len(response.Items) == request.Count && p.inStep() {
 		return response, share
 	}
 	return nil, ""
@@ -156,8 +156,17 @@ func (p *pumpkin) fuller(request api.Request, reply peers.Reply) *api.Response {
 // lags reports whether a page was made from rules that are clearly older than feeder-serve's, which are
 // so many seconds old. The pumpkin gives such a page only when it must.
 func (p *pumpkin) lags(response *api.Response, theirs float64) bool {
-	return response.RulesAge != nil && *response.RulesAge-theirs > (min(p.Pumpkin.Refresh, fallback.MaxWait)+skew).Seconds()
+	return response.RulesAge != nil && *response.RulesAge-theirs > p.usualLag().Seconds()
 }
+
+// inStep reports whether the pumpkin has lately had all the rules that feeder-serve could have.
+// Their age does not tell that, because without a topic it also counts the wait for the next pull.
+func (p *pumpkin) inStep() bool {
+	rules := p.rules.Load()
+	return rules == nil || rules.Set == nil || time.Since(rules.Set.SyncedAt()) <= p.usualLag()
+}
+
+func (p *pumpkin) usualLag() time.Duration { return min(p.Pumpkin.Refresh, fallback.MaxWait) + skew }
 
 // knows is false for a scene that feeder-serve would refuse.
 func (p *pumpkin) knows(scene string) bool {

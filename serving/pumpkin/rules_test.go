@@ -47,6 +47,17 @@ func TestTheAgeFollowsTheLastPullAndTheLagDoesNot(t *testing.T) {
 	}
 }
 
+func TestTheShareIsAnsweredBetweenTwoPulls(t *testing.T) {
+	u, set := newUpstream(t), blocking(1, "p0")
+	set.Covers = time.Now().Add(-2 * time.Hour)
+	// The test may be slow, and this keeps the rules confirmed for as long as it takes.
+	set.Lag = -time.Hour
+	u.rules.Store(set)
+	p := start(t, configure(t, "", "share: 100%,"), u)
+	u.settle(t)
+	p.page("{}", api.Pumpkin)
+}
+
 func TestOtherRulesUnderAReusedRevisionGetIn(t *testing.T) {
 	u := newUpstream(t)
 	u.fault.Store(dead)
