@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -144,12 +145,18 @@ func (s *site) recommendPopular(count, ruleCount int) {
 
 func (s *site) recommendFromPumpkin(n int) {
 	s.serving = []string{"pumpkin: {share: 100%}"}
-	url := s.start(*pumpkin, "--upstream", s.servePopular(n)) + "/v1/recommend"
+	root := s.start(*pumpkin, "--upstream", s.servePopular(n))
+	url := root + "/v1/recommend"
+	// It answers while it is still saving the rules, which it does once and not for each request.
+	s.until("the pumpkin has saved its rules", func() bool {
+		metrics, err := s.try(http.MethodGet, root+"/metrics", nil)
+		return err == nil && strings.Contains(string(metrics), `part="rules",result="taken"`)
+	})
 	s.until("the pumpkin has its lists and rules", func() bool {
 		answer, err := s.try(http.MethodPost, url, []byte("{}"))
 		return err == nil && gjson.GetBytes(answer, "step").Str == "pumpkin"
 	})
-	s.expectPopular(s.repeat(2000, url, map[string]any{}), "pumpkin", 20)
+	s.expectPopular(s.repeat(20_000, url, map[string]any{}), "pumpkin", 20)
 }
 
 func (s *site) readFallback(n int) {
