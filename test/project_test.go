@@ -128,7 +128,8 @@ type command struct {
 }
 
 func (p *project) start(args ...string) *command {
-	ctx, cancel := context.WithTimeout(p.t.Context(), testwait.Patience)
+	// This only ends a command that hangs. Planning 10,000 parts takes minutes under the race detector on a busy machine.
+	ctx, cancel := context.WithTimeout(p.t.Context(), 3*testwait.Patience)
 	c := &command{t: p.t, args: args, interrupt: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(c.done)
