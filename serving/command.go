@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/spf13/pflag"
 
@@ -62,6 +63,11 @@ func run(ctx context.Context, path, address string, role Role, stderr io.Writer)
 	if r := server.current.Load(); r.funnel != nil && len(r.Scenes) > 0 && len(r.PageKeys) == 0 {
 		server.log.Warn("page tokens are signed with this process's own key, so no other replica, restart or pumpkin takes them (see: serving.page_key)")
 	}
-	go reloads.Run(server.drain, func() { _ = server.Reload(ctx) }) // it logs the outcome
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer server.beginDrain()
+	watching.Go(func() {
+		reloads.Run(server.drain, func() { _ = server.Reload(ctx) }) // it logs the outcome
+	})
 	return server.Serve(ctx, listener)
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -82,6 +83,9 @@ func New(ctx context.Context, cfg *config.Config, role Role, stderr io.Writer) (
 func (s *Server) Reload(ctx context.Context) error {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
+	if s.life.Err() != nil {
+		return errors.New("the server is closed")
+	}
 	cfg, err := config.Load(s.current.Load().cfg.Path)
 	if err == nil {
 		err = s.apply(ctx, cfg)
@@ -137,6 +141,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 // Close saves the rules, and closes the connections.
 func (s *Server) Close() {
 	s.close()
+	// A reload in hand would leave open what it builds.
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
 	s.replaced.Wait()
 	if r := s.current.Load(); r != nil {
 		r.stop(nil)
