@@ -32,7 +32,8 @@ func TestOnlyAttemptsWithoutProgressSpendTheBudget(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			attempts := 0
 			step := Step[None, None]{Name: "try", Budget: spec.StepWrite, do: func(s *session, _ context.Context, _ None) (None, error) {
-				if attempts++; attempts > len(c.reached) {
+				attempts++
+				if attempts > len(c.reached) {
 					return None{}, nil
 				}
 				s.tries.reach(c.reached[attempts-1])

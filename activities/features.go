@@ -55,7 +55,8 @@ func (k featuresKind) prove(ctx context.Context, j job, load *checks.Load) (proo
 	if err != nil {
 		return proof{}, err
 	}
-	if load.Rows, load.Duplicates = count.Rows, count.Duplicates; count.Duplicates > 0 {
+	load.Rows, load.Duplicates = count.Rows, count.Duplicates
+	if count.Duplicates > 0 {
 		winner, err := k.store.Read(ctx, v.ID, []string{count.Example.Key})
 		if err != nil {
 			return proof{}, err

@@ -36,7 +36,8 @@ func newSession(ctx context.Context, env Env, run Run, tries *tally, stall time.
 	s.watchdog = time.AfterFunc(stall, func() { stop(fmt.Errorf("no progress for %s after %s", stall, s.position())) })
 	var beating atomic.Bool
 	s.firstBeat = time.AfterFunc(quietStart, func() {
-		if beating.Store(true); !s.last.Load().At.IsZero() && ctx.Err() == nil {
+		beating.Store(true)
+		if !s.last.Load().At.IsZero() && ctx.Err() == nil {
 			s.beat(ctx, *s.last.Load())
 		}
 	})
@@ -53,7 +54,8 @@ func newSession(ctx context.Context, env Env, run Run, tries *tally, stall time.
 			p.Rate = math.Round(float64(p.Rows-from.Rows) / took)
 		}
 		s.last.Store(&p)
-		if s.watchdog.Reset(stall); beating.Load() {
+		s.watchdog.Reset(stall)
+		if beating.Load() {
 			s.beat(ctx, p)
 		}
 	}

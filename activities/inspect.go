@@ -58,17 +58,20 @@ func newSampler(p spec.Pipeline, plan source.Plan, v *catalog.Version) checks.Sa
 func (in *inspector) inspect(batch *source.Batch, after int64, c *chunk) (reached int64) {
 	checkpoint := &c.progress.Checkpoint
 	for _, reject := range batch.Rejects {
-		if reached = max(reached, reject.Position); reject.Position > after {
+		reached = max(reached, reject.Position)
+		if reject.Position > after {
 			in.setAside(reject, c)
 		}
 	}
 	for _, row := range batch.Filtered {
-		if reached = max(reached, row.Position); row.Position > after {
+		reached = max(reached, row.Position)
+		if row.Position > after {
 			checkpoint.Tally.Filtered++
 		}
 	}
 	for _, row := range batch.Rows {
-		if reached = max(reached, row.Position); row.Position <= after {
+		reached = max(reached, row.Position)
+		if row.Position <= after {
 			continue
 		}
 		key, reject := in.key(row)

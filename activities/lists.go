@@ -48,7 +48,8 @@ func (k listsKind) load(ctx context.Context, j job, _ LoadTask) (Loaded, error) 
 	var added int64
 	sifted, err := k.rank(ctx, j, k.checkpoints(j), func(list record.Row) error {
 		added++
-		if sink.Add(list); !sink.Full() {
+		sink.Add(list)
+		if !sink.Full() {
 			return nil
 		}
 		err := sink.Write(ctx)

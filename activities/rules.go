@@ -55,7 +55,8 @@ func (s *session) pull(ctx context.Context, req Pull) (Reconciled, error) {
 	})
 	result := reconciled(report)
 	result.Warnings = slices.Concat(result.Warnings, feed.head.Warnings, doubts)
-	if result.Input = name; err != nil || !req.Apply {
+	result.Input = name
+	if err != nil || !req.Apply {
 		return result, err
 	}
 	if why := s.pipeline.Disputed; why != "" {

@@ -48,7 +48,8 @@ func (s *session) sift(ctx context.Context, j job, commit commit, how sifter) (f
 		return how.last(held.Key, held.Payload[positionBytes:])
 	}
 	err = disksort.Group(ctx, read, func(e disksort.Entry) (err error) {
-		if sorted++; sorted%reportKeys == 0 {
+		sorted++
+		if sorted%reportKeys == 0 {
 			report(sorted)
 		}
 		if e.Key != held.Key {

@@ -171,7 +171,8 @@ func (s Step[In, Out]) admit(ctx context.Context, slots *Slots, p spec.Pipeline,
 	release, err := slots.acquire(waiting, p.Name, p.Kind == spec.Tags && s.Budget != spec.StepReconcile)
 	if err == nil {
 		// The wait must not count towards the silence after which Temporal gives the attempt up.
-		if tries.begin(); time.Since(asked) > quietStart {
+		tries.begin()
+		if time.Since(asked) > quietStart {
 			activity.RecordHeartbeat(ctx, Heartbeat{Progress: tries.earlier, Began: tries.began, Sent: time.Now().UTC()})
 		}
 		return release, nil

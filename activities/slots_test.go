@@ -61,7 +61,8 @@ func TestLongStepsKeepAnotherPipelineWaitingOnlyWhenMemoryIsShort(t *testing.T) 
 		if _, err := take("tags", true, 0); err != nil {
 			t.Error("extra slots have used up that of tags:", err)
 		}
-		if release(); slots.total != 2+spareSlots+chunkSlots {
+		release()
+		if slots.total != 2+spareSlots+chunkSlots {
 			t.Errorf("the end of an extra slot left %d others", slots.total)
 		}
 	})
@@ -77,7 +78,8 @@ func TestExtraSlotsAreGivenOneAtATime(t *testing.T) {
 			go func() { _, _ = slots.acquire(ctx, strconv.Itoa(i), false) }()
 		}
 		<-ctx.Done()
-		if synctest.Wait(); len(slots.running) != 3 {
+		synctest.Wait()
+		if len(slots.running) != 3 {
 			t.Errorf("%d steps have begun", len(slots.running))
 		}
 	})
@@ -85,7 +87,8 @@ func TestExtraSlotsAreGivenOneAtATime(t *testing.T) {
 
 func TestTheLiveHeapIsMeasured(t *testing.T) {
 	held := make([]byte, 32<<20)
-	if runtime.GC(); liveHeap() < uint64(len(held)) {
+	runtime.GC()
+	if liveHeap() < uint64(len(held)) {
 		t.Errorf("the live heap has %d bytes", liveHeap())
 	}
 	runtime.KeepAlive(held)
@@ -97,7 +100,8 @@ func TestAFreeSlotGoesToThePipelineWithTheFewest(t *testing.T) {
 	for _, pipeline := range []string{"a", "b"} {
 		slots.waiting = append(slots.waiting, &slotRequest{pipeline: pipeline, granted: make(chan struct{})})
 	}
-	if slots.release(&slotRequest{pipeline: "a"}); slots.running["a"] != 2 || slots.running["b"] != 2 {
+	slots.release(&slotRequest{pipeline: "a"})
+	if slots.running["a"] != 2 || slots.running["b"] != 2 {
 		t.Errorf("running: %v", slots.running)
 	}
 }
@@ -112,7 +116,8 @@ func TestAWaitForASlotSpendsNoAttempt(t *testing.T) {
 	}}
 	p := spec.Pipeline{Budget: map[spec.Step]spec.Budget{spec.StepLoad: {Attempts: 2, Attempt: 30 * time.Millisecond}}}
 	try := func(ctx context.Context) (None, error) {
-		if taken++; taken == handedBack+1 {
+		taken++
+		if taken == handedBack+1 {
 			slots.release(&slotRequest{pipeline: "another"})
 		}
 		return step.take(ctx, Env{Slots: slots}, Call[None]{Run: Run{Pipeline: p}})

@@ -125,7 +125,8 @@ func (s Step[In, Out]) attempt(task context.Context, env Env, call Call[In], tri
 	sess := newSession(ctx, env, call.Run, tries, call.Run.Pipeline.BudgetFor(s.Budget).Stall, stop)
 	defer func() {
 		sess.firstBeat.Stop()
-		if sess.watchdog.Stop(); err != nil && task.Err() == nil {
+		sess.watchdog.Stop()
+		if err != nil && task.Err() == nil {
 			if s.polls && sess.serverMoved() {
 				tries.gain()
 			}

@@ -34,7 +34,8 @@ type journal struct {
 }
 
 func (j *journal) call() error {
-	if j.calls++; j.calls == j.failAt {
+	j.calls++
+	if j.calls == j.failAt {
 		return errInjected
 	}
 	return nil

@@ -41,7 +41,8 @@ func (s *session) indices(ctx context.Context) (all []elasticsearch.Index, live 
 	if all, err = s.index.Indices(ctx); err != nil {
 		return nil, live, err
 	}
-	if live.Index = elasticsearch.LiveIn(all); live.Live {
+	live.Index = elasticsearch.LiveIn(all)
+	if live.Live {
 		live.Stats, err = s.index.Stats(ctx, live.ID)
 	}
 	return all, live, err
@@ -69,7 +70,8 @@ func (s *session) openScan(ctx context.Context, opts ScanOptions) (Opened, error
 		misspelt := s.misspelt(ctx, state)
 		opts.Rebuild = opts.Rebuild || misspelt && !state.Rebuilding()
 		if index, ok := state.Resumable(s.pipeline, opts.Request, address, all, live); ok && !opts.Restart {
-			if state.Scan.Aim(index, live); state.Scan.Progress.Started.IsZero() {
+			state.Scan.Aim(index, live)
+			if state.Scan.Progress.Started.IsZero() {
 				state.Scan.By, state.Scan.Partition = s.run.ID, opts.Partition
 			}
 			return nil

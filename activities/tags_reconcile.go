@@ -133,7 +133,8 @@ func (s *session) repair(ctx context.Context, diff *tags.Diff, result *Reconcile
 		}
 		// A part starts from no counts, so it holds only the corrections for what the index did not take.
 		result.Counts.Add(part.Counts)
-		if total.Applied += part.Applied; len(part.Sample) > 0 {
+		total.Applied += part.Applied
+		if len(part.Sample) > 0 {
 			total.Sample = part.Sample
 		}
 	}

@@ -58,7 +58,8 @@ func (s *session) rehearseScan(ctx context.Context, opts ScanOptions) (Rehearsed
 		}
 		scan, result.Input = chunk.Scan, chunk.Scan.Progress.Head.Name
 		result.Validated.Counts.Add(chunk.Counts)
-		if result.Validated.Findings = result.Validated.Findings.With(chunk.Findings); chunk.Last || len(chunk.Findings.Failed()) > 0 {
+		result.Validated.Findings = result.Validated.Findings.With(chunk.Findings)
+		if chunk.Last || len(chunk.Findings.Failed()) > 0 {
 			result.Warnings = append(result.Warnings, scan.Progress.Head.Warnings...)
 			if waiting := scan.Progress.Head.Blocked; waiting != "" {
 				result.Warnings = append(result.Warnings, waiting)

@@ -47,7 +47,8 @@ func (p *pacer) write(ctx context.Context, rows int, do func(context.Context) er
 	}
 	start := time.Now()
 	err = do(ctx)
-	if p.lastWrite = ledger.Quick; time.Since(start) > limit.Slow {
+	p.lastWrite = ledger.Quick
+	if time.Since(start) > limit.Slow {
 		p.lastWrite = ledger.Slow
 	}
 	return err

@@ -66,7 +66,8 @@ func (s stream) fill(ctx context.Context, events, keys int) (messages int64, _ e
 	for i := range events {
 		user, at := strconv.Itoa(i%keys), first.Add(time.Duration(i)*step).Format(time.RFC3339Nano)
 		record := kafka.Record{Key: []byte(user), Value: fmt.Appendf(nil, `{"event":"e%012d","user":%s,"at":%q,"clicks":1}`, i, user, at)}
-		if records = append(records, record); i%repeatEvery == 0 {
+		records = append(records, record)
+		if i%repeatEvery == 0 {
 			records = append(records, record)
 		}
 		if len(records) >= 10_000 || i == events-1 {

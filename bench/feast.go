@@ -135,7 +135,8 @@ func (b *bench) compareReads(ctx context.Context, theirs, ours string, rows, rou
 		}
 		ceiling := httptest.NewServer(readyMade(answer))
 		loads, err := b.closedLoop(ctx, []string{theirs, ours, ceiling.URL}, size.entities, rows, rounds)
-		if ceiling.Close(); err != nil {
+		ceiling.Close()
+		if err != nil {
 			return errors.Join(missed, err)
 		}
 		fmt.Printf("\n%s, %d at a time\n\n", feast.Path, size.entities)

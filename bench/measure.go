@@ -46,7 +46,8 @@ func measure(command *exec.Cmd) (m measurement, output []byte, err error) {
 
 func peakOf(process *os.ProcessState) (bytes uint64) {
 	if usage, ok := process.SysUsage().(*syscall.Rusage); ok {
-		if bytes = uint64(usage.Maxrss); runtime.GOOS != "darwin" {
+		bytes = uint64(usage.Maxrss)
+		if runtime.GOOS != "darwin" {
 			bytes *= 1024
 		}
 	}
@@ -114,7 +115,8 @@ func atMost(what string, figure, target float64) error {
 }
 
 func verdict(line string, met bool) error {
-	if fmt.Println(line); !met {
+	fmt.Println(line)
+	if !met {
 		return errors.New("missed: " + line)
 	}
 	return nil

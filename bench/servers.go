@@ -86,7 +86,8 @@ func (b *bench) run(ctx context.Context, pipeline string, rows int, flags ...str
 	if err == nil {
 		err = json.Unmarshal(output, &r)
 	}
-	if m.rows = rows; err == nil && (r.Outcome != receipt.Published || r.Counts.Written != int64(rows)) {
+	m.rows = rows
+	if err == nil && (r.Outcome != receipt.Published || r.Counts.Written != int64(rows)) {
 		err = fmt.Errorf("the run was %s with %d of %d rows", r.Outcome, r.Counts.Written, rows)
 	}
 	return m, r, err

@@ -91,7 +91,8 @@ func (b *bench) whileListening(ctx context.Context, server *exec.Cmd, run func(u
 		return err
 	}
 	defer log.Close()
-	if server.Stdout, server.Stderr = log, log; server.Start() != nil {
+	server.Stdout, server.Stderr = log, log
+	if server.Start() != nil {
 		return fmt.Errorf("%s cannot be started", server)
 	}
 	defer func() { _, _ = server.Process.Signal(syscall.SIGTERM), server.Wait() }()
@@ -130,7 +131,8 @@ func (s *servingRun) uncached(ctx context.Context, url string, bare *bareFunnel,
 		for i, c := range calls {
 			took, err := drive(ctx, recommendRate, c)
 			if round >= 0 {
-				if times[i] = append(times[i], took...); err != nil {
+				times[i] = append(times[i], took...)
+				if err != nil {
 					return err
 				}
 			}
@@ -199,7 +201,8 @@ func drive(ctx context.Context, perSecond float64, c call) (times []time.Duratio
 		mu.Lock()
 		defer mu.Unlock()
 		// A server that has fallen this far behind needs no more load to show it.
-		if times = append(times, took); err != nil || took > 4*keptUp {
+		times = append(times, took)
+		if err != nil || took > 4*keptUp {
 			failed = errors.Join(err, errBehind)
 			cancel()
 		}

@@ -84,7 +84,8 @@ func (b *bench) withWorker(ctx context.Context, run func(context.Context) error)
 	}()
 	err = run(ctx)
 	stop()
-	if <-ended; err != nil {
+	<-ended
+	if err != nil {
 		return 0, fmt.Errorf("%w\n%s", err, &log)
 	}
 	return peakOf(worker.ProcessState), nil

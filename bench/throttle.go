@@ -54,7 +54,8 @@ func (b *bench) throttle(ctx context.Context, rows, rounds int) error {
 		for round := range min(rounds, 3) * len(cases) {
 			c := &cases[round%len(cases)]
 			times, err := readDuring(ctx, url+feast.Path, rows, c.during)
-			if c.times = append(c.times, times...); err != nil {
+			c.times = append(c.times, times...)
+			if err != nil {
 				return err
 			}
 		}
@@ -87,7 +88,8 @@ func readDuring(ctx context.Context, url string, rows int, during func() error) 
 		took := time.Since(due)
 		mu.Lock()
 		defer mu.Unlock()
-		if times = append(times, took); err != nil {
+		times = append(times, took)
+		if err != nil {
 			failed = err
 		}
 	})

@@ -83,7 +83,8 @@ func plot(title string, h history, format func(float64) string, round func(float
 		}
 		total := 0.0
 		for _, p := range col.Parts {
-			if total += p.value; p.value > 0 {
+			total += p.value
+			if p.value > 0 {
 				col.Says += fmt.Sprintf(", %s %s", format(p.value), p.Name)
 			}
 		}

@@ -82,7 +82,8 @@ func (e *explanation) take(answer api.Response) {
 		report = *answer.Explain
 	}
 	for i, item := range answer.Items {
-		if e.Items = append(e.Items, explainedItem{Place: i + 1, Item: item}); i < len(report.Items) {
+		e.Items = append(e.Items, explainedItem{Place: i + 1, Item: item})
+		if i < len(report.Items) {
 			e.Items[i].Scores = report.Items[i]
 		}
 	}

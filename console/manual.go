@@ -52,7 +52,8 @@ func (a anchors) Generate(heading []byte, _ ast.NodeKind) []byte {
 		}
 		return -1
 	}, string(heading))
-	if a[id]++; a[id] > 1 {
+	a[id]++
+	if a[id] > 1 {
 		return fmt.Appendf(nil, "%s-%d", id, a[id]-1)
 	}
 	return []byte(id)

@@ -139,7 +139,8 @@ func (b *backend) lifts(old *backend) bool {
 }
 
 func (b *backend) close() {
-	if b.cancel(); b.watcher != nil {
+	b.cancel()
+	if b.watcher != nil {
 		<-b.watcher.Done()
 	}
 	_ = b.stores.Close() // nothing was being written

@@ -80,7 +80,8 @@ func (s *Server) routes(ctx context.Context, r *runtime) (http.Handler, error) {
 			mux.Handle(featureserver.Path, s.measured(featureserver.Path, s.memory.Bodies(memory.Binary, features.publishing)))
 		}
 		// A process that can recommend stays ready while its stores are down, as it can do without them.
-		if ready = features.ready; len(r.Scenes) > 0 {
+		ready = features.ready
+		if len(r.Scenes) > 0 {
 			ready = r.readyToRecommend
 		}
 		feed := s.feed(r).ServeHTTP

@@ -206,7 +206,8 @@ func (r *runtime) ready() bool { return len(r.Scenes) == 0 || r.watcher == nil |
 
 // stop closes all that r does not share with other, which may be nil.
 func (r *runtime) stop(other *runtime) {
-	if r.retire(); r.funnel != nil {
+	r.retire()
+	if r.funnel != nil {
 		r.funnel.Reserve.Wait()
 	}
 	for _, group := range r.peers {

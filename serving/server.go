@@ -90,7 +90,8 @@ func (s *Server) Reload(ctx context.Context) error {
 	if err == nil {
 		err = s.apply(ctx, cfg)
 	}
-	if s.metrics.Reloaded(err == nil); err != nil {
+	s.metrics.Reloaded(err == nil)
+	if err != nil {
 		s.log.Error("the config was not reloaded, and the old one stays in force", "error", err)
 		return err
 	}

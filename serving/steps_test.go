@@ -64,7 +64,8 @@ func TestShutdownAnswersTheRequestInHandAndEndsLongPolls(t *testing.T) {
 	defer cancel()
 	poll, polled := httptest.NewRequestWithContext(ctx, http.MethodGet, fallback.RulesPath+"?wait=20s", nil), httptest.NewRecorder()
 	poll.Header.Set("If-None-Match", current)
-	if s.server.ServeHTTP(polled, poll); polled.Code != http.StatusNotModified || ctx.Err() != nil {
+	s.server.ServeHTTP(polled, poll)
+	if polled.Code != http.StatusNotModified || ctx.Err() != nil {
 		t.Errorf("the long poll got %d, and its caller %v", polled.Code, ctx.Err())
 	}
 

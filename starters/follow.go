@@ -126,7 +126,8 @@ func describe(state *workflowservice.DescribeWorkflowExecutionResponse) string {
 	}
 	var progress receipt.Progress
 	if converter.GetDefaultDataConverter().FromPayloads(telling.GetHeartbeatDetails(), &progress) == nil && progress.Doing != "" {
-		if line += ": " + progress.Doing; progress.Rate > 0 {
+		line += ": " + progress.Doing
+		if progress.Rate > 0 {
 			line += fmt.Sprintf(", %s rows/s", humanize.Comma(int64(progress.Rate)))
 		}
 	}

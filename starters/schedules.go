@@ -176,7 +176,8 @@ func (s Starter) SetPaused(ctx context.Context, p spec.Pipeline, pause bool, not
 	for _, want := range wanted([]spec.Pipeline{p}) {
 		change := want.change(Unchanged)
 		handle, existing, err := s.own(ctx, want.name)
-		switch change.Paused = pause; {
+		change.Paused = pause
+		switch {
 		case notFound(err):
 			continue
 		case err != nil || existing.Schedule.State.Paused == pause:

@@ -35,7 +35,8 @@ func TestDemo(t *testing.T) {
 	}()
 	t.Cleanup(func() {
 		<-ended
-		if _ = terminal.Close(); t.Failed() {
+		_ = terminal.Close()
+		if t.Failed() {
 			t.Log(&screen)
 		}
 	})

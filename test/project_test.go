@@ -141,7 +141,8 @@ func (p *project) start(args ...string) *command {
 
 func (c *command) wait(wantCode int) *command {
 	c.t.Helper()
-	if <-c.done; c.code != wantCode {
+	<-c.done
+	if c.code != wantCode {
 		c.t.Fatalf("feeder %s: exit code %d, want %d\n%s%s", strings.Join(c.args, " "), c.code, wantCode, &c.stdout, &c.stderr)
 	}
 	return c

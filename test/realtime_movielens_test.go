@@ -44,7 +44,8 @@ func ratingsInOrder(t *testing.T) []filmRating {
 func countsBefore(ratings []filmRating, year int) map[string]int {
 	counts := map[string]int{}
 	for _, r := range ratings {
-		if counts[r.film] += 0; r.at.Year() < year {
+		counts[r.film] += 0
+		if r.at.Year() < year {
 			counts[r.film]++
 		}
 	}
@@ -71,7 +72,8 @@ func TestMovieLensCountsAreExactAcrossASwitchARebalanceAndAKill(t *testing.T) {
 				continue
 			}
 			value := fmt.Appendf(nil, `{"userId":%s,"movieId":%s,"timestamp":%d,"ratings":1}`, r.user, r.film, r.at.Unix())
-			if records = append(records, kafka.Record{Key: []byte(r.user), Value: value, Time: r.at}); i%20 == 0 {
+			records = append(records, kafka.Record{Key: []byte(r.user), Value: value, Time: r.at})
+			if i%20 == 0 {
 				records = append(records, records[len(records)-1])
 			}
 		}

@@ -158,7 +158,8 @@ func (c *counter) begin(request api.Request) (wait func() served) {
 	}()
 	return func() (page served) {
 		c.t.Helper()
-		if <-done; status != http.StatusOK {
+		<-done
+		if status != http.StatusOK {
 			c.t.Fatalf("%s got status %d: %s", &body, status, answer)
 		}
 		must(c.t, json.Unmarshal([]byte(answer), &page.Response))

@@ -158,7 +158,8 @@ func TestDeadlineTraceAndVersionsCrossTheHops(t *testing.T) {
 	}
 	republish := func(top int, pipelines ...string) map[string]string {
 		s.restock(func(n int, w *ware) {
-			if w.Plays, w.Year = n, 3000+n; n > top {
+			w.Plays, w.Year = n, 3000+n
+			if n > top {
 				w.Plays = 0
 			}
 		})

@@ -127,7 +127,8 @@ func newShop(t *testing.T, pipelines ...string) *shop {
 	needs := map[string]localstack.Service{"tags": localstack.Elasticsearch, "vectors": localstack.Milvus}
 	s.connect(localstack.Temporal, localstack.Redis)
 	for _, name := range pipelines {
-		if s.pipelines[name] = shopPipelines()[name]; needs[name] != "" {
+		s.pipelines[name] = shopPipelines()[name]
+		if needs[name] != "" {
 			s.connect(needs[name])
 		}
 	}

@@ -40,7 +40,8 @@ func TestALongLoadKeepsNoOtherPipelineWaiting(t *testing.T) {
 		state, err := c.DescribeWorkflow(t.Context(), slow.GetID(), "")
 		must(t, err)
 		for _, task := range state.RawResponse.GetPendingActivities() {
-			if pending++; task.GetHeartbeatDetails() != nil {
+			pending++
+			if task.GetHeartbeatDetails() != nil {
 				begun++
 			}
 		}

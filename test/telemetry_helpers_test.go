@@ -40,7 +40,8 @@ func (p *project) launch(name string, env []string, args ...string) *running {
 		_ = g.cmd.Wait()
 	}()
 	p.t.Cleanup(func() {
-		if <-g.exited; strings.Contains(g.stderr.String(), "DATA RACE") || p.t.Failed() {
+		<-g.exited
+		if strings.Contains(g.stderr.String(), "DATA RACE") || p.t.Failed() {
 			p.t.Errorf("%s %s:\n%s", name, args, &g.stderr)
 		}
 	})
@@ -112,7 +113,8 @@ type sentSpan struct {
 func attributesOf(pairs []*otlp.KeyValue) map[string]string {
 	all := map[string]string{}
 	for _, pair := range pairs {
-		if all[pair.GetKey()] = pair.GetValue().GetStringValue(); pair.GetValue().GetIntValue() != 0 {
+		all[pair.GetKey()] = pair.GetValue().GetStringValue()
+		if pair.GetValue().GetIntValue() != 0 {
 			all[pair.GetKey()] = fmt.Sprint(pair.GetValue().GetIntValue())
 		}
 	}
@@ -189,7 +191,8 @@ func (r *receiver) wholeTraces(outside string) map[string]sentTrace {
 			}
 			path, top = parent.name+" > "+path, parent
 		}
-		if traces[s.trace][path] = append(traces[s.trace][path], s); top.id == s.id {
+		traces[s.trace][path] = append(traces[s.trace][path], s)
+		if top.id == s.id {
 			roots[s.trace]++
 		}
 	}

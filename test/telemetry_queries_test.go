@@ -100,7 +100,8 @@ func shippedQueries(t *testing.T) (queries []shippedQuery) {
 	t.Helper()
 	add := func(least int, found []shippedQuery) {
 		t.Helper()
-		if queries = append(queries, found...); len(found) < least {
+		queries = append(queries, found...)
+		if len(found) < least {
 			t.Fatalf("only %d queries were found: %v", len(found), found)
 		}
 	}
@@ -176,7 +177,8 @@ func (p prometheus) ask(endpoint, parameter, value string) gjson.Result {
 	must(p.t, err)
 	defer reply.Body.Close()
 	body, err := io.ReadAll(reply.Body)
-	if must(p.t, err); reply.StatusCode != http.StatusOK {
+	must(p.t, err)
+	if reply.StatusCode != http.StatusOK {
 		p.t.Fatalf("%s: %s", value, body)
 	}
 	return gjson.GetBytes(body, "data")
@@ -218,11 +220,13 @@ func (p prometheus) labels(node metricsql.Expr, complain func(string)) (labels [
 	case *metricsql.BinaryOpExpr:
 		within(node.Left, node.Right)
 	case *metricsql.FuncExpr:
-		if within(node.Args...); node.Name == "histogram_quantile" {
+		within(node.Args...)
+		if node.Name == "histogram_quantile" {
 			need("le")
 		}
 	case *metricsql.AggrFuncExpr:
-		if within(node.Args...); node.Name != "topk" {
+		within(node.Args...)
+		if node.Name != "topk" {
 			for _, label := range node.Modifier.Args {
 				need(label)
 			}

@@ -64,7 +64,8 @@ func TestTracesOfRunsAndOfARecommendationArriveWhole(t *testing.T) {
 
 	roots := map[string]int{}
 	for _, trace := range traces {
-		if roots[trace.root()]++; trace.root() != "pumpkin recommend" {
+		roots[trace.root()]++
+		if trace.root() != "pumpkin recommend" {
 			continue
 		}
 		const blending = "pumpkin recommend > /v1/recommend"

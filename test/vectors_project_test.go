@@ -98,7 +98,8 @@ func embedding(id, n, edition int) []float32 {
 	for i := range vector {
 		vector[i] = float32(random.IntN(2000)-1000) / 1024
 	}
-	if vector[0] /= 4; rank < 10 {
+	vector[0] /= 4
+	if rank < 10 {
 		vector = []float32{1, float32(rank) / 8, 0, 0, 0, 0, 0, 0}
 	}
 	return vector
@@ -138,7 +139,8 @@ func editionFound(found vectors.Found) (edition int, err error) {
 	if len(keys) > 0 {
 		edition, _ = strconv.Atoi(keys[0])
 	}
-	if edition--; !slices.Equal(keys, nearestToNorth(edition)) {
+	edition--
+	if !slices.Equal(keys, nearestToNorth(edition)) {
 		return 0, fmt.Errorf("version %s gave a partial or mixed answer: %v", found.Version.ID, keys)
 	}
 	return edition, nil

@@ -68,7 +68,8 @@ func (m *metrics) of(pipeline string, more ...attribute.KeyValue) metric.Measure
 }
 
 func (m *metrics) ran(ctx context.Context, r receipt.Receipt) {
-	if m.countRun(ctx, r, 1); r.Action == receipt.Run || r.Action == receipt.Realtime {
+	m.countRun(ctx, r, 1)
+	if r.Action == receipt.Run || r.Action == receipt.Realtime {
 		m.countRows(ctx, r.Pipeline, r.Counts)
 	}
 }

@@ -26,7 +26,8 @@ func Realtime(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
 			return err
 		}
 		r.receipt.Events, r.receipt.Counts, r.receipt.Outcome = &events, events.Counts, receipt.Unchanged
-		if r.receipt.Times.Written = now(ctx); events.Counts.Written > 0 {
+		r.receipt.Times.Written = now(ctx)
+		if events.Counts.Written > 0 {
 			r.receipt.Outcome = receipt.Published
 		}
 		return nil
@@ -45,7 +46,8 @@ func (r *run) thenEvents(baseline error, replay bool) error {
 	})
 	var child receipt.Receipt
 	err := workflow.ExecuteChildWorkflow(ctx, RealtimeType, RunInput{Subject: Subject{Pipeline: r.Pipeline.Name, Spec: &r.Pipeline}, Replay: replay}).Get(ctx, &child)
-	if r.receipt.Events = child.Events; err == nil || held {
+	r.receipt.Events = child.Events
+	if err == nil || held {
 		return baseline
 	}
 	r.step, r.abandon = spec.StepRealtime, false

@@ -31,7 +31,8 @@ func Rules(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
 		}
 		if in.Replay && r.Pipeline.Rules.Topic.Name != "" && r.Pipeline.Disputed == "" {
 			replayed, err := call(r, activities.ReplayChanges, activities.None{})
-			if r.receipt.Events = &replayed; err != nil {
+			r.receipt.Events = &replayed
+			if err != nil {
 				return err
 			}
 		}

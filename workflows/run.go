@@ -46,7 +46,8 @@ func execute(ctx workflow.Context, subject Subject, action receipt.Action, steps
 	} else {
 		err = r.prepare(subject)
 	}
-	if r.label(running); err == nil {
+	r.label(running)
+	if err == nil {
 		err = steps(r)
 	}
 	if workflow.IsContinueAsNewError(err) {

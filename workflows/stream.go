@@ -59,7 +59,8 @@ func Stream(ctx workflow.Context, in StreamInput) error {
 	}
 	s := &resident{run: &run{ctx: ctx}, StreamInput: in, changes: workflow.GetSignalChannel(ctx, ChangesSignal), pulls: workflow.GetSignalChannel(ctx, PullSignal)}
 	s.polls = workflow.GetVersion(ctx, "woken-by-workers", workflow.DefaultVersion, 1) == workflow.DefaultVersion
-	if s.Status.Runs++; s.Status.Runs == 1 {
+	s.Status.Runs++
+	if s.Status.Runs == 1 {
 		s.Wanted = ReasonStart
 	}
 	if err := workflow.SetQueryHandler(ctx, StatusQuery, func() (StreamStatus, error) { return s.Status, nil }); err != nil {
@@ -127,7 +128,8 @@ func (s *resident) applyUnread() {
 		workflow.Go(s.ctx, func(ctx workflow.Context) {
 			var counts receipt.Counts
 			if written.Get(ctx, &counts) == nil {
-				if s.Status.Applied.Add(counts); s.Status.Offsets == nil {
+				s.Status.Applied.Add(counts)
+				if s.Status.Offsets == nil {
 					s.Status.Offsets = map[string]int64{}
 				}
 				s.Status.Offsets[batch.Part] = max(s.Status.Offsets[batch.Part], batch.Next)
@@ -177,7 +179,8 @@ func (s *resident) tend(ctx workflow.Context) {
 		s.Status.Tended = tended
 		workflow.SetCurrentDetails(ctx, s.describe())
 		if due := tended.NextPull; !due.IsZero() && !due.After(now(ctx)) && s.Wanted == "" && !s.pulling {
-			if s.Wanted = ReasonDue; tended.Gap {
+			s.Wanted = ReasonDue
+			if tended.Gap {
 				s.Wanted = ReasonGap
 			}
 		}
@@ -221,7 +224,8 @@ func (s *resident) startPulls(ctx workflow.Context) {
 		s.Wanted, s.pulling, s.busy = "", true, s.busy+1
 		pull := workflow.ExecuteChildWorkflow(options, RulesType, RunInput{Subject: Subject{Pipeline: s.Pipeline}, Reason: reason})
 		err := pull.GetChildWorkflowExecution().Get(ctx, nil)
-		if s.busy--; err == nil {
+		s.busy--
+		if err == nil {
 			_ = pull.Get(ctx, nil) // it files its own receipt and alert
 			s.pullsEnded++
 		} else {

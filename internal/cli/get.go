@@ -120,7 +120,8 @@ func (s site) getRules(ctx context.Context, p spec.Pipeline, ids []string) ([]en
 	lines := make([]entityLine, len(ids))
 	for i, id := range ids {
 		rule, found := set.Get(id)
-		if lines[i] = (entityLine{Key: id, Found: found, Version: strconv.FormatInt(set.Revision, 10)}); found {
+		lines[i] = (entityLine{Key: id, Found: found, Version: strconv.FormatInt(set.Revision, 10)})
+		if found {
 			if lines[i].Value, err = json.Marshal(rule); err != nil {
 				return nil, err
 			}

@@ -83,7 +83,8 @@ func (a *app) initConfig(ctx context.Context, request scaffold.Request) error {
 }
 
 func (a *app) propose(ctx context.Context, dir string, request scaffold.Request) (proposal scaffold.Proposal, err error) {
-	if request.Dir = dir; !strings.Contains(request.Path, "://") {
+	request.Dir = dir
+	if !strings.Contains(request.Path, "://") {
 		if request.Path, err = filepath.Abs(request.Path); err != nil {
 			return proposal, err
 		}

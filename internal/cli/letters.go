@@ -98,7 +98,8 @@ func (boxes letterBoxes) list(ctx context.Context, limit int64) (all []deadLette
 func (boxes letterBoxes) drop(ctx context.Context) (total int64, _ error) {
 	for _, box := range boxes {
 		count, err := box.drop(ctx)
-		if total += count; err != nil {
+		total += count
+		if err != nil {
 			return total, err
 		}
 	}

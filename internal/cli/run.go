@@ -98,7 +98,8 @@ func (a *app) workflowCommand(req *starters.Request, command *cobra.Command) *co
 	ownWorker := command.Flags().Bool("worker", false, "run a worker in this process (always so with a local Temporal)")
 	takeOver := command.Flags().Bool("take-over", false, takeOverUsage)
 	command.RunE = a.withPipeline(func(ctx context.Context, s site, p spec.Pipeline, rest []string) error {
-		if req.Pipeline = p; len(rest) > 0 {
+		req.Pipeline = p
+		if len(rest) > 0 {
 			req.Version = rest[0]
 		}
 		ps := &projects{site: s}
@@ -182,7 +183,8 @@ func (a *app) execute(ctx context.Context, s site, req starters.Request, ownWork
 
 // forWorker returns the request's pipeline as a worker needs it, with its local services running.
 func (s site) forWorker(ctx context.Context, req starters.Request) (p spec.Pipeline, err error) {
-	if p = req.Pipeline; !req.Action.Undoes() {
+	p = req.Pipeline
+	if !req.Action.Undoes() {
 		if p, err = s.Pipeline(p.Name); err != nil {
 			return p, err
 		}

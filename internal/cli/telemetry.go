@@ -41,7 +41,8 @@ func (a *app) traceCommand(ctx context.Context, s site, req starters.Request, op
 		if span.SpanContext().IsSampled() {
 			r.Trace = span.SpanContext().TraceID().String()
 		}
-		if workers.Describe(span, *r); err != nil {
+		workers.Describe(span, *r)
+		if err != nil {
 			telemetry.Fail(span, cmp.Or(string(fault.KindOf(err)), "error"))
 		}
 		span.End()

@@ -68,7 +68,8 @@ func rowOf(rows []row, path []string) (best *row) {
 		if from < 0 || from > 0 && r.section == "Top level" || !slices.EqualFunc(r.ending, path[from:], func(a, b string) bool { return a == b || a == "*" }) {
 			continue
 		}
-		if rows[i].used = true; best == nil || len(r.ending) > len(best.ending) {
+		rows[i].used = true
+		if best == nil || len(r.ending) > len(best.ending) {
 			best = &rows[i]
 		}
 	}

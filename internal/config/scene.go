@@ -75,7 +75,8 @@ func (s *servingDraft) scene(v value) spec.Scene {
 func (s *servingDraft) scoredBy(scene spec.Scene) (names []string) {
 	standIns := s.c.ofKind(spec.Lists)
 	for _, source := range scene.Recall {
-		if names = append(names, source.Pipeline); source.Kind == spec.Lists {
+		names = append(names, source.Pipeline)
+		if source.Kind == spec.Lists {
 			standIns = nil
 		}
 	}

@@ -39,7 +39,8 @@ var offered = regexp.MustCompile(`^unknown (?:key|value) "` + stray + `" \(use o
 // complaints returns what is said of path when it holds value. The mapping two levels down gets the kind, if there is one.
 func complaints(path []string, kind, value string) (said []string) {
 	for i, key := range slices.Backward(path) {
-		if value = key + ": " + value; i == 2 && kind != "" && key != "kind" {
+		value = key + ": " + value
+		if i == 2 && kind != "" && key != "kind" {
 			value = "kind: " + kind + ", " + value
 		}
 		value = "{" + value + "}"

@@ -29,7 +29,8 @@ func (r *reader) parse(data []byte) *node {
 		return nil
 	}
 	lines := strings.Split(text, "\n")
-	if r.checkIndents(lines); len(r.problems) > 0 {
+	r.checkIndents(lines)
+	if len(r.problems) > 0 {
 		return nil
 	}
 	tokens := joinColons(lexer.Tokenize(text))

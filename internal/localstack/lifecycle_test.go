@@ -156,7 +156,8 @@ func TestConcurrentUpStartsOneServer(t *testing.T) {
 	}
 
 	log.Reset()
-	if up(t, &localstack.Stack{Home: home, Log: &log}, localstack.Redis); log.Len() > 0 {
+	up(t, &localstack.Stack{Home: home, Log: &log}, localstack.Redis)
+	if log.Len() > 0 {
 		t.Errorf("Up of a running server said %q", &log)
 	}
 }

@@ -110,7 +110,8 @@ func parseCount(text string) (count, bool) {
 	c := count{whole: whole, text: text}
 	if n.fraction != "" {
 		_, billionths := scanDigits((n.fraction + "000000000")[:9], 0, 0)
-		if c.billionths = int64(billionths); n.negative {
+		c.billionths = int64(billionths)
+		if n.negative {
 			c.billionths = -c.billionths
 		}
 	}

@@ -94,7 +94,8 @@ func standard(year, month, day, clock string) string {
 		if hour < 1 || hour > 12 {
 			return ""
 		}
-		if hour %= 12; half == "p" {
+		hour %= 12
+		if half == "p" {
 			hour += 12
 		}
 	}

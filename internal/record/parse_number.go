@@ -40,7 +40,8 @@ func (n *number) scan(text string) (valid bool) {
 	}
 	if i+1 < len(text) && (text[i] == 'e' || text[i] == 'E') {
 		n.exponent = true
-		if i++; i+1 < len(text) && (text[i] == '-' || text[i] == '+') {
+		i++
+		if i+1 < len(text) && (text[i] == '-' || text[i] == '+') {
 			i++
 		}
 		i, _ = scanDigits(text, i, 0)

@@ -104,7 +104,8 @@ func (m Mark) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
 
 // UnmarshalText reads an integer, or a time in an ISO or SQL form, which is in UTC unless it says otherwise.
 func (m *Mark) UnmarshalText(text []byte) (err error) {
-	if *m = (Mark{}); len(text) > 0 {
+	*m = (Mark{})
+	if len(text) > 0 {
 		*m, err = MarkOf(record.StringValue(string(text)), time.UTC)
 	}
 	return err

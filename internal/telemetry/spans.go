@@ -73,7 +73,8 @@ func (c Call) End(err error) {
 	if c.tally == nil {
 		return
 	}
-	if c.tally.nanos.Add(int64(time.Since(c.began))); err != nil {
+	c.tally.nanos.Add(int64(time.Since(c.began)))
+	if err != nil {
 		c.tally.failed.Add(1)
 	}
 	if c.span != nil {

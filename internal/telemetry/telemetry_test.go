@@ -42,7 +42,8 @@ func TestWithNoCollectorMetricsAreScrapedAndTraceContextPassesThrough(t *testing
 	const parent = "00-0102030405060708090a0b0c0d0e0f10-0102030405060708-01"
 	ctx, span := tel.Tracer().Start(otel.GetTextMapPropagator().Extract(t.Context(), propagation.MapCarrier{"traceparent": parent}), "work")
 	out := propagation.MapCarrier{}
-	if otel.GetTextMapPropagator().Inject(ctx, out); span.IsRecording() || out["traceparent"] != parent {
+	otel.GetTextMapPropagator().Inject(ctx, out)
+	if span.IsRecording() || out["traceparent"] != parent {
 		t.Errorf("recording: %v, passed on: %v", span.IsRecording(), out)
 	}
 }

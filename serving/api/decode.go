@@ -88,7 +88,8 @@ func (r *Request) set(field string, value gjson.Result) (p *Problem) {
 	case "why_not":
 		r.WhyNot, p = decodeIDs(field, value, MaxWhyNot)
 	case "explain":
-		if r.Explain = value.Type == gjson.True; !value.IsBool() && value.Type != gjson.Null {
+		r.Explain = value.Type == gjson.True
+		if !value.IsBool() && value.Type != gjson.Null {
 			p = mistyped(field, "true or false", value)
 		}
 	default:

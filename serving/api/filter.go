@@ -94,7 +94,8 @@ func parseClause(field string, op Op, operand gjson.Result) (c clause, p *Proble
 		return c, checkScalar(field, operand)
 	}
 	operand.ForEach(func(_, value gjson.Result) bool {
-		if p = checkScalar(field, value); len(c.values) == MaxFilterValues {
+		p = checkScalar(field, value)
+		if len(c.values) == MaxFilterValues {
 			p = Invalid("%s: has more than %d values", field, MaxFilterValues)
 		}
 		c.values = append(c.values, value)

@@ -76,7 +76,8 @@ func TestABodyOverTheLimitIsRefusedWithA413(t *testing.T) {
 		t.Fatalf("at the limit: %d bytes, %v", len(body), p)
 	}
 	_, p := api.ReadBody(w, post(t, most+" ", "Accept", "*/*"))
-	if api.Refuse(w, p); w.Code != http.StatusRequestEntityTooLarge || w.Body.String() != `{"error":"body: is larger than 1048576 bytes"}`+"\n" {
+	api.Refuse(w, p)
+	if w.Code != http.StatusRequestEntityTooLarge || w.Body.String() != `{"error":"body: is larger than 1048576 bytes"}`+"\n" {
 		t.Errorf("over the limit: %d %s", w.Code, w.Body)
 	}
 }

@@ -55,7 +55,8 @@ func (r *Response) AppendJSON(dst []byte) []byte {
 	if r.Model != "" {
 		dst = gjson.AppendJSONString(append(dst, `,"model":`...), r.Model)
 	}
-	if dst = append(dst, `,"rules_age_seconds":`...); r.RulesAge == nil {
+	dst = append(dst, `,"rules_age_seconds":`...)
+	if r.RulesAge == nil {
 		dst = append(dst, "null"...)
 	} else {
 		dst = appendNumber(dst, *r.RulesAge)

@@ -86,7 +86,8 @@ func TestPinsAndInsertsTakeTheirPlaces(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			items := blend.New(spec.Scene{}).Page(blend.Input{Ranked: ranked(c.ranked), Placed: placed(c.placed), Count: 4, Offset: c.offset}).Items
-			if checkScores(t, items); ids(items) != c.want || items[0].Score > 0.7 {
+			checkScores(t, items)
+			if ids(items) != c.want || items[0].Score > 0.7 {
 				t.Errorf("page = %s, from the score %g; want %s", ids(items), items[0].Score, c.want)
 			}
 		})
@@ -107,7 +108,8 @@ func TestABoostMeansTheSameUnderAnyRanker(t *testing.T) {
 			}
 			slices.Reverse(in.Ranked)
 			items := blend.New(spec.Scene{}).Page(in).Items
-			if checkScores(t, items); ids(items) != want {
+			checkScores(t, items)
+			if ids(items) != want {
 				t.Errorf("boosts %v at a scale of %g: page = %s, want %s", boosts, scale, ids(items), want)
 			}
 		}
@@ -146,7 +148,8 @@ func TestDiversityLimitsAPageButNeverLeavesItShort(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			b := blend.New(spec.Scene{Diversity: spec.Diversity{Category: 2, Author: 1}})
 			out := b.Page(blend.Input{Ranked: ranked(c.ranked), Placed: placed(c.placed), Count: 4, Light: c.light})
-			if checkScores(t, out.Items); ids(out.Items) != c.want || strings.Join(out.TooAlike, " ") != c.tooAlike {
+			checkScores(t, out.Items)
+			if ids(out.Items) != c.want || strings.Join(out.TooAlike, " ") != c.tooAlike {
 				t.Errorf("page = %s without %v, want %s without [%s]", ids(out.Items), out.TooAlike, c.want, c.tooAlike)
 			}
 		})

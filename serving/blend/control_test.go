@@ -137,7 +137,8 @@ func TestTheBonusDoesNotWindUpWhileTheTargetIsOutOfReach(t *testing.T) {
 func TestTheBonusIsBounded(t *testing.T) {
 	for rate, want := range map[float64]float64{0.02: 0.5, 0.9: -0.5} {
 		b := blend.New(sceneOf(0.3, spec.Control{P: 5, I: 5, MaxBonus: 0.5}))
-		if newTraffic(5, uniform, 20, rate).serve(b, 50); bonusOf(b) != want {
+		newTraffic(5, uniform, 20, rate).serve(b, 50)
+		if bonusOf(b) != want {
 			t.Errorf("at a rate of %g the bonus is %g, want %g", rate, bonusOf(b), want)
 		}
 	}
@@ -145,11 +146,13 @@ func TestTheBonusIsBounded(t *testing.T) {
 
 func TestTheDerivativeOpposesAChangeInTheShareAndIgnoresTheTarget(t *testing.T) {
 	b, tr := blend.New(sceneOf(0.9, spec.Control{D: 1, MaxBonus: 10})), newTraffic(6, probability, 20, 0.1)
-	if tr.serve(b, 5); bonusOf(b) != 0 {
+	tr.serve(b, 5)
+	if bonusOf(b) != 0 {
 		t.Errorf("the first batch kicked the bonus to %g", bonusOf(b))
 	}
 	tr.rate = 0.6
-	if tr.serve(b, 5); bonusOf(b) >= 0 {
+	tr.serve(b, 5)
+	if bonusOf(b) >= 0 {
 		t.Errorf("the bonus is %g after the share rose", bonusOf(b))
 	}
 }

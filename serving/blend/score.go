@@ -37,7 +37,8 @@ func newEntries(ranked []Candidate, held map[string]bool) []entry {
 	if odd {
 		low, high := extremes(entries)
 		for i, e := range entries {
-			if entries[i].score = clamp(e.score, low, high); math.IsNaN(e.score) {
+			entries[i].score = clamp(e.score, low, high)
+			if math.IsNaN(e.score) {
 				entries[i].score = low
 			}
 		}

@@ -50,7 +50,8 @@ func (r *Reader) Presence(ctx context.Context, v *Version, ids []string) ([]elas
 		d.mu.RLock()
 		defer d.mu.RUnlock()
 		for i, id := range ids {
-			if states[i] = elasticsearch.Live; d.ids[id] {
+			states[i] = elasticsearch.Live
+			if d.ids[id] {
 				states[i] = elasticsearch.Deleted
 			}
 		}

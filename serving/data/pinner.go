@@ -53,7 +53,8 @@ func (p *pinner) pin(ctx context.Context, traffic bool) (*Version, error) {
 		case <-f.settled:
 		case <-ctx.Done():
 		}
-		if p.mu.Lock(); !f.abandoned || ctx.Err() != nil {
+		p.mu.Lock()
+		if !f.abandoned || ctx.Err() != nil {
 			break
 		}
 	}
@@ -138,7 +139,8 @@ func (p *pinner) catchUp(ctx context.Context, id string) {
 		p.mu.Lock()
 		done := p.current == nil || p.current.ID == id || p.flight == nil && p.asked.After(began)
 		p.refresh(false)
-		if p.mu.Unlock(); done {
+		p.mu.Unlock()
+		if done {
 			return
 		}
 	}

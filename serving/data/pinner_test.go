@@ -110,7 +110,8 @@ func TestRequestsShareReadsOfThePointer(t *testing.T) {
 		if p.fresh() != first {
 			t.Error("a pin that needs no wait is not fresh")
 		}
-		if time.Sleep(pinAge); p.fresh() != nil {
+		time.Sleep(pinAge)
+		if p.fresh() != nil {
 			t.Error("an old pin is fresh")
 		}
 		if p.want("v1", roundTrip) != first {

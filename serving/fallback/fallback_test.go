@@ -78,7 +78,8 @@ func TestTheChainKeepsItsOrderAndAppliesEveryFilter(t *testing.T) {
 		items, problem := Fill(c.lists, fixed, c.ask, 8)
 		var ids []string
 		for i, item := range items {
-			if ids = append(ids, item.ID); i > 0 && item.Score > items[i-1].Score {
+			ids = append(ids, item.ID)
+			if i > 0 && item.Score > items[i-1].Score {
 				t.Errorf("%s: scores rise: %v", name, items)
 			}
 		}
@@ -166,7 +167,8 @@ func TestTheFeedSendsOnlyChangesAndATakedownAtOnce(t *testing.T) {
 			t.Helper()
 			w, r, began := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil), time.Now()
 			r.Header.Set("If-None-Match", etag)
-			if feed.ServeHTTP(w, r); w.Code != status || time.Since(began) > within {
+			feed.ServeHTTP(w, r)
+			if w.Code != status || time.Since(began) > within {
 				t.Fatalf("%s: %d after %s, want %d within %s", path, w.Code, time.Since(began), status, within)
 			}
 			return w

@@ -72,7 +72,8 @@ func writeReply(claim *memory.Claim, req *request, outputs []output) error {
 	for _, o := range outputs {
 		dst = append(gjson.AppendJSONString(dst, o.name), ',')
 	}
-	if dst = endList(dst); req.withViews {
+	dst = endList(dst)
+	if req.withViews {
 		dst = appendViews(dst, req.refs)
 	}
 	dst = append(dst, "}}"...)

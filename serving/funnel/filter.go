@@ -66,7 +66,8 @@ func (r *run) candidate(id string) *candidate {
 		return c
 	}
 	c := r.pool.add(id)
-	switch c.seen = r.filters.seen[id]; {
+	c.seen = r.filters.seen[id]
+	switch {
 	case r.Rules != nil && r.Rules.Blocks(id, "", r.scene.Name, r.Now):
 		c.drop = api.Blocked
 	case r.filters.excluded[id]:

@@ -96,7 +96,8 @@ func (r *run) choose() {
 	r.kept = r.kept[:0]
 	for i := range r.feeds {
 		f := &r.feeds[i]
-		if f.report.Kept = 0; f.standIn && len(r.kept) > 0 {
+		f.report.Kept = 0
+		if f.standIn && len(r.kept) > 0 {
 			r.topUp(f)
 			return
 		}

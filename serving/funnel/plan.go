@@ -49,7 +49,8 @@ func (f *feed) learn(filtered bool) {
 	var dropped, of int
 	for _, c := range f.hits[:f.reached] {
 		if verdict := c.verdict(); !foreseen(verdict) {
-			if of++; verdict != "" {
+			of++
+			if verdict != "" {
 				dropped++
 			}
 		}

@@ -44,7 +44,8 @@ func Words(err error) string {
 func (r *run) rank(ctx context.Context) {
 	r.stage(ctx, api.StageRank, func(ctx context.Context) int {
 		for _, c := range r.kept {
-			if c.rank = c.recall; c.row == nil && r.Item.Features != "" {
+			c.rank = c.recall
+			if c.row == nil && r.Item.Features != "" {
 				r.answer.Unread++
 			}
 		}

@@ -58,7 +58,8 @@ func (r *run) askStores(ctx context.Context, end time.Time) {
 func (r *run) takeFound(i int, found recall.Found) {
 	f := &r.feeds[i]
 	f.report.Milliseconds += milliseconds(found.Took)
-	if r.gone = r.gone || found.Gone; found.Trouble != "" {
+	r.gone = r.gone || found.Gone
+	if found.Trouble != "" {
 		r.lose(f, found.Trouble)
 		return
 	}
@@ -99,7 +100,8 @@ func (r *run) take(i int, hits []data.Hit, asked int, version string) {
 		}
 		c.scores[i], f.hits[n] = hit.Score, c
 	}
-	if f.report.Asked, f.report.Recalled, f.report.Version = asked, len(hits), version; version != "" {
+	f.report.Asked, f.report.Recalled, f.report.Version = asked, len(hits), version
+	if version != "" {
 		r.answer.Response.Versions[f.Pipeline] = version
 	}
 }

@@ -47,7 +47,8 @@ func (r *run) readUser(ctx context.Context) int {
 		}
 	}
 	r.Segments = r.lists(cmp.Or(r.User.Segment, r.User.Tags))
-	if r.answer.Funnel.UserFound = r.user.row != nil; r.user.row == nil {
+	r.answer.Funnel.UserFound = r.user.row != nil
+	if r.user.row == nil {
 		return 0
 	}
 	return 1

@@ -127,7 +127,8 @@ func (g *Guard) enter(ctx context.Context, cost int) bool {
 }
 
 func (g *Guard) leave() {
-	if g.inFlight.Add(-1); g.slots != nil {
+	g.inFlight.Add(-1)
+	if g.slots != nil {
 		g.slots.Release(1)
 	}
 }
@@ -142,7 +143,8 @@ func (g *Guard) judge(ctx context.Context, began time.Time, err error) error {
 		return errNoVerdict
 	}
 	if deadline, set := ctx.Deadline(); set && time.Until(deadline) <= deadlineSlack {
-		if g.timeouts.Add(1); deadline.Sub(began) < g.settings.Patience {
+		g.timeouts.Add(1)
+		if deadline.Sub(began) < g.settings.Patience {
 			return errNoVerdict
 		}
 	} else if ctx.Err() != nil {

@@ -26,7 +26,8 @@ func hold(l *ladder.Ladder, requests int, d time.Duration) (light time.Duration)
 		l.Leave()
 	}
 	for range d / tick {
-		if time.Sleep(tick); l.State().Light {
+		time.Sleep(tick)
+		if l.State().Light {
 			light += tick
 		}
 	}
@@ -42,7 +43,8 @@ func offer(l *ladder.Ladder, perSecond float64, d time.Duration) (admitted, ligh
 			shed++
 			continue
 		}
-		if admitted++; a.Light {
+		admitted++
+		if a.Light {
 			light++
 		}
 		l.Leave()
@@ -109,10 +111,12 @@ func TestRequestsPastTheLimitAreShedAndTakeNoPlace(t *testing.T) {
 	if s := l.State(); s.InFlight != 2 || s.Shed != 2 {
 		t.Errorf("got %+v", s)
 	}
-	if l.Leave(); l.Enter().Shed {
+	l.Leave()
+	if l.Enter().Shed {
 		t.Error("the place that was left was not given")
 	}
-	if l.Limit(3, 0); l.Enter().Shed || !l.Enter().Shed {
+	l.Limit(3, 0)
+	if l.Enter().Shed || !l.Enter().Shed {
 		t.Error("a raised limit did not count the requests in hand")
 	}
 }
@@ -149,10 +153,12 @@ func TestSettingTheSameRateAgainGivesNoNewBurst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := limited(256, 4)
 		l.Enter()
-		if l.Limit(256, 4); !l.Enter().Shed {
+		l.Limit(256, 4)
+		if !l.Enter().Shed {
 			t.Error("a second request was admitted at once")
 		}
-		if l.Limit(256, 0); l.Enter().Shed {
+		l.Limit(256, 0)
+		if l.Enter().Shed {
 			t.Error("the rate still holds after it was lifted")
 		}
 	})
@@ -169,7 +175,8 @@ func TestAForcedStepStandsUntilLiftedAndTheLimitStillHolds(t *testing.T) {
 		l.Leave()
 		for _, lift := range []api.Step{api.Normal, ""} {
 			l.Force(api.Pumpkin)
-			if l.Force(lift); l.State().Forced != api.Normal {
+			l.Force(lift)
+			if l.State().Forced != api.Normal {
 				t.Errorf("%q left %+v", lift, l.State())
 			}
 		}

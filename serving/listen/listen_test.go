@@ -75,7 +75,8 @@ func TestARequestInHandIsAnsweredAfterThePortHasClosed(t *testing.T) {
 	go func() {
 		served <- Serve(ctx, closing{l, closed}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			stop()
-			if <-port.Done(); r.Context().Err() == nil {
+			<-port.Done()
+			if r.Context().Err() == nil {
 				w.WriteHeader(http.StatusAccepted)
 			}
 		}), slog.New(slog.DiscardHandler))

@@ -34,7 +34,8 @@ func (w *window) add(v *data.Version, row []record.Value) {
 	if w.version != v && w.version != nil && !slices.Equal(w.version.Schema, v.Schema) {
 		w.rows, w.next = nil, 0
 	}
-	if w.version = v; len(w.rows) == windowRows {
+	w.version = v
+	if len(w.rows) == windowRows {
 		w.rows[w.next], w.next = row, (w.next+1)%windowRows
 		return
 	}

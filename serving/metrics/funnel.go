@@ -73,7 +73,8 @@ func (m *Metrics) Record(ctx context.Context, request api.Request, a *funnel.Ans
 		}
 	}
 	for _, source := range a.Funnel.Sources {
-		if add(m.recalled, source.Recalled, "source", source.Source); source.Asked > 0 || source.Milliseconds > 0 {
+		add(m.recalled, source.Recalled, "source", source.Source)
+		if source.Asked > 0 || source.Milliseconds > 0 {
 			m.sourceTime.Record(ctx, source.Milliseconds/1000, m.with("scene", scene, "source", source.Source))
 		}
 	}
@@ -144,7 +145,8 @@ func (s *shown) note(scene string, a *funnel.Answer, item spec.Item) map[string]
 	}
 	counts, column, now := map[string]int{}, a.Items.Schema.Index(item.Category), time.Now()
 	for _, row := range a.Rows {
-		if s.items.add(a.Items, row); row == nil || column < 0 {
+		s.items.add(a.Items, row)
+		if row == nil || column < 0 {
 			continue
 		}
 		for _, category := range data.List(row[column]) {

@@ -131,7 +131,8 @@ func (s State) reportLoad(to report) {
 
 func (s State) reportData(to report) {
 	for _, v := range s.Versions {
-		if to.age("version.age", v.Since(), "pipeline", v.Pipeline); v.Catalog != nil {
+		to.age("version.age", v.Since(), "pipeline", v.Pipeline)
+		if v.Catalog != nil {
 			to.age("data.age", v.Catalog.Review.Covers, "pipeline", v.Pipeline)
 		}
 	}

@@ -51,7 +51,8 @@ func (s *Shown) Add(id string) {
 	}
 	hash := s.fingerprint(id)
 	s.filter.Add(hash[:])
-	if s.count++; s.count <= maxPrints {
+	s.count++
+	if s.count <= maxPrints {
 		s.prints = append(s.prints, hash[:]...)
 	}
 }

@@ -140,7 +140,8 @@ func (g *Group) Do(ctx context.Context, call Call) (Reply, error) {
 			if o.err == nil {
 				return o.reply, nil
 			}
-			if failed++; o.reply.Status != 0 || last.reply.Status == 0 && !errors.Is(o.err, guard.ErrOpen) {
+			failed++
+			if o.reply.Status != 0 || last.reply.Status == 0 && !errors.Is(o.err, guard.ErrOpen) {
 				last = o
 			}
 		}

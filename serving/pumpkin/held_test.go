@@ -47,7 +47,8 @@ func TestItAnswersOnlyOnceItHasHadTheRulesAndKeepsThemOverARestart(t *testing.T)
 	testwait.Until(t, "one fixed item is blocked", func() bool { return p.metric("fixed_left") == 24 })
 	old := p.metric("rules_age_seconds")
 	u.rules.Store(blocking(1, "p0", "f0"))
-	if u.settle(t); old < 3600 || p.metric("rules_age_seconds") >= 3600 {
+	u.settle(t)
+	if old < 3600 || p.metric("rules_age_seconds") >= 3600 {
 		t.Errorf("a 304 took the rules' age from %v to %v", old, p.metric("rules_age_seconds"))
 	}
 
@@ -59,7 +60,8 @@ func TestItAnswersOnlyOnceItHasHadTheRulesAndKeepsThemOverARestart(t *testing.T)
 				t.Fatal(err)
 			}
 		}
-		if p = start(t, config, u, "--state", state); c.want == "" {
+		p = start(t, config, u, "--state", state)
+		if c.want == "" {
 			p.expect(api.Path, "{}", 503, "rules")
 		} else if got := p.first(); got != c.want {
 			t.Errorf("with damaged %q the page starts with %s", c.damaged, got)
@@ -96,7 +98,8 @@ func TestBadListsNeverReplaceGoodOnes(t *testing.T) {
 	foreign.Site = "other"
 	for name, lists := range map[string]*fallback.Lists{"older": lagging, "empty": popular("x", 0), "short": popular("x", 5), "foreign": foreign} {
 		u.lists.Store(lists)
-		if u.settle(t); p.first() != "p0" {
+		u.settle(t)
+		if p.first() != "p0" {
 			t.Errorf("%s lists were taken", name)
 		}
 	}
@@ -109,7 +112,8 @@ func TestBadListsNeverReplaceGoodOnes(t *testing.T) {
 	}
 	u.lists.Store(popular("q", 30))
 	u.feedFault.Store(nil)
-	if u.settle(t); p.first() != "q0" {
+	u.settle(t)
+	if p.first() != "q0" {
 		t.Error("good lists were not taken")
 	}
 }
@@ -131,7 +135,8 @@ func TestOlderOrMissingRulesLiftNoBlockButNewBlocksAlwaysGetIn(t *testing.T) {
 	offer := func(what string, set *rule.Set, want string) {
 		t.Helper()
 		u.rules.Store(set)
-		if u.settle(t); p.first() != want {
+		u.settle(t)
+		if p.first() != want {
 			t.Fatalf("%s: the page starts with %s, not %s", what, p.first(), want)
 		}
 	}

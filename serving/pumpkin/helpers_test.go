@@ -170,7 +170,8 @@ func start(t *testing.T, config string, u *upstream, args ...string) *running {
 	code := make(chan int, 1)
 	go func() { code <- Main(ctx, append(args, "-c", config, "--listen", "0", "--upstream", u.URL), p) }()
 	p.stop = sync.OnceFunc(func() {
-		if cancel(); <-code != 0 || t.Failed() {
+		cancel()
+		if <-code != 0 || t.Failed() {
 			t.Errorf("its log:\n%s", p.logged())
 		}
 	})

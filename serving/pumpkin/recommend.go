@@ -203,7 +203,8 @@ func (p *pumpkin) answerFrom(
 	keyless := len(p.PageKeys) == 0
 	// With no shared key, a token that does not open is not the client's fault.
 	restart := (keyless || strings.HasPrefix(request.Page, ownMark)) && !p.opens(request)
-	if request.Page = strings.TrimPrefix(request.Page, ownMark); restart {
+	request.Page = strings.TrimPrefix(request.Page, ownMark)
+	if restart {
 		request.Page = ""
 	}
 	response, problem := fallback.Answer(lists, fixed, p.signer, fallback.Ask{Request: request, Rules: rules, Now: time.Now()}, reasons[how])

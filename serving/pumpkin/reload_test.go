@@ -78,7 +78,8 @@ func TestAReloadThatBringsRulesAnswersNothingUntilItHasThem(t *testing.T) {
 	p.expect(api.Path, "{}", 503, "rules")
 	u.rules.Store(blocking(1, "x0"))
 	u.feedFault.Store(nil)
-	if u.settle(t); p.first() != "x1" {
+	u.settle(t)
+	if p.first() != "x1" {
 		t.Errorf("the page starts with %s", p.first())
 	}
 }
@@ -102,7 +103,8 @@ func TestShorterListsAreTakenAtOnceIfPublishedAndOtherwiseInTheEnd(t *testing.T)
 		want            string
 	}{{"", "lost", 0, "p0"}, {"v2", "q", 5, "q0"}, {"v3", "none", 0, "f0"}, {"v4", "r", 100, "r0"}} {
 		u.lists.Store(from(c.version, c.prefix, c.n))
-		if u.settle(t); p.first() != c.want {
+		u.settle(t)
+		if p.first() != c.want {
 			t.Errorf("%+v: the page starts with %s", c, p.first())
 		}
 	}

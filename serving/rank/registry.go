@@ -103,7 +103,8 @@ func (r *registry) refresh(ctx context.Context) {
 			break
 		}
 		e := r.visit(ctx, c, covered)
-		if visited[c.path] = e; e.needs == "" {
+		visited[c.path] = e
+		if e.needs == "" {
 			continue
 		}
 		working++

@@ -204,7 +204,8 @@ func (l load) readSamples(ctx context.Context, held *Stock) (samples map[string]
 		}
 		if v := l.versions[name]; v != nil {
 			read, readErr := l.reader.Sample(ctx, v)
-			if err = cmp.Or(err, readErr); readErr == nil {
+			err = cmp.Or(err, readErr)
+			if readErr == nil {
 				samples[name] = sample{v.Catalog, read}
 			}
 		}

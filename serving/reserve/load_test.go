@@ -23,7 +23,8 @@ func TestAPollCopiesNoRuleAndNoticesAnotherItem(t *testing.T) {
 		t.Errorf("the fingerprint has %d bytes, or changes by itself", len(before))
 	}
 	inserts[7].EndsAt = time.Unix(1, 0)
-	if set = rule.NewSet(inserts); poll() == before {
+	set = rule.NewSet(inserts)
+	if poll() == before {
 		t.Error("an insert has ended, and the fingerprint is the same")
 	}
 }

@@ -48,7 +48,8 @@ func TestNothingGrowsOver200Publishes(t *testing.T) {
 			t.Errorf("%s is not bounded", name)
 		}
 	}
-	if c.checkFinalState(); len(c.violations) > 0 {
+	c.checkFinalState()
+	if len(c.violations) > 0 {
 		t.Fatal(c.report())
 	}
 }

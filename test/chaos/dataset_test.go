@@ -98,7 +98,8 @@ func (d *dataset) beforeRollback() {
 
 // turn is one thing that the operator does.
 func (d *dataset) turn() {
-	switch d.turns++; d.turns % 5 {
+	d.turns++
+	switch d.turns % 5 {
 	case 2:
 		d.rollBack()
 	case 4:

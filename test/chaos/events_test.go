@@ -76,7 +76,8 @@ func (e *events) send() {
 	at := day(e.today).Add(12 * time.Hour).Format(time.RFC3339)
 	e.mu.Unlock()
 	message := fmt.Sprintf(`{"event":"e%d","id":%d,"at":%q,"clicks":%d}`, n, user, at, 1+n%3)
-	if e.produce("events", message); n%3 == 0 {
+	e.produce("events", message)
+	if n%3 == 0 {
 		e.produce("events", message)
 	}
 }

@@ -82,7 +82,8 @@ func (c *campaign) inflict() {
 		lanes <- struct{}{}
 		running.Go(func() {
 			defer func() { <-lanes }()
-			if c.note("fault: %s", f.name); f.do(own) {
+			c.note("fault: %s", f.name)
+			if f.do(own) {
 				c.tally(faultsHeading, f.name)
 			}
 			c.note("over: %s", f.name)
@@ -147,7 +148,8 @@ func (c *campaign) atStep(step string, do func(start, *rand.Rand) bool) func(*ra
 				return false
 			case s := <-c.starts:
 				if step == "" && s.pipeline == pipeline {
-					if skip--; skip >= 0 {
+					skip--
+					if skip >= 0 {
 						continue
 					}
 					sleep(ctx, into)

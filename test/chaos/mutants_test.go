@@ -51,14 +51,16 @@ func TestCheckerCatchesMutants(t *testing.T) {
 			path, err := filepath.Abs(filepath.Join("..", "..", m.file))
 			must(t, err)
 			source, err := os.ReadFile(path)
-			if must(t, err); strings.Count(string(source), m.sound) != 1 {
+			must(t, err)
+			if strings.Count(string(source), m.sound) != 1 {
 				t.Fatalf("%s should have this once: %s", m.file, m.sound)
 			}
 			if !*full {
 				return
 			}
 			c := newCampaign(t, options{rows: 3000, faults: m.faults, only: m.only, worker: build(t, path, strings.Replace(string(source), m.sound, m.broken, 1))})
-			if c.run(); len(c.violations) == 0 || !strings.Contains(c.violations[0], m.finding) {
+			c.run()
+			if len(c.violations) == 0 || !strings.Contains(c.violations[0], m.finding) {
 				t.Fatalf("the checker should have said %q:\n%s", m.finding, c.report())
 			}
 			t.Logf("caught after %d faults: %s", c.total(faultsHeading), c.violations[0])

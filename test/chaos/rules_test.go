@@ -46,7 +46,8 @@ func newRules(t *testing.T, c *campaign) *rules {
 	cms := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.pulls++; r.pulls%3 != 0 {
+		r.pulls++
+		if r.pulls%3 != 0 {
 			r.cached = fmt.Sprintf(`{"taken":%q,"rules":[%s]}`, time.Now().Format(time.RFC3339Nano), strings.Join(slices.Collect(maps.Values(r.listed)), ","))
 		}
 		w.Header().Set("Content-Type", "application/json")
@@ -65,7 +66,8 @@ func (r *rules) change() {
 		id, item = fmt.Sprint("ban-", n/9), strconv.Itoa(n/9)
 	}
 	change := fmt.Sprintf(`{"id":%q,"updated_at":%q,"action":"block","item":%q}`, id, time.Now().Format(time.RFC3339Nano), item)
-	if r.listed[id] = change; n%9 == 5 {
+	r.listed[id] = change
+	if n%9 == 5 {
 		change = fmt.Sprintf(`{"id":%q,"updated_at":%q,"deleted":true}`, id, time.Now().Format(time.RFC3339Nano))
 		delete(r.listed, id)
 	}
@@ -106,7 +108,8 @@ func (r *rules) pull() bool {
 func (r *rules) check() bool {
 	var ids []string
 	for n := range bans {
-		if ids = append(ids, fmt.Sprint("ban-", n)); n < edits {
+		ids = append(ids, fmt.Sprint("ban-", n))
+		if n < edits {
 			ids = append(ids, fmt.Sprint("edit-", n))
 		}
 	}

@@ -56,7 +56,8 @@ func (g *tags) sync() bool {
 	g.mu.Lock()
 	g.floor, g.tries = g.landed, 0
 	g.mu.Unlock()
-	if g.check(); g.landed%5 == 0 {
+	g.check()
+	if g.landed%5 == 0 {
 		if code, receipt := g.command("reconcile", "tags"); receipt.Get("outcome").Str == "differs" {
 			g.violate("7", "tags: after a green run, reconciling gives exit code %d and %s", code, receipt.Get("differences"))
 		}

@@ -152,7 +152,8 @@ func TestWhatEachReleaseStoredStillOpens(t *testing.T) {
 			// With no server behind it, the pumpkin has only its files.
 			pumpkin, stop := s.listen(program.Pumpkin, "--upstream", "http://"+stacktest.FreeAddress(t))
 			page := gjson.ParseBytes(s.ask(pumpkin, exchange{Path: "/v1/recommend", Request: []byte(`{}`)}))
-			if stop(); page.Get("items.#").Int() != 9 || page.Get(`items.#(id=="104")`).Exists() {
+			stop()
+			if page.Get("items.#").Int() != 9 || page.Get(`items.#(id=="104")`).Exists() {
 				t.Errorf("the pumpkin should have all films but the blocked one: %s", page)
 			}
 			url, _ := s.listen(program.Serve)

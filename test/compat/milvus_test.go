@@ -33,7 +33,8 @@ func (s site) milvus() milvuspb.MilvusServiceClient {
 
 func (s site) done(status *commonpb.Status, err error) {
 	s.t.Helper()
-	if must(s.t, err); status.GetCode() != 0 || status.GetReason() != "" {
+	must(s.t, err)
+	if status.GetCode() != 0 || status.GetReason() != "" {
 		s.t.Fatal(status)
 	}
 }

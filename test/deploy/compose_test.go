@@ -103,7 +103,8 @@ func TestComposeCommandsServeRecommendations(t *testing.T) {
 			continue
 		}
 		probed, err := url.Parse(check[len(check)-1].Str)
-		if must(t, err); !slices.Contains(line, "0.0.0.0:"+probed.Port()) {
+		must(t, err)
+		if !slices.Contains(line, "0.0.0.0:"+probed.Port()) {
 			t.Errorf("%s does not listen where it is checked", name)
 		}
 		h.start(name, line, env)

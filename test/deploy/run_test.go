@@ -94,7 +94,8 @@ func (h *host) start(name string, line []string, env map[string]string) {
 	cmd.Stderr = &log
 	must(h.t, cmd.Start())
 	h.t.Cleanup(func() {
-		if _ = cmd.Wait(); h.t.Failed() || strings.Contains(log.String(), "DATA RACE") {
+		_ = cmd.Wait()
+		if h.t.Failed() || strings.Contains(log.String(), "DATA RACE") {
 			h.t.Errorf("%s:\n%s", name, &log)
 		}
 	})

@@ -99,7 +99,8 @@ func (tr *traffic) await(t *testing.T, what string, after time.Time, inARow int,
 	testwait.Until(t, what, func() bool {
 		all, streak := tr.between(after, time.Now()), 0
 		for i, a := range all {
-			if streak++; !holds(a) {
+			streak++
+			if !holds(a) {
 				streak = 0
 			}
 			if streak == inARow {
@@ -125,7 +126,8 @@ func tallyOf(answers []answer) tally {
 	sum := tally{requests: len(answers), steps: map[api.Step]int{}}
 	for _, a := range answers {
 		sum.latencies, sum.blocked = append(sum.latencies, a.latency), sum.blocked+a.blocked
-		if sum.steps[a.step]++; a.err != nil {
+		sum.steps[a.step]++
+		if a.err != nil {
 			sum.failed++
 		} else if a.items != pageSize {
 			sum.short++

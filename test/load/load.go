@@ -19,7 +19,8 @@ func Open(ctx context.Context, perSecond float64, call func(n int, due time.Time
 	defer calls.Wait()
 	for n, start := 0, time.Now(); ; n++ {
 		due := start.Add(time.Duration(float64(n) / perSecond * float64(time.Second)))
-		if time.Sleep(time.Until(due)); ctx.Err() != nil {
+		time.Sleep(time.Until(due))
+		if ctx.Err() != nil {
 			return
 		}
 		calls.Go(func() { call(n, due) })

@@ -62,7 +62,8 @@ func Path(tb testing.TB) string {
 		// A process that another test starts meanwhile would hold the file open, and it could not be run.
 		syscall.ForkLock.RLock()
 		err := os.WriteFile(filepath.Join(dir, name), []byte(script), 0o700)
-		if syscall.ForkLock.RUnlock(); err != nil {
+		syscall.ForkLock.RUnlock()
+		if err != nil {
 			tb.Fatal(err)
 		}
 	}

@@ -89,7 +89,8 @@ func (v *Preview) ask(ctx context.Context, cfg *config.Config, p spec.Pipeline, 
 		if page.Len() > 0 {
 			v.Columns = page.Schema
 		}
-		if v.add(&page.Batch, page.Locate, limit); len(v.Values)+len(v.Invalid) > 0 {
+		v.add(&page.Batch, page.Locate, limit)
+		if len(v.Values)+len(v.Invalid) > 0 {
 			break
 		}
 	}

@@ -181,7 +181,8 @@ func TestProposalsFitDataAsPeopleHaveIt(t *testing.T) {
 		settings := slices.DeleteFunc([]string{c.setting}, func(s string) bool { return s == "" })
 		proposal, p := propose(t, dir, write(t, dir, c.name, c.content), settings...)
 		read, err := preview.Of(t.Context(), nil, p, nil, 1)
-		if must(t, err); string(read.Sample[0]) != c.want {
+		must(t, err)
+		if string(read.Sample[0]) != c.want {
 			t.Errorf("got %s, want %s, from\n%s", read.Sample[0], c.want, proposal.YAML)
 		}
 	}

@@ -69,7 +69,8 @@ func (s *survey) run(ctx context.Context) error {
 	if paths := s.paths(); paths != nil {
 		// In CSV an object is only text, and has no paths.
 		flat := *s
-		if flat.selected = paths; flat.read(ctx) == nil {
+		flat.selected = paths
+		if flat.read(ctx) == nil {
 			*s = flat
 		}
 	}

@@ -70,7 +70,8 @@ func (t *Topic) attend(ctx context.Context, l *ledger.Ledger, consume func(conte
 		asking, cancel := context.WithTimeout(ctx, steady/2)
 		_, err := t.Client.Extents(asking, t.Name)
 		cancel()
-		if worked = worked || err == nil; err == nil {
+		worked = worked || err == nil
+		if err == nil {
 			Note(ctx, func(ctx context.Context) error { return l.Clear(ctx, ledger.AlertStream) })
 		} else if ctx.Err() == nil {
 			alert := ledger.Alert{Name: ledger.AlertStream, Message: "Kafka does not answer: " + err.Error(), Since: time.Now().UTC()}

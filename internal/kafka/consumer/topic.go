@@ -90,7 +90,8 @@ func (t *Topic) ReplayConfirmed(ctx context.Context, l *ledger.Ledger, apply App
 			if err != nil {
 				return total, err
 			}
-			if total.Add(counts); len(again) == 0 {
+			total.Add(counts)
+			if len(again) == 0 {
 				passed = append(passed, letter.Place)
 			}
 		}
@@ -178,7 +179,8 @@ func (t *Topic) Lag(ctx context.Context, offsets map[string]int64, depth int, se
 		} else if len(waiting) == 0 {
 			continue // only transaction markers are left
 		}
-		if lag.Waiting += at.End - at.Offset; lag.Oldest.IsZero() || waiting[0].Time.Before(lag.Oldest) {
+		lag.Waiting += at.End - at.Offset
+		if lag.Oldest.IsZero() || waiting[0].Time.Before(lag.Oldest) {
 			lag.Oldest = waiting[0].Time.UTC()
 		}
 		for _, m := range waiting {

@@ -36,7 +36,8 @@ func (d *Decoder) open(root gjson.Result, schema meaning, zone *time.Location) (
 	if !decoded.Image && schema.isFlattenedRow() {
 		decoded.Image, decoded.maybePartial, decoded.DeletesByTombstone = true, true, true
 	}
-	if decoded.row = schema.row(); decoded.lacksSchema() && len(decoded.Records) == 1 {
+	decoded.row = schema.row()
+	if decoded.lacksSchema() && len(decoded.Records) == 1 {
 		decoded.Records[0], err = spellVariableDecimals(decoded.Records[0])
 	}
 	return decoded, err

@@ -126,7 +126,8 @@ func (s *schemas) parse(ctx context.Context, answer registered, names *avro.Sche
 		if seen[ref] {
 			continue
 		}
-		if seen[ref] = true; len(seen) > maxReferences {
+		seen[ref] = true
+		if len(seen) > maxReferences {
 			return nil, fault.BadInput.Errorf("it refers to more than %d others", maxReferences)
 		}
 		referred, err := s.ask(ctx, fmt.Sprintf("/subjects/%s/versions/%d?deleted=true", url.PathEscape(ref.Subject), ref.Version))

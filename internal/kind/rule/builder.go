@@ -39,7 +39,8 @@ func (b *Builder) Replace(old, next *Rule) {
 		if old.Group != "" {
 			g := b.touch(old.Group)
 			delete(g.members, old.ID)
-			if g.sizes[old.GroupSize]--; g.sizes[old.GroupSize] == 0 {
+			g.sizes[old.GroupSize]--
+			if g.sizes[old.GroupSize] == 0 {
 				delete(g.sizes, old.GroupSize)
 			}
 		}
@@ -74,7 +75,8 @@ func (b *Builder) touch(name string) *group {
 // Build returns the rules as they are. Later changes do not reach the set.
 func (b *Builder) Build() *Set {
 	for name, g := range b.touched {
-		if b.settle(g); len(g.members) == 0 {
+		b.settle(g)
+		if len(g.members) == 0 {
 			delete(b.groups, name)
 		}
 	}

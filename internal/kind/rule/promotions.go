@@ -48,7 +48,8 @@ func (p *promoter) change(r *Rule, added bool) {
 	if r.Action == Boost {
 		return
 	}
-	if p.moved = true; added {
+	p.moved = true
+	if added {
 		p.placed[r.ID] = r
 	} else {
 		delete(p.placed, r.ID)

@@ -38,7 +38,8 @@ func (c *Chunk) FillAgain(ctx context.Context, p spec.Pipeline, feed source.Feed
 		}
 		// With no upper bound to pass, a row that is edited once more only moves to a later page.
 		_, isTime := at.Head.Upper.Time()
-		if at.Head.Upper = source.NumberMark(math.MaxInt64); isTime {
+		at.Head.Upper = source.NumberMark(math.MaxInt64)
+		if isTime {
 			at.Head.Upper = source.TimeMark(time.Now().Add(clockSkew))
 		}
 	}

@@ -87,7 +87,8 @@ type Tally struct {
 
 // Count adds a document's empty columns.
 func (t *Tally) Count(nulls []uint16) {
-	if t.Documents++; t.Nulls == nil {
+	t.Documents++
+	if t.Nulls == nil {
 		t.Nulls = map[uint16]int64{}
 	}
 	for _, column := range nulls {
@@ -100,7 +101,8 @@ func (t *Tally) Check(limits spec.Validate, columns record.Schema, blanked []str
 	var findings checks.Findings
 	for i, column := range columns {
 		f := checks.Part("null_rate", t.Nulls[uint16(i)], t.Documents, nil, "")
-		if f.Column = column.Name; slices.Contains(blanked, column.Name) {
+		f.Column = column.Name
+		if slices.Contains(blanked, column.Name) {
 			f.Expected, f.Failed = "some values, as the index has", true
 		}
 		if limit, ok := limits.NullRate[column.Name]; ok {
@@ -252,7 +254,8 @@ func (c *Chunk) checkLetters(limits spec.Validate, known ledger.Letters, rows in
 	)
 	for _, letter := range c.Letters {
 		if old, same := recognise(letter, known); !same || old.Held {
-			if fresh++; example == "" {
+			fresh++
+			if example == "" {
 				example = letter.String()
 			}
 		}

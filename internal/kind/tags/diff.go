@@ -133,11 +133,13 @@ func (d *Diff) read(ctx context.Context, feed source.Feed, add func(disksort.Ent
 			return err
 		}
 		err := reader.Read(page, func(row Row) {
-			if c.Counts.Read++; row.Letter == nil {
+			c.Counts.Read++
+			if row.Letter == nil {
 				add(disksort.Entry{Key: row.Document.Key, Payload: pack(row)})
 				return
 			}
-			if c.Counts.DeadLettered++; len(c.Letters) < maxDiffLetters {
+			c.Counts.DeadLettered++
+			if len(c.Letters) < maxDiffLetters {
 				c.Letters = append(c.Letters, *row.Letter)
 			}
 			if _, known := d.Known[row.Letter.ID]; known {
@@ -183,7 +185,8 @@ func (d *Diff) seek(before func(key string) bool) (elasticsearch.Stamp, error) {
 			if err != nil || !more {
 				return elasticsearch.Stamp{}, err
 			}
-			if d.stamp = stamp; !stamp.Deleted {
+			d.stamp = stamp
+			if !stamp.Deleted {
 				d.documents++
 			}
 			d.Progress("comparing", d.documents)
@@ -192,7 +195,8 @@ func (d *Diff) seek(before func(key string) bool) (elasticsearch.Stamp, error) {
 			return d.stamp, nil
 		}
 		// Absence from change folders says nothing. The tombstone has no time, so it yields to the row's return.
-		if d.stamp.Found = false; !d.stamp.Deleted && !d.Pipeline.Source.Incremental && d.stamp.Seq < d.Chunk.Seq {
+		d.stamp.Found = false
+		if !d.stamp.Deleted && !d.Pipeline.Source.Incremental && d.stamp.Seq < d.Chunk.Seq {
 			d.Chunk.Counts.Read++ // the row's absence is accounted for like a row
 			d.Chunk.Counts.Written++
 			if err := d.differ(Entry{Document: elasticsearch.Tombstone(d.stamp.Key, source.Mark{}), Effect: Delete}); err != nil {
@@ -235,7 +239,8 @@ func (d *Diff) settle() error {
 	old, same := recognise(rejected(doc, "", d.Chunk.Scan), d.Known)
 	switch {
 	case entry.Effect < Create || stamp.Seq > d.Chunk.Seq:
-		if d.Chunk.Counts.Unchanged++; d.State.Repairing && entry.Effect == Touch {
+		d.Chunk.Counts.Unchanged++
+		if d.State.Repairing && entry.Effect == Touch {
 			return d.out.Encode(entry)
 		}
 		return nil

@@ -230,7 +230,8 @@ func (s *State) Advance(p spec.Pipeline, chunk *Chunk, now time.Time) error {
 	if !scan.Target.Building || chunk.Last {
 		s.Seq = chunk.Seq
 	}
-	if s.Spent = (Spent{}); !chunk.Last {
+	s.Spent = (Spent{})
+	if !chunk.Last {
 		if !scan.Target.Building {
 			s.Spent = Spent{Before: scan.Before, Changed: scan.Progress.Changed, Deleted: scan.Progress.Deleted, Approved: len(scan.Waived) > 0}
 		}
@@ -264,7 +265,8 @@ func (s *State) Advance(p spec.Pipeline, chunk *Chunk, now time.Time) error {
 	// A time shows whether its row changed during the scan. An integer from an API does not, and may be above one that was missed.
 	_, isNumber := reached.Number()
 	s.Unsettled = isNumber && p.Source.HTTP.URL != "" && !watermark.Comparable(reached)
-	if s.Earlier = (source.Mark{}); s.Unsettled {
+	s.Earlier = (source.Mark{})
+	if s.Unsettled {
 		s.Earlier = s.Cursor
 	}
 	s.Cursor, s.Failures = s.Cursor.Later(reached), Failures{}
@@ -285,7 +287,8 @@ func (s *State) Advance(p spec.Pipeline, chunk *Chunk, now time.Time) error {
 }
 
 func (s *State) noteChanges(done Progress, now time.Time) {
-	if s.QuietRuns++; done.Created+done.Changed+done.Deleted > 0 {
+	s.QuietRuns++
+	if done.Created+done.Changed+done.Deleted > 0 {
 		s.LastChange, s.QuietRuns = now, 0
 	}
 	s.LastChange = cmp.Or(s.LastChange, now)

@@ -19,7 +19,8 @@ func Dimension(rows []record.Row, column, usual int) int {
 	counts, best := map[int]int{}, usual
 	for _, row := range rows {
 		if n := row.Values[column].Len(); n >= MinDimension && n <= spec.MaxDimension {
-			if counts[n]++; counts[n] > counts[best] || n == usual && counts[n] == counts[best] {
+			counts[n]++
+			if counts[n] > counts[best] || n == usual && counts[n] == counts[best] {
 				best = n
 			}
 		}
@@ -67,7 +68,8 @@ func (r *Rule) Conform(values []record.Value) (column int, problem string) {
 func explain(v record.Value) string {
 	n := 0
 	for elem := range v.Elements() {
-		switch n++; {
+		n++
+		switch {
 		case elem.IsNull():
 			return fmt.Sprintf("has a null or NaN as element %d", n)
 		case elem.IsNaN():

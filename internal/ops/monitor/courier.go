@@ -49,7 +49,8 @@ func (c *courier) deliver(ctx context.Context, before, now round) {
 			return
 		}
 		c.log.Info("sent an alert", "alert", n.Alert, "pipeline", n.Pipeline, "state", n.State)
-		if c.note(n); now.ledger == nil {
+		c.note(n)
+		if now.ledger == nil {
 			_ = c.save(finishing) // the next look tries again, and reports it
 		}
 	}
@@ -71,7 +72,8 @@ func (c *courier) current(now round) []notify.Notice {
 }
 
 func (c *courier) note(n notify.Notice) {
-	if c.unsaved = append(c.unsaved, n); n.State == notify.Firing {
+	c.unsaved = append(c.unsaved, n)
+	if n.State == notify.Firing {
 		c.told[subject(n)] = n
 	} else {
 		delete(c.told, subject(n))

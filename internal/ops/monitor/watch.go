@@ -120,7 +120,8 @@ func (l *lookout) round(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
-	if v.ledger = cutOff; cutOff == nil && v.failed() {
+	v.ledger = cutOff
+	if cutOff == nil && v.failed() {
 		_, v.ledger = l.claim(ctx) // it may have gone during the look
 	}
 	now := round{view: v, firing: l.Site.notices(v)}

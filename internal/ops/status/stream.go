@@ -121,7 +121,8 @@ func (s *Pipeline) addLate(ctx context.Context, store features.Store, live *cata
 func (s *Pipeline) addLedger(ctx context.Context, l *ledger.Ledger) error {
 	letters, err := l.CountStreamLetters(ctx)
 	s.Stream.DeadLetters = letters
-	if s.DeadLetters += letters; err != nil {
+	s.DeadLetters += letters
+	if err != nil {
 		return err
 	}
 	if s.Stream.Totals, err = l.Totals(ctx); err != nil {

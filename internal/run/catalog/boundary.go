@@ -184,7 +184,8 @@ func (c *Catalog) RaiseFloor(horizon time.Time) {
 		return // a first candidate may yet give way to an older input
 	}
 	if horizon.IsZero() {
-		if horizon = floor; !arrivalFloor.IsZero() {
+		horizon = floor
+		if !arrivalFloor.IsZero() {
 			horizon = floor.Add(-compensationReach)
 		}
 	}
@@ -231,7 +232,8 @@ func Served(versions []Version) spec.Served {
 			}
 		}
 		for _, name := range timed {
-			if all.Expire[name] = max(all.Expire[name], b.Expire[name]); b.Expire[name] == 0 {
+			all.Expire[name] = max(all.Expire[name], b.Expire[name])
+			if b.Expire[name] == 0 {
 				lasting = append(lasting, name)
 			}
 		}

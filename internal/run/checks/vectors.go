@@ -59,7 +59,8 @@ func (e *evaluation) norms() Norms {
 		// Three digits, so that the rounding noise in normalised vectors is no drift.
 		norm, _ := strconv.ParseFloat(strconv.FormatFloat(math.Sqrt(squared), 'g', 3, 64), 64)
 		if n := row[column].Len(); n > 0 {
-			if given++; n == e.load.Vector.Space.Dimension && norm < math.MaxFloat64 {
+			given++
+			if n == e.load.Vector.Space.Dimension && norm < math.MaxFloat64 {
 				sample.numbers = append(sample.numbers, norm)
 			}
 		}

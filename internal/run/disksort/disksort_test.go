@@ -93,7 +93,8 @@ func TestLargeEntriesAreNotHeldInMemory(t *testing.T) {
 		runtime.ReadMemStats(&held)
 		return nil
 	}, func(e Entry) error {
-		if next--; !bytes.Equal(e.Payload, payload(next)) {
+		next--
+		if !bytes.Equal(e.Payload, payload(next)) {
 			return fmt.Errorf("key %s has another payload", e.Key)
 		}
 		return nil

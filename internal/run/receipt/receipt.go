@@ -147,7 +147,8 @@ type Late struct {
 
 // Add folds in other's rows.
 func (l *Late) Add(other Late) {
-	if l.Rows += other.Rows; other.Rows > 0 && other.Share >= l.Share {
+	l.Rows += other.Rows
+	if other.Rows > 0 && other.Share >= l.Share {
 		l.Behind, l.Share = other.Behind, other.Share
 	}
 }

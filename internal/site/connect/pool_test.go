@@ -50,7 +50,8 @@ func TestLocalIsResolvedOnceAndAgainAfterAnError(t *testing.T) {
 	address, calls := stacktest.Address(t, localstack.Redis), 0
 	notYet := errors.New("not yet")
 	pool := newPool(t, "local", func(_ context.Context, service string) (string, error) {
-		if calls++; calls == 1 || service != "redis" {
+		calls++
+		if calls == 1 || service != "redis" {
 			return "", notYet
 		}
 		return address, nil

@@ -59,7 +59,8 @@ func (s Site) noteApplied(ctx context.Context, notes stores.Notes, name string, 
 		return err
 	}
 	// A local store would have to be started to be asked.
-	if p.Servers = s.Addresses(p); !s.Config.IsLocal(p.Target.Connection) {
+	p.Servers = s.Addresses(p)
+	if !s.Config.IsLocal(p.Target.Connection) {
 		p.Servers = s.Identify(ctx, p)
 	}
 	next := applied{At: time.Now().UTC(), Text: s.Config.TextHash(), Pipeline: p}

@@ -179,7 +179,8 @@ func (f *Feed) stream(ctx context.Context, s session, l *layout, sel selection, 
 	}
 	sel.columns = expressions(l.read)
 	err := s.query(ctx, f.statement(sel), func(r row) error {
-		if pending.add(r, l.size(r)); pending.full(f.pageRows) {
+		pending.add(r, l.size(r))
+		if pending.full(f.pageRows) {
 			return flush()
 		}
 		return nil

@@ -103,7 +103,8 @@ func (p *pager) ranges(bounds []condition) [][]condition {
 			add(append(slices.Clone(bounds), greater)...)
 		case isCursor:
 		case last[i].Valid:
-			if add(greater); nullsLast {
+			add(greater)
+			if nullsLast {
 				add(condition{column: c, op: isNull})
 			}
 		case !nullsLast:
@@ -156,7 +157,8 @@ func (p *pager) endPage(ctx context.Context, rows []row) ([]row, error) {
 	if !spellings[spelling(last)] {
 		return nil, errors.New("a page's last row was not found again by its cursor and key; these must be the same on every read")
 	}
-	if p.at.setLast(last); equal > 1 {
+	p.at.setLast(last)
+	if equal > 1 {
 		p.at.Tie = &tie{}
 		rows = slices.DeleteFunc(rows, func(r row) bool { return spellings[spelling(p.sortValues(r))] })
 	}

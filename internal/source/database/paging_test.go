@@ -215,7 +215,8 @@ func TestSnapshotIsOfOneMoment(t *testing.T) {
 		var r result
 		for page, err := range s.feed(table, "").Scan(s.Context(), source.Query{Want: byID, Snapshot: true}) {
 			s.check(err)
-			if r.add(s, page); len(r.pages) == 1 {
+			r.add(s, page)
+			if len(r.pages) == 1 {
 				s.exec("DELETE FROM t WHERE id > 19000")
 			}
 		}

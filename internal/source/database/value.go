@@ -82,7 +82,8 @@ func (c column) scalar(s string, to record.Type, zone *time.Location) (record.Va
 		if err != nil {
 			return record.Value{}, fmt.Errorf("%q is not a number", s)
 		}
-		if v = record.FloatValue(f); c.kind == single {
+		v = record.FloatValue(f)
+		if c.kind == single {
 			v = record.Float32Value(float32(f))
 		}
 	case date, wallTime, instant:

@@ -69,7 +69,8 @@ func (c *converter) apply(batch *source.Batch) {
 	rows, before := batch.Rows[:0], len(batch.Rejects)
 	for _, row := range batch.Rows {
 		var reject source.Reject
-		if c.convert(row.Values, &reject); reject.Reason == "" {
+		c.convert(row.Values, &reject)
+		if reject.Reason == "" {
 			rows = append(rows, row)
 			continue
 		}
@@ -77,7 +78,8 @@ func (c *converter) apply(batch *source.Batch) {
 		reject.Keep(c.schema, row.Values)
 		batch.Rejects = append(batch.Rejects, reject)
 	}
-	if batch.Rows = rows; len(batch.Rejects) > before {
+	batch.Rows = rows
+	if len(batch.Rejects) > before {
 		slices.SortFunc(batch.Rejects, func(a, b source.Reject) int { return cmp.Compare(a.Position, b.Position) })
 	}
 }

@@ -36,7 +36,8 @@ type Columns struct {
 func (c Columns) types(want source.Want) map[string]record.Type {
 	types := map[string]record.Type{}
 	for name := range c.Units {
-		if types[name] = record.Timestamp; c.Split[name] != "" || want.Held[name].IsList() {
+		types[name] = record.Timestamp
+		if c.Split[name] != "" || want.Held[name].IsList() {
 			types[name] = record.ListOf(record.Timestamp)
 		}
 	}
@@ -73,7 +74,8 @@ func (c Columns) Inner(want source.Want) source.Want {
 func (c Columns) asText(want source.Want) source.Want {
 	inner := c.Inner(want)
 	for name, t := range c.types(want) {
-		if inner.Declared[name] = record.String; t.IsList() && c.Split[name] == "" {
+		inner.Declared[name] = record.String
+		if t.IsList() && c.Split[name] == "" {
 			inner.Declared[name] = record.ListOf(record.String)
 		}
 	}

@@ -69,7 +69,8 @@ func TestVerifyListsAgain(t *testing.T) {
 		must(t, err)
 		tree{"d/.part-0.csv.crc": "crc"}.write(t, s.spec.Root)
 		must(t, s.Verify(t.Context(), in))
-		if c.write.write(t, s.spec.Root); c.remove != "" {
+		c.write.write(t, s.spec.Root)
+		if c.remove != "" {
 			must(t, os.RemoveAll(filepath.Join(s.spec.Root, c.remove)))
 		}
 		checkFault(t, s.Verify(t.Context(), in), fault.BadInput, text)

@@ -39,7 +39,8 @@ func (s changeTimes) Stat(ctx context.Context, path string) (blob.Info, error) {
 	info, err := s.Store.Stat(ctx, path)
 	info.Changed, info.Modified = march(1), march(1)
 	if strings.HasSuffix(path, s.suffix) {
-		if info.Changed = s.at; s.written {
+		info.Changed = s.at
+		if s.written {
 			info.Modified = s.at
 		}
 	}
@@ -52,7 +53,8 @@ func changesOf(tb testing.TB, days ...int) *Feed {
 	files := tree{}
 	for _, day := range days {
 		dir := fmt.Sprintf("dt=2026-03-%02d/", max(day, -day))
-		if files[dir+"a.csv"] = "id\na\n"; day > 0 {
+		files[dir+"a.csv"] = "id\na\n"
+		if day > 0 {
 			files[dir+"_SUCCESS"] = ""
 		}
 	}

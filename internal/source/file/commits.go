@@ -58,7 +58,8 @@ func (s *Source) leaveOutUncommitted(ctx context.Context, in *source.Input) erro
 	pending := ""
 	for _, part := range in.Parts {
 		id := c.pending(part.Path)
-		if pending = cmp.Or(pending, id); c.done[id] {
+		pending = cmp.Or(pending, id)
+		if c.done[id] {
 			return fault.NotReady.Errorf("%s is not ready: Databricks has committed transaction %s, but not yet in %s", in.Name, id, s.files.Name(filepath.Dir(part.Path)))
 		}
 	}

@@ -133,7 +133,8 @@ func TestScanResumesAndStopsAfterEveryPage(t *testing.T) {
 			}
 			n := 0
 			for range f.Scan(t.Context(), source.Query{Head: head, Want: byID}) {
-				if n++; n > i {
+				n++
+				if n > i {
 					break
 				}
 			}

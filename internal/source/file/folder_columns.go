@@ -114,7 +114,8 @@ func (s *Source) openerWithFolders(f format, plan source.Plan) (source.Opener, e
 	if err := json.Unmarshal(plan.Detail, &d); err != nil {
 		return nil, fmt.Errorf("decode the plan of %s: %w", plan.Input.Name, err)
 	}
-	if plan.Detail = d.Detail; d.Own == nil {
+	plan.Detail = d.Detail
+	if d.Own == nil {
 		return f.Opener(plan)
 	}
 	own := plan

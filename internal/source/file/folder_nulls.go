@@ -32,7 +32,8 @@ func (s *Source) doubtFolderNulls(in source.Input, want source.Want, columns []s
 			if !text.MayMeanNull(value) {
 				others.Add(value)
 			} else if !slices.Contains(words, value) {
-				if words = append(words, value); place == "" {
+				words = append(words, value)
+				if place == "" {
 					place = s.files.Name(dir)
 				}
 			}

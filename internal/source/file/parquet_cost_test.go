@@ -127,7 +127,8 @@ func TestLargeRowsAfterSmallOnesMakeShortBatches(t *testing.T) {
 			for _, row := range batch.Rows {
 				size += row.Size()
 			}
-			if read += len(batch.Rows); size > table.BatchBytes+table.MaxRecordBytes {
+			read += len(batch.Rows)
+			if size > table.BatchBytes+table.MaxRecordBytes {
 				t.Errorf("%s: a batch has %d bytes", name, size)
 			}
 		}))

@@ -30,7 +30,8 @@ func nextChunk(t *testing.T, s *Source, q *source.Query) (keys []string, _ error
 		for _, row := range page.Rows {
 			keys = append(keys, strings.Clone(row.Values[0].Text()))
 		}
-		if q.After = page.Resume; len(keys) > 0 {
+		q.After = page.Resume
+		if len(keys) > 0 {
 			break
 		}
 	}

@@ -44,8 +44,10 @@ func newBucket(t *testing.T, files tree) *bucket {
 	writers.Wait()
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: b.Address})
 	proxy.ModifyResponse = func(r *http.Response) error {
-		if b.requests.Add(1); r.StatusCode == http.StatusPartialContent {
-			if b.bytes.Add(r.ContentLength); b.cut.Load() {
+		b.requests.Add(1)
+		if r.StatusCode == http.StatusPartialContent {
+			b.bytes.Add(r.ContentLength)
+			if b.cut.Load() {
 				r.Body = http.MaxBytesReader(nil, r.Body, r.ContentLength/2)
 			}
 		}
@@ -62,7 +64,8 @@ func (b *bucket) source(t *testing.T, src spec.Source) *Source {
 	t.Helper()
 	store, err := s3.Open(b.settings)
 	must(t, err)
-	if src.Marker = "_SUCCESS"; !src.InS3() {
+	src.Marker = "_SUCCESS"
+	if !src.InS3() {
 		src.File = b.URL + "/" + src.File
 	}
 	s, err := New(store, src, spec.Covers{})
@@ -123,7 +126,8 @@ func TestAnObjectThatIsReplacedOrCutOffFailsTheRead(t *testing.T) {
 
 	replace := sync.OnceFunc(func() { b.Put("u.csv", strings.ReplaceAll(rows, "x", "y")) })
 	err = eachBatch(t, s, plan, 0, func(batch *source.Batch) {
-		if replace(); strings.Contains(batch.Rows[len(batch.Rows)-1].Values[1].Text(), "y") {
+		replace()
+		if strings.Contains(batch.Rows[len(batch.Rows)-1].Values[1].Text(), "y") {
 			t.Error("a row came from the new object")
 		}
 	})

@@ -93,7 +93,8 @@ func (s *scan) read(ctx context.Context, find func() (source.Input, error)) (err
 		paused.put(p)
 		return err
 	}
-	if p.close(); err != nil {
+	p.close()
+	if err != nil {
 		return err
 	}
 	return s.source.Verify(ctx, p.plan.Input)
@@ -113,7 +114,8 @@ func (s *scan) begin(ctx context.Context, find func() (source.Input, error)) (*p
 // so the whole input is listed only as often as keeps the cost of that in proportion.
 func (s *scan) recheck(ctx context.Context, p *pass) error {
 	in := p.plan.Input
-	if p.unverified++; p.unverified*partsPerCall >= len(in.Parts) || p.current() >= len(p.plan.Shards) {
+	p.unverified++
+	if p.unverified*partsPerCall >= len(in.Parts) || p.current() >= len(p.plan.Shards) {
 		p.unverified = 0
 		return s.source.Verify(ctx, in)
 	}

@@ -76,7 +76,8 @@ func checkRoundTrip(t *testing.T, rows []sample, shardBytes int64, options ...pa
 			}
 			values := [4]record.Value{record.StringValue(strconv.FormatInt(row.ID, 10)), record.StringValue(row.Text), n, record.ListValue(record.Int64, list)}
 			at := position
-			if position++; strings.Contains(name, ".csv") {
+			position++
+			if strings.Contains(name, ".csv") {
 				at, position = at+1, position+int64(strings.Count(row.Text, "\n"))
 			}
 			if [4]record.Value(got.rows[i].Values) != values || got.rows[i].Position != at {

@@ -51,7 +51,8 @@ func TestABrokenAnswerIsTransient(t *testing.T) {
 		w.Header().Set("Content-Length", "100")
 		fmt.Fprint(w, "[]")
 	}), byID, false).err
-	if fails(t, err, "", "cut short"); errors.Is(err, io.ErrUnexpectedEOF) {
+	fails(t, err, "", "cut short")
+	if errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Error("the error passes for an end of data")
 	}
 }
@@ -71,7 +72,8 @@ func TestAnswersAreBoundedAfterDecompression(t *testing.T) {
 
 func refusing(times int, retryAfter string, requests *int) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		if *requests++; *requests <= times {
+		*requests++
+		if *requests <= times {
 			w.Header().Set("Date", "Sun, 01 Mar 2026 10:00:00 GMT")
 			w.Header().Set("Retry-After", retryAfter)
 			w.WriteHeader(http.StatusTooManyRequests)
@@ -131,7 +133,8 @@ func TestTheRateLimitSpansCalls(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				if pages++; len(page.Rows) > 0 {
+				pages++
+				if len(page.Rows) > 0 {
 					q.After = page.Resume
 					break
 				}

@@ -87,11 +87,13 @@ func read(t *testing.T, f *Feed, q source.Query, stepwise bool) (r result) {
 	for again := true; again; {
 		again = false
 		for page, err := range f.Scan(t.Context(), q) {
-			if r.err = err; err != nil {
+			r.err = err
+			if err != nil {
 				r.stored += err.Error()
 				return r
 			}
-			if r.pages++; r.pages > 5000 || len(page.Resume) == 0 || len(page.Resume) > 2000 {
+			r.pages++
+			if r.pages > 5000 || len(page.Resume) == 0 || len(page.Resume) > 2000 {
 				t.Fatalf("page %d has the resume %s", r.pages, page.Resume)
 			}
 			for _, row := range page.Rows {

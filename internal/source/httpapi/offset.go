@@ -162,7 +162,8 @@ func (s *scan) pass(page leaf, start int64) {
 	m := &s.at.Seam
 	m.Shift = start + int64(len(page.items)-len(page.fresh)) - s.at.Records
 	m.Size, m.Misses = max(m.Size, len(page.items)), 0
-	if m.Stalls++; len(page.fresh) > 0 {
+	m.Stalls++
+	if len(page.fresh) > 0 {
 		m.Stalls = 0
 	}
 	m.Tail = lastOf(page.tail, tailRecords)

@@ -30,7 +30,8 @@ func numbered(from, n int) []string {
 func (s *shelf) read(t *testing.T, q source.Query, stepwise bool) (records []string, _ error) {
 	t.Helper()
 	got := read(t, simulate(t, byCount, func(w http.ResponseWriter, r *http.Request) {
-		if s.requests++; s.requests > 1 && s.change != nil {
+		s.requests++
+		if s.requests > 1 && s.change != nil {
 			s.change(s)
 		}
 		rest := s.records[min(number(r, "offset"), len(s.records)):]

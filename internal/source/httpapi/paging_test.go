@@ -180,7 +180,8 @@ func TestHeadAsksOnlyForAWatermark(t *testing.T) {
 	} {
 		f := serve(t, spec.HTTP{Items: "data", Watermark: "meta.as_of"}, script(`{"data":[],"meta":{"as_of":`+stated+`}}`))
 		head, err := f.Head(t.Context(), source.HeadRequest{})
-		if equal(t, head.Watermark.String(), want); want == "" {
+		equal(t, head.Watermark.String(), want)
+		if want == "" {
 			fails(t, err, fault.BadInput, "meta.as_of")
 		}
 	}

@@ -16,7 +16,8 @@ func snapshotOf(t *testing.T, settings spec.HTTP, records []string, edit func([]
 	t.Helper()
 	records = slices.Clone(records)
 	f := simulate(t, settings, func(w http.ResponseWriter, r *http.Request) {
-		if requests++; requests == 2 && edit != nil {
+		requests++
+		if requests == 2 && edit != nil {
 			records = edit(records)
 		}
 		start := max(number(r, "offset"), slices.Index(records, r.URL.Query().Get("cursor"))+1)

@@ -60,7 +60,8 @@ func TestErrorsHoldNoSecrets(t *testing.T) {
 		},
 	} {
 		got := read(t, withSecrets(t, byLink, handler), byID, false)
-		if got.keepsSecrets(t); got.err == nil || !strings.Contains(got.err.Error(), says) {
+		got.keepsSecrets(t)
+		if got.err == nil || !strings.Contains(got.err.Error(), says) {
 			t.Errorf("got %v, want %q", got.err, says)
 		}
 	}

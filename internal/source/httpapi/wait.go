@@ -52,7 +52,8 @@ func (c *client) get(ctx context.Context, url string, d *delay, waiting func() b
 		if err := c.await(ctx, d, waiting); err != nil {
 			return reply{}, err
 		}
-		if d.Until = 0; c.pace.interval > 0 {
+		d.Until = 0
+		if c.pace.interval > 0 {
 			d.Until = time.Now().Add(c.pace.interval).UnixNano()
 		}
 		r, err := c.once(ctx, url)

@@ -32,7 +32,8 @@ func (w *watch) observe(items []gjson.Result, next onward) error {
 		return fault.BadInput.Errorf("the source returns the same page for ever: its next token or link is one that was already followed; check `paging:`")
 	}
 	if len(items) == 0 {
-		if w.Empty++; next.more && w.Empty >= maxEmptyPages {
+		w.Empty++
+		if next.more && w.Empty >= maxEmptyPages {
 			return fault.BadInput.Errorf("the source returns empty pages for ever: %d in a row, each promising more", w.Empty)
 		}
 		return nil
@@ -43,7 +44,8 @@ func (w *watch) observe(items []gjson.Result, next onward) error {
 		content += xxh3.HashString(item.Raw)
 	}
 	if w.Contents.repeats(content) {
-		if w.Repeats++; w.Repeats >= maxRepeats {
+		w.Repeats++
+		if w.Repeats >= maxRepeats {
 			return errSamePage
 		}
 	}
@@ -61,7 +63,8 @@ type cycle struct {
 func (c *cycle) repeats(value uint64) bool {
 	seen := c.Count > 0 && value == c.Anchor || slices.Contains(c.Recent, value)
 	c.Recent = append(c.Recent[max(0, len(c.Recent)-recentKept+1):], value)
-	if c.Count++; c.Count&(c.Count-1) == 0 {
+	c.Count++
+	if c.Count&(c.Count-1) == 0 {
 		c.Anchor = value
 	}
 	return seen

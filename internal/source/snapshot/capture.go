@@ -93,12 +93,14 @@ func (c *capture) addEntry(kind byte, content []byte) {
 
 // count gives the record just added to a shard. A shard ends with a block.
 func (c *capture) count(ctx context.Context) error {
-	if c.records++; c.records%shardRows == 1 {
+	c.records++
+	if c.records%shardRows == 1 {
 		c.shards = append(c.shards, source.Shard{Start: int64(c.blocks), Position: c.records})
 	}
 	shard := &c.shards[len(c.shards)-1]
 	shard.End = int64(c.blocks) + 1
-	if shard.Rows++; shard.Rows == shardRows || len(c.entries) >= blockBytes {
+	shard.Rows++
+	if shard.Rows == shardRows || len(c.entries) >= blockBytes {
 		return c.flush(ctx)
 	}
 	return nil

@@ -101,7 +101,8 @@ func (r *reader) damaged() error {
 // next takes one entry, and reports whether it could be read.
 func (r *reader) next(batch *source.Batch) bool {
 	kind, content, rest, ok := cutEntry(r.entries)
-	if r.entries = rest; !ok {
+	r.entries = rest
+	if !ok {
 		return false
 	}
 	switch kind {

@@ -44,10 +44,12 @@ func (s Shaper) compile(want source.Want, from record.Schema) (*mould, error) {
 		if err != nil {
 			return nil, err
 		}
-		if e.column = i; e.separator != "" || !e.otherwise.IsNull() {
+		e.column = i
+		if e.separator != "" || !e.otherwise.IsNull() {
 			m.edits = append(m.edits, e)
 		}
-		if m.read = append(m.read, c); len(want.Select) == 0 || i < m.keys || slices.Contains(want.Select, c.Name) {
+		m.read = append(m.read, c)
+		if len(want.Select) == 0 || i < m.keys || slices.Contains(want.Select, c.Name) {
 			m.schema, m.kept = append(m.schema, c), append(m.kept, i)
 		}
 	}
@@ -72,7 +74,8 @@ func (s Shaper) editOf(c *record.Column, want source.Want) (e edit, err error) {
 	}
 	if c.Type.Elem() == record.Unknown {
 		var guess record.Guess
-		if guess.Add(text); c.Type.IsList() {
+		guess.Add(text)
+		if c.Type.IsList() {
 			guess = record.Guess{}
 			guess.AddJSON(gjson.Parse(text))
 		}
@@ -112,13 +115,15 @@ func (m *mould) apply(batch *source.Batch) {
 			batch.Rejects = append(batch.Rejects, reject)
 			continue
 		}
-		if row.Values = m.keep(row.Values); passes {
+		row.Values = m.keep(row.Values)
+		if passes {
 			rows = append(rows, row)
 		} else {
 			batch.Filtered = append(batch.Filtered, row)
 		}
 	}
-	if batch.Rows = rows; len(batch.Rejects) > before {
+	batch.Rows = rows
+	if len(batch.Rejects) > before {
 		slices.SortFunc(batch.Rejects, func(a, b source.Reject) int { return cmp.Compare(a.Position, b.Position) })
 	}
 }

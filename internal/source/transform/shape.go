@@ -168,7 +168,8 @@ func (f shapedFeed) Scan(ctx context.Context, q source.Query) iter.Seq2[*source.
 			}
 			shaped := *page
 			m.apply(&shaped.Batch)
-			if shaped.Schema = m.schema; !yield(&shaped, nil) {
+			shaped.Schema = m.schema
+			if !yield(&shaped, nil) {
 				return
 			}
 		}

@@ -12,7 +12,8 @@ func (s *Store) Absent(ctx context.Context, from, in string, progress func(done 
 		read := 0
 		// A rebuild is the remedy for a damaged index, so a document that does not know its own key is passed over.
 		outline := func(h hit) (Stamp, error) {
-			if read++; read%pageSize == 0 {
+			read++
+			if read%pageSize == 0 {
 				progress(read)
 			}
 			return Stamp{Key: h.ID, Found: h.key() == h.ID, Deleted: state(h.own().Get("state").Str) == stateDeleted}, nil

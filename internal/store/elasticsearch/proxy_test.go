@@ -76,7 +76,8 @@ func items(fake func(key string) string) meddler {
 		var rest bytes.Buffer
 		for lines := range slices.Chunk(slices.Collect(strings.Lines(body)), 2) {
 			reply := fake(gjson.Get(lines[0], "index._id").Str)
-			if replies = append(replies, reply); reply == "" {
+			replies = append(replies, reply)
+			if reply == "" {
 				rest.WriteString(lines[0] + lines[1])
 			} else {
 				replies[len(replies)-1] = `{"index":` + reply + `}`

@@ -117,7 +117,8 @@ func (s *Store) sorted(ctx context.Context, pin Pin, query []byte, yield func(fi
 	reply.Get("hits.hits").ForEach(func(_, hit gjson.Result) bool {
 		var first, last gjson.Result
 		hit.Get("sort").ForEach(func(_, value gjson.Result) bool {
-			if last = value; !first.Exists() {
+			last = value
+			if !first.Exists() {
 				first = value
 			}
 			return true

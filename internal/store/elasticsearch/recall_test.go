@@ -32,7 +32,8 @@ func (f *fixture) found(pin elasticsearch.Pin, q elasticsearch.Query) string {
 	must(f.tb, err)
 	var keys []string
 	for i, hit := range hits {
-		if keys = append(keys, hit.Key); hit.Score <= 0 || i > 0 && hit.Score > hits[i-1].Score {
+		keys = append(keys, hit.Key)
+		if hit.Score <= 0 || i > 0 && hit.Score > hits[i-1].Score {
 			f.tb.Errorf("scores out of order: %v", hits)
 		}
 	}

@@ -73,7 +73,8 @@ func laggingReplica(t *testing.T, f *fixture) {
 	behindFor := func(polls int) *elasticsearch.Store {
 		behind := rewrite(`"0":[`, `"0":[{"routing":{"primary":false,"node":"slow"},"segments":{}},`)
 		return f.through("_segments", func(body string, forward func(string) answer) answer {
-			if polls--; polls < 0 {
+			polls--
+			if polls < 0 {
 				return forward(body)
 			}
 			return behind(body, forward)

@@ -22,7 +22,8 @@ func TestOneReplyWithEveryOutcome(t *testing.T) {
 	f.publish(first, 5, movie("stale", "Newer"))
 	sent := map[string]int{}
 	store := f.through("_bulk", items(func(key string) string {
-		if sent[key]++; key == "busy" && sent[key] <= 2 {
+		sent[key]++
+		if key == "busy" && sent[key] <= 2 {
 			return overloaded
 		}
 		return ""

@@ -37,7 +37,8 @@ func Conform(schema record.Schema, vector int, values []record.Value) (column in
 			return i, problem
 		}
 		size := len(appendCell(buf[:0], values[i]))
-		if total += size + len(c.Name) + nameOverhead; size > longest {
+		total += size + len(c.Name) + nameOverhead
+		if size > longest {
 			column, longest = i, size
 		}
 	}

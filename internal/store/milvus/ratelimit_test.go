@@ -63,7 +63,8 @@ func TestRateLimitsAreWaitedOutAndSearchesAreSmall(t *testing.T) {
 	hurried, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	turnAway("Search", 1, searchLimited)
-	if query.Vectors = query.Vectors[:1]; second(e.Search(hurried, c, query)) == nil {
+	query.Vectors = query.Vectors[:1]
+	if second(e.Search(hurried, c, query)) == nil {
 		t.Error("a search with little time left was sent again")
 	}
 }

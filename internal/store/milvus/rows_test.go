@@ -88,7 +88,8 @@ func TestCarriedValuesComeBackExactlyAndCanBeFiltered(t *testing.T) {
 		outsider := e.outsider(t)
 		for filter, want := range map[string]string{"year > 2000": "cdf", `title == ""`: "b", "score == 0.1": "c", "score > 4": "d", `at > "2026-03-01T12:00:01"`: "d", `json_contains(genres, "war")`: "d"} {
 			keys, err := outsider.Search(c.Name, vectorOf(0), 10, filter)
-			if slices.Sort(keys); err != nil || strings.Join(keys, "") != want {
+			slices.Sort(keys)
+			if err != nil || strings.Join(keys, "") != want {
 				t.Errorf("another client's filter %s found %q, %v; want %q", filter, keys, err, want)
 			}
 		}

@@ -96,7 +96,8 @@ func TestBadParametersAreFinal(t *testing.T) {
 		wantKind(t, e.Create(ctx, plain(t, spec.HNSW, "hamming")), fault.Config, "not a metric")
 		e.create(t, c)
 		// Lite takes any parameters.
-		if c.Vector.Index.M = 100_000; e.full {
+		c.Vector.Index.M = 100_000
+		if e.full {
 			wantKind(t, e.Build(ctx, c, nil), fault.Config, c.Name)
 		}
 		wantKind(t, e.SetAlias(ctx, "with-hyphen", c.Name), fault.Config, "underscores")

@@ -22,7 +22,8 @@ func (b *batch) inStatedUnits(get func(string, record.Type) (record.Value, error
 			return v, err
 		}
 		if as == record.Unknown {
-			if as = record.Timestamp; v.Type().IsList() {
+			as = record.Timestamp
+			if v.Type().IsList() {
 				as = record.ListOf(as)
 			}
 		}

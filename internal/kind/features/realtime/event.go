@@ -228,7 +228,8 @@ func (d *decoder) joined(get getter, fields []string) string {
 	parts := make([]string, len(fields))
 	for i, field := range fields {
 		v, err := get(field, record.String)
-		if parts[i] = v.Text(); err != nil {
+		parts[i] = v.Text()
+		if err != nil {
 			d.fail(field, err.Error())
 		} else if parts[i] == "" {
 			d.fail(field, "is missing or empty")

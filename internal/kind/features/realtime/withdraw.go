@@ -94,7 +94,8 @@ func (f *Folders) applyCorrected(ctx context.Context, p *plan, log *folderLog, i
 	}
 	for _, g := range all {
 		some, err := f.withdraw(ctx, log, g)
-		if withdrew = withdrew || some; err != nil {
+		withdrew = withdrew || some
+		if err != nil {
 			return withdrew, err
 		}
 	}

@@ -109,7 +109,8 @@ func (s scenario) tidy(horizon time.Time) catalog.Increments {
 func shown(got features.Result) []string {
 	texts := make([]string, len(got.Entities))
 	for i, entity := range got.Entities {
-		if texts[i] = "absent"; entity.Found {
+		texts[i] = "absent"
+		if entity.Found {
 			texts[i] = string(got.Schema.AppendJSON(nil, entity.Values))
 		}
 	}

@@ -115,7 +115,8 @@ func (w *world) happen() {
 		at = at.Add(-time.Duration(n+1) * time.Microsecond)
 	}
 	e := increment(key, fmt.Sprint(n), 1+w.Int64N(1000), at, w.now)
-	if e.Sequence, e.Latest = n, []features.Cell{cell("last", n)}; listed {
+	e.Sequence, e.Latest = n, []features.Cell{cell("last", n)}
+	if listed {
 		e.Recent = []features.Sighting{{Column: "seen", Value: fmt.Sprint(w.IntN(6)), Max: 3}}
 	}
 	w.sent, w.waiting = append(w.sent, e), append(w.waiting, e)

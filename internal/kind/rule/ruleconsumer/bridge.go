@@ -206,7 +206,8 @@ func (b *bridge) Apply(ctx context.Context, from kafka.Batch) error {
 	}
 	applied := b.track(ctx, d)
 	err = consumer.Persist(ctx, func() error { return b.deliver(ctx, from, batch, d) })
-	if applied(err == nil); err != nil {
+	applied(err == nil)
+	if err != nil {
 		return err
 	}
 	b.started(batch.Part, func(s *start) { s.reached.Next = from.Next })

@@ -89,7 +89,8 @@ func (f *Feed) decode(ctx context.Context, partition int32, messages []kafka.Mes
 		}
 		d.others.Add(receipt.Counts{Read: int64(ignored), Filtered: int64(ignored)})
 		for _, r := range found {
-			if d.changes = append(d.changes, rulestore.Change{Rule: r, Offset: m.Offset}); d.takedown == nil && r.IsTakedown() {
+			d.changes = append(d.changes, rulestore.Change{Rule: r, Offset: m.Offset})
+			if d.takedown == nil && r.IsTakedown() {
 				d.takedown, d.arrived = &r, m.Time
 			}
 		}
@@ -109,7 +110,8 @@ func (f *Feed) Replay(ctx context.Context, progress func(done int)) (receipt.Cou
 			return d.others, nil, err
 		}
 		counts, err := Write(ctx, f.store, f.ledger, rulestore.Batch{Changes: d.changes})
-		if counts.Add(d.others); err == nil {
+		counts.Add(d.others)
+		if err == nil {
 			err = f.setAside(ctx, d)
 		}
 		if err == nil && counts.Written > 0 {

@@ -90,7 +90,8 @@ func (p *planner) addShard(ctx context.Context, part int, c *container) (err err
 		rows, _, err = c.next()
 		shard.Rows, err = shard.Rows+rows, cmp.Or(ctx.Err(), err)
 	}
-	if shard.End = c.offset(); shard.Rows > 0 {
+	shard.End = c.offset()
+	if shard.Rows > 0 {
 		p.plan.Shards = append(p.plan.Shards, shard)
 	}
 	p.rows += shard.Rows

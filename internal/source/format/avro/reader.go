@@ -76,7 +76,8 @@ func (r *reader) next(values []record.Value, reject *source.Reject) (int64, erro
 		r.decoder.Reset(data)
 	}
 	row, err := r.decoder.next(r.root)
-	if r.left--; err == nil && r.left == 0 && !r.decoder.drained() {
+	r.left--
+	if err == nil && r.left == 0 && !r.decoder.drained() {
 		err = errors.New("its block has more bytes than its records take")
 	}
 	if err != nil {

@@ -167,7 +167,8 @@ func (c *compiler) union(schema *avro.UnionSchema) *node {
 		n.branches, n.nested = append(n.branches, branch), n.nested || branch.nested
 		n.refusal = cmp.Or(n.refusal, branch.refusal)
 		both, ok := table.Unify(n.typ, branch.typ)
-		if n.typ = both; !ok {
+		n.typ = both
+		if !ok {
 			n.typ = record.String
 		}
 	}

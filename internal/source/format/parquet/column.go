@@ -175,7 +175,8 @@ func (c *column) readList(row *verdict) (record.Value, error) {
 		} else {
 			row.fail(c.name, errTooLarge)
 		}
-		if c.entry++; c.entry == c.size {
+		c.entry++
+		if c.entry == c.size {
 			if err := c.advance(); errors.Is(err, io.EOF) {
 				break
 			} else if err != nil {

@@ -53,7 +53,8 @@ func unscaled(data encoding.Values) func(i int, n *big.Int) {
 		return func(i int, n *big.Int) {
 			// The bytes are big-endian two's complement.
 			bytes := at(i)
-			if n.SetBytes(bytes); len(bytes) > 0 && bytes[0] >= 0x80 {
+			n.SetBytes(bytes)
+			if len(bytes) > 0 && bytes[0] >= 0x80 {
 				n.Sub(n, modulus.Lsh(one, uint(8*len(bytes))))
 			}
 		}

@@ -157,7 +157,8 @@ func TestSnappyIsExpandedWhereverItsCopiesReach(t *testing.T) {
 	must(t, expand(packed))
 	got := make([]byte, out.size)
 	_, err := out.file.ReadAt(got, 0)
-	if must(t, err); !bytes.Equal(got, want) {
+	must(t, err)
+	if !bytes.Equal(got, want) {
 		t.Error("the expanded bytes differ")
 	}
 	if expand(packed[:len(packed)-1]) == nil {

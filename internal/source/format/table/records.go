@@ -36,7 +36,8 @@ func (r *Records) Read(ctx context.Context, batch *source.Batch) error {
 		r.err = r.File.Explain(ctx, err)
 	default:
 		if r.err = r.File.Unchanged(ctx); r.err == nil {
-			if r.err = io.EOF; batch.Len() > 0 {
+			r.err = io.EOF
+			if batch.Len() > 0 {
 				return nil
 			}
 		}
@@ -58,7 +59,8 @@ func (r *Records) fill(batch *source.Batch, room int) error {
 		for _, v := range values {
 			size += v.Size()
 		}
-		if total += size; size > MaxRecordBytes && reject.Reason == "" {
+		total += size
+		if size > MaxRecordBytes && reject.Reason == "" {
 			reject.Reason = "the row is larger than 16 MiB"
 		}
 		if reject.Reason == "" {

@@ -24,7 +24,8 @@ func (d *csvDecoder) next(values []record.Value, reject *source.Reject) (int64, 
 	if err := s.next(); err != nil {
 		return 0, "", err
 	}
-	if reject.Reason = d.layout.flaw(s); s.line == d.totals {
+	reject.Reason = d.layout.flaw(s)
+	if s.line == d.totals {
 		reject.Reason = "this looks like a row of totals; remove it, or move it up if it is a record"
 	} else if d.totals > 0 && s.line > d.totals {
 		reject.Reason = "this looks like a note below the totals; remove it"

@@ -182,7 +182,8 @@ func (f *Format) chooseHeader(ahead, separators, required []string, spelling map
 					c.found++
 				}
 			}
-			if c.index = i; !cuts || c.found > own.found || c.found == own.found && len(c.Header) > len(own.Header) {
+			c.index = i
+			if !cuts || c.found > own.found || c.found == own.found && len(c.Header) > len(own.Header) {
 				own, cuts = c, true
 			}
 		}
@@ -236,7 +237,8 @@ func cutLine(line, separator string, dialect spec.Dialect) (c candidate, ok bool
 	c.Header = strings.Split(line, separator)
 	if c.hasEscapes(line) {
 		s := scanner{layout: c.layout}
-		if s.scan(line); s.flaw != "" || s.unclosed {
+		s.scan(line)
+		if s.flaw != "" || s.unclosed {
 			return c, false
 		}
 		c.Header = s.fields

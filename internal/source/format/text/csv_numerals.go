@@ -119,7 +119,8 @@ func (n *numerals) add(text string, inferred, pointed bool, s *splitter) {
 	asComma, byComma := comma.plain(text)
 	switch {
 	case byPoint && byComma && asPoint != asComma:
-		if n.either.see(text, s); strings.Contains(text, ".") {
+		n.either.see(text, s)
+		if strings.Contains(text, ".") {
 			n.addDotted(text, s)
 		}
 		n.amounts = true
@@ -137,7 +138,8 @@ func (n *numerals) add(text string, inferred, pointed bool, s *splitter) {
 	if !inferred {
 		return
 	}
-	if n.underPoint.Add(asPoint); !byComma && strings.Contains(text, ".") {
+	n.underPoint.Add(asPoint)
+	if !byComma && strings.Contains(text, ".") {
 		asComma = "text"
 	}
 	n.underComma.Add(asComma)
@@ -151,7 +153,8 @@ func (n *numerals) addWord() {
 }
 
 func (n *numerals) addDotted(text string, s *splitter) {
-	if n.dotted.see(text, s); strings.HasSuffix(text, "0") {
+	n.dotted.see(text, s)
+	if strings.HasSuffix(text, "0") {
 		n.round.see(text, s)
 	}
 }

@@ -105,7 +105,8 @@ func (g *signs) addUnquoted(field string, fits bool, s *splitter) {
 		if field[i] != '\\' {
 			continue
 		}
-		switch i++; {
+		i++
+		switch {
 		case i == len(field) && !fits:
 			g.broken.see(s.raw, s)
 		case i == len(field) && strings.HasSuffix(s.raw, field):

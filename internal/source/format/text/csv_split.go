@@ -185,7 +185,8 @@ func (s *splitter) field(i int) (text string) {
 		return s.fields[i]
 	}
 	for rest := s.raw; i >= 0; i-- {
-		if text, rest, _ = strings.Cut(rest, s.Separator); s.Padded {
+		text, rest, _ = strings.Cut(rest, s.Separator)
+		if s.Padded {
 			rest = strings.TrimLeft(rest, " ")
 		}
 	}
@@ -300,7 +301,8 @@ func (f *feed) more() (line string, ok bool) {
 	if f.unclosed = errors.Is(err, io.EOF) || f.size > table.MaxRecordBytes; f.unclosed {
 		return "", false
 	}
-	if f.err = err; err != nil {
+	f.err = err
+	if err != nil {
 		return "", false
 	}
 	f.taken = append(f.taken, line)

@@ -148,7 +148,8 @@ func (p *planner) addShard(ctx context.Context, part int, l *lines, size int64) 
 			break
 		}
 	}
-	if shard.End = l.offset; !l.seekable {
+	shard.End = l.offset
+	if !l.seekable {
 		shard.Start, shard.End = 0, size
 	}
 	if shard.Rows > 0 {

@@ -104,7 +104,8 @@ func (s *seen) add(v record.Value) {
 	switch {
 	case v.Type() != record.String:
 		both, ok := table.Unify(s.typed, v.Type())
-		if s.typed = both; !ok {
+		s.typed = both
+		if !ok {
 			s.typed = record.String
 		}
 	case nullWord.MatchString(v.Text()):
@@ -191,7 +192,8 @@ func (p *planner) addRows(ctx context.Context, part int, rows *rows, h header, l
 		r, err := rows.next()
 		switch {
 		case errors.Is(err, io.EOF):
-			if p.base += rows.number; shard.Rows > 0 {
+			p.base += rows.number
+			if shard.Rows > 0 {
 				p.plan.Shards = append(p.plan.Shards, shard)
 			}
 			return nil

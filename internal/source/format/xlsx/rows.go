@@ -134,7 +134,8 @@ func (r *rows) cells() (cells []cell, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		if c.column = column - 1; !c.value.IsNull() || c.err != nil {
+		c.column = column - 1
+		if !c.value.IsNull() || c.err != nil {
 			cells = append(cells, c)
 		}
 	}

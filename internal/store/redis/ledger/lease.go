@@ -62,7 +62,8 @@ func (l *Ledger) Acquire(ctx context.Context, holder string, after catalog.Turn,
 		return 0, "", failed("take the lease", err)
 	}
 	number, _ := reply[0].(int64)
-	if heldBy, _ = reply[1].(string); number < 0 {
+	heldBy, _ = reply[1].(string)
+	if number < 0 {
 		return 0, "", otherFormat(heldBy)
 	}
 	return catalog.Turn(number), heldBy, nil

@@ -46,7 +46,8 @@ func syncLetters() (all, listed []ledger.Letter) {
 	for i := range manyLetters {
 		letter := ledger.Letter{ID: fmt.Sprintf("key:%04d", i), Dropped: i%3 == 0}
 		letter.Record = `{"dropped":true}` + strings.Repeat("x", 100)
-		if all = append(all, letter); !letter.Dropped {
+		all = append(all, letter)
+		if !letter.Dropped {
 			listed = append(listed, letter)
 		}
 	}

@@ -71,7 +71,8 @@ func (a *Applied) count(changes []Change, outcomes string) {
 	for i, c := range changes {
 		switch outcomes[i] {
 		case written:
-			if a.Written++; c.Rule.IsTakedown() {
+			a.Written++
+			if c.Rule.IsTakedown() {
 				a.Takedowns = append(a.Takedowns, c.Rule.ID)
 			}
 		case unchanged:

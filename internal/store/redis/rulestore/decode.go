@@ -130,7 +130,8 @@ func (f *fields) readAction(r *rule.Rule) {
 	}
 	if r.Action == rule.Boost {
 		boost := f.value("boost", record.Float)
-		if r.Boost = boost.Float(); boost.IsNull() {
+		r.Boost = boost.Float()
+		if boost.IsNull() {
 			f.fail("boost", isMissing)
 		}
 	}

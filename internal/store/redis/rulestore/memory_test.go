@@ -36,7 +36,8 @@ func TestALargeSnapshotIsReconciledInLittleMemory(t *testing.T) {
 	every(1, 1000) // starts the compressor
 	before, peak, calls := liveHeap(), 0, 0
 	measure := func(int) {
-		if calls++; calls%25 == 0 {
+		calls++
+		if calls%25 == 0 {
 			peak = max(peak, liveHeap()-before)
 		}
 	}

@@ -37,7 +37,8 @@ func (o *oracle) reconcile(snap rulestore.Snapshot) {
 		}
 	}
 	for r := range snap.Rules.All() {
-		if o.change(r); o.removed[r.ID] {
+		o.change(r)
+		if o.removed[r.ID] {
 			o.rules[r.ID], o.removed[r.ID] = r, false
 		}
 	}
@@ -75,7 +76,8 @@ func TestStoreAndReaderMatchAnOracleUnderLossRepeatsAndStaleSnapshots(t *testing
 			for tick := 1; tick <= 120; tick++ {
 				id := fmt.Sprint("r", random.IntN(8))
 				r := []rule.Rule{block(id, tick), in(fmt.Sprint(tick%2), 0, pin(id, tick)), gone(id, tick)}[random.IntN(3)]
-				if truth[id] = r; r.Deleted {
+				truth[id] = r
+				if r.Deleted {
 					delete(truth, id)
 				}
 				log = append(log, rulestore.Change{Rule: r, Offset: int64(tick)})

@@ -79,7 +79,8 @@ func Pull(ctx context.Context, feed source.Feed, p spec.Pipeline, now time.Time,
 			return Snapshot{}, err
 		}
 		stated = cmp.Or(page.Watermark, stated)
-		if pl.take(page); pl.Read > MaxRecords {
+		pl.take(page)
+		if pl.Read > MaxRecords {
 			return Snapshot{}, fault.Refused.Errorf("%s has more than %d records, the most that a snapshot may have", head.Name, MaxRecords)
 		}
 		if progress != nil {
@@ -233,7 +234,8 @@ func (p *puller) keep(r rule.Rule, page *source.Page, position int64, text strin
 	}
 	if r.Waits() {
 		group := xxh3.HashString(r.Group)
-		if p.members[group]++; p.members[group] == MaxGroup+1 {
+		p.members[group]++
+		if p.members[group] == MaxGroup+1 {
 			p.oversized = append(p.oversized, r.Group)
 		}
 	}
@@ -275,7 +277,8 @@ func (p *puller) setGroupsAside() {
 			spoiled[bad.Group] = "has an invalid member, at " + bad.Place
 		}
 	}
-	if delete(spoiled, ""); len(spoiled) == 0 {
+	delete(spoiled, "")
+	if len(spoiled) == 0 {
 		return
 	}
 	nextPlace, stop := iter.Pull(p.grouped.All())

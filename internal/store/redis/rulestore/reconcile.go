@@ -136,7 +136,8 @@ func (r *reconciler) spread(ctx context.Context, snap Snapshot) (packed.Parts[ru
 			return nil, fault.BadInput.Errorf("%s: rule %.80q: %s %s", snap.Name, one.ID, f.field, f.problem)
 		}
 		records.Add(one.ID, one)
-		if done++; done%pageEntries == 0 {
+		done++
+		if done%pageEntries == 0 {
 			r.advance(pageEntries)
 		}
 	}
@@ -147,7 +148,8 @@ func (r *reconciler) spread(ctx context.Context, snap Snapshot) (packed.Parts[ru
 func counting(progress func(done int)) (advance func(n int)) {
 	done := 0
 	return func(n int) {
-		if done += n; progress != nil {
+		done += n
+		if progress != nil {
 			progress(done)
 		}
 	}

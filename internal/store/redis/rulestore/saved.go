@@ -113,7 +113,8 @@ func (f *follower) restore(c checkpoint) *rule.Set {
 	f.reconciled, f.diverged = c.Reconciled, c.Diverged
 	f.caughtUp, f.lag, f.covers = c.CaughtUp, c.Lag, c.Covers
 	for _, l := range c.lines {
-		if f.save(l.ID, savedRule{l.Entry, l.Rule}); l.Entry.isLive() && !c.Diverged {
+		f.save(l.ID, savedRule{l.Entry, l.Rule})
+		if l.Entry.isLive() && !c.Diverged {
 			f.weights[l.ID] = l.Entry.weight()
 		}
 	}

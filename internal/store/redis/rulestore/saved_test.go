@@ -113,7 +113,8 @@ func TestTroubleWithTheFileIsOnlyLogged(t *testing.T) {
 	} {
 		f.must(os.WriteFile(path, []byte(c.content), 0o600))
 		p = f.launch(f.unreachable(c.name), path)
-		if p.stop(); p.Current() != nil || !strings.Contains(p.log.String(), c.logged) {
+		p.stop()
+		if p.Current() != nil || !strings.Contains(p.log.String(), c.logged) {
 			t.Errorf("want no rules and %q in the log; got %v and %s", c.logged, p.Current(), &p.log)
 		}
 	}

@@ -40,7 +40,8 @@ func (f *fixture) afterWrites(do func(changed int64)) {
 		state, err := plain.State(f.t.Context())
 		f.must(err)
 		changed := state.Revision - last
-		if last = state.Revision; changed > 0 {
+		last = state.Revision
+		if changed > 0 {
 			do(changed)
 		}
 	}))

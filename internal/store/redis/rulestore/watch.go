@@ -90,7 +90,8 @@ func listen(ctx context.Context, s *Store, wake chan<- struct{}) {
 func (w *Watcher) follow(ctx context.Context, f *follower, poll time.Duration, wake <-chan struct{}) {
 	for {
 		pause := poll
-		if w.refresh(ctx, f); w.Err() != nil {
+		w.refresh(ctx, f)
+		if w.Err() != nil {
 			pause = min(poll, retryPause)
 		}
 		select {
