@@ -36,7 +36,7 @@ func (k featuresKind) describe(v *catalog.Version, in source.Input, first []reco
 	return v.Realtime.Check(v.Schema)
 }
 
-func (featuresKind) rule(*catalog.Version) rule { return nil }
+func (featuresKind) rule(*catalog.Version) rowRule { return nil }
 
 func (k featuresKind) load(ctx context.Context, j job, task LoadTask) (Loaded, error) {
 	return k.stream(ctx, j, task, k.featureSinks(j))

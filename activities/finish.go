@@ -10,10 +10,10 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/tags"
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 )
 
 // Ending is how a run ended.
@@ -40,9 +40,9 @@ func (s *session) finish(ctx context.Context, end Ending) (None, error) {
 	if err == nil {
 		errs = append(errs, s.stores.Remember(ctx), s.ledger.Spool().Sweep(ctx, s.run.ID, spooled...))
 		if held == "" {
-			err = s.ledger.Clear(ctx, ledger.AlertHeld)
+			err = s.ledger.Clear(ctx, alerting.Held)
 		} else {
-			err = s.ledger.Raise(ctx, ledger.Alert{Name: ledger.AlertHeld, Message: held, Since: r.Times.End, Workflow: r.Workflow, Run: r.Run})
+			err = s.ledger.Raise(ctx, alerting.Alert{Name: alerting.Held, Message: held, Since: r.Times.End, Workflow: r.Workflow, Run: r.Run})
 		}
 	}
 	return None{}, errors.Join(append(errs, err, s.ledger.Release(ctx, s.run.ID))...)
@@ -50,24 +50,24 @@ func (s *session) finish(ctx context.Context, end Ending) (None, error) {
 
 func (s *session) alertFailure(ctx context.Context, end Ending) error {
 	r := end.Receipt
-	raise := func(name ledger.AlertName) error {
-		return s.ledger.Raise(ctx, ledger.Alert{Name: name, Message: r.Error, Since: r.Times.End, Workflow: r.Workflow, Run: r.Run})
+	raise := func(name alerting.Name) error {
+		return s.ledger.Raise(ctx, alerting.Alert{Name: name, Message: r.Error, Since: r.Times.End, Workflow: r.Workflow, Run: r.Run})
 	}
-	var ended []ledger.AlertName
+	var ended []alerting.Name
 	switch {
 	case end.Alert && r.Action == receipt.Reconcile:
-		return raise(ledger.AlertReconcile)
+		return raise(alerting.Reconcile)
 	case end.Alert && r.ErrorKind == fault.Stuck:
-		return errors.Join(raise(ledger.AlertStuck), s.ledger.Clear(ctx, ledger.AlertFailed))
+		return errors.Join(raise(alerting.Stuck), s.ledger.Clear(ctx, alerting.Failed))
 	case end.Alert:
-		return errors.Join(raise(ledger.AlertFailed), s.ledger.Clear(ctx, ledger.AlertStuck))
+		return errors.Join(raise(alerting.Failed), s.ledger.Clear(ctx, alerting.Stuck))
 	case r.Error != "" && r.Outcome != receipt.Held:
 		return nil
 	case r.Action == receipt.Run || r.Action == receipt.Realtime:
-		ended = append(ended, ledger.AlertFailed, ledger.AlertStuck)
+		ended = append(ended, alerting.Failed, alerting.Stuck)
 	}
 	if wholeLoad := r.Outcome == receipt.Published && (r.Window == nil || r.Window.Rebuilt); wholeLoad || r.Differences != nil {
-		ended = append(ended, ledger.AlertReconcile)
+		ended = append(ended, alerting.Reconcile)
 	}
 	var errs []error
 	for _, name := range ended {

@@ -8,6 +8,7 @@ import (
 	"feeder/internal/record"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/checks"
+	"feeder/internal/run/dlq"
 	"feeder/internal/source"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/ledger"
@@ -18,7 +19,7 @@ type inspector struct {
 	plan    source.Plan
 	keys    int
 	schema  record.Schema
-	rule    rule
+	rule    rowRule
 	meter   checks.Meter
 	sampler checks.Sampler
 	// covers is the place in the plan's schema of the column that `covers:` names, or -1.
@@ -28,7 +29,7 @@ type inspector struct {
 	parts  []string
 }
 
-func newInspector(p spec.Pipeline, plan source.Plan, v *catalog.Version, rule rule) (*inspector, error) {
+func newInspector(p spec.Pipeline, plan source.Plan, v *catalog.Version, rule rowRule) (*inspector, error) {
 	zone, err := p.Source.Location()
 	if err != nil {
 		return nil, err
@@ -124,7 +125,7 @@ func (in *inspector) setAside(reject source.Reject, c *chunk) {
 		// A long vector can push the id out of the record's excerpt.
 		reject.Reason = fmt.Sprintf("key %.100q: %s", key, reject.Reason)
 	}
-	c.progress.DeadLetters = append(c.progress.DeadLetters, ledger.DeadLetter{
+	c.progress.DeadLetters = append(c.progress.DeadLetters, dlq.DeadLetter{
 		Position: reject.Position, Place: in.plan.Locate(reject.Position),
 		Key: key, Column: reject.Column, Reason: reject.Reason, Record: reject.Record,
 	})

@@ -16,7 +16,7 @@ type kind interface {
 	// describe completes a new version, given the input's first rows without their key columns. Live may be nil.
 	describe(v *catalog.Version, in source.Input, first []record.Row, live *catalog.Version) error
 	// rule returns what a row must pass beyond having a key, or nil. It is used by one goroutine.
-	rule(v *catalog.Version) rule
+	rule(v *catalog.Version) rowRule
 	// load writes one task's shards. It may be repeated, and may run beside an attempt that was given up.
 	load(ctx context.Context, job job, task LoadTask) (Loaded, error)
 	// prove shows that the target holds what was loaded, and fills in the rest of load. A target that
@@ -24,9 +24,9 @@ type kind interface {
 	prove(ctx context.Context, job job, load *checks.Load) (proof, error)
 }
 
-// A rule may rewrite a row's values to what the target will give back. If the row cannot
+// A rowRule may rewrite a row's values to what the target will give back. If the row cannot
 // be stored, it returns the column at fault and the end of a sentence about it.
-type rule func(values []record.Value) (column int, problem string)
+type rowRule func(values []record.Value) (column int, problem string)
 
 // A proof is what was read back from a target.
 type proof struct {

@@ -34,7 +34,7 @@ func (k listsKind) describe(v *catalog.Version, _ source.Input, _ []record.Row, 
 	return nil
 }
 
-func (k listsKind) rule(v *catalog.Version) rule {
+func (k listsKind) rule(v *catalog.Version) rowRule {
 	score := v.Schema.Index(k.pipeline.List.Score)
 	return func(values []record.Value) (int, string) { return score, lists.Problem(values[score]) }
 }

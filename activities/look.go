@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"feeder/internal/ops/status"
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/receipt"
 	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 )
 
 // Sight is what a worker has seen of a pipeline with a resident workflow.
@@ -57,7 +57,7 @@ func measureStream(ctx context.Context, p spec.Pipeline, h stores.Pipeline, now 
 	}
 	// A worker that died while a takedown was overdue could not end its alert.
 	if err == nil && state.Stream != nil && state.Stream.Waiting == 0 {
-		if err := h.Ledger.ClearBefore(ctx, ledger.AlertLateTakedown, now.Add(-p.Rules.Deadline)); err != nil {
+		if err := h.Ledger.ClearBefore(ctx, alerting.LateTakedown, now.Add(-p.Rules.Deadline)); err != nil {
 			return tended, state, err
 		}
 	}

@@ -10,9 +10,11 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kafka/consumer"
+	"feeder/internal/kind/rule"
 	"feeder/internal/kind/rule/ruleconsumer"
+	"feeder/internal/run/alerting"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
-	"feeder/internal/store/redis/ledger"
 	"feeder/internal/store/redis/rulestore"
 )
 
@@ -80,7 +82,7 @@ func (s *session) pull(ctx context.Context, req Pull) (Reconciled, error) {
 	}
 	applied := !report.Outdated && (report.HeldID == "" || report.OnlyLiftsHeld)
 	if req.EndsGap && applied {
-		if err := s.ledger.ClearBefore(ctx, ledger.AlertGap, pulledAt); err != nil {
+		if err := s.ledger.ClearBefore(ctx, alerting.Gap, pulledAt); err != nil {
 			return result, err
 		}
 	}
@@ -130,9 +132,9 @@ func (s *session) fileInvalid(ctx context.Context, flawed []rulestore.Invalid, p
 	if _, err := l.DropStreamLetters(ctx); err != nil {
 		return err
 	}
-	var letters []ledger.StreamLetter
+	var letters []dlq.StreamLetter
 	for _, bad := range flawed {
-		letters = append(letters, ledger.StreamLetter{Arrival: pulledAt, DeadLetter: ledger.DeadLetter{
+		letters = append(letters, dlq.StreamLetter{Arrival: pulledAt, DeadLetter: dlq.DeadLetter{
 			Position: bad.Position, Place: bad.Place, Key: bad.ID, Column: bad.Column, Reason: bad.Reason, Record: bad.Record,
 		}})
 	}
@@ -184,7 +186,7 @@ func (s *session) rejectSnapshot(ctx context.Context, id string) (None, error) {
 
 // Changes is a batch of changes to rules, as a bridge signals it.
 type Changes struct {
-	rulestore.Batch
+	rule.Batch
 	// Bytes is the size of its JSON.
 	Bytes int `json:"bytes"`
 }

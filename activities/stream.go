@@ -9,10 +9,10 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/kind/features/realtime"
 	"feeder/internal/ops/status"
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/receipt"
 	"feeder/internal/site/intake"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 	"feeder/internal/store/redis/rulestore"
 )
 
@@ -49,9 +49,9 @@ func (s *session) tidy(ctx context.Context, w *realtime.Writer) error {
 
 // Tended is a look at a pipeline with a resident workflow.
 type Tended struct {
-	At     time.Time      `json:"at,omitzero"`
-	Stream *status.Stream `json:"stream,omitempty"`
-	Alerts []ledger.Alert `json:"alerts,omitempty"`
+	At     time.Time        `json:"at,omitzero"`
+	Stream *status.Stream   `json:"stream,omitempty"`
+	Alerts []alerting.Alert `json:"alerts,omitempty"`
 	// Reconciled is the last pull that was applied, and NextPull says when another is due.
 	Reconciled *rulestore.Report `json:"last_reconcile,omitempty"`
 	NextPull   time.Time         `json:"next_pull,omitzero"`
@@ -78,8 +78,8 @@ func (s *session) tend(ctx context.Context, _ None) (Tended, error) {
 }
 
 func nextPull(settings spec.RuleSettings, last receipt.Receipt, state status.Pipeline) (due time.Time, gap bool) {
-	gap = slices.ContainsFunc(state.Alerts, func(a ledger.Alert) bool { return a.Name == ledger.AlertGap && a.Since.After(last.Times.Start) })
-	restored := slices.ContainsFunc(state.Alerts, func(a ledger.Alert) bool { return a.Name == ledger.AlertRestored })
+	gap = slices.ContainsFunc(state.Alerts, func(a alerting.Alert) bool { return a.Name == alerting.Gap && a.Since.After(last.Times.Start) })
+	restored := slices.ContainsFunc(state.Alerts, func(a alerting.Alert) bool { return a.Name == alerting.Restored })
 	pause := settings.Every
 	switch wiped := state.Error == "" && state.Reconciled == nil && state.Held == nil; {
 	case last.Outcome == receipt.Failed || last.Outcome == receipt.Cancelled:

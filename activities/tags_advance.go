@@ -6,10 +6,10 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/tags"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/store/elasticsearch"
-	"feeder/internal/store/redis/ledger"
 )
 
 // Advanced is where a sync stands after a chunk.
@@ -36,7 +36,7 @@ func (s *session) advance(ctx context.Context, id string) (Advanced, error) {
 	}
 	var (
 		stats elasticsearch.Stats
-		known ledger.Letters
+		known dlq.Letters
 	)
 	if chunk.Last {
 		if known, err = s.ledger.Letters(ctx); err != nil {

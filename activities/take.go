@@ -13,9 +13,9 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kafka/consumer"
+	"feeder/internal/run/alerting"
 	"feeder/internal/site/servers"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 )
 
 // declinedPause gives another worker the chance to take a step, and this one the time to read an edited config.
@@ -106,7 +106,7 @@ func (e Env) raiseFailure(ctx context.Context, pipeline string, failure error) e
 	l, err := e.Stores.Ledger(ctx, pipeline)
 	if err == nil {
 		run := activity.GetInfo(ctx).WorkflowExecution
-		err = l.Raise(ctx, ledger.Alert{Name: ledger.AlertFailed, Message: failure.Error(), Since: time.Now().UTC(), Workflow: run.ID, Run: run.RunID})
+		err = l.Raise(ctx, alerting.Alert{Name: alerting.Failed, Message: failure.Error(), Since: time.Now().UTC(), Workflow: run.ID, Run: run.RunID})
 	}
 	return errors.Join(failure, err)
 }

@@ -51,7 +51,7 @@ func spaceOf(v *catalog.Version) spec.Space {
 	return v.Vector.Space
 }
 
-func (vectorsKind) rule(v *catalog.Version) rule { return vectors.NewRule(v).Conform }
+func (vectorsKind) rule(v *catalog.Version) rowRule { return vectors.NewRule(v).Conform }
 
 func (s *session) siftVectors(ctx context.Context, id string) (None, error) {
 	_, j, err := s.candidate(ctx, id)

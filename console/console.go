@@ -18,8 +18,9 @@ import (
 
 	"feeder/internal/ops/monitor"
 	"feeder/internal/ops/status"
+	"feeder/internal/run/alerting"
+	"feeder/internal/run/dlq"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 )
 
 //go:embed pages style.css icon.svg
@@ -37,7 +38,7 @@ const (
 type Console struct {
 	Site *monitor.Site
 	// Letters returns up to limit of a pipeline's dead letters.
-	Letters func(ctx context.Context, p spec.Pipeline, limit int64) ([]ledger.DeadLetter, error)
+	Letters func(ctx context.Context, p spec.Pipeline, limit int64) ([]dlq.DeadLetter, error)
 	// Serving is nil if no feeder-serve is named.
 	Serving *Serving
 	Metrics http.Handler
@@ -91,7 +92,7 @@ func IsLoopback(hostPort string) bool {
 func pipelineURL(name string) string { return "/pipelines/" + url.PathEscape(name) }
 
 // runbookURL prefers the site's own runbook to the one in the binary.
-func (c *Console) runbookURL(name ledger.AlertName) string {
+func (c *Console) runbookURL(name alerting.Name) string {
 	if c.Site.Config.Monitor().Runbook != "" {
 		return c.Site.RunbookURL(name)
 	}

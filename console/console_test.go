@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"feeder/internal/ops/status"
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/receipt"
-	"feeder/internal/store/redis/ledger"
 	"feeder/serving/api"
 )
 
@@ -33,12 +33,12 @@ func TestFreshnessIsDrawnAgainstItsLimit(t *testing.T) {
 
 func TestTheWorstAndOldestAlertComesFirst(t *testing.T) {
 	now := time.Now()
-	with := func(name string, alert ledger.AlertName, age time.Duration) status.Pipeline {
-		return status.Pipeline{Name: name, Alerts: []ledger.Alert{{Name: alert, Since: now.Add(-age)}}}
+	with := func(name string, alert alerting.Name, age time.Duration) status.Pipeline {
+		return status.Pipeline{Name: name, Alerts: []alerting.Alert{{Name: alert, Since: now.Add(-age)}}}
 	}
-	lost := with("lost", ledger.AlertUnreadable, 0)
+	lost := with("lost", alerting.Unreadable, 0)
 	lost.Error = "refused"
-	o := overview{attention: attend(with("a", ledger.AlertHeld, time.Hour), with("b", ledger.AlertStale, time.Second), with("c", ledger.AlertFailed, time.Minute), lost, lost)}
+	o := overview{attention: attend(with("a", alerting.Held, time.Hour), with("b", alerting.Stale, time.Second), with("c", alerting.Failed, time.Minute), lost, lost)}
 	var order []string
 	for _, a := range o.Alerts {
 		order = append(order, a.Pipeline)

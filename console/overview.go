@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"feeder/internal/ops/status"
-	"feeder/internal/store/redis/ledger"
+	"feeder/internal/run/alerting"
 )
 
 // A pipeline is a status, with the judgements that the pages show.
@@ -66,13 +66,13 @@ func (p pipeline) Freshness() bar {
 }
 
 type alert struct {
-	ledger.Alert
+	alerting.Alert
 	Pipeline string
 }
 
 // Tone follows the severity.
 func (a alert) Tone() tone {
-	if a.Name.Severity() == ledger.Warning {
+	if a.Name.Severity() == alerting.Warning {
 		return warn
 	}
 	return bad
@@ -100,7 +100,7 @@ func attend(states ...status.Pipeline) (a attention) {
 	for _, s := range states {
 		for _, firing := range s.Alerts {
 			// One store that is down would otherwise fill the page with the same alert.
-			if firing.Name != ledger.AlertUnreadable {
+			if firing.Name != alerting.Unreadable {
 				a.Alerts = append(a.Alerts, alert{firing, s.Name})
 			}
 		}

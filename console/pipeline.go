@@ -11,9 +11,9 @@ import (
 	"feeder/internal/ops/status"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/checks"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 )
 
 const (
@@ -71,7 +71,7 @@ type detail struct {
 
 	History  history
 	Versions []*status.Version
-	Letters  []ledger.DeadLetter
+	Letters  []dlq.DeadLetter
 
 	HistoryError, VersionsError, LettersError error
 }

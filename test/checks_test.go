@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"feeder/internal/fault"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
-	"feeder/internal/store/redis/ledger"
 )
 
 func TestFailedCheckHoldsUntilApproved(t *testing.T) {
@@ -151,9 +151,9 @@ func TestEveryRowIsAccountedFor(t *testing.T) {
 	equal(t, "the later duplicate", string(p.get("7").Value), `{"age":77,"edition":"later"}`)
 	equal(t, "the row after the bad ones is found", p.get("104").Found, true)
 
-	letters := report[ledger.DeadLetter](p, "dlq", "list", "users")
+	letters := report[dlq.DeadLetter](p, "dlq", "list", "users")
 	equal(t, "dead letters", len(letters), 3)
-	equal(t, "the first", letters[0], ledger.DeadLetter{
+	equal(t, "the first", letters[0], dlq.DeadLetter{
 		Position: letters[0].Position, Place: "users.csv line 102", Key: "101", Column: "age", Reason: `age "n/a!" is not an integer`, Record: "101,n/a!,a",
 	})
 	equal(t, "the second", letters[1].String(), "users.csv line 103: key id is empty")

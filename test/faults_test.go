@@ -13,6 +13,8 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/alerting"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/store/redis/ledger"
 	"feeder/starters"
@@ -32,7 +34,7 @@ func withBadRows(content string) string {
 func (p *project) checkResumed(r receipt.Receipt) {
 	p.t.Helper()
 	equal(p.t, "counts", r.Counts, receipt.Counts{Read: manyRows + 2, Written: manyRows, DeadLettered: 2})
-	equal(p.t, "dead letters", len(report[ledger.DeadLetter](p, "dlq", "list", "users")), 2)
+	equal(p.t, "dead letters", len(report[dlq.DeadLetter](p, "dlq", "list", "users")), 2)
 	if r.Resumed < someRows/2 {
 		p.t.Fatalf("resumed after %d rows, though about %d had been written", r.Resumed, someRows)
 	}
@@ -135,7 +137,7 @@ func TestUnreachableTargetFailsWithinItsBudget(t *testing.T) {
 	contains(t, p.do(1, "run").Error, "spent its budget", "127.0.0.1:1")
 	alerts, err := ledger.New(p.redis(), p.site, "users").Alerts(t.Context())
 	must(t, err)
-	equal(t, "alert", alerts[0].Name, ledger.AlertStuck)
+	equal(t, "alert", alerts[0].Name, alerting.Stuck)
 }
 
 func TestLostRepliesChangeNothing(t *testing.T) {
@@ -279,7 +281,7 @@ func TestPipelineThatTheWorkerDoesNotKnowRaisesAnAlert(t *testing.T) {
 	contains(t, p.receiptOf(p.fromUI(p.temporal(), "ui", "features", `{"pipeline":"new"}`)).Error, "on the worker", `no pipeline "new"`)
 	alerts, err := ledger.New(p.redis(), p.site, "new").Alerts(t.Context())
 	must(t, err)
-	equal(t, "alert", alerts[0].Name, ledger.AlertFailed)
+	equal(t, "alert", alerts[0].Name, alerting.Failed)
 }
 
 func TestLoadWhoseDeadLettersWereLostIsNotPublished(t *testing.T) {

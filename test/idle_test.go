@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"feeder/internal/localstack/testwait"
-	"feeder/internal/store/redis/ledger"
+	"feeder/internal/run/alerting"
 )
 
 func TestAnIdleResidentWorkflowSleepsAndItsLastWorkerIsMissed(t *testing.T) {
@@ -43,6 +43,6 @@ func TestAnIdleResidentWorkflowSleepsAndItsLastWorkerIsMissed(t *testing.T) {
 		return lapsed > 10*time.Second
 	})
 	testwait.Until(t, "the worker is missed", func() bool {
-		return slices.ContainsFunc(p.status().Alerts, func(a ledger.Alert) bool { return a.Name == ledger.AlertNoProgress })
+		return slices.ContainsFunc(p.status().Alerts, func(a alerting.Alert) bool { return a.Name == alerting.NoProgress })
 	})
 }

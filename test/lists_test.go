@@ -7,9 +7,9 @@ import (
 
 	"feeder/internal/featureapi"
 	"feeder/internal/localstack"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 )
 
 const (
@@ -102,7 +102,7 @@ drama,,9
 		equal(t, "served "+name, string(response.Results[0].Value), want)
 	}
 	var places []string
-	for _, letter := range report[ledger.DeadLetter](p, "dlq", "list", "users") {
+	for _, letter := range report[dlq.DeadLetter](p, "dlq", "list", "users") {
 		places = append(places, strings.TrimPrefix(letter.Place, "users.csv line "))
 	}
 	equal(t, "lines of the dead letters", places, []string{"12", "13", "14", "15", "16"})

@@ -14,8 +14,8 @@ import (
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/localstack/testwait"
 	"feeder/internal/ops/status"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
-	"feeder/internal/store/redis/ledger"
 )
 
 // march returns a time in March 2026, written as "02 15:04".
@@ -85,7 +85,7 @@ func (p *project) watermark() time.Time {
 func (p *project) setAside(texts ...string) {
 	p.t.Helper()
 	var listed strings.Builder
-	letters := report[ledger.DeadLetter](p, "dlq", "list", p.name)
+	letters := report[dlq.DeadLetter](p, "dlq", "list", p.name)
 	for _, letter := range letters {
 		fmt.Fprintf(&listed, "%s: %s\n", letter.Place, letter.Reason)
 	}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/receipt"
-	"feeder/internal/store/redis/ledger"
 	"feeder/serving/api"
 )
 
@@ -16,7 +16,7 @@ import (
 func (s *shop) rankAlert(pipeline string) string {
 	s.t.Helper()
 	for _, alert := range s.on(pipeline).status().Alerts {
-		if alert.Name == ledger.AlertScene {
+		if alert.Name == alerting.Scene {
 			return alert.Message
 		}
 	}

@@ -12,7 +12,8 @@ import (
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/testwait"
 	"feeder/internal/ops/status"
-	"feeder/internal/store/redis/ledger"
+	"feeder/internal/run/alerting"
+	"feeder/internal/run/dlq"
 )
 
 func TestTakedownsWaitForNeitherThePullNorTemporal(t *testing.T) {
@@ -84,7 +85,7 @@ func TestRulesSurviveAWorkerKilledBetweenWriteAndCommit(t *testing.T) {
 	p.topic.send(blockRule("r", "v1", 1), "", blockRule("next", "next", 4))
 	p.awaitRules("next=next r=v3")
 	p.awaitCommitted(7)
-	letters := report[ledger.DeadLetter](p.project, "dlq", "list", p.name)
+	letters := report[dlq.DeadLetter](p.project, "dlq", "list", p.name)
 	equal(t, "dead letters", len(letters), 1)
 	equal(t, "the letter", []string{letters[0].Place, letters[0].Record}, []string{p.topic.name + "/0 offset 2", `{"id":"r",`})
 	p.feeder(0, "dlq", "drop", p.name)
@@ -136,7 +137,7 @@ func (p *rulesProject) lateTakedown() string {
 	<-c.done
 	var s status.Pipeline
 	must(p.t, json.Unmarshal([]byte(c.stdout.String()), &s))
-	if i := slices.IndexFunc(s.Alerts, func(a ledger.Alert) bool { return a.Name == ledger.AlertLateTakedown }); i >= 0 {
+	if i := slices.IndexFunc(s.Alerts, func(a alerting.Alert) bool { return a.Name == alerting.LateTakedown }); i >= 0 {
 		return s.Alerts[i].Message
 	}
 	return ""

@@ -12,7 +12,7 @@ import (
 
 	"feeder/internal/kafka/kafkatest"
 	"feeder/internal/localstack/testwait"
-	"feeder/internal/store/redis/ledger"
+	"feeder/internal/run/dlq"
 )
 
 // dumpRules returns a function that puts the pipeline's rules back as they are now, as a restore from a dump does.
@@ -101,7 +101,7 @@ func TestAMessageThatExpandsTooFarStopsNoTakedown(t *testing.T) {
 	p.takeDown("behind")
 	equal(t, "the rules", p.inForce(), "after=after ban-behind=behind before=before")
 	equal(t, "set aside again", p.do(0, "dlq replay").Events.Counts.DeadLettered, 1)
-	letters := report[ledger.DeadLetter](p.project, "dlq", "list", p.name)
+	letters := report[dlq.DeadLetter](p.project, "dlq", "list", p.name)
 	equal(t, "dead letters", len(letters), 1)
 	contains(t, letters[0].Place+letters[0].Reason, "offset 1", "70 MiB")
 

@@ -6,9 +6,9 @@ import (
 
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 )
 
 func blockList(n int) (list []string) {
@@ -59,7 +59,7 @@ func TestASnapshotWithoutATimeMustLackARuleTwice(t *testing.T) {
 	const listed = "id,updated_at,action,item\nkept,2026-03-01 10:00:00,block,1\n"
 	p.write("rules.csv", listed+"forgotten,2026-03-01 10:00:00,block,2\nodd,2026-03-01 10:00:00,banish,3\n")
 	equal(t, "counts", p.do(0, "run").Counts, receipt.Counts{Read: 3, Written: 2, DeadLettered: 1})
-	contains(t, report[ledger.DeadLetter](p, "dlq", "list", p.name)[0].Reason, "banish")
+	contains(t, report[dlq.DeadLetter](p, "dlq", "list", p.name)[0].Reason, "banish")
 
 	p.write("rules.csv", listed)
 	equal(t, "pending", p.do(0, "run").Differences.Pending, 1)

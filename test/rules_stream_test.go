@@ -13,9 +13,9 @@ import (
 	"feeder/internal/kind/rule"
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 	"feeder/workflows"
 )
 
@@ -119,7 +119,7 @@ func TestTwoSitesEachDecodeAllOfOneTopic(t *testing.T) {
 	west.awaitRules("4=film4 5=film5 6=film6")
 	east.awaitCommitted(6)
 	west.awaitCommitted(6)
-	letters := report[ledger.DeadLetter](east.project, "dlq", "list", east.name)
+	letters := report[dlq.DeadLetter](east.project, "dlq", "list", east.name)
 	equal(t, "dead letters", len(letters), 1)
 	contains(t, letters[0].Place+letters[0].Reason, east.topic.name+"/0 offset 1", "WITHDRAWN", "values.action")
 

@@ -8,8 +8,8 @@ import (
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
-	"feeder/internal/store/redis/ledger"
 )
 
 func TestSQLRowsWithEqualTimestampsAllArrive(t *testing.T) {
@@ -114,11 +114,11 @@ func TestSQLNullCursorsFollowTheirRule(t *testing.T) {
 		s.use(rule + "dead_letter")
 		s.do(0, "run")
 		equal(t, "found", s.searchable("genres"), map[string]string{"5": "Dated", "6": "Dated"})
-		equal(t, "dead letters", len(report[ledger.DeadLetter](s.project, "dlq", "list", "users")), 3)
+		equal(t, "dead letters", len(report[dlq.DeadLetter](s.project, "dlq", "list", "users")), 3)
 
 		s.use(rule + "include")
 		equal(t, "counts", s.sync(3).Counts, receipt.Counts{Read: 4, Written: 3, Unchanged: 1})
-		equal(t, "dead letters", len(report[ledger.DeadLetter](s.project, "dlq", "list", "users")), 0)
+		equal(t, "dead letters", len(report[dlq.DeadLetter](s.project, "dlq", "list", "users")), 0)
 		s.put("Changed", "", 2, 5)
 		s.sync(2)
 		s.cursorAt("10:00:06")
@@ -239,7 +239,7 @@ func TestSQLRowDated2099MovesNothingAndFreezesNothing(t *testing.T) {
 		s.exec("DELETE FROM movies WHERE id = 3")
 		s.sync(1)
 		s.cursorAt("10:00:01")
-		equal(t, "dead letters", len(report[ledger.DeadLetter](s.project, "dlq", "list", "users")), 0)
+		equal(t, "dead letters", len(report[dlq.DeadLetter](s.project, "dlq", "list", "users")), 0)
 	})
 }
 

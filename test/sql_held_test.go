@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"feeder/internal/localstack/stacktest"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
-	"feeder/internal/store/redis/ledger"
 )
 
 func TestSQLRepairClearsTheDeadLetterOfARowThatIsGone(t *testing.T) {
@@ -15,10 +15,10 @@ func TestSQLRepairClearsTheDeadLetterOfARowThatIsGone(t *testing.T) {
 	s.exec("UPDATE movies SET genres = repeat('x', 40000) WHERE id = 1")
 	equal(t, "dead letters", s.do(0, "run").Counts.DeadLettered, 1)
 	s.reconcile(receipt.Matches, receipt.Differences{}, "--repair")
-	equal(t, "dead letters", len(report[ledger.DeadLetter](s.project, "dlq", "list", "users")), 1)
+	equal(t, "dead letters", len(report[dlq.DeadLetter](s.project, "dlq", "list", "users")), 1)
 	s.exec("DELETE FROM movies WHERE id = 1")
 	s.reconcile(receipt.Matches, receipt.Differences{}, "--repair")
-	equal(t, "dead letters", len(report[ledger.DeadLetter](s.project, "dlq", "list", "users")), 0)
+	equal(t, "dead letters", len(report[dlq.DeadLetter](s.project, "dlq", "list", "users")), 0)
 }
 
 // sqlHeldRebuild has a rebuild of several chunks held at its last, as the source lacks its older half.

@@ -9,8 +9,8 @@ import (
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
-	"feeder/internal/store/redis/ledger"
 )
 
 // threeChunks gives a live index, and six newer rows.
@@ -35,7 +35,7 @@ func TestSQLTargetThatFailsMidScanKeepsCursorAndPlace(t *testing.T) {
 		contains(t, failed.Error, "refused by the test")
 		equal(t, "counts", failed.Counts, receipt.Counts{Read: 2, Written: 2})
 		equal(t, "found", s.searchable("genres"), map[string]string{"1": "New", "2": "New"})
-		equal(t, "dead letters", len(report[ledger.DeadLetter](s.project, "dlq", "list", "users")), 0)
+		equal(t, "dead letters", len(report[dlq.DeadLetter](s.project, "dlq", "list", "users")), 0)
 		equal(t, "a scan is unfinished", s.shown().Unfinished, true)
 		s.cursorAt("09:00:00")
 

@@ -13,8 +13,9 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/alerting"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
-	"feeder/internal/store/redis/ledger"
 )
 
 func TestSilenceByRunsAlertsUntilDataReturns(t *testing.T) {
@@ -163,7 +164,7 @@ func TestBreakerStopsScheduledRunsUntilAnOperatorActs(t *testing.T) {
 			equal(t, "kind", p.trigger("users").ErrorKind, fault.Refused)
 			equal(t, "requests to the source", a.requests.Load(), asked)
 			alerts := p.status().Alerts
-			i := slices.IndexFunc(alerts, func(alert ledger.Alert) bool { return alert.Name == ledger.AlertBreaker })
+			i := slices.IndexFunc(alerts, func(alert alerting.Alert) bool { return alert.Name == alerting.Breaker })
 			equal(t, "the breaker alerts", i >= 0, true)
 			contains(t, alerts[i].Message, "perhaps", "feeder run users", "feeder cursor set users VALUE --skip")
 
@@ -190,7 +191,7 @@ func TestBadRowIsPassedAndCanBeReplayed(t *testing.T) {
 	equal(t, "counts", p.do(0, "run").Counts, receipt.Counts{Read: 3, Written: 1, Unchanged: 1, DeadLettered: 1})
 	equal(t, "cursor", p.cursor(), hour(200))
 	p.shows(genresByID{"1": "old", "2": "old", "3": "new"})
-	letter := report[ledger.DeadLetter](p, "dlq", "list", "users")[0]
+	letter := report[dlq.DeadLetter](p, "dlq", "list", "users")[0]
 	equal(t, "column", letter.Column, "gone")
 	contains(t, letter.Place+letter.Reason, "/movies", "perhaps")
 

@@ -20,7 +20,7 @@ import (
 
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/localstack/testwait"
-	"feeder/internal/store/redis/ledger"
+	"feeder/internal/run/alerting"
 )
 
 type alertRule struct {
@@ -72,7 +72,7 @@ func TestPrometheusRulesPassTheirTestsAndLinkToRunbooks(t *testing.T) {
 	}
 
 	var names []string
-	for _, name := range ledger.AlertNames() {
+	for _, name := range alerting.Names() {
 		names = append(names, string(name))
 	}
 	for _, rule := range alertRules(t) {

@@ -12,9 +12,9 @@ import (
 	"feeder/internal/kind/vectors"
 	"feeder/internal/localstack"
 	"feeder/internal/record"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/store/milvus"
-	"feeder/internal/store/redis/ledger"
 )
 
 // A listRow's elements may be null, and so may its list.
@@ -91,7 +91,7 @@ func TestGoodVectorsAreExactAndBadOnesAreDeadLetters(t *testing.T) {
 		for child, leaf := range map[string]parquet.Type{"item": parquet.FloatType, "element": parquet.DoubleType} {
 			v.write("vectors.parquet", listTable(t, child, leaf, rows))
 			equal(t, "counts", v.do(0, "run").Counts, receipt.Counts{Read: 12, Written: 4, DeadLettered: bad})
-			letters := report[ledger.DeadLetter](v.project, "dlq", "list", "users")
+			letters := report[dlq.DeadLetter](v.project, "dlq", "list", "users")
 			equal(t, "dead letters", len(letters), bad)
 			for i, row := range rows[:bad] {
 				equal(t, "the column of "+row.id, letters[i].Column, "embedding")

@@ -12,10 +12,10 @@ import (
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/localstack/testwait"
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/receipt"
 	"feeder/internal/site/servers"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 )
 
 const ageCheck = "validate: {range: {age: {max: 120}}}\n"
@@ -45,7 +45,7 @@ func (p *project) inSecondDatabase() []string {
 func (p *project) disagreement() string {
 	p.t.Helper()
 	for _, alert := range p.status().Alerts {
-		if alert.Name == ledger.AlertConfig {
+		if alert.Name == alerting.Config {
 			return alert.Message
 		}
 	}

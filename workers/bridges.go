@@ -11,10 +11,10 @@ import (
 	"feeder/activities"
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/kind/features/realtime"
+	"feeder/internal/kind/rule"
 	"feeder/internal/kind/rule/ruleconsumer"
 	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/rulestore"
 	"feeder/workflows"
 )
 
@@ -105,7 +105,7 @@ func signal[T activities.Changes | workflows.PullRequest](ctx context.Context, r
 	return err
 }
 
-func (r resident) Changes(ctx context.Context, batch rulestore.Batch, bytes int) error {
+func (r resident) Changes(ctx context.Context, batch rule.Batch, bytes int) error {
 	return signal(ctx, r, workflows.ChangesSignal, activities.Changes{Batch: batch, Bytes: bytes})
 }
 

@@ -18,9 +18,9 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"feeder/activities"
+	"feeder/internal/kind/rule"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/rulestore"
 )
 
 // A stage plays the runs of a resident workflow on Temporal's test clock, and stands in for its steps and pulls.
@@ -119,7 +119,7 @@ func TestNoSignalIsLostAroundContinueAsNew(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newStage(t)
 			send := func(next int64) {
-				batch := rulestore.Batch{Part: "cms/0", Next: next, Changes: make([]rulestore.Change, size)}
+				batch := rule.Batch{Part: "cms/0", Next: next, Changes: make([]rule.Change, size)}
 				s.env.SignalWorkflow(ChangesSignal, activities.Changes{Batch: batch, Bytes: c.bytes})
 			}
 			// The fourth batch fills the run, the fifth starts the handover, and the rest come while that waits.

@@ -16,8 +16,8 @@ import (
 	"feeder/console"
 	"feeder/internal/fault"
 	"feeder/internal/ops/status"
+	"feeder/internal/run/dlq"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 	"feeder/internal/telemetry"
 	"feeder/serving/listen"
 	"feeder/serving/peers"
@@ -103,13 +103,13 @@ func (s site) servingAt(address string) (*console.Serving, error) {
 	return &console.Serving{URL: address, Token: token, Scenes: slices.Sorted(maps.Keys(settings.Scenes)), Client: peers.Client(secure)}, nil
 }
 
-func (s site) firstLetters(ctx context.Context, p spec.Pipeline, limit int64) ([]ledger.DeadLetter, error) {
+func (s site) firstLetters(ctx context.Context, p spec.Pipeline, limit int64) ([]dlq.DeadLetter, error) {
 	box, err := s.letterBox(ctx, p, "")
 	if err != nil {
 		return nil, err
 	}
 	lines, _, err := box.list(ctx, limit)
-	letters := make([]ledger.DeadLetter, len(lines))
+	letters := make([]dlq.DeadLetter, len(lines))
 	for i, line := range lines {
 		letters[i] = line.DeadLetter
 	}

@@ -15,6 +15,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/kind/tags"
 	"feeder/internal/ops/status"
+	"feeder/internal/run/alerting"
 	"feeder/internal/source"
 	"feeder/internal/spec"
 	"feeder/internal/store/elasticsearch"
@@ -111,7 +112,7 @@ func underLease(ctx context.Context, l *ledger.Ledger, change func(*tags.State) 
 	}
 	state, err := tags.Update(ctx, l, holder, change)
 	if err == nil && state.HeldRepair == nil {
-		err = l.Clear(ctx, ledger.AlertHeld)
+		err = l.Clear(ctx, alerting.Held)
 	}
 	return state, errors.Join(err, l.Release(context.WithoutCancel(ctx), holder))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"feeder/internal/run/catalog"
+	"feeder/internal/run/dlq"
 	"feeder/internal/store/redis/ledger"
 )
 
@@ -15,7 +16,7 @@ type letterBox interface {
 }
 
 type deadLetterLine struct {
-	ledger.DeadLetter
+	dlq.DeadLetter
 	Version string `json:"version,omitempty"`
 }
 

@@ -18,11 +18,11 @@ import (
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/ops/monitor"
 	"feeder/internal/ops/status"
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/checks"
 	"feeder/internal/site/servers"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -69,7 +69,7 @@ func (a *app) status(ctx context.Context, s site, names []string, check bool) er
 // settled looks again, for a while, if a worker disagrees: it may be about to reload, or may have just died.
 func settled(ctx context.Context, watched *monitor.Site, names []string) []status.Pipeline {
 	disagrees := func(p status.Pipeline) bool {
-		return slices.ContainsFunc(p.Alerts, func(alert ledger.Alert) bool { return alert.Name == ledger.AlertConfig })
+		return slices.ContainsFunc(p.Alerts, func(alert alerting.Alert) bool { return alert.Name == alerting.Config })
 	}
 	for began := time.Now(); ; {
 		last := time.Since(began) > servers.GoneAfter

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"feeder/internal/fault"
+	"feeder/internal/run/alerting"
 	"feeder/internal/store/redis/ledger"
 )
 
@@ -48,7 +49,7 @@ func (t *Topic) Follow(ctx context.Context, l *ledger.Ledger, log *slog.Logger, 
 		if expected {
 			failingSince, pause = time.Now(), min(pause, time.Second)
 		} else if fault.KindOf(err) != "" || time.Since(failingSince) > steady {
-			alert := ledger.Alert{Name: ledger.AlertStream, Message: last, Since: failingSince.UTC()}
+			alert := alerting.Alert{Name: alerting.Stream, Message: last, Since: failingSince.UTC()}
 			Note(ctx, func(ctx context.Context) error { return l.Raise(ctx, alert) })
 		}
 		if !Pause(ctx, pause) {
@@ -72,9 +73,9 @@ func (t *Topic) attend(ctx context.Context, l *ledger.Ledger, consume func(conte
 		cancel()
 		worked = worked || err == nil
 		if err == nil {
-			Note(ctx, func(ctx context.Context) error { return l.Clear(ctx, ledger.AlertStream) })
+			Note(ctx, func(ctx context.Context) error { return l.Clear(ctx, alerting.Stream) })
 		} else if ctx.Err() == nil {
-			alert := ledger.Alert{Name: ledger.AlertStream, Message: "Kafka does not answer: " + err.Error(), Since: time.Now().UTC()}
+			alert := alerting.Alert{Name: alerting.Stream, Message: "Kafka does not answer: " + err.Error(), Since: time.Now().UTC()}
 			Note(ctx, func(ctx context.Context) error { return l.Raise(ctx, alert) })
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/kafka"
 	"feeder/internal/kafka/message"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/store/redis/ledger"
 )
@@ -52,8 +53,8 @@ func (t *Topic) Decode(ctx context.Context, m kafka.Message, zone *time.Location
 }
 
 // Letter returns a message's dead letter, but for its reason.
-func (t *Topic) Letter(partition int32, m kafka.Message) ledger.StreamLetter {
-	letter := ledger.StreamLetter{Arrival: m.Time, DeadLetter: ledger.DeadLetter{
+func (t *Topic) Letter(partition int32, m kafka.Message) dlq.StreamLetter {
+	letter := dlq.StreamLetter{Arrival: m.Time, DeadLetter: dlq.DeadLetter{
 		Position: m.Offset, Place: fmt.Sprintf("%s offset %d", t.Part(partition), m.Offset),
 		Record: strings.ToValidUTF8(string(m.Value[:min(len(m.Value), maxShownBytes)]), "\ufffd"),
 	}}
@@ -64,7 +65,7 @@ func (t *Topic) Letter(partition int32, m kafka.Message) ledger.StreamLetter {
 }
 
 // An Apply deals with messages of one partition, and returns the dead letters that it has filed.
-type Apply func(ctx context.Context, partition int32, messages []kafka.Message) (receipt.Counts, []ledger.StreamLetter, error)
+type Apply func(ctx context.Context, partition int32, messages []kafka.Message) (receipt.Counts, []dlq.StreamLetter, error)
 
 // Replay applies the topic's dead letters again, and removes those that now pass.
 func (t *Topic) Replay(ctx context.Context, l *ledger.Ledger, apply Apply, progress func(done int)) (receipt.Counts, error) {
@@ -106,7 +107,7 @@ func (t *Topic) ReplayConfirmed(ctx context.Context, l *ledger.Ledger, apply App
 }
 
 // messageOf returns nil if the letter is of another topic, or if its message is kept nowhere.
-func (t *Topic) messageOf(ctx context.Context, letter ledger.StreamLetter) (partition int32, _ *kafka.Message, _ error) {
+func (t *Topic) messageOf(ctx context.Context, letter dlq.StreamLetter) (partition int32, _ *kafka.Message, _ error) {
 	rest, ours := strings.CutPrefix(letter.Place, t.Name+"/")
 	if read, _ := fmt.Sscan(rest, &partition); !ours || read == 0 {
 		return 0, nil, nil

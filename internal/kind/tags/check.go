@@ -9,10 +9,10 @@ import (
 
 	"feeder/internal/record"
 	"feeder/internal/run/checks"
+	"feeder/internal/run/dlq"
 	"feeder/internal/source"
 	"feeder/internal/spec"
 	"feeder/internal/store/elasticsearch"
-	"feeder/internal/store/redis/ledger"
 )
 
 // fewInvalid is how many new dead letters a chunk may have under the default limit. One bad row
@@ -164,7 +164,7 @@ func (c *Chunk) Hollow(p spec.Pipeline) []string {
 // Surroundings is what checking a chunk needs to know besides the chunk.
 type Surroundings struct {
 	// Known has the stored dead letters among the chunk's LetterIDs, and Stored counts all that there are.
-	Known  ledger.Letters
+	Known  dlq.Letters
 	Stored int64
 	// Blanked are those of WhollyNull that the live index has values for.
 	Blanked []string
@@ -226,7 +226,7 @@ func waive(findings checks.Findings, approved []string) {
 }
 
 // resolve notes the known dead letters whose key now has a good row.
-func (c *Chunk) resolve(known ledger.Letters) {
+func (c *Chunk) resolve(known dlq.Letters) {
 	if len(known) == 0 {
 		return
 	}
@@ -247,7 +247,7 @@ func Turnover(limits spec.Validate, documents, changed, deleted int64) checks.Fi
 }
 
 // checkLetters counts only new dead letters, as the overlap brings the known ones up again on every run.
-func (c *Chunk) checkLetters(limits spec.Validate, known ledger.Letters, rows int64) checks.Finding {
+func (c *Chunk) checkLetters(limits spec.Validate, known dlq.Letters, rows int64) checks.Finding {
 	var (
 		fresh   int64
 		example string
@@ -267,7 +267,7 @@ func (c *Chunk) checkLetters(limits spec.Validate, known ledger.Letters, rows in
 	return f
 }
 
-func recognise(letter ledger.Letter, known ledger.Letters) (ledger.Letter, bool) {
+func recognise(letter dlq.Letter, known dlq.Letters) (dlq.Letter, bool) {
 	old, ok := known[letter.ID]
 	return old, ok && old.Record == letter.Record && old.Column == letter.Column
 }

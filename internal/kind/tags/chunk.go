@@ -12,6 +12,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/run/checks"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
@@ -39,7 +40,7 @@ type Chunk struct {
 
 	// Entries has the latest row of each key. Checking leaves only those that are to be written.
 	Entries []Entry
-	Letters []ledger.Letter
+	Letters []dlq.Letter
 	// LeftOut has the window's rows that `where` leaves out, of keys that have no other row in the chunk. Checking empties it.
 	LeftOut []Removal
 	// DeletesOnly says that no other rows were taken into the chunk, so that it tells nothing of their quality.
@@ -183,7 +184,7 @@ func (f *filler) hasOtherRow(removal Removal) bool {
 // dropMended removes the letters whose key came again with a good row. Those rows count as superseded.
 func (f *filler) dropMended() {
 	before := len(f.Letters)
-	f.Letters = slices.DeleteFunc(f.Letters, func(l ledger.Letter) bool { return l.ID == "" })
+	f.Letters = slices.DeleteFunc(f.Letters, func(l dlq.Letter) bool { return l.ID == "" })
 	mended := int64(before - len(f.Letters))
 	f.Counts.DeadLettered -= mended
 	f.Counts.Superseded += mended

@@ -13,11 +13,11 @@ import (
 	"feeder/internal/record"
 	"feeder/internal/run/checks"
 	"feeder/internal/run/disksort"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
 	"feeder/internal/store/elasticsearch"
-	"feeder/internal/store/redis/ledger"
 )
 
 // maxDiffLetters bounds the dead letters that a comparison keeps in memory.
@@ -29,7 +29,7 @@ type Diff struct {
 	State    *State
 	// Chunk gives the scan and the sequence number, and collects the counts and dead letters.
 	Chunk    Chunk
-	Known    ledger.Letters
+	Known    dlq.Letters
 	Progress func(doing string, rows int64)
 
 	Found receipt.Differences

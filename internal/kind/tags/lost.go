@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/checks"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 )
 
 // Refill is what a scan that follows the loss of an index is checked against.
@@ -43,10 +43,10 @@ func (scan *Scan) checkRefill(limits spec.Validate, built int64) checks.Findings
 }
 
 // lossAlerts has an alert until a scan has refilled a lost index.
-func (s *State) lossAlerts(pipeline string, now time.Time) []ledger.Alert {
+func (s *State) lossAlerts(pipeline string, now time.Time) []alerting.Alert {
 	if s.Lost == 0 {
 		return nil
 	}
 	message := fmt.Sprintf("the index was deleted, restored or wiped when it had %s, and no run has refilled it (see: feeder run %s)", checks.Rows(s.Lost), pipeline)
-	return []ledger.Alert{{Name: ledger.AlertRestored, Message: message, Since: now}}
+	return []alerting.Alert{{Name: alerting.Restored, Message: message, Since: now}}
 }

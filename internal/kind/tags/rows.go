@@ -14,10 +14,10 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/record"
+	"feeder/internal/run/dlq"
 	"feeder/internal/source"
 	"feeder/internal/spec"
 	"feeder/internal/store/elasticsearch"
-	"feeder/internal/store/redis/ledger"
 )
 
 var tagList = record.ListOf(record.String)
@@ -28,7 +28,7 @@ type Row struct {
 	// Nulls lists the document's empty columns, by their place in the Reader's Columns.
 	Nulls []uint16
 	// Letter is set in place of the document.
-	Letter *ledger.Letter
+	Letter *dlq.Letter
 	// Filtered rows lie before the window, or are left out by `where`.
 	Filtered bool
 	// LeftOut is set for a row in the window that `where` leaves out, if its key may have a document.
@@ -317,8 +317,8 @@ func (r *Reader) value(row record.Row, column int) (record.Value, error) {
 	return v, nil
 }
 
-func (r *Reader) letter(page *source.Page, reject source.Reject, at source.Mark) *ledger.Letter {
-	letter := &ledger.Letter{At: at, Scan: r.scan.ID, DeadLetter: ledger.DeadLetter{
+func (r *Reader) letter(page *source.Page, reject source.Reject, at source.Mark) *dlq.Letter {
+	letter := &dlq.Letter{At: at, Scan: r.scan.ID, DeadLetter: dlq.DeadLetter{
 		Position: reject.Position, Place: page.Locate(reject.Position), Column: reject.Column, Reason: reject.Reason, Record: reject.Record,
 	}}
 	letter.ID = "record:" + strconv.FormatUint(xxh3.HashString(reject.Record), 36)

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"feeder/internal/fault"
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/checks"
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
@@ -183,19 +184,19 @@ func LateWarning(late receipt.Late) string {
 }
 
 // Alerts returns those that follow from the state, and so show even when no worker runs.
-func (s *State) Alerts(p spec.Pipeline, now time.Time) []ledger.Alert {
+func (s *State) Alerts(p spec.Pipeline, now time.Time) []alerting.Alert {
 	alerts := s.lossAlerts(p.Name, now)
 	quiet := now.Sub(s.LastChange)
 	byTime, byRuns := p.Sync.SilentAfter > 0 && quiet > p.Sync.SilentAfter, p.Sync.SilentRuns > 0 && s.QuietRuns >= p.Sync.SilentRuns
 	if !s.LastChange.IsZero() && (byTime || byRuns) {
 		message := fmt.Sprintf("nothing has changed for %s, in %s; check that the source is still being fed", quiet.Round(time.Second), english.Plural(s.QuietRuns, "run", ""))
-		alerts = append(alerts, ledger.Alert{Name: ledger.AlertSilent, Message: message, Since: s.LastChange})
+		alerts = append(alerts, alerting.Alert{Name: alerting.Silent, Message: message, Since: s.LastChange})
 	}
 	if err := s.Tripped(p); err != nil {
-		alerts = append(alerts, ledger.Alert{Name: ledger.AlertBreaker, Message: err.Error(), Since: s.Failures.At})
+		alerts = append(alerts, alerting.Alert{Name: alerting.Breaker, Message: err.Error(), Since: s.Failures.At})
 	}
 	if warning := LateWarning(s.Late); warning != "" && now.Sub(s.LateAt) < lateAlertFor {
-		alerts = append(alerts, ledger.Alert{Name: ledger.AlertLate, Message: warning, Since: s.LateAt})
+		alerts = append(alerts, alerting.Alert{Name: alerting.Late, Message: warning, Since: s.LateAt})
 	}
 	return alerts
 }

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"feeder/internal/record"
+	"feeder/internal/run/dlq"
 	"feeder/internal/source"
 	"feeder/internal/spec"
 	"feeder/internal/store/elasticsearch"
-	"feeder/internal/store/redis/ledger"
 )
 
 const sampleSize = 32
@@ -56,8 +56,8 @@ func (c *Chunk) NoteWritten(result elasticsearch.Written) {
 	c.Scan.Target.Columns = slices.DeleteFunc(slices.Clone(c.Columns), unknown)
 }
 
-func rejected(doc elasticsearch.Document, reason string, scan Scan) ledger.Letter {
-	return ledger.Letter{ID: letterID(doc.Key), At: doc.At, Scan: scan.ID, DeadLetter: ledger.DeadLetter{
+func rejected(doc elasticsearch.Document, reason string, scan Scan) dlq.Letter {
+	return dlq.Letter{ID: letterID(doc.Key), At: doc.At, Scan: scan.ID, DeadLetter: dlq.DeadLetter{
 		Key: doc.Key, Place: fmt.Sprintf("%s key %q", scan.Progress.Head.Name, doc.Key),
 		Reason: "the index refused it: " + reason,
 		Record: fmt.Sprintf("%.*s", source.MaxExcerpt, doc.Body),
@@ -78,8 +78,8 @@ func (c *Chunk) LetterIDs() []string {
 
 // FileLetters returns the chunk's letters to store, with as many new ones as there is room for.
 // A letter that was dropped stays so. With held, new ones do not count as known.
-func (c *Chunk) FileLetters(known ledger.Letters, room int64, held bool) []ledger.Letter {
-	var put []ledger.Letter
+func (c *Chunk) FileLetters(known dlq.Letters, room int64, held bool) []dlq.Letter {
+	var put []dlq.Letter
 	for _, letter := range c.Letters {
 		old, same := recognise(letter, known)
 		letter.Dropped, letter.Held = same && old.Dropped, held && (!same || old.Held)
@@ -95,14 +95,14 @@ func (c *Chunk) FileLetters(known ledger.Letters, room int64, held bool) []ledge
 	return put
 }
 
-func (scan *Scan) block(letter ledger.Letter, hint string) {
+func (scan *Scan) block(letter dlq.Letter, hint string) {
 	if at := &scan.Progress; !letter.Future {
 		at.Blocking, at.Blocker = at.Blocking+1, cmp.Or(at.Blocker, letter.String()+hint)
 	}
 }
 
 // CountBlocking adds the letters that a finished scan met, and that no later row of it has mended.
-func (scan *Scan) CountBlocking(known ledger.Letters) {
+func (scan *Scan) CountBlocking(known dlq.Letters) {
 	for _, letter := range known.Listed() {
 		if letter.Scan == scan.ID {
 			scan.block(letter, "")
@@ -112,7 +112,7 @@ func (scan *Scan) CountBlocking(known ledger.Letters) {
 
 // Gone returns the IDs of the letters whose rows a finished scan would have met, and did not.
 // Absence from change folders says nothing, as old ones are deleted.
-func (scan *Scan) Gone(p spec.Pipeline, known ledger.Letters) []string {
+func (scan *Scan) Gone(p spec.Pipeline, known dlq.Letters) []string {
 	if scan.DeletesOnly {
 		return nil
 	}

@@ -19,6 +19,7 @@ import (
 
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/ops/status"
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/ledger"
@@ -75,7 +76,7 @@ func TestEveryDocumentedGaugeFollowsTheState(t *testing.T) {
 		p.Stream.Waiting, p.Stream.Oldest = 11, time.Now().Add(-12*time.Second)
 		p.SkippedRuns, p.NextRun, p.SchedulePaused, p.Running = 13, time.Unix(14, 0), true, make([]status.Run, 2)
 		// A pipeline and its events can each have an alert of the same name.
-		p.Alerts = []ledger.Alert{{Name: ledger.AlertFailed}, {Name: ledger.AlertHeld}, {Name: ledger.AlertFailed}}
+		p.Alerts = []alerting.Alert{{Name: alerting.Failed}, {Name: alerting.Held}, {Name: alerting.Failed}}
 		all := map[string]float64{
 			stateAge: 0, `readable{kind="features"}`: 1, "sync_duration_seconds": 1.5, "publish_delay_seconds": 2.5, "end_to_end_delay_seconds": 3.5,
 			"freshness_seconds": 4, "freshness_limit_seconds": 5, "dead_letters": 6, "rows": 7, "published_timestamp_seconds": 8,

@@ -13,6 +13,7 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/ops/status"
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/ledger"
@@ -85,15 +86,15 @@ func (p *seen) judge(m config.Monitor, now time.Time) {
 		p.judgeDeadLetters(m, now)
 	}
 	if probe := p.Probe; probe != nil && !probe.OK && (!probe.NothingLive || p.Live == nil) {
-		p.Alerts = append(p.Alerts, ledger.Alert{Name: ledger.AlertProbe, Message: probe.Error, Since: probe.Since})
+		p.Alerts = append(p.Alerts, alerting.Alert{Name: alerting.Probe, Message: probe.Error, Since: probe.Since})
 	}
 }
 
 // waits reports whether a run waits for its partition. That step polls by failing, and `wait` bounds it.
 func waits(run status.Run) bool { return run.Step == string(spec.StepWait) }
 
-func noProgress(p spec.Pipeline, run status.Run, after time.Duration, now time.Time) (ledger.Alert, bool) {
-	alert := ledger.Alert{Name: ledger.AlertNoProgress, Workflow: run.Workflow, Run: run.Run}
+func noProgress(p spec.Pipeline, run status.Run, after time.Duration, now time.Time) (alerting.Alert, bool) {
+	alert := alerting.Alert{Name: alerting.NoProgress, Workflow: run.Workflow, Run: run.Run}
 	// A step that may be still for longer, such as building an index, gets that long.
 	patience := max(after, p.BudgetFor(spec.Step(run.Step)).Stall)
 	what, still := cmp.Or(run.Step, "the run"), now.Sub(run.Since)
@@ -121,13 +122,13 @@ func noProgress(p spec.Pipeline, run status.Run, after time.Duration, now time.T
 // judgeSkips alerts from a skip until a run that began after it has ended. Temporal
 // only counts skips, so the time of one is when a monitor first saw it.
 func (p *seen) judgeSkips(now time.Time) {
-	var alert *ledger.Alert
+	var alert *alerting.Alert
 	for _, s := range p.Schedules {
 		samples := p.past.note("skipped:"+string(s.Action), s.Skipped, now, 0)
 		if last := samples[len(samples)-1]; alert == nil && s.Skipped > 0 && !p.past.started[s.Action].After(last.At) {
 			what := map[receipt.Action]string{receipt.Reconcile: "reconcile", receipt.Realtime: "real-time run"}[s.Action]
 			message := fmt.Sprintf("a scheduled %s was skipped, as the last one was still going (%s so far)", cmp.Or(what, "run"), english.Plural(int(s.Skipped), "skip", ""))
-			alert = &ledger.Alert{Name: ledger.AlertOverlapping, Message: message, Since: last.At, Workflow: s.Workflow, Run: s.Run}
+			alert = &alerting.Alert{Name: alerting.Overlapping, Message: message, Since: last.At, Workflow: s.Workflow, Run: s.Run}
 		}
 	}
 	if alert != nil {
@@ -159,6 +160,6 @@ func (p *seen) judgeDeadLetters(m config.Monitor, now time.Time) {
 	add("dead", stored, share)
 	if grown = min(grown, p.DeadLetters); grown > m.DeadLetters {
 		message := fmt.Sprintf("dead letters have grown by %s within %s, to %s (see: feeder dlq list %s)", humanize.Comma(grown), m.DeadLettersWithin, humanize.Comma(p.DeadLetters), p.Name)
-		p.Alerts = append(p.Alerts, ledger.Alert{Name: ledger.AlertDeadLetters, Message: message, Since: since})
+		p.Alerts = append(p.Alerts, alerting.Alert{Name: alerting.DeadLetters, Message: message, Since: since})
 	}
 }

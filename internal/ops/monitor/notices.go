@@ -10,7 +10,7 @@ import (
 
 	"feeder/internal/ops/notify"
 	"feeder/internal/ops/status"
-	"feeder/internal/store/redis/ledger"
+	"feeder/internal/run/alerting"
 )
 
 // The parts that an alert can be about.
@@ -26,7 +26,7 @@ func subject(n notify.Notice) string { return n.Pipeline + "/" + n.Part + "/" + 
 // notices returns what a look found firing. A service that all pipelines need raises one alert, not one for each.
 func (s *Site) notices(v view) []notify.Notice {
 	var all []notify.Notice
-	add := func(p status.Pipeline, part string, a ledger.Alert) {
+	add := func(p status.Pipeline, part string, a alerting.Alert) {
 		n := notify.Notice{
 			State: notify.Firing, Alert: string(a.Name), Severity: string(a.Name.Severity()), Site: s.Config.Site, Pipeline: p.Name, Part: part,
 			Message: a.Message, Since: cmp.Or(a.Since, v.at).UTC(), Run: s.alertURL(p, a), Runbook: s.RunbookURL(a.Name),
@@ -61,7 +61,7 @@ func (s *Site) notices(v view) []notify.Notice {
 }
 
 // alertURL leads to the alert's run or, where it has none, to the pipeline's last, or else to the list of runs.
-func (s *Site) alertURL(p status.Pipeline, a ledger.Alert) string {
+func (s *Site) alertURL(p status.Pipeline, a alerting.Alert) string {
 	switch {
 	case s.TemporalUI == "":
 		return ""
@@ -79,18 +79,18 @@ func (v view) rulesOut(n notify.Notice) bool {
 		return true
 	}
 	i := slices.IndexFunc(v.pipelines, func(p seen) bool { return p.Name == n.Pipeline })
-	switch name := ledger.AlertName(n.Alert); {
+	switch name := alerting.Name(n.Alert); {
 	case v.ledger != nil:
 		return false
 	case i < 0:
 		return true // it has left the config
 	case v.pipelines[i].err != nil:
 		return false
-	case name == ledger.AlertNoProgress:
+	case name == alerting.NoProgress:
 		// Each retry of a hung step starts its clock again, which is no recovery.
 		return v.temporal == nil && !slices.ContainsFunc(v.pipelines[i].Running, func(r status.Run) bool { return r.Attempt > 1 && !waits(r) })
 	default:
-		return v.temporal == nil || !slices.Contains([]ledger.AlertName{ledger.AlertOverlapping, ledger.AlertSchedule, ledger.AlertConfig}, name)
+		return v.temporal == nil || !slices.Contains([]alerting.Name{alerting.Overlapping, alerting.Schedule, alerting.Config}, name)
 	}
 }
 
@@ -99,7 +99,7 @@ func (v view) rulesOut(n notify.Notice) bool {
 func changes(told map[string]notify.Notice, before, now round) []notify.Notice {
 	var news []notify.Notice
 	for _, n := range now.firing {
-		if _, known := told[subject(n)]; !known && (n.Alert != string(ledger.AlertUnreadable) || before.has(n)) {
+		if _, known := told[subject(n)]; !known && (n.Alert != string(alerting.Unreadable) || before.has(n)) {
 			n.ID = fmt.Sprintf("%016x", xxh3.HashString(n.Site+"/"+subject(n)+n.Since.Format(time.RFC3339Nano)))
 			news = append(news, n)
 		}

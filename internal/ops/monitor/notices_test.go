@@ -9,15 +9,15 @@ import (
 	"feeder/internal/config"
 	"feeder/internal/ops/notify"
 	"feeder/internal/ops/status"
-	"feeder/internal/store/redis/ledger"
+	"feeder/internal/run/alerting"
 )
 
 func TestWhatAReceiverHears(t *testing.T) {
 	down := errors.New("down")
-	users := func(err error, attempt int32, names ...ledger.AlertName) []seen {
+	users := func(err error, attempt int32, names ...alerting.Name) []seen {
 		p := seen{err: err, Pipeline: status.Pipeline{Name: "users"}}
 		for _, name := range names {
-			p.Alerts = append(p.Alerts, ledger.Alert{Name: name})
+			p.Alerts = append(p.Alerts, alerting.Alert{Name: name})
 		}
 		if attempt > 0 {
 			p.Running = []status.Run{{Step: "fetch", Attempt: attempt}}
@@ -25,10 +25,10 @@ func TestWhatAReceiverHears(t *testing.T) {
 		return []seen{p}
 	}
 	var (
-		well, failed = view{pipelines: users(nil, 0)}, view{pipelines: users(nil, 0, ledger.AlertFailed)}
+		well, failed = view{pipelines: users(nil, 0)}, view{pipelines: users(nil, 0, alerting.Failed)}
 		blind, blip  = view{pipelines: users(down, 0)}, view{pipelines: users(nil, 0), temporal: down}
-		hung, retry  = view{pipelines: users(nil, 1, ledger.AlertNoProgress)}, view{pipelines: users(nil, 2)}
-		both         = view{pipelines: users(nil, 0, ledger.AlertFailed, ledger.AlertFailed)}
+		hung, retry  = view{pipelines: users(nil, 1, alerting.NoProgress)}, view{pipelines: users(nil, 2)}
+		both         = view{pipelines: users(nil, 0, alerting.Failed, alerting.Failed)}
 	)
 	both.pipelines[0].Alerts[1].Realtime = true
 	for name, c := range map[string]struct {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"feeder/internal/store/redis/ledger"
+	"feeder/internal/run/alerting"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 
 // judgeResident alerts when no worker looks after a resident workflow. That sleeps while it is idle, so no task of it is seen to wait.
 func (p *seen) judgeResident(ctx context.Context, after time.Duration, now time.Time) error {
-	alerted := slices.ContainsFunc(p.Alerts, func(a ledger.Alert) bool { return a.Name == ledger.AlertNoProgress })
+	alerted := slices.ContainsFunc(p.Alerts, func(a alerting.Alert) bool { return a.Name == alerting.NoProgress })
 	if !p.spec.IsResident() || p.ResidentMissing || alerted {
 		return nil
 	}
@@ -33,6 +33,6 @@ func (p *seen) judgeResident(ctx context.Context, after time.Duration, now time.
 		}
 	}
 	message := fmt.Sprintf("no worker has taken the resident workflow for %s (see: feeder worker)", unwatched.Truncate(time.Second))
-	p.Alerts = append(p.Alerts, ledger.Alert{Name: ledger.AlertNoProgress, Message: message, Since: since.Add(after)})
+	p.Alerts = append(p.Alerts, alerting.Alert{Name: alerting.NoProgress, Message: message, Since: since.Add(after)})
 	return nil
 }

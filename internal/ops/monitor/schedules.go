@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 )
 
 // judgeSchedules alerts while Temporal lacks what is to start the pipeline's runs.
@@ -37,6 +37,6 @@ func (p *seen) judgeSchedules(ctx context.Context, now time.Time) error {
 		}
 	}
 	message := "Temporal lacks " + strings.Join(missing, " and ") + ", so runs that are due do not start (see: feeder apply)"
-	p.Alerts = append(p.Alerts, ledger.Alert{Name: ledger.AlertSchedule, Message: message, Since: now})
+	p.Alerts = append(p.Alerts, alerting.Alert{Name: alerting.Schedule, Message: message, Since: now})
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/ops/status"
+	"feeder/internal/run/alerting"
 	"feeder/internal/site/scenes"
 	"feeder/internal/site/stores"
 	"feeder/internal/spec"
@@ -65,7 +66,7 @@ func (s *Site) workflowsURL() string {
 }
 
 // RunbookURL returns an alert's entry in the runbook. Without `monitor.runbook` it is a path in Feeder's sources.
-func (s *Site) RunbookURL(name ledger.AlertName) string {
+func (s *Site) RunbookURL(name alerting.Name) string {
 	return cmp.Or(s.Config.Monitor().Runbook, "docs/runbook.md") + "#" + string(name)
 }
 
@@ -86,8 +87,8 @@ func (s *Site) Look(ctx context.Context, names ...string) []status.Pipeline {
 	return states
 }
 
-func unreadable(err error, now time.Time) ledger.Alert {
-	return ledger.Alert{Name: ledger.AlertUnreadable, Message: err.Error(), Since: now}
+func unreadable(err error, now time.Time) alerting.Alert {
+	return alerting.Alert{Name: alerting.Unreadable, Message: err.Error(), Since: now}
 }
 
 // A view is one look.

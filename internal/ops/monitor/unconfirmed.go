@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/catalog"
 	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 )
 
 // An unconfirmed switch is one that its run is not confirming.
@@ -64,7 +64,7 @@ func (s *Site) addUnconfirmed(ctx context.Context, p *seen, h stores.Pipeline) e
 	u, err := s.findUnconfirmed(ctx, p.spec, h)
 	if u != nil {
 		message := fmt.Sprintf("version %s is live, and its run has not confirmed that readers get it; a worker sees to that (see: feeder worker)", u.version)
-		p.Alerts = append(p.Alerts, ledger.Alert{Name: ledger.AlertUnconfirmed, Message: message, Since: u.since, Workflow: u.Workflow})
+		p.Alerts = append(p.Alerts, alerting.Alert{Name: alerting.Unconfirmed, Message: message, Since: u.since, Workflow: u.Workflow})
 	}
 	return err
 }

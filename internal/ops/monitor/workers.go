@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"feeder/internal/run/alerting"
 	"feeder/internal/site/servers"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/ledger"
@@ -82,7 +83,7 @@ func (s *Site) judgeWorkers(ctx context.Context, p *seen, workers map[string]led
 		found = append(found[:shown], fmt.Sprintf("and %d more", len(found)-shown))
 	}
 	if len(found) > 0 {
-		p.Alerts = append(p.Alerts, ledger.Alert{Name: ledger.AlertConfig, Message: strings.Join(found, "; "), Since: now})
+		p.Alerts = append(p.Alerts, alerting.Alert{Name: alerting.Config, Message: strings.Join(found, "; "), Since: now})
 	}
 }
 

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"feeder/internal/fault"
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/checks"
 	"feeder/internal/site/stores"
-	"feeder/internal/store/redis/ledger"
 )
 
 // addSafety adds the alerts for a store that has lost what was published, or may lose it.
@@ -18,13 +18,13 @@ func (s *Pipeline) addSafety(ctx context.Context, h stores.Pipeline, now time.Ti
 		return err
 	}
 	if loss != "" {
-		s.Alerts = append(s.Alerts, ledger.Alert{Name: ledger.AlertRestored, Message: loss, Since: now})
+		s.Alerts = append(s.Alerts, alerting.Alert{Name: alerting.Restored, Message: loss, Since: now})
 	}
 	err = h.RefuseEviction(ctx)
 	if fault.KindOf(err) != fault.Refused {
 		return err
 	}
-	s.Alerts = append(s.Alerts, ledger.Alert{Name: ledger.AlertEvicting, Message: err.Error(), Since: now})
+	s.Alerts = append(s.Alerts, alerting.Alert{Name: alerting.Evicting, Message: err.Error(), Since: now})
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"feeder/internal/record"
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/checks"
 	"feeder/internal/run/dataset"
@@ -49,8 +50,8 @@ type Pipeline struct {
 	Activity
 	Probe *ledger.Probe `json:"probe,omitempty"`
 	// DeadLetters counts those stored for the latest load.
-	DeadLetters int64          `json:"dead_letters"`
-	Alerts      []ledger.Alert `json:"alerts"`
+	DeadLetters int64            `json:"dead_letters"`
+	Alerts      []alerting.Alert `json:"alerts"`
 	// Error says why the rest is incomplete.
 	Error string `json:"error,omitempty"`
 }
@@ -125,7 +126,7 @@ func Of(ctx context.Context, p spec.Pipeline, h stores.Pipeline, now time.Time) 
 		s.judgeFreshness(p.Freshness, now)
 	} else if err == nil && p.Freshness > 0 {
 		message := fmt.Sprintf("nothing is live, and the limit is %s (see: feeder run %s)", p.Freshness, p.Name)
-		s.Alerts = append(s.Alerts, ledger.Alert{Name: ledger.AlertStale, Message: message, Since: now})
+		s.Alerts = append(s.Alerts, alerting.Alert{Name: alerting.Stale, Message: message, Since: now})
 	}
 	return s, err
 }
@@ -178,11 +179,11 @@ func (s *Pipeline) addVersions(ctx context.Context, h stores.Pipeline, now time.
 }
 
 func (s *Pipeline) damaged(how string, now time.Time) {
-	s.Alerts = append(s.Alerts, ledger.Alert{Name: ledger.AlertDamaged, Message: fmt.Sprintf("%s (see: feeder run %s)", how, s.Name), Since: now})
+	s.Alerts = append(s.Alerts, alerting.Alert{Name: alerting.Damaged, Message: fmt.Sprintf("%s (see: feeder run %s)", how, s.Name), Since: now})
 }
 
 func (s *Pipeline) judgeFreshness(limit time.Duration, now time.Time) {
-	stale := ledger.Alert{Name: ledger.AlertStale, Since: s.Live.PublishedAt, Message: "freshness is set, but nothing says what time the data covers; set covers"}
+	stale := alerting.Alert{Name: alerting.Stale, Since: s.Live.PublishedAt, Message: "freshness is set, but nothing says what time the data covers; set covers"}
 	if covers := s.Live.Covers; !covers.IsZero() {
 		age := max(now.Sub(covers), 0).Truncate(time.Second)
 		s.FreshnessSeconds = new(int64(age.Seconds()))

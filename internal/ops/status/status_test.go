@@ -13,7 +13,9 @@ import (
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/ops/status"
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/checks"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/site/stores"
 	"feeder/internal/source"
@@ -58,14 +60,14 @@ func TestFreshnessGoesByTheTimeCovered(t *testing.T) {
 	f := open(t)
 	f.Covers = midnight
 	f.Publish("v1", storetest.Rows(1, 1))
-	stale := ledger.Alert{Name: ledger.AlertStale, Since: midnight.Add(time.Hour), Message: "the live data is 1h0m1s old, and the limit is 1h0m0s"}
+	stale := alerting.Alert{Name: alerting.Stale, Since: midnight.Add(time.Hour), Message: "the live data is 1h0m1s old, and the limit is 1h0m0s"}
 	for name, tt := range map[string]struct {
 		limit, age time.Duration
 		seconds    int64
-		alerts     []ledger.Alert
+		alerts     []alerting.Alert
 	}{
 		"at the limit":      {time.Hour, time.Hour, 3600, nil},
-		"a second past it":  {time.Hour, time.Hour + time.Second, 3601, []ledger.Alert{stale}},
+		"a second past it":  {time.Hour, time.Hour + time.Second, 3601, []alerting.Alert{stale}},
 		"with no limit":     {0, 100 * time.Hour, 360_000, nil},
 		"covering tomorrow": {time.Hour, -24 * time.Hour, 0, nil},
 	} {
@@ -83,8 +85,8 @@ func TestUnknownCoverageIsNeverFresh(t *testing.T) {
 	same(t, f.status(0, midnight).Alerts, nil)
 	got := f.status(time.Hour, midnight)
 	same(t, got.FreshnessSeconds, nil)
-	same(t, got.Alerts, []ledger.Alert{{
-		Name: ledger.AlertStale, Since: got.Live.PublishedAt, Message: "freshness is set, but nothing says what time the data covers; set covers",
+	same(t, got.Alerts, []alerting.Alert{{
+		Name: alerting.Stale, Since: got.Live.PublishedAt, Message: "freshness is set, but nothing says what time the data covers; set covers",
 	}})
 }
 
@@ -92,7 +94,7 @@ func TestLostRowsRaiseTheDamagedAlert(t *testing.T) {
 	f := open(t)
 	f.Publish("v1", storetest.Rows(3, 1))
 	bucket := "feeder:" + f.site + ":features:users:{v1:0}"
-	want := []ledger.Alert{{Name: ledger.AlertDamaged, Since: midnight, Message: "the target has lost rows of the live version (see: feeder run users)"}}
+	want := []alerting.Alert{{Name: alerting.Damaged, Since: midnight, Message: "the target has lost rows of the live version (see: feeder run users)"}}
 
 	f.Must(f.redis.HDel(t.Context(), bucket, "1").Err())
 	same(t, f.status(0, midnight).Alerts, want)
@@ -103,20 +105,20 @@ func TestLostRowsRaiseTheDamagedAlert(t *testing.T) {
 func TestStatusGathersTheStoreAndTheLedger(t *testing.T) {
 	f, ctx := open(t), t.Context()
 	same(t, f.status(0, midnight), status.Pipeline{Name: "users"})
-	setAside := func(version string, letters ...ledger.DeadLetter) {
+	setAside := func(version string, letters ...dlq.DeadLetter) {
 		f.Must(f.ledger.Load(version).SavePlan(ctx, source.Plan{}))
 		f.Must(f.ledger.Load(version).Commit(ctx, ledger.Progress{DeadLetters: letters}, 10))
 	}
 	f.Publish("v1", storetest.Rows(3, 1))
-	setAside("v1", ledger.DeadLetter{Position: 1})
+	setAside("v1", dlq.DeadLetter{Position: 1})
 	f.Publish("v2", storetest.Rows(2, 1))
 	f.RollBack("v1")
 	same(t, f.status(0, midnight).DeadLetters, 1)
 
-	finding, alert := checks.Finding{Check: "schema", Failed: true}, ledger.Alert{Name: ledger.AlertHeld, Since: midnight}
+	finding, alert := checks.Finding{Check: "schema", Failed: true}, alerting.Alert{Name: alerting.Held, Since: midnight}
 	last := receipt.Receipt{Outcome: receipt.Held, Times: receipt.Times{End: midnight}}
 	f.Load("v3", storetest.Rows(1, 1), finding)
-	setAside("v3", ledger.DeadLetter{Position: 1}, ledger.DeadLetter{Position: 2})
+	setAside("v3", dlq.DeadLetter{Position: 1}, dlq.DeadLetter{Position: 2})
 	f.Begin("v4", 1)
 	f.Must(f.ledger.Raise(ctx, alert))
 	f.Must(f.ledger.AddReceipt(ctx, last))
@@ -128,5 +130,5 @@ func TestStatusGathersTheStoreAndTheLedger(t *testing.T) {
 	same(t, got.Paused, true)
 	same(t, got.Held.Failed, checks.Findings{finding})
 	same(t, got.LastRun, &last)
-	same(t, got.Alerts, []ledger.Alert{alert})
+	same(t, got.Alerts, []alerting.Alert{alert})
 }

@@ -13,6 +13,7 @@ import (
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/kind/features"
 	"feeder/internal/kind/rule/ruleconsumer"
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/receipt"
 	"feeder/internal/site/stores"
@@ -79,7 +80,7 @@ func (s *Pipeline) addProgress(ctx context.Context, limit time.Duration, h store
 	}
 	if since := cmp.Or(s.Stream.Watermark, live.PublishedAt); limit > 0 && now.Sub(since) > limit {
 		message := fmt.Sprintf("realtime: no event is dated within the last %s, and the limit is %s", now.Sub(since).Truncate(time.Second), limit)
-		s.Alerts = append(s.Alerts, ledger.Alert{Name: ledger.AlertSilent, Message: message, Since: since.Add(limit), Realtime: true})
+		s.Alerts = append(s.Alerts, alerting.Alert{Name: alerting.Silent, Message: message, Since: since.Add(limit), Realtime: true})
 	}
 	if err := s.addLate(ctx, h.Features, live); err != nil || h.Topic == nil {
 		return err
@@ -113,7 +114,7 @@ func (s *Pipeline) addLate(ctx context.Context, store features.Store, live *cata
 	if changes > 0 {
 		message := fmt.Sprintf("realtime: the sums leave out %s to rows from before the cut, which the batch job may not have seen; %s",
 			english.Plural(int(changes), "change", ""), catalog.StateArrivedUntil)
-		s.Alerts = append(s.Alerts, ledger.Alert{Name: ledger.AlertLate, Message: message, Since: live.PublishedAt, Realtime: true})
+		s.Alerts = append(s.Alerts, alerting.Alert{Name: alerting.Late, Message: message, Since: live.PublishedAt, Realtime: true})
 	}
 	return err
 }
@@ -151,7 +152,7 @@ func (s *Pipeline) askKafka(ctx context.Context, h stores.Pipeline, limit time.D
 	if oldest := s.Stream.Oldest; !oldest.IsZero() && now.Sub(oldest) > limit {
 		message := fmt.Sprintf("%s waiting in %s, the oldest for %s (%s)",
 			english.Plural(int(s.Stream.Waiting), "message is", "messages are"), topic.Name, now.Sub(oldest).Truncate(time.Second), advice)
-		s.Alerts = append(s.Alerts, ledger.Alert{Name: ledger.AlertLag, Message: message, Since: oldest.Add(limit)})
+		s.Alerts = append(s.Alerts, alerting.Alert{Name: alerting.Lag, Message: message, Since: oldest.Add(limit)})
 	}
 	return err
 }
@@ -195,13 +196,13 @@ func (s *Pipeline) addRules(ctx context.Context, p spec.Pipeline, h stores.Pipel
 }
 
 func (s *Pipeline) addTakedowns(ctx context.Context, p spec.Pipeline, h stores.Pipeline, now time.Time) (err error) {
-	var overdue, recent *ledger.Alert
+	var overdue, recent *alerting.Alert
 	if s.Stream.LateTakedowns, err = h.Ledger.Late(ctx); err != nil {
 		return err
 	}
 	// One that was applied late shows for a while, or nobody would see it.
 	if late := s.Stream.LateTakedowns; now.Sub(late.At) < p.Rules.Deadline {
-		recent = &ledger.Alert{Name: ledger.AlertLateTakedown, Message: late.Last, Since: late.At}
+		recent = &alerting.Alert{Name: alerting.LateTakedown, Message: late.Last, Since: late.At}
 	}
 	unread, err := s.unreadChange(ctx, h.Ledger, p.Rules.Deadline, now)
 	if err != nil {
@@ -214,7 +215,7 @@ func (s *Pipeline) addTakedowns(ctx context.Context, p spec.Pipeline, h stores.P
 		}
 		return lag, err
 	})
-	stored := slices.ContainsFunc(s.Alerts, func(a ledger.Alert) bool { return a.Name == ledger.AlertLateTakedown })
+	stored := slices.ContainsFunc(s.Alerts, func(a alerting.Alert) bool { return a.Name == alerting.LateTakedown })
 	if alert := cmp.Or(overdue, unread, recent); alert != nil && !stored {
 		s.Alerts = append(s.Alerts, *alert)
 	}
@@ -223,12 +224,12 @@ func (s *Pipeline) addTakedowns(ctx context.Context, p spec.Pipeline, h stores.P
 
 // unreadChange takes a message that was set aside for a takedown, until it is replayed or dropped.
 // No snapshot makes up for it, since the source need not list what the topic carries.
-func (s *Pipeline) unreadChange(ctx context.Context, l *ledger.Ledger, deadline time.Duration, now time.Time) (*ledger.Alert, error) {
+func (s *Pipeline) unreadChange(ctx context.Context, l *ledger.Ledger, deadline time.Duration, now time.Time) (*alerting.Alert, error) {
 	letters, err := l.StreamLetters(ctx, 0, 1)
 	if len(letters) == 0 || now.Sub(letters[0].Arrival) < deadline {
 		return nil, err
 	}
 	letter := letters[0]
 	message := fmt.Sprintf("%s was set aside, and may be a takedown (see: feeder dlq list %s)", letter.Place, s.Name)
-	return &ledger.Alert{Name: ledger.AlertLateTakedown, Message: message, Since: letter.Arrival.Add(deadline)}, nil
+	return &alerting.Alert{Name: alerting.LateTakedown, Message: message, Since: letter.Arrival.Add(deadline)}, nil
 }

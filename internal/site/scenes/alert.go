@@ -11,11 +11,11 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/kind/features"
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/dataset"
 	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 	"feeder/serving/rank"
 )
 
@@ -27,7 +27,7 @@ type Checker struct {
 
 // Alerts returns the alert cannot_rank, if it fires for the pipeline. A fault of a model is put down
 // to the items' features or, without those, to the users' or to the scene's first source.
-func (c *Checker) Alerts(ctx context.Context, cfg *config.Config, s *stores.Stores, pipeline string, now time.Time) []ledger.Alert {
+func (c *Checker) Alerts(ctx context.Context, cfg *config.Config, s *stores.Stores, pipeline string, now time.Time) []alerting.Alert {
 	site := site{cfg: cfg, live: map[rank.Entity]*catalog.Version{}}
 	site.Serving, site.whole = cfg.ServingOutline()
 	ranked := slices.DeleteFunc(inOrder(site.Scenes), func(scene spec.Scene) bool {
@@ -53,7 +53,7 @@ func (c *Checker) Alerts(ctx context.Context, cfg *config.Config, s *stores.Stor
 	if faults == nil {
 		return nil
 	}
-	return []ledger.Alert{{Name: ledger.AlertScene, Message: strings.Join(faults, "; "), Since: cmp.Or(site.lastSwitch(), now)}}
+	return []alerting.Alert{{Name: alerting.Scene, Message: strings.Join(faults, "; "), Since: cmp.Or(site.lastSwitch(), now)}}
 }
 
 // site is what a request would be ranked with.

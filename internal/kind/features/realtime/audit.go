@@ -11,34 +11,33 @@ import (
 	"feeder/internal/record"
 	"feeder/internal/run/catalog"
 	"feeder/internal/source"
-	"feeder/internal/store/redis/ledger"
 )
 
 // An audit compares one reading of a partition with what has been counted of it, in one sum column.
 // The store takes a changed delta for a repeat and never hears of a removed row, so only this can tell.
 type audit struct {
-	ledger.Counted
+	features.Counted
 	// counted and present have the first increment of each id: of all readings, and of this one.
-	counted, present map[uint64]ledger.Increment
+	counted, present map[uint64]features.Fingerprint
 }
 
 // openAudits returns one for each of the view's sum columns.
 func (f *Folders) openAudits(ctx context.Context, v *view, in source.Input) ([]*audit, error) {
 	audits := make([]*audit, len(v.Sum))
 	for i, column := range v.Sum {
-		c := ledger.Counted{Target: f.Pipeline.Target.Name, Column: column, Partition: in.Partition, Name: in.Name}
+		c := features.Counted{Target: f.Pipeline.Target.Name, Column: column, Partition: in.Partition, Name: in.Name}
 		counted, err := f.countedOf(ctx, c)
 		if err != nil {
 			return nil, err
 		}
-		audits[i] = &audit{Counted: c, counted: counted, present: map[uint64]ledger.Increment{}}
+		audits[i] = &audit{Counted: c, counted: counted, present: map[uint64]features.Fingerprint{}}
 	}
 	return audits, nil
 }
 
-func (f *Folders) countedOf(ctx context.Context, c ledger.Counted) (map[uint64]ledger.Increment, error) {
+func (f *Folders) countedOf(ctx context.Context, c features.Counted) (map[uint64]features.Fingerprint, error) {
 	increments, err := f.Ledger.Increments(ctx, c)
-	byID := make(map[uint64]ledger.Increment, len(increments))
+	byID := make(map[uint64]features.Fingerprint, len(increments))
 	for _, inc := range slices.Backward(increments) {
 		byID[inc.ID] = inc
 	}
@@ -46,7 +45,7 @@ func (f *Folders) countedOf(ctx context.Context, c ledger.Counted) (map[uint64]l
 }
 
 // take notes a written batch, and returns the increments that the partition had not given before.
-func (a *audit) take(b *batch) (added []ledger.Increment) {
+func (a *audit) take(b *batch) (added []features.Fingerprint) {
 	for i := range b.events {
 		e := &b.events[i]
 		at := slices.IndexFunc(e.Sums, func(sum features.Cell) bool { return sum.Column == a.Column })
@@ -69,10 +68,10 @@ func (a *audit) take(b *batch) (added []ledger.Increment) {
 	return added
 }
 
-func fingerprint(e *features.Event, delta record.Value) ledger.Increment {
+func fingerprint(e *features.Event, delta record.Value) features.Fingerprint {
 	var text [32]byte
 	key := xxh3.HashString(e.Key)
-	return ledger.Increment{
+	return features.Fingerprint{
 		ID:     xxh3.HashStringSeed(e.ID, key),
 		Effect: xxh3.HashSeed(delta.AppendJSON(text[:0]), key+uint64(e.Bucket.Event)),
 		Bucket: e.Bucket,
@@ -81,7 +80,7 @@ func fingerprint(e *features.Event, delta record.Value) ledger.Increment {
 
 // narrow ends the reading, and keeps only the increments that are not as they were counted.
 func (a *audit) narrow() {
-	counted, present := map[uint64]ledger.Increment{}, map[uint64]ledger.Increment{}
+	counted, present := map[uint64]features.Fingerprint{}, map[uint64]features.Fingerprint{}
 	for id, then := range a.counted {
 		switch now, found := a.present[id]; {
 		case !found:
@@ -103,7 +102,7 @@ func (a *audit) differences() []catalog.Bucket {
 		surplus[inc.Effect]--
 	}
 	buckets := map[catalog.Bucket]bool{}
-	for _, side := range []map[uint64]ledger.Increment{a.counted, a.present} {
+	for _, side := range []map[uint64]features.Fingerprint{a.counted, a.present} {
 		for _, inc := range side {
 			if surplus[inc.Effect] != 0 {
 				buckets[inc.Bucket] = true
@@ -114,7 +113,7 @@ func (a *audit) differences() []catalog.Bucket {
 }
 
 // lacks reports whether an increment was counted of this partition, and the reading has none with its id.
-func (a *audit) lacks(inc ledger.Increment) bool {
+func (a *audit) lacks(inc features.Fingerprint) bool {
 	counted, known := a.counted[inc.ID]
 	_, found := a.present[inc.ID]
 	return known && !found && counted.Effect == inc.Effect

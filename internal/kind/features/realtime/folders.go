@@ -10,10 +10,10 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/kind/features"
 	"feeder/internal/record"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/source/file"
-	"feeder/internal/store/redis/ledger"
 )
 
 // relistEvery bounds how long a new partition waits while old ones are read again.
@@ -187,16 +187,16 @@ func (f *Folders) applyAs(ctx context.Context, p *plan, trail *features.Trail, i
 			return err
 		}
 		b := f.newBatch(p, v, trail)
-		letter := func(position int64, text string) ledger.StreamLetter {
-			return ledger.StreamLetter{DeadLetter: ledger.DeadLetter{Position: position, Place: planned.Locate(position), Record: text}, Arrival: in.Partition}
+		letter := func(position int64, text string) dlq.StreamLetter {
+			return dlq.StreamLetter{DeadLetter: dlq.DeadLetter{Position: position, Place: planned.Locate(position), Record: text}, Arrival: in.Partition}
 		}
 		for _, reject := range rows.Rejects {
-			b.reject(func() ledger.StreamLetter { return letter(reject.Position, reject.Record) }, reject.Reason)
+			b.reject(func() dlq.StreamLetter { return letter(reject.Position, reject.Record) }, reject.Reason)
 		}
 		for _, row := range rows.Rows {
 			cells := v.cells(planned.Schema, row)
 			r := reading{get: cells, verbatim: cells, arrival: in.Partition, place: place, nth: nth, sequence: row.Position}
-			b.add(r, func() ledger.StreamLetter { return letter(row.Position, source.Excerpt(planned.Schema, row.Values)) })
+			b.add(r, func() dlq.StreamLetter { return letter(row.Position, source.Excerpt(planned.Schema, row.Values)) })
 		}
 		if err := f.Ledger.AddValues(ctx, values.Counted, values.take(b.events)); err != nil {
 			return err

@@ -15,8 +15,8 @@ import (
 	"feeder/internal/kafka/message"
 	"feeder/internal/kind/features"
 	"feeder/internal/record"
+	"feeder/internal/run/dlq"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 )
 
 // applyMessages writes messages as each of the views reads them. It returns the dead letters of all, and the counts and the newest time of the first.
@@ -44,7 +44,7 @@ func (c Consumer) applyMessages(ctx context.Context, p *plan, views []*view, tra
 // decodeMessages fails only if a message should be tried again, as when the schema registry is down.
 func (b *batch) decodeMessages(ctx context.Context, topic *consumer.Topic, partition int32, messages []kafka.Message) error {
 	for _, m := range messages {
-		from := func() ledger.StreamLetter { return topic.Letter(partition, m) }
+		from := func() dlq.StreamLetter { return topic.Letter(partition, m) }
 		decoded, err := topic.Decode(ctx, m, b.view.zone)
 		if err == nil {
 			err = b.checkTombstone(ctx, topic, partition, m, decoded)

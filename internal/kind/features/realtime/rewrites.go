@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/features"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/receipt"
-	"feeder/internal/store/redis/ledger"
 )
 
 // maxNamed is how many rewritten partitions an error names.
@@ -35,12 +35,12 @@ func (f *Folders) closeAudits(ctx context.Context, audits []*audit) error {
 	return nil
 }
 
-func (a *audit) isOf(c ledger.Counted) bool {
+func (a *audit) isOf(c features.Counted) bool {
 	return a.Column == c.Column && a.Partition.Equal(c.Partition)
 }
 
 // counted lists the ledger's records for the pipeline's target, and deletes the rest and those that no version needs.
-func (f *Folders) counted(ctx context.Context, p *plan) ([]ledger.Counted, error) {
+func (f *Folders) counted(ctx context.Context, p *plan) ([]features.Counted, error) {
 	all, err := f.Ledger.Counted(ctx)
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func (f *Folders) counted(ctx context.Context, p *plan) ([]ledger.Counted, error
 	stored := func(b catalog.Bucket) bool {
 		return b.Event >= p.kept.Floor.Unix() || !p.kept.ArrivalFloor.IsZero() && b.Arrival >= p.kept.LateFloor.Unix()
 	}
-	var kept []ledger.Counted
+	var kept []features.Counted
 	for _, c := range all {
 		needed := !c.Partition.Before(from) || slices.ContainsFunc(c.Differs, stored)
 		if needed && c.Target == f.Pipeline.Target.Name {
@@ -84,7 +84,7 @@ func (f *Folders) checkRewrites(ctx context.Context, p *plan) error {
 }
 
 // excuseMoved leaves an increment to another partition that holds it, as when a rewrite drops a repeat or moves a row.
-func (f *Folders) excuseMoved(ctx context.Context, all []ledger.Counted) error {
+func (f *Folders) excuseMoved(ctx context.Context, all []features.Counted) error {
 	moved := map[*audit]map[uint64]bool{}
 	for _, other := range all {
 		if other.Values {
@@ -118,10 +118,10 @@ func (f *Folders) excuseMoved(ctx context.Context, all []ledger.Counted) error {
 }
 
 // heldBy returns the increments that a partition is known to hold still.
-func (f *Folders) heldBy(ctx context.Context, c ledger.Counted) (map[uint64]ledger.Increment, error) {
+func (f *Folders) heldBy(ctx context.Context, c features.Counted) (map[uint64]features.Fingerprint, error) {
 	held, err := f.countedOf(ctx, c)
 	i := slices.IndexFunc(f.rewritten, func(a *audit) bool { return a.isOf(c) })
-	maps.DeleteFunc(held, func(id uint64, inc ledger.Increment) bool {
+	maps.DeleteFunc(held, func(id uint64, inc features.Fingerprint) bool {
 		if i < 0 {
 			return slices.Contains(c.Differs, inc.Bucket)
 		}
@@ -140,13 +140,13 @@ func (f *Folders) disown(ctx context.Context, a *audit, ids map[uint64]bool) err
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(a.counted, func(id uint64, _ ledger.Increment) bool { return ids[id] })
+	maps.DeleteFunc(a.counted, func(id uint64, _ features.Fingerprint) bool { return ids[id] })
 	a.Differs = a.differences()
-	return f.Ledger.ReplaceCounted(ctx, a.Counted, slices.DeleteFunc(increments, func(inc ledger.Increment) bool { return ids[inc.ID] }))
+	return f.Ledger.ReplaceCounted(ctx, a.Counted, slices.DeleteFunc(increments, func(inc features.Fingerprint) bool { return ids[inc.ID] }))
 }
 
 // miscounted returns the error for the differences that a version's reads add, or nil.
-func miscounted(b *catalog.Boundary, all []ledger.Counted) error {
+func miscounted(b *catalog.Boundary, all []features.Counted) error {
 	if !b.HasSums() {
 		return nil
 	}

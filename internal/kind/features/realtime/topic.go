@@ -12,8 +12,8 @@ import (
 	"feeder/internal/kafka"
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/kind/features"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
-	"feeder/internal/store/redis/ledger"
 )
 
 // Consumer applies a pipeline's topic. Offsets are stored beside the events as well as
@@ -62,7 +62,7 @@ func (c Consumer) Replay(ctx context.Context, progress func(done int)) (receipt.
 	if _, err := c.Store.OpenTrail(ctx, trail); err != nil {
 		return receipt.Counts{}, err
 	}
-	apply := func(ctx context.Context, partition int32, messages []kafka.Message) (receipt.Counts, []ledger.StreamLetter, error) {
+	apply := func(ctx context.Context, partition int32, messages []kafka.Message) (receipt.Counts, []dlq.StreamLetter, error) {
 		p, err := c.currentPlan(ctx)
 		if err != nil {
 			return receipt.Counts{}, nil, err

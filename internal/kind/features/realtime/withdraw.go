@@ -13,7 +13,6 @@ import (
 	"feeder/internal/record"
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
-	"feeder/internal/store/redis/ledger"
 )
 
 // lookupKeys is how many keys are read from the store at once.
@@ -22,7 +21,7 @@ const lookupKeys = 200
 // given has the latest and recent values that a partition has ever given to one view's columns.
 // The ledger keeps even those that were withdrawn, since a restore of the store can bring them back.
 type given struct {
-	ledger.Counted
+	features.Counted
 	view *view
 	// present says of each fingerprint whether this reading has it.
 	present map[uint64]bool
@@ -30,7 +29,7 @@ type given struct {
 }
 
 func (f *Folders) openGiven(ctx context.Context, v *view, in source.Input) (*given, error) {
-	c := ledger.Counted{Target: f.Pipeline.Target.Name, Column: v.tag, Values: true, Partition: in.Partition, Name: in.Name}
+	c := features.Counted{Target: f.Pipeline.Target.Name, Column: v.tag, Values: true, Partition: in.Partition, Name: in.Name}
 	g := &given{Counted: c, view: v, present: map[uint64]bool{}}
 	return g, f.Ledger.EachValue(ctx, c, func(_ string, value uint64) { g.present[value] = false })
 }
@@ -41,7 +40,7 @@ func (g *given) fingerprint(key, column string, at time.Time, value record.Value
 }
 
 // take notes events that are about to be written, and returns the values that the partition had not given before.
-func (g *given) take(events []features.Event) (added []ledger.Given) {
+func (g *given) take(events []features.Event) (added []features.Given) {
 	for i := range events {
 		e := &events[i]
 		var fresh []uint64
@@ -59,7 +58,7 @@ func (g *given) take(events []features.Event) (added []ledger.Given) {
 			note(recent.Column, record.StringValue(recent.Value))
 		}
 		if len(fresh) > 0 {
-			added = append(added, ledger.Given{Key: e.Key, Values: fresh})
+			added = append(added, features.Given{Key: e.Key, Values: fresh})
 		}
 	}
 	return added

@@ -13,6 +13,7 @@ import (
 
 	"feeder/internal/kind/features"
 	"feeder/internal/run/catalog"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/ledger"
@@ -82,14 +83,14 @@ type batch struct {
 
 // A tally says what became of some records.
 type tally struct {
-	letters []ledger.StreamLetter
+	letters []dlq.StreamLetter
 	counts  receipt.Counts
 	// newest is the latest time of a valid event.
 	newest time.Time
 }
 
 // An origin makes the dead letter of a record, but for its reason. It is called only if there is to be one.
-type origin func() ledger.StreamLetter
+type origin func() dlq.StreamLetter
 
 func (w *Writer) newBatch(p *plan, v *view, trail *features.Trail) *batch {
 	return &batch{Writer: w, plan: p, view: v, trail: trail, now: time.Now()}

@@ -16,8 +16,8 @@ import (
 
 	"feeder/internal/kafka"
 	"feeder/internal/kafka/consumer"
-	"feeder/internal/store/redis/ledger"
-	"feeder/internal/store/redis/rulestore"
+	"feeder/internal/kind/rule"
+	"feeder/internal/run/alerting"
 )
 
 const (
@@ -38,7 +38,7 @@ const (
 // A Relay reaches the pipeline's resident workflow, and starts it if need be.
 type Relay interface {
 	// Changes hands over a batch whose JSON has so many bytes.
-	Changes(ctx context.Context, batch rulestore.Batch, bytes int) error
+	Changes(ctx context.Context, batch rule.Batch, bytes int) error
 	// Gap asks for a reconcile.
 	Gap(ctx context.Context) error
 }
@@ -51,7 +51,7 @@ func (f *Feed) Bridge(ctx context.Context, relay Relay, log *slog.Logger) {
 	checking.Go(func() { f.keepChecking(ctx, relay) })
 	f.topic.Follow(ctx, f.ledger, log, func(ctx context.Context) error {
 		b := &bridge{Feed: f, relay: relay, log: log, flight: semaphore.NewWeighted(flightBytes), starts: map[string]start{}}
-		subscription := kafka.Subscription{Group: f.topic.Group, Topic: f.topic.Name, MaxMessages: rulestore.MaxBatch, MaxBytes: batchBytes}
+		subscription := kafka.Subscription{Group: f.topic.Group, Topic: f.topic.Name, MaxMessages: rule.MaxBatch, MaxBytes: batchBytes}
 		return consumer.Watched(ctx, func(ctx context.Context) error { return f.topic.Client.Consume(ctx, subscription, b) }, b.stale)
 	})
 }
@@ -74,7 +74,7 @@ type bridge struct {
 // A start is where the bridge took up a part.
 type start struct {
 	// reached is a position that the store has had, under the bridge's claim.
-	reached rulestore.Position
+	reached rule.Position
 	// revoked is closed once the group has taken the part away.
 	revoked <-chan struct{}
 	// history is the end of what was in the partition before it was ever read. Those takedowns have no deadline.
@@ -91,7 +91,7 @@ func (b *bridge) started(part string, change func(*start)) start {
 }
 
 // standsIn reports whether the store still has all that the bridge has given it of a part, under the same claim.
-func (s start) standsIn(stored rulestore.Position) bool {
+func (s start) standsIn(stored rule.Position) bool {
 	return stored.Claim == s.reached.Claim && stored.Next >= s.reached.Next
 }
 
@@ -140,7 +140,7 @@ func (b *bridge) Start(ctx context.Context, claim kafka.Claim) (int64, error) {
 		at.Next = claim.Oldest
 	}
 	at.TopicID = claim.TopicID
-	if err := b.store.Seek(ctx, part, at); errors.Is(err, rulestore.ErrUnclaimed) {
+	if err := b.store.Seek(ctx, part, at); errors.Is(err, rule.ErrUnclaimed) {
 		return 0, consumer.ErrRestart
 	} else if err != nil {
 		return 0, err
@@ -155,7 +155,7 @@ func (b *bridge) Start(ctx context.Context, claim kafka.Claim) (int64, error) {
 }
 
 // loss says why the store may lack changes that Kafka no longer has. It is empty if there is no reason to think so.
-func loss(part string, at rulestore.Position, known bool, claim kafka.Claim) string {
+func loss(part string, at rule.Position, known bool, claim kafka.Claim) string {
 	outside := at.Next < claim.Oldest || at.Next > claim.End
 	unidentified := at.TopicID == "" || claim.TopicID == ""
 	switch {
@@ -176,10 +176,10 @@ func (b *bridge) gap(ctx context.Context, lost string) error {
 		return err
 	}
 	// Raising keeps the time of an alert that fires, and the workflow goes by that time.
-	if err := b.ledger.Clear(ctx, ledger.AlertGap); err != nil {
+	if err := b.ledger.Clear(ctx, alerting.Gap); err != nil {
 		return err
 	}
-	alert := ledger.Alert{Name: ledger.AlertGap, Since: time.Now().UTC(), Message: fmt.Sprintf("%s; a reconcile follows, and the next ends this alert (see: feeder run %s)", lost, b.pipeline.Name)}
+	alert := alerting.Alert{Name: alerting.Gap, Since: time.Now().UTC(), Message: fmt.Sprintf("%s; a reconcile follows, and the next ends this alert (see: feeder run %s)", lost, b.pipeline.Name)}
 	if err := b.ledger.Raise(ctx, alert); err != nil {
 		return err
 	}
@@ -199,7 +199,7 @@ func (b *bridge) Apply(ctx context.Context, from kafka.Batch) error {
 	}
 	part := b.topic.Part(from.Partition)
 	started := b.started(part, func(*start) {})
-	batch := rulestore.Batch{Part: part, Claim: started.reached.Claim, From: from.From, Next: from.Next, Changes: d.changes}
+	batch := rule.Batch{Part: part, Claim: started.reached.Claim, From: from.From, Next: from.Next, Changes: d.changes}
 	history := started.history
 	if from.From < history {
 		d.takedown = nil
@@ -215,7 +215,7 @@ func (b *bridge) Apply(ctx context.Context, from kafka.Batch) error {
 		consumer.Note(ctx, b.relay.Gap) // old messages may have brought back a rule that the source has since forgotten
 	}
 	if from.From >= history && len(d.changes) > 0 {
-		newest := slices.MaxFunc(d.changes, func(x, y rulestore.Change) int { return x.Rule.UpdatedAt.Compare(y.Rule.UpdatedAt) }).Rule.UpdatedAt
+		newest := slices.MaxFunc(d.changes, func(x, y rule.Change) int { return x.Rule.UpdatedAt.Compare(y.Rule.UpdatedAt) }).Rule.UpdatedAt
 		consumer.Note(ctx, func(ctx context.Context) error { return b.ledger.NoteApplied(ctx, newest, time.Now()) })
 	}
 	if d.others.Read > 0 {
@@ -225,7 +225,7 @@ func (b *bridge) Apply(ctx context.Context, from kafka.Batch) error {
 }
 
 // deliver returns once the store has had the batch. If the store loses that, or refuses its offset, the next batch or stale finds out.
-func (b *bridge) deliver(ctx context.Context, from kafka.Batch, batch rulestore.Batch, d decoded) error {
+func (b *bridge) deliver(ctx context.Context, from kafka.Batch, batch rule.Batch, d decoded) error {
 	progress, err := b.store.Progress(ctx)
 	if err != nil {
 		return err
@@ -237,7 +237,7 @@ func (b *bridge) deliver(ctx context.Context, from kafka.Batch, batch rulestore.
 	filing, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if err := b.setAside(filing, d); err != nil {
-		_, writeErr := b.store.Apply(ctx, rulestore.Batch{Changes: batch.Changes})
+		_, writeErr := b.store.Apply(ctx, rule.Batch{Changes: batch.Changes})
 		return errors.Join(err, writeErr)
 	}
 	wait := haste
@@ -252,7 +252,7 @@ func (b *bridge) deliver(ctx context.Context, from kafka.Batch, batch rulestore.
 }
 
 // relayed reports whether the workflow has applied the batch in time.
-func (b *bridge) relayed(ctx context.Context, batch rulestore.Batch, wait time.Duration) bool {
+func (b *bridge) relayed(ctx context.Context, batch rule.Batch, wait time.Duration) bool {
 	document, err := json.Marshal(batch)
 	size := int64(len(document))
 	if err != nil || size > flightBytes || time.Now().UnixNano() < b.detourUntil.Load() {

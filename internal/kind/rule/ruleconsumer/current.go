@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"feeder/internal/kafka/consumer"
-	"feeder/internal/store/redis/rulestore"
+	"feeder/internal/kind/rule"
 )
 
 const (
@@ -43,11 +43,11 @@ func (f *Feed) keepChecking(ctx context.Context, relay Relay) {
 type checker struct {
 	*Feed
 	// heads are the topic's ends that the store had not reached, oldest first. On a busy topic it never has the newest.
-	heads []rulestore.Head
+	heads []rule.Head
 }
 
 // check returns the store's progress if Redis answers, even if Kafka does not.
-func (c *checker) check(ctx context.Context) (*rulestore.Progress, error) {
+func (c *checker) check(ctx context.Context) (*rule.Progress, error) {
 	progress, err := c.store.Progress(ctx)
 	if err != nil {
 		return nil, err
@@ -76,14 +76,14 @@ func (c *checker) check(ctx context.Context) (*rulestore.Progress, error) {
 }
 
 // ask adds the topic's present end to the heads.
-func (c *checker) ask(ctx context.Context, progress rulestore.Progress) error {
+func (c *checker) ask(ctx context.Context, progress rule.Progress) error {
 	found, err := c.topic.Client.Head(ctx, c.topic.Name)
 	if err != nil {
 		return err
 	}
 	c.topicID.Store(&found.TopicID)
-	c.heads = slices.DeleteFunc(c.heads, func(old rulestore.Head) bool { return old.TopicID != found.TopicID })
-	head := rulestore.Head{Topic: c.topic.Name, TopicID: found.TopicID, Ends: map[string]int64{}, At: progress.Now}
+	c.heads = slices.DeleteFunc(c.heads, func(old rule.Head) bool { return old.TopicID != found.TopicID })
+	head := rule.Head{Topic: c.topic.Name, TopicID: found.TopicID, Ends: map[string]int64{}, At: progress.Now}
 	for partition, end := range found.Ends {
 		part := c.topic.Part(partition)
 		if at := progress.Parts[part]; at.Next > end || !at.Of(found.TopicID) {
@@ -102,7 +102,7 @@ func (c *checker) ask(ctx context.Context, progress rulestore.Progress) error {
 	return nil
 }
 
-func hasReached(progress rulestore.Progress, head rulestore.Head) bool {
+func hasReached(progress rule.Progress, head rule.Head) bool {
 	for part, end := range head.Ends {
 		if at := progress.Parts[part]; end > 0 && (at.Next < end || !at.Of(head.TopicID)) {
 			return false

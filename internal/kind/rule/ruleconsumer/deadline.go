@@ -9,8 +9,8 @@ import (
 
 	"feeder/internal/kafka"
 	"feeder/internal/kafka/consumer"
-	"feeder/internal/store/redis/ledger"
-	"feeder/internal/store/redis/rulestore"
+	"feeder/internal/kind/rule"
+	"feeder/internal/run/alerting"
 )
 
 const peekTimeout = 3 * time.Second
@@ -19,14 +19,14 @@ func describe(d decoded) string {
 	return fmt.Sprintf("the takedown of %.100q (rule %.100q)", cmp.Or(d.takedown.Item, d.takedown.Author), d.takedown.ID)
 }
 
-func (f *Feed) overdue(d decoded) ledger.Alert {
+func (f *Feed) overdue(d decoded) alerting.Alert {
 	deadline := f.pipeline.Rules.Deadline
-	return ledger.Alert{Name: ledger.AlertLateTakedown, Since: d.arrived.Add(deadline).UTC(), Message: fmt.Sprintf("%s is not applied, and its deadline was %s", describe(d), deadline)}
+	return alerting.Alert{Name: alerting.LateTakedown, Since: d.arrived.Add(deadline).UTC(), Message: fmt.Sprintf("%s is not applied, and its deadline was %s", describe(d), deadline)}
 }
 
 // missed returns the alert for a waiting message, or nil unless it is a takedown that is past its deadline.
 // applied, unless it is nil, tells of changes that have reached the store by another way.
-func (f *Feed) missed(ctx context.Context, m kafka.Message, now time.Time, applied func(context.Context, []rulestore.Change) bool) *ledger.Alert {
+func (f *Feed) missed(ctx context.Context, m kafka.Message, now time.Time, applied func(context.Context, []rule.Change) bool) *alerting.Alert {
 	if now.Sub(m.Time) <= f.pipeline.Rules.Deadline {
 		return nil
 	}
@@ -37,7 +37,7 @@ func (f *Feed) missed(ctx context.Context, m kafka.Message, now time.Time, appli
 }
 
 // pulled reports whether the store has each takedown, or something later, as it does after a snapshot that lists it.
-func (f *Feed) pulled(ctx context.Context, changes []rulestore.Change) bool {
+func (f *Feed) pulled(ctx context.Context, changes []rule.Change) bool {
 	for _, c := range changes {
 		if !c.Rule.IsTakedown() {
 			continue
@@ -64,7 +64,7 @@ func (f *Feed) trackUnread(ctx context.Context, claim kafka.Claim) {
 	if from >= claim.End {
 		return
 	}
-	waiting, _ := f.topic.Client.Peek(ctx, f.topic.Name, claim.Partition, from, rulestore.MaxBatch) // the next attempt looks again
+	waiting, _ := f.topic.Client.Peek(ctx, f.topic.Name, claim.Partition, from, rule.MaxBatch) // the next attempt looks again
 	for _, m := range waiting {
 		if alert := f.missed(ctx, m, time.Now(), nil); alert != nil {
 			consumer.Note(ctx, func(ctx context.Context) error { return f.ledger.Raise(ctx, *alert) })
@@ -90,7 +90,7 @@ func (f *Feed) track(ctx context.Context, d decoded) (ended func(applied bool)) 
 		if now := time.Now().UTC(); applied && now.After(alert.Since) {
 			late := fmt.Sprintf("%s was applied after %s, and its deadline was %s", describe(d), now.Sub(d.arrived).Round(time.Millisecond), f.pipeline.Rules.Deadline)
 			consumer.Note(ctx, func(ctx context.Context) error {
-				return errors.Join(f.ledger.NoteLate(ctx, now, late), f.ledger.Clear(ctx, ledger.AlertLateTakedown))
+				return errors.Join(f.ledger.NoteLate(ctx, now, late), f.ledger.Clear(ctx, alerting.LateTakedown))
 			})
 		}
 	}

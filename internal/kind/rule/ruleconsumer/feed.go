@@ -11,6 +11,8 @@ import (
 	"feeder/internal/kafka"
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/kind/rule"
+	"feeder/internal/run/alerting"
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/ledger"
@@ -36,7 +38,7 @@ func New(p spec.Pipeline, topic *consumer.Topic, store *rulestore.Store, l *ledg
 }
 
 // Write applies a batch and counts it. The workflow and the bridge both write through it.
-func Write(ctx context.Context, store *rulestore.Store, l *ledger.Ledger, batch rulestore.Batch) (receipt.Counts, error) {
+func Write(ctx context.Context, store *rulestore.Store, l *ledger.Ledger, batch rule.Batch) (receipt.Counts, error) {
 	applied, err := store.Apply(ctx, batch)
 	if err != nil {
 		return receipt.Counts{}, err
@@ -48,8 +50,8 @@ func Write(ctx context.Context, store *rulestore.Store, l *ledger.Ledger, batch 
 
 // decoded is what some messages hold.
 type decoded struct {
-	changes []rulestore.Change
-	letters []ledger.StreamLetter
+	changes []rule.Change
+	letters []dlq.StreamLetter
 	// others accounts for what is not among the changes.
 	others receipt.Counts
 	// takedown is the first, and arrived its message's time.
@@ -57,7 +59,7 @@ type decoded struct {
 	arrived  time.Time
 }
 
-func (d *decoded) addLetter(letter ledger.StreamLetter, reason string) {
+func (d *decoded) addLetter(letter dlq.StreamLetter, reason string) {
 	letter.Reason = reason
 	d.letters = append(d.letters, letter)
 	d.others.Add(receipt.Counts{Read: 1, DeadLettered: 1})
@@ -72,7 +74,7 @@ func (f *Feed) decode(ctx context.Context, partition int32, messages []kafka.Mes
 		)
 		content, err := f.topic.Decode(ctx, m, f.zone)
 		if err == nil {
-			found, ignored, err = f.decoder.Decode(content.Records, rulestore.Envelope{Deleted: content.Deleted, Time: content.Time, Columns: content}, time.Now())
+			found, ignored, err = f.decoder.Decode(content.Records, rule.Envelope{Deleted: content.Deleted, Time: content.Time, Columns: content}, time.Now())
 		}
 		// The blocks of a message that is set aside are applied all the same. The letter tells of it, and a replay mends it.
 		switch doubtful := slices.IndexFunc(found, func(r rule.Rule) bool { return r.Doubt != "" }); {
@@ -85,11 +87,11 @@ func (f *Feed) decode(ctx context.Context, partition int32, messages []kafka.Mes
 		case doubtful >= 0:
 			letter := f.topic.Letter(partition, m)
 			letter.Key = found[doubtful].ID
-			d.addLetter(letter, rulestore.Doubt(found[doubtful]))
+			d.addLetter(letter, rule.Doubt(found[doubtful]))
 		}
 		d.others.Add(receipt.Counts{Read: int64(ignored), Filtered: int64(ignored)})
 		for _, r := range found {
-			d.changes = append(d.changes, rulestore.Change{Rule: r, Offset: m.Offset})
+			d.changes = append(d.changes, rule.Change{Rule: r, Offset: m.Offset})
 			if d.takedown == nil && r.IsTakedown() {
 				d.takedown, d.arrived = &r, m.Time
 			}
@@ -104,12 +106,12 @@ func (f *Feed) setAside(ctx context.Context, d decoded) error {
 
 // Replay applies the dead letters again.
 func (f *Feed) Replay(ctx context.Context, progress func(done int)) (receipt.Counts, error) {
-	return f.topic.Replay(ctx, f.ledger, func(ctx context.Context, partition int32, messages []kafka.Message) (receipt.Counts, []ledger.StreamLetter, error) {
+	return f.topic.Replay(ctx, f.ledger, func(ctx context.Context, partition int32, messages []kafka.Message) (receipt.Counts, []dlq.StreamLetter, error) {
 		d, err := f.decode(ctx, partition, messages)
 		if err != nil {
 			return d.others, nil, err
 		}
-		counts, err := Write(ctx, f.store, f.ledger, rulestore.Batch{Changes: d.changes})
+		counts, err := Write(ctx, f.store, f.ledger, rule.Batch{Changes: d.changes})
 		counts.Add(d.others)
 		if err == nil {
 			err = f.setAside(ctx, d)
@@ -138,7 +140,7 @@ func (f *Feed) Sample(ctx context.Context, count int) (found []rule.Rule, invali
 
 // Backlog measures the lag, and looks among the waiting messages for a takedown that is past its deadline.
 // It needs no worker: a takedown stays in Kafka, beyond the stored offset, until it is applied.
-func (f *Feed) Backlog(ctx context.Context, now time.Time) (lag consumer.Lag, late *ledger.Alert, err error) {
+func (f *Feed) Backlog(ctx context.Context, now time.Time) (lag consumer.Lag, late *alerting.Alert, err error) {
 	progress, err := f.store.Progress(ctx)
 	if err != nil {
 		return lag, nil, err
@@ -153,7 +155,7 @@ func (f *Feed) Backlog(ctx context.Context, now time.Time) (lag consumer.Lag, la
 			offsets[part] = at.Next
 		}
 	}
-	lag, err = f.topic.Lag(ctx, offsets, rulestore.MaxBatch, func(m kafka.Message) {
+	lag, err = f.topic.Lag(ctx, offsets, rule.MaxBatch, func(m kafka.Message) {
 		if late == nil {
 			late = f.missed(ctx, m, now, f.pulled)
 		}

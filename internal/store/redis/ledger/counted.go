@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/features"
 	"feeder/internal/run/catalog"
 )
 
@@ -22,20 +22,7 @@ const (
 	pageChunks = 16
 )
 
-// Counted names the increments that one real-time partition has given to one stored sum column of a target.
-type Counted struct {
-	Target    string    `json:"target"`
-	Column    string    `json:"column"`
-	Partition time.Time `json:"partition"`
-	// Values says that it names the latest and recent values instead. Column is then the tag of their reading.
-	Values bool `json:"values,omitempty"`
-	// Name is the partition's.
-	Name string `json:"name"`
-	// Differs has the buckets in which the partition no longer holds what was counted.
-	Differs []catalog.Bucket `json:"differs,omitempty"`
-}
-
-func (c Counted) id() string {
+func countedID(c features.Counted) string {
 	id := fmt.Sprintf("%s:%d:%s", url.QueryEscape(c.Target), c.Partition.Unix(), url.QueryEscape(c.Column))
 	if c.Values {
 		id += ":values"
@@ -43,34 +30,27 @@ func (c Counted) id() string {
 	return id
 }
 
-// Increment is the fingerprint of one that was counted.
-type Increment struct {
-	// ID is a hash of what tells it from a repeat, and Effect one of its key, its delta and the span in which it happened.
-	ID, Effect uint64
-	Bucket     catalog.Bucket
-}
-
-func (l *Ledger) incrementsKey(c Counted) string { return l.key("counted:" + c.id()) }
+func (l *Ledger) incrementsKey(c features.Counted) string { return l.key("counted:" + countedID(c)) }
 
 // Counted lists all that are kept, in no order.
-func (l *Ledger) Counted(ctx context.Context) ([]Counted, error) {
+func (l *Ledger) Counted(ctx context.Context) ([]features.Counted, error) {
 	documents, err := l.client.HVals(ctx, l.key("counted")).Result()
 	if err != nil {
 		return nil, failed("list what was counted", err)
 	}
-	return decodeAll[Counted](documents)
+	return decodeAll[features.Counted](documents)
 }
 
 // Increments returns them in the order in which they were added. A repeated call may have added one twice.
-func (l *Ledger) Increments(ctx context.Context, c Counted) ([]Increment, error) {
-	var all []Increment
+func (l *Ledger) Increments(ctx context.Context, c features.Counted) ([]features.Fingerprint, error) {
+	var all []features.Fingerprint
 	err := l.eachChunk(ctx, c, func(chunk []byte) bool {
 		if len(chunk)%incrementBytes != 0 {
 			return false
 		}
 		for b := range slices.Chunk(chunk, incrementBytes) {
 			word := func(n int) uint64 { return binary.BigEndian.Uint64(b[8*n:]) }
-			all = append(all, Increment{ID: word(0), Effect: word(1), Bucket: catalog.Bucket{Event: int64(word(2)), Arrival: int64(word(3))}})
+			all = append(all, features.Fingerprint{ID: word(0), Effect: word(1), Bucket: catalog.Bucket{Event: int64(word(2)), Arrival: int64(word(3))}})
 		}
 		return true
 	})
@@ -78,7 +58,7 @@ func (l *Ledger) Increments(ctx context.Context, c Counted) ([]Increment, error)
 }
 
 // eachChunk reads a record a page at a time. Its function returns false for a damaged chunk.
-func (l *Ledger) eachChunk(ctx context.Context, c Counted, read func(chunk []byte) bool) error {
+func (l *Ledger) eachChunk(ctx context.Context, c features.Counted, read func(chunk []byte) bool) error {
 	for first := int64(0); ; first += pageChunks {
 		chunks, err := l.client.LRange(ctx, l.incrementsKey(c), first, first+pageChunks-1).Result()
 		if err != nil {
@@ -96,12 +76,12 @@ func (l *Ledger) eachChunk(ctx context.Context, c Counted, read func(chunk []byt
 }
 
 // AddIncrements leaves the stored Differs as it is.
-func (l *Ledger) AddIncrements(ctx context.Context, c Counted, increments []Increment) error {
+func (l *Ledger) AddIncrements(ctx context.Context, c features.Counted, increments []features.Fingerprint) error {
 	if len(increments) == 0 {
 		return nil
 	}
 	_, err := l.client.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
-		pipe.HSetNX(ctx, l.key("counted"), c.id(), document[Counted]{c})
+		pipe.HSetNX(ctx, l.key("counted"), countedID(c), document[features.Counted]{c})
 		pushIncrements(ctx, pipe, l.incrementsKey(c), increments)
 		return nil
 	})
@@ -109,7 +89,7 @@ func (l *Ledger) AddIncrements(ctx context.Context, c Counted, increments []Incr
 }
 
 // ReplaceCounted stores c with exactly these increments. With none, it forgets c.
-func (l *Ledger) ReplaceCounted(ctx context.Context, c Counted, increments []Increment) error {
+func (l *Ledger) ReplaceCounted(ctx context.Context, c features.Counted, increments []features.Fingerprint) error {
 	// The new list is made beside the old one, so that no transaction grows with it.
 	key := l.incrementsKey(c)
 	next := key + ":next"
@@ -124,10 +104,10 @@ func (l *Ledger) ReplaceCounted(ctx context.Context, c Counted, increments []Inc
 	_, err = l.client.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
 		if len(increments) == 0 {
 			pipe.Unlink(ctx, key)
-			pipe.HDel(ctx, l.key("counted"), c.id())
+			pipe.HDel(ctx, l.key("counted"), countedID(c))
 		} else {
 			pipe.Rename(ctx, next, key)
-			pipe.HSet(ctx, l.key("counted"), c.id(), document[Counted]{c})
+			pipe.HSet(ctx, l.key("counted"), countedID(c), document[features.Counted]{c})
 		}
 		return nil
 	})
@@ -135,11 +115,11 @@ func (l *Ledger) ReplaceCounted(ctx context.Context, c Counted, increments []Inc
 }
 
 // SaveCounted stores c, and leaves its increments as they are.
-func (l *Ledger) SaveCounted(ctx context.Context, c Counted) error {
-	return failed("note what was counted", l.client.HSet(ctx, l.key("counted"), c.id(), document[Counted]{c}).Err())
+func (l *Ledger) SaveCounted(ctx context.Context, c features.Counted) error {
+	return failed("note what was counted", l.client.HSet(ctx, l.key("counted"), countedID(c), document[features.Counted]{c}).Err())
 }
 
-func pushIncrements(ctx context.Context, pipe redis.Pipeliner, key string, increments []Increment) {
+func pushIncrements(ctx context.Context, pipe redis.Pipeliner, key string, increments []features.Fingerprint) {
 	for some := range slices.Chunk(increments, chunkIncrements) {
 		chunk := make([]byte, 0, len(some)*incrementBytes)
 		for _, inc := range some {

@@ -6,31 +6,17 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/fault"
+	"feeder/internal/run/dlq"
 	"feeder/internal/store/redis/redisnodes"
 )
 
-// DeadLetter is a record that a load set aside.
-type DeadLetter struct {
-	Position int64 `json:"position"`
-	// Place is the file and the line or row.
-	Place string `json:"place"`
-	// Key is empty if it could not be read.
-	Key    string `json:"key,omitempty"`
-	Column string `json:"column,omitempty"`
-	Reason string `json:"reason"`
-	// Record is the record as the source has it, cut short if it is long.
-	Record string `json:"record,omitempty"`
-}
-
-func (d DeadLetter) String() string { return d.Place + ": " + d.Reason }
-
 // DeadLetters returns the first stored dead letters in source order, up to limit, or all if it is zero.
-func (l Load) DeadLetters(ctx context.Context, limit int64) ([]DeadLetter, error) {
+func (l Load) DeadLetters(ctx context.Context, limit int64) ([]dlq.DeadLetter, error) {
 	documents, err := l.ledger.rangeOf(ctx, l.key("dead"), 0, limit)
 	if err != nil {
 		return nil, err
 	}
-	return decodeAll[DeadLetter](documents)
+	return decodeAll[dlq.DeadLetter](documents)
 }
 
 // CountDeadLetters returns how many are stored.

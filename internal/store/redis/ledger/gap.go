@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"feeder/internal/run/alerting"
 )
 
 var keepLatestGap = redis.NewScript(evenWhenFull + `
@@ -16,8 +18,8 @@ return 0`)
 
 // RaiseGap alerts that events from before a time may be missing. The latest such time is remembered for ReviewGap.
 func (l *Ledger) RaiseGap(ctx context.Context, message string, until time.Time) error {
-	alert := Alert{Name: AlertGap, Message: message, Since: until}
-	if err := keepLatestGap.Run(ctx, l.client, []string{l.key("gap")}, until.UnixMicro(), document[Alert]{alert}).Err(); err != nil {
+	alert := alerting.Alert{Name: alerting.Gap, Message: message, Since: until}
+	if err := keepLatestGap.Run(ctx, l.client, []string{l.key("gap")}, until.UnixMicro(), document[alerting.Alert]{alert}).Err(); err != nil {
 		return failed("note a gap", err)
 	}
 	return l.Raise(ctx, alert)
@@ -27,16 +29,16 @@ func (l *Ledger) RaiseGap(ctx context.Context, message string, until time.Time) 
 func (l *Ledger) ReviewGap(ctx context.Context, covers time.Time) error {
 	stored, err := l.client.HGet(ctx, l.key("gap"), "alert").Result()
 	if errors.Is(err, redis.Nil) {
-		return l.ClearBefore(ctx, AlertGap, covers)
+		return l.ClearBefore(ctx, alerting.Gap, covers)
 	} else if err != nil {
 		return failed("read the latest gap", err)
 	}
-	alerts, err := decodeAll[Alert]([]string{stored})
+	alerts, err := decodeAll[alerting.Alert]([]string{stored})
 	if err != nil {
 		return err
 	}
 	if alerts[0].Since.Before(covers) {
-		return l.ClearBefore(ctx, AlertGap, covers)
+		return l.ClearBefore(ctx, alerting.Gap, covers)
 	}
 	return l.Raise(ctx, alerts[0])
 }

@@ -5,22 +5,18 @@ import (
 	"encoding/binary"
 
 	"github.com/redis/go-redis/v9"
+
+	"feeder/internal/kind/features"
 )
 
-// Given has the fingerprints of latest and recent values that a partition has given to a key.
-type Given struct {
-	Key    string
-	Values []uint64
-}
-
 // AddValues adds to a partition's record. ReplaceCounted forgets it.
-func (l *Ledger) AddValues(ctx context.Context, c Counted, given []Given) error {
+func (l *Ledger) AddValues(ctx context.Context, c features.Counted, given []features.Given) error {
 	const chunkBytes = chunkIncrements * incrementBytes
 	if len(given) == 0 {
 		return nil
 	}
 	_, err := l.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		pipe.HSetNX(ctx, l.key("counted"), c.id(), document[Counted]{c})
+		pipe.HSetNX(ctx, l.key("counted"), countedID(c), document[features.Counted]{c})
 		var chunk []byte
 		for i, g := range given {
 			chunk = binary.BigEndian.AppendUint16(chunk, uint16(len(g.Key)))
@@ -40,7 +36,7 @@ func (l *Ledger) AddValues(ctx context.Context, c Counted, given []Given) error 
 }
 
 // EachValue calls visit for each fingerprint in a partition's record.
-func (l *Ledger) EachValue(ctx context.Context, c Counted, visit func(key string, value uint64)) error {
+func (l *Ledger) EachValue(ctx context.Context, c features.Counted, visit func(key string, value uint64)) error {
 	const header = 4
 	return l.eachChunk(ctx, c, func(chunk []byte) bool {
 		for len(chunk) >= header {

@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"testing"
 
-	"feeder/internal/store/redis/ledger"
+	"feeder/internal/kind/features"
+	"feeder/internal/run/dlq"
 )
 
 func TestALargePartitionsRecordIsReadInPages(t *testing.T) {
 	f, seen := watched(t)
-	c, increments := ledger.Counted{Target: "users", Column: "n"}, make([]ledger.Increment, 300_000)
+	c, increments := features.Counted{Target: "users", Column: "n"}, make([]features.Fingerprint, 300_000)
 	for i := range increments {
 		increments[i].ID = uint64(i)
 	}
@@ -24,7 +25,7 @@ func TestALargePartitionsRecordIsReadInPages(t *testing.T) {
 
 func TestLargeMessagesAreSetAsideAFewAtATime(t *testing.T) {
 	f, seen := watched(t)
-	letters := make([]ledger.StreamLetter, 100)
+	letters := make([]dlq.StreamLetter, 100)
 	for i := range letters {
 		letters[i].Place, letters[i].Message = fmt.Sprint(i), make([]byte, 64<<10)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/localstack/stacktest"
+	"feeder/internal/run/alerting"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/receipt"
 	"feeder/internal/store/redis/ledger"
@@ -165,17 +166,17 @@ func TestTheLastHundredReceiptsAreKeptOnceEach(t *testing.T) {
 func TestAlertKeepsItsStartUntilCleared(t *testing.T) {
 	const odd = "a/b \"c\" \\ \x00\x7f\n<é> \u2028 🎬 9007199254740993"
 	f, later := shared(t), noon.Add(time.Hour)
-	held, again := ledger.Alert{Name: ledger.AlertHeld, Since: later}, ledger.Alert{Name: ledger.AlertFailed, Message: odd, Since: later}
-	for _, alert := range []ledger.Alert{held, {Name: ledger.AlertFailed, Message: "first", Since: noon}, again} {
+	held, again := alerting.Alert{Name: alerting.Held, Since: later}, alerting.Alert{Name: alerting.Failed, Message: odd, Since: later}
+	for _, alert := range []alerting.Alert{held, {Name: alerting.Failed, Message: "first", Since: noon}, again} {
 		f.must(f.Raise(t.Context(), alert))
 	}
-	expect(t, []ledger.Alert{{Name: ledger.AlertFailed, Message: odd, Since: noon}, held})(f.Alerts(t.Context()))
+	expect(t, []alerting.Alert{{Name: alerting.Failed, Message: odd, Since: noon}, held})(f.Alerts(t.Context()))
 
-	f.must(f.Clear(t.Context(), ledger.AlertFailed))
-	f.must(f.Clear(t.Context(), ledger.AlertStuck))
-	expect(t, []ledger.Alert{held})(f.Alerts(t.Context()))
+	f.must(f.Clear(t.Context(), alerting.Failed))
+	f.must(f.Clear(t.Context(), alerting.Stuck))
+	expect(t, []alerting.Alert{held})(f.Alerts(t.Context()))
 	f.must(f.Raise(t.Context(), again))
-	expect(t, []ledger.Alert{again, held})(f.Alerts(t.Context()))
+	expect(t, []alerting.Alert{again, held})(f.Alerts(t.Context()))
 }
 
 func TestRunCanEndAndCleanUpOnAFullRedis(t *testing.T) {
@@ -187,7 +188,7 @@ func TestRunCanEndAndCleanUpOnAFullRedis(t *testing.T) {
 	f.wantKind(load.Commit(ctx, progress(0, 3, 4), 10), fault.Refused)
 	expect(t, progress(0, 1, 2).Checkpoint)(load.Checkpoint(ctx, 0))
 
-	alert := ledger.Alert{Name: ledger.AlertFailed, Since: noon}
+	alert := alerting.Alert{Name: alerting.Failed, Since: noon}
 	expect(t, "turn 1, held by a")(f.acquire("a", 0, time.Hour))
 	f.must(f.Renew(ctx, "a", time.Hour))
 	f.must(f.Raise(ctx, alert))
@@ -195,7 +196,7 @@ func TestRunCanEndAndCleanUpOnAFullRedis(t *testing.T) {
 	expect(t, int64(2))(load.DropDeadLetters(ctx))
 	f.must(load.Remove(ctx))
 	f.must(f.Release(ctx, "a"))
-	expect(t, []ledger.Alert{alert})(f.Alerts(ctx))
+	expect(t, []alerting.Alert{alert})(f.Alerts(ctx))
 	expect(t, []receipt.Receipt{run(1)})(f.Receipts(ctx, 1))
 	expect(t, []string{})(f.Loads(ctx))
 }

@@ -2,52 +2,21 @@ package ledger
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
 
-	"feeder/internal/source"
+	"feeder/internal/run/dlq"
 	"feeder/internal/store/redis/redisargs"
 )
-
-// Letter is a sync's dead letter. It stands for its key until a good row replaces it or the row is gone.
-type Letter struct {
-	DeadLetter
-	// ID is made from the row's key, or from the record where it has none.
-	ID string      `json:"id"`
-	At source.Mark `json:"cursor,omitzero"`
-	// Future says that the row is dated in the future, so the cursor has not passed it.
-	Future bool `json:"future,omitempty"`
-	// Scan is the last that met the row.
-	Scan string `json:"scan"`
-	// Held letters belong to a chunk that waits for approval.
-	Held bool `json:"held,omitempty"`
-	// Dropped letters are kept unlisted, so that reading the overlap does not bring them back.
-	Dropped bool `json:"dropped,omitempty"`
-}
-
-// Letters are a sync's dead letters by their ID.
-type Letters map[string]Letter
-
-// Listed returns those that have not been dropped, in the order of their IDs.
-func (ls Letters) Listed() []Letter {
-	var listed []Letter
-	for _, id := range slices.Sorted(maps.Keys(ls)) {
-		if !ls[id].Dropped {
-			listed = append(listed, ls[id])
-		}
-	}
-	return listed
-}
 
 // letterKeys are the hash of the letters, and its index: a sorted set of the IDs of those that are listed.
 // Once the index is complete it starts with the empty member, which is no letter's ID.
 func (l *Ledger) letterKeys() []string { return []string{l.key("letters"), l.key("letters:listed")} }
 
 // Letters returns all of a sync's dead letters.
-func (l *Ledger) Letters(ctx context.Context) (Letters, error) {
-	letters := Letters{}
+func (l *Ledger) Letters(ctx context.Context) (dlq.Letters, error) {
+	letters := dlq.Letters{}
 	for cursor := uint64(0); ; {
 		pairs, next, err := l.client.HScan(ctx, l.key("letters"), cursor, "", pageLetters).Result()
 		if err != nil {
@@ -57,7 +26,7 @@ func (l *Ledger) Letters(ctx context.Context) (Letters, error) {
 		for pair := range slices.Chunk(pairs, 2) {
 			documents = append(documents, pair[1])
 		}
-		page, err := decodeAll[Letter](documents)
+		page, err := decodeAll[dlq.Letter](documents)
 		if err != nil {
 			return nil, err
 		}
@@ -72,7 +41,7 @@ func (l *Ledger) Letters(ctx context.Context) (Letters, error) {
 
 // LettersAmong returns at least those letters that have one of the IDs, and how many are stored in all.
 // It reads no more letters than it is given IDs.
-func (l *Ledger) LettersAmong(ctx context.Context, ids []string) (_ Letters, stored int64, err error) {
+func (l *Ledger) LettersAmong(ctx context.Context, ids []string) (_ dlq.Letters, stored int64, err error) {
 	if stored, err = l.client.HLen(ctx, l.key("letters")).Result(); err != nil || stored == 0 {
 		return nil, 0, failed("count the dead letters", err)
 	}
@@ -80,8 +49,8 @@ func (l *Ledger) LettersAmong(ctx context.Context, ids []string) (_ Letters, sto
 		all, err := l.Letters(ctx)
 		return all, stored, err
 	}
-	found, err := lettersAt[Letter](ctx, l, l.key("letters"), ids)
-	letters := make(Letters, len(found))
+	found, err := lettersAt[dlq.Letter](ctx, l, l.key("letters"), ids)
+	letters := make(dlq.Letters, len(found))
 	for _, letter := range found {
 		letters[letter.ID] = letter
 	}
@@ -103,7 +72,7 @@ func (l *Ledger) CountLetters(ctx context.Context) (int64, error) {
 }
 
 // ListedLetters returns the first listed letters in the order of their IDs, up to limit, or all if it is zero.
-func (l *Ledger) ListedLetters(ctx context.Context, limit int64) ([]Letter, error) {
+func (l *Ledger) ListedLetters(ctx context.Context, limit int64) ([]dlq.Letter, error) {
 	indexed, err := l.lettersIndexed(ctx)
 	if err != nil {
 		return nil, err
@@ -121,7 +90,7 @@ func (l *Ledger) ListedLetters(ctx context.Context, limit int64) ([]Letter, erro
 	if err != nil {
 		return nil, err
 	}
-	return lettersAt[Letter](ctx, l, keys[0], ids)
+	return lettersAt[dlq.Letter](ctx, l, keys[0], ids)
 }
 
 func (l *Ledger) lettersIndexed(ctx context.Context) (bool, error) {
@@ -158,7 +127,7 @@ if cursor == '0' then redis.call('ZADD', KEYS[2], 0, '') end
 return cursor`)
 
 // UpdateLetters removes some letters by their ID, stores others, and leaves the index complete.
-func (l *Ledger) UpdateLetters(ctx context.Context, put []Letter, remove []string) error {
+func (l *Ledger) UpdateLetters(ctx context.Context, put []dlq.Letter, remove []string) error {
 	const doing = "update the dead letters"
 	keys := l.letterKeys()
 	for ids := range slices.Chunk(remove, pageLetters) {
@@ -169,7 +138,7 @@ func (l *Ledger) UpdateLetters(ctx context.Context, put []Letter, remove []strin
 	for page := range slices.Chunk(put, pageLetters) {
 		var args redisargs.Packed
 		for _, letter := range page {
-			args = append(args, letter.ID, document[Letter]{letter}, letter.Dropped)
+			args = append(args, letter.ID, document[dlq.Letter]{letter}, letter.Dropped)
 		}
 		if err := storeLetters.Run(ctx, l.client, keys, args).Err(); err != nil {
 			return failed(doing, err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"feeder/internal/run/dlq"
 	"feeder/internal/store/redis/ledger"
 	"feeder/internal/store/redis/redisrights/strict"
 )
@@ -42,9 +43,9 @@ func watched(t *testing.T) (fixture, *traffic) {
 const manyLetters = 3000
 
 // syncLetters are in the order of their IDs, and every third is dropped.
-func syncLetters() (all, listed []ledger.Letter) {
+func syncLetters() (all, listed []dlq.Letter) {
 	for i := range manyLetters {
-		letter := ledger.Letter{ID: fmt.Sprintf("key:%04d", i), Dropped: i%3 == 0}
+		letter := dlq.Letter{ID: fmt.Sprintf("key:%04d", i), Dropped: i%3 == 0}
 		letter.Record = `{"dropped":true}` + strings.Repeat("x", 100)
 		all = append(all, letter)
 		if !letter.Dropped {
@@ -78,14 +79,14 @@ func TestASyncsLettersAreCountedInRedisAndReadInPages(t *testing.T) {
 func TestTheCountFollowsEveryChangeOfALetter(t *testing.T) {
 	f, ctx := shared(t), t.Context()
 	for _, step := range []struct {
-		put    []ledger.Letter
+		put    []dlq.Letter
 		remove []string
 		want   int64
 	}{
-		{put: []ledger.Letter{{ID: "a"}, {ID: "b"}}, want: 2},
-		{put: []ledger.Letter{{ID: "a", Dropped: true}}, want: 1},
-		{put: []ledger.Letter{{ID: "a"}}, remove: []string{"a"}, want: 2},
-		{put: []ledger.Letter{{ID: "a", Dropped: true}}, remove: []string{"b", "c"}, want: 0},
+		{put: []dlq.Letter{{ID: "a"}, {ID: "b"}}, want: 2},
+		{put: []dlq.Letter{{ID: "a", Dropped: true}}, want: 1},
+		{put: []dlq.Letter{{ID: "a"}}, remove: []string{"a"}, want: 2},
+		{put: []dlq.Letter{{ID: "a", Dropped: true}}, remove: []string{"b", "c"}, want: 0},
 		{remove: []string{"a"}, want: 0},
 	} {
 		for range 2 {
@@ -122,7 +123,7 @@ func TestLettersWithNoIndexAreCountedAndThenIndexed(t *testing.T) {
 func TestAStreamsLettersAreReadInPages(t *testing.T) {
 	f, seen := watched(t)
 	ctx := t.Context()
-	letters, places := make([]ledger.StreamLetter, manyLetters), make([]string, manyLetters)
+	letters, places := make([]dlq.StreamLetter, manyLetters), make([]string, manyLetters)
 	for i := range letters {
 		places[i] = fmt.Sprintf("offset %04d", i)
 		letters[i].Place, letters[i].Arrival = places[i], noon

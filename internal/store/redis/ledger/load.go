@@ -12,6 +12,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/run/checks"
+	"feeder/internal/run/dlq"
 	"feeder/internal/source"
 	"feeder/internal/store/redis/redisargs"
 )
@@ -73,7 +74,7 @@ type Checkpoint struct {
 type Progress struct {
 	Checkpoint  Checkpoint
 	Samples     []checks.Sample
-	DeadLetters []DeadLetter
+	DeadLetters []dlq.DeadLetter
 }
 
 // commitCheckpoint takes the task, its position, its checkpoint, the most dead letters to
@@ -97,7 +98,7 @@ func (l Load) Commit(ctx context.Context, p Progress, maxDeadLetters int64) erro
 		args = append(args, document[checks.Sample]{sample})
 	}
 	for _, letter := range p.DeadLetters {
-		args = append(args, letter.Position, document[DeadLetter]{letter})
+		args = append(args, letter.Position, document[dlq.DeadLetter]{letter})
 	}
 	planned, err := commitCheckpoint.Run(ctx, l.ledger.client, l.keys(), args).Bool()
 	if err == nil && !planned {

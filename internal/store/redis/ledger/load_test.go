@@ -10,6 +10,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/run/checks"
+	"feeder/internal/run/dlq"
 	"feeder/internal/source"
 	"feeder/internal/store/redis/ledger"
 	"feeder/internal/store/redis/redisrights/strict"
@@ -37,7 +38,7 @@ func progress(task int, first, last int64) ledger.Progress {
 	for position := first; position <= last; position++ {
 		text := strconv.FormatInt(position, 10)
 		p.Samples = append(p.Samples, checks.Sample{Probe: checks.Probe{Key: text}, Position: position, Packed: []byte{0, 0xff}})
-		p.DeadLetters = append(p.DeadLetters, ledger.DeadLetter{Position: position, Place: "line " + text, Reason: `"é" is no integer`})
+		p.DeadLetters = append(p.DeadLetters, dlq.DeadLetter{Position: position, Place: "line " + text, Reason: `"é" is no integer`})
 	}
 	return p
 }
@@ -126,9 +127,9 @@ func TestThousandsOfDeadLettersFitTheLimitOnArguments(t *testing.T) {
 	f.must(load.Commit(t.Context(), p, count))
 	f.must(load.ConfirmDeadLetters(t.Context(), count))
 
-	var letters []ledger.StreamLetter
+	var letters []dlq.StreamLetter
 	for _, letter := range p.DeadLetters {
-		letters = append(letters, ledger.StreamLetter{DeadLetter: letter, Arrival: noon})
+		letters = append(letters, dlq.StreamLetter{DeadLetter: letter, Arrival: noon})
 	}
 	f.must(f.SetAside(t.Context(), letters, count))
 	stored, err := f.StreamLetters(t.Context(), 0, 0)

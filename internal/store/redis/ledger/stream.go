@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/store/redis/redisargs"
 )
@@ -20,15 +21,6 @@ func (l *Ledger) Realtime() *Ledger {
 // Snapshot returns where a rules pipeline keeps the dead letters of its last snapshot, apart from those of its topic.
 func (l *Ledger) Snapshot() *Ledger {
 	return &Ledger{client: l.client, site: l.site, prefix: l.prefix + ":snapshot"}
-}
-
-// StreamLetter is a message, or a row of a real-time partition, that was set aside.
-// Its Place names it, so filing it again replaces it. For a message, Position is the offset.
-type StreamLetter struct {
-	DeadLetter
-	Arrival time.Time `json:"arrival"`
-	// Message is kept, if it is short enough, so that it can be replayed after Kafka has dropped it.
-	Message []byte `json:"message,omitempty"`
 }
 
 func (l *Ledger) streamKeys() []string { return []string{l.key("aside"), l.key("aside:order")} }
@@ -48,13 +40,13 @@ end
 return 0`)
 
 // SetAside files letters, and keeps the newest so many.
-func (l *Ledger) SetAside(ctx context.Context, letters []StreamLetter, keep int64) error {
+func (l *Ledger) SetAside(ctx context.Context, letters []dlq.StreamLetter, keep int64) error {
 	const pageBytes = 1 << 20
 	for len(letters) > 0 {
 		args, taken := redisargs.Packed{keep}, 0
 		for bytes := 0; taken < min(len(letters), pageLetters) && bytes < pageBytes; taken++ {
 			letter := letters[taken]
-			args = append(args, letter.Place, letter.Arrival.UnixMilli(), document[StreamLetter]{letter})
+			args = append(args, letter.Place, letter.Arrival.UnixMilli(), document[dlq.StreamLetter]{letter})
 			bytes += len(letter.Message)
 		}
 		letters = letters[taken:]
@@ -66,13 +58,13 @@ func (l *Ledger) SetAside(ctx context.Context, letters []StreamLetter, keep int6
 }
 
 // StreamLetters returns up to limit letters, oldest first, after skipping some. A limit of zero is none.
-func (l *Ledger) StreamLetters(ctx context.Context, skip, limit int64) ([]StreamLetter, error) {
+func (l *Ledger) StreamLetters(ctx context.Context, skip, limit int64) ([]dlq.StreamLetter, error) {
 	keys := l.streamKeys()
 	places, err := l.rangeOf(ctx, keys[1], skip, limit)
 	if err != nil || len(places) == 0 {
 		return nil, err
 	}
-	return lettersAt[StreamLetter](ctx, l, keys[0], places)
+	return lettersAt[dlq.StreamLetter](ctx, l, keys[0], places)
 }
 
 // CountStreamLetters returns how many are stored.

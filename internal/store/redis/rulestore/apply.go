@@ -8,58 +8,28 @@ import (
 	"feeder/internal/kind/rule"
 )
 
-// MaxBatch is how many changes to put in a Batch, unless they are all of one message.
-const MaxBatch = 500
-
-// Change is a rule from the stream, and the offset of its message.
-type Change struct {
-	Rule   rule.Rule `json:"rule"`
-	Offset int64     `json:"offset"`
-}
-
-// Batch is consecutive messages of one partition.
-type Batch struct {
-	// Part is "topic/partition", or empty to store no offset.
-	Part string `json:"part,omitempty"`
-	// Claim is that of the consumer which read the batch.
-	Claim string `json:"claim,omitempty"`
-	// From is the offset where the batch begins, and Next the one after its last message.
-	From    int64    `json:"from,omitempty"`
-	Next    int64    `json:"next"`
-	Changes []Change `json:"changes,omitempty"`
-}
-
-// Applied accounts for every change of a batch.
-type Applied struct {
-	Written    int64 `json:"written"`
-	Unchanged  int64 `json:"unchanged"`
-	Superseded int64 `json:"superseded"`
-	// Takedowns has the ids of those that were written.
-	Takedowns []string `json:"takedowns,omitempty"`
-}
-
 // Apply writes a batch, even when Redis is out of memory. The offset is written atomically with the last of its changes.
 // The rules that result do not depend on the order of batches, or on repeats.
 // The offset moves only if the batch's claim stands, and the store has every message before the batch.
-func (s *Store) Apply(ctx context.Context, b Batch) (Applied, error) {
+func (s *Store) Apply(ctx context.Context, b rule.Batch) (rule.Applied, error) {
 	for _, c := range b.Changes {
 		if f := check(normal(c.Rule)); f != nil {
-			return Applied{}, fault.BadInput.Errorf("%s: rule %.80q: %s %s", s.name, c.Rule.ID, f.field, f.problem)
+			return rule.Applied{}, fault.BadInput.Errorf("%s: rule %.80q: %s %s", s.name, c.Rule.ID, f.field, f.problem)
 		}
 	}
-	var applied Applied
+	var applied rule.Applied
 	all := steps(b.Changes)
 	for i, changes := range all {
 		outcomes, err := s.write(ctx, turn{}, batchStep{Batch: b, step: i, steps: len(all)}, changeOps(changes))
 		if err != nil {
-			return Applied{}, err
+			return rule.Applied{}, err
 		}
-		applied.count(changes, outcomes)
+		countOutcomes(&applied, changes, outcomes)
 	}
 	return applied, nil
 }
 
-func changeOps(changes []Change) []op {
+func changeOps(changes []rule.Change) []op {
 	ops := make([]op, len(changes))
 	for i, c := range changes {
 		ops[i] = op{Verb: change, ID: c.Rule.ID, Entry: newEntry(normal(c.Rule), max(c.Offset, 0))}
@@ -67,7 +37,7 @@ func changeOps(changes []Change) []op {
 	return ops
 }
 
-func (a *Applied) count(changes []Change, outcomes string) {
+func countOutcomes(a *rule.Applied, changes []rule.Change, outcomes string) {
 	for i, c := range changes {
 		switch outcomes[i] {
 		case written:
@@ -118,7 +88,7 @@ var (
 
 // batchStep says which of a batch's scripts one is, counting from 0.
 type batchStep struct {
-	Batch
+	rule.Batch
 	step, steps int
 }
 

@@ -18,13 +18,13 @@ import (
 )
 
 func TestTheLatestChangeWinsInEveryOrder(t *testing.T) {
-	state := func(item string, nanos time.Duration, version, offset int64) rulestore.Change {
+	state := func(item string, nanos time.Duration, version, offset int64) rule.Change {
 		r := rule.Rule{UpdatedAt: at(1).Add(nanos), Version: version, Action: rule.Pin, Item: item, Deleted: item == ""}
-		return rulestore.Change{Rule: r, Offset: offset}
+		return rule.Change{Rule: r, Offset: offset}
 	}
 	const big = 1 << 53
 	// The last of each history must win. An empty item is a delete.
-	for name, history := range map[string][3]rulestore.Change{
+	for name, history := range map[string][3]rule.Change{
 		"time":             {state("10", 1, 9, 9), state("20", 2, 8, 8), state("30", 3, 7, 7)},
 		"version":          {state("10", 0, -1, 9), state("20", 0, big, 8), state("30", 0, big+1, 7)},
 		"offset":           {state("10", 0, 0, 9), state("", 0, 0, big), state("30", 0, 0, big+1)},
@@ -33,7 +33,7 @@ func TestTheLatestChangeWinsInEveryOrder(t *testing.T) {
 	} {
 		f := open(t)
 		for _, order := range [][3]int{{0, 1, 2}, {0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}} {
-			changes := func(id string) (list []rulestore.Change) {
+			changes := func(id string) (list []rule.Change) {
 				for _, i := range order {
 					c := history[i]
 					c.Rule.ID = fmt.Sprint(id, order)
@@ -46,7 +46,7 @@ func TestTheLatestChangeWinsInEveryOrder(t *testing.T) {
 			for i := range order {
 				f.apply(changes("apart")[i])
 				writers.Go(func() error {
-					_, err := f.Apply(t.Context(), rulestore.Batch{Changes: changes("racing")[i : i+1]})
+					_, err := f.Apply(t.Context(), rule.Batch{Changes: changes("racing")[i : i+1]})
 					return err
 				})
 			}
@@ -72,16 +72,16 @@ func TestABatchIsExact(t *testing.T) {
 		ID: "9007199254740993", UpdatedAt: at(1), Action: rule.Boost, Item: `{a}:"é"`, Boost: 0.1,
 		Scene: "home", StartsAt: at(2), EndsAt: at(3), Group: "g", GroupSize: 1,
 	}
-	claim, changes := f.seek("", 1<<53), []rulestore.Change{{Rule: a}, {Rule: b}, {Rule: b}, {Rule: gone(a.ID, 1)}}
-	payload, err := json.Marshal(rulestore.Batch{Part: "cms/0", Claim: claim, From: 1 << 53, Next: 1<<53 + 1, Changes: changes})
+	claim, changes := f.seek("", 1<<53), []rule.Change{{Rule: a}, {Rule: b}, {Rule: b}, {Rule: gone(a.ID, 1)}}
+	payload, err := json.Marshal(rule.Batch{Part: "cms/0", Claim: claim, From: 1 << 53, Next: 1<<53 + 1, Changes: changes})
 	f.must(err)
-	var batch rulestore.Batch
+	var batch rule.Batch
 	f.must(json.Unmarshal(payload, &batch))
 	applied, err := f.Apply(ctx, batch)
 	f.must(err)
-	equal(t, applied, rulestore.Applied{Written: 2, Unchanged: 1, Superseded: 1, Takedowns: []string{a.ID}})
+	equal(t, applied, rule.Applied{Written: 2, Unchanged: 1, Superseded: 1, Takedowns: []string{a.ID}})
 
-	_, err = f.Apply(ctx, rulestore.Batch{Part: "cms/0", Claim: claim, From: 1<<53 + 1, Next: 1<<53 + 3, Changes: []rulestore.Change{{Rule: block("c", 1)}, {Rule: block("d", 0)}}})
+	_, err = f.Apply(ctx, rule.Batch{Part: "cms/0", Claim: claim, From: 1<<53 + 1, Next: 1<<53 + 3, Changes: []rule.Change{{Rule: block("c", 1)}, {Rule: block("d", 0)}}})
 	fails(t, err, fault.BadInput, `"d": updated_at is missing`)
 	revision, got, err := f.Get(ctx, []string{a.ID, b.ID, "c"})
 	f.must(err)
@@ -125,14 +125,14 @@ func TestARowThatIsDeletedAndInsertedAgainKeepsItsBlock(t *testing.T) {
 	row := func(item string) string {
 		return `{"id":"r","updated_at":"2026-03-01 11:00:00","action":"block","item":"` + item + `"}`
 	}
-	change := func(offset int64, text string, env rulestore.Envelope) rulestore.Change {
+	change := func(offset int64, text string, env rule.Envelope) rule.Change {
 		found, _, err := rulestore.NewDecoder(spec.Mapping{}, nil).Decode([]gjson.Result{gjson.Parse(text)}, env, noon)
 		equal(t, err, nil)
-		return rulestore.Change{Rule: found[0], Offset: offset}
+		return rule.Change{Rule: found[0], Offset: offset}
 	}
 	for _, before := range []string{row("old"), `{"id":"r"}`} {
-		deleted := rulestore.Envelope{Deleted: true, Time: noon.Add(-time.Hour + 250*time.Millisecond)}
-		changes := []rulestore.Change{change(0, row("old"), rulestore.Envelope{}), change(1, before, deleted), change(2, row("new"), rulestore.Envelope{})}
+		deleted := rule.Envelope{Deleted: true, Time: noon.Add(-time.Hour + 250*time.Millisecond)}
+		changes := []rule.Change{change(0, row("old"), rule.Envelope{}), change(1, before, deleted), change(2, row("new"), rule.Envelope{})}
 		for order, want := range map[string]string{"01": "", "10": "", "012": "new", "021": "new", "210": "new", "120": "new"} {
 			f := open(t)
 			for _, i := range order {

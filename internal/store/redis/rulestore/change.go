@@ -10,19 +10,11 @@ import (
 	"feeder/internal/record"
 )
 
-// Columns knows what the values of a message's columns stand for.
-type Columns interface {
-	// Key returns a value as a key spells it.
-	Key(column string, value gjson.Result) (gjson.Result, error)
-	// Value returns a value that is ready to be parsed.
-	Value(column string, value gjson.Result, as record.Type) (gjson.Result, error)
-}
-
 // doubts has, by column, why its value cannot be used.
 type doubts map[string]error
 
 // spell writes a record's ids and text as the snapshot has them.
-func (f *fields) spell(columns Columns) (found doubts) {
+func (f *fields) spell(columns rule.Columns) (found doubts) {
 	if columns == nil {
 		return nil
 	}

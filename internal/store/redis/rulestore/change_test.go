@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"feeder/internal/kafka/message"
+	"feeder/internal/kind/rule"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/rulestore"
 )
@@ -34,7 +35,7 @@ func TestADebeziumChangeGivesTheRuleThatItsRowHolds(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		found, _, err := decoder.Decode(content.Records, rulestore.Envelope{Columns: content}, noon)
+		found, _, err := decoder.Decode(content.Records, rule.Envelope{Columns: content}, noon)
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = fmt.Sprintf("%s %s %v %d", found[0].ID, found[0].Item, found[0].Boost, found[0].EndsAt.Year())
@@ -53,7 +54,7 @@ func TestARulesBinaryColumnsAreTheTextThatTheyHold(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	found, _, err := rulestore.NewDecoder(spec.Mapping{}, nil).Decode(content.Records, rulestore.Envelope{Columns: content}, noon)
+	found, _, err := rulestore.NewDecoder(spec.Mapping{}, nil).Decode(content.Records, rule.Envelope{Columns: content}, noon)
 	if err != nil || found[0].Scene != "home" || !found[0].IsTakedown() {
 		t.Errorf("got %+v, %v", found, err)
 	}

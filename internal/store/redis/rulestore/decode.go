@@ -25,13 +25,6 @@ const (
 	ignoreAction rule.Action = "ignore"
 )
 
-// Envelope is what a message says about its records. It is zero for a snapshot.
-type Envelope struct {
-	Deleted bool
-	Time    time.Time
-	Columns Columns
-}
-
 // Decoder turns another system's records into rules. It is safe for concurrent use.
 type Decoder struct {
 	mapping spec.Mapping
@@ -47,7 +40,7 @@ func NewDecoder(mapping spec.Mapping, zone *time.Location) *Decoder {
 
 // Decode returns the rules in all the records of one message, and how many records
 // are no rules. If any is invalid, or a group cannot be written at once, it returns a fault.BadInput, and only the takedowns.
-func (d *Decoder) Decode(records []gjson.Result, env Envelope, now time.Time) (rules []rule.Rule, ignored int, err error) {
+func (d *Decoder) Decode(records []gjson.Result, env rule.Envelope, now time.Time) (rules []rule.Rule, ignored int, err error) {
 	for i, item := range records {
 		r, flaw := d.decode(item, env, now)
 		switch {
@@ -77,7 +70,7 @@ func (d *Decoder) Decode(records []gjson.Result, env Envelope, now time.Time) (r
 const byCommit = math.MinInt64
 
 // decode returns, with a flaw, the id and the group as far as they can be read.
-func (d *Decoder) decode(item gjson.Result, env Envelope, now time.Time) (rule.Rule, *flaw) {
+func (d *Decoder) decode(item gjson.Result, env rule.Envelope, now time.Time) (rule.Rule, *flaw) {
 	if !item.IsObject() {
 		return rule.Rule{}, &flaw{problem: "the record is not a JSON object"}
 	}

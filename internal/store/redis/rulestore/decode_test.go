@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/rule"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/rulestore"
 )
@@ -31,7 +32,7 @@ func TestDecodingIsLiberalWhereThatIsUnambiguous(t *testing.T) {
 	const theirs = `{"meta":{"key":"r"},"modified":1772362800000,"target":{"id":7.0},`
 	for _, c := range []struct {
 		mapping  spec.Mapping
-		envelope rulestore.Envelope
+		envelope rule.Envelope
 		record   string
 		// want is the rule's JSON, or part of the error.
 		want string
@@ -43,8 +44,8 @@ func TestDecodingIsLiberalWhereThatIsUnambiguous(t *testing.T) {
 		{record: head + `"action":"insert","item":"a","position":"2","boost":"n/a","group":5,"group_size":2.0,"ends_at":1.7723628e9}`,
 			want: head + `"action":"insert","item":"a","position":2,"ends_at":"2026-03-01T11:00:00Z","group":"5","group_size":2}`},
 		{record: head + `"deleted":"true","action":"whatever"}`, want: head + `"deleted":true}`},
-		{record: `{"id":"r","updated_at":"","action":""}`, envelope: rulestore.Envelope{Deleted: true, Time: noon.Add(-time.Hour)}, want: head + `"version":-9223372036854775808,"deleted":true}`},
-		{record: head + `"version":4}`, envelope: rulestore.Envelope{Deleted: true, Time: noon}, want: head + `"version":4,"deleted":true}`},
+		{record: `{"id":"r","updated_at":"","action":""}`, envelope: rule.Envelope{Deleted: true, Time: noon.Add(-time.Hour)}, want: head + `"version":-9223372036854775808,"deleted":true}`},
+		{record: head + `"version":4}`, envelope: rule.Envelope{Deleted: true, Time: noon}, want: head + `"version":4,"deleted":true}`},
 		{mapping: cms, record: theirs + `"status":"offline","live":true,"scene":"ALL"}`, want: head + `"action":"block","item":"7"}`},
 		{mapping: cms, record: theirs + `"status":3,"value":-1.5,"target.id":"literal"}`, want: head + `"action":"boost","item":"literal","boost":-1.5}`},
 		{mapping: cms, record: theirs + `"status":"ONLINE"}`, want: head + `"deleted":true}`},
@@ -81,9 +82,9 @@ func TestDecodingIsLiberalWhereThatIsUnambiguous(t *testing.T) {
 func TestAMessageIsDecodedWholeOrNotAtAll(t *testing.T) {
 	records := gjson.Parse(`[{"status":"DRAFT"}, {"meta":{"key":1},"modified":5,"status":"ONLINE"}, {"meta":{"key":2}}]`).Array()
 	d := rulestore.NewDecoder(cms, nil)
-	got, ignored, err := d.Decode(records[:2], rulestore.Envelope{}, noon)
+	got, ignored, err := d.Decode(records[:2], rule.Envelope{}, noon)
 	equal(t, []any{len(got), ignored, err}, []any{1, 1, nil})
-	got, _, err = d.Decode(records, rulestore.Envelope{}, noon)
+	got, _, err = d.Decode(records, rule.Envelope{}, noon)
 	fails(t, err, fault.BadInput, `record 3 of 3: rule "2"`)
 	equal(t, len(got), 0)
 }
@@ -91,7 +92,7 @@ func TestAMessageIsDecodedWholeOrNotAtAll(t *testing.T) {
 func TestAnInvalidRecordKeepsBackNoBlockOfItsMessage(t *testing.T) {
 	records := gjson.Parse(`[{"id":"a","updated_at":5,"action":"block","item":1}, {"id":"b"}, {"id":"c","updated_at":5,"action":"pin","item":3},
 		{"id":"d"}, {"id":"e","updated_at":5,"action":"block_author","author":5}, {"id":"f","updated_at":5,"deleted":true}]`).Array()
-	got, _, err := rulestore.NewDecoder(spec.Mapping{}, nil).Decode(records, rulestore.Envelope{}, noon)
+	got, _, err := rulestore.NewDecoder(spec.Mapping{}, nil).Decode(records, rule.Envelope{}, noon)
 	fails(t, err, fault.BadInput, `record 2 of 6: rule "b"`)
 	equal(t, len(got), 2)
 	equal(t, got[0].ID+got[1].ID, "ae")

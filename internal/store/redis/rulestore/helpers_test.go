@@ -107,11 +107,11 @@ func (f *fixture) must(err error) {
 }
 
 // stream applies one batch, of a message for each rule.
-func (f *fixture) stream(list ...rule.Rule) rulestore.Applied {
+func (f *fixture) stream(list ...rule.Rule) rule.Applied {
 	f.t.Helper()
-	var changes []rulestore.Change
+	var changes []rule.Change
 	for _, r := range list {
-		changes = append(changes, rulestore.Change{Rule: r, Offset: f.offset})
+		changes = append(changes, rule.Change{Rule: r, Offset: f.offset})
 		f.offset++
 	}
 	return f.apply(changes...)
@@ -124,9 +124,9 @@ func (f *fixture) streamListed(list ...rule.Rule) {
 	f.reconcile(snapshot(0, list...))
 }
 
-func (f *fixture) apply(changes ...rulestore.Change) rulestore.Applied {
+func (f *fixture) apply(changes ...rule.Change) rule.Applied {
 	f.t.Helper()
-	applied, err := f.Apply(f.t.Context(), rulestore.Batch{Part: "cms/0", Next: f.offset, Changes: changes})
+	applied, err := f.Apply(f.t.Context(), rule.Batch{Part: "cms/0", Next: f.offset, Changes: changes})
 	f.must(err)
 	return applied
 }

@@ -70,7 +70,7 @@ func TestStoreAndReaderMatchAnOracleUnderLossRepeatsAndStaleSnapshots(t *testing
 			f, random := open(t).lenient(), rand.New(rand.NewPCG(seed, 1))
 			w, truth := f.watch(time.Hour), map[string]rule.Rule{}
 			model := oracle{rules: map[string]rule.Rule{}, removed: map[string]bool{}}
-			var log []rulestore.Change
+			var log []rule.Change
 			var taken []rulestore.Snapshot
 			recent := func(n, span int) int { return max(0, n-1-random.IntN(span)) }
 			for tick := 1; tick <= 120; tick++ {
@@ -80,14 +80,14 @@ func TestStoreAndReaderMatchAnOracleUnderLossRepeatsAndStaleSnapshots(t *testing
 				if r.Deleted {
 					delete(truth, id)
 				}
-				log = append(log, rulestore.Change{Rule: r, Offset: int64(tick)})
+				log = append(log, rule.Change{Rule: r, Offset: int64(tick)})
 				taken = append(taken, snapshot(tick+1, slices.Collect(maps.Values(truth))...))
 				if random.IntN(5) == 0 {
 					snap := taken[recent(tick, 15)]
 					f.reconcileAndApprove(snap)
 					model.reconcile(snap)
 				} else {
-					batch := []rulestore.Change{log[recent(tick, 4)], log[recent(tick, 40)]}
+					batch := []rule.Change{log[recent(tick, 4)], log[recent(tick, 40)]}
 					f.apply(batch...)
 					model.change(batch[0].Rule)
 					model.change(batch[1].Rule)

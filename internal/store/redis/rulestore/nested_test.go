@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"feeder/internal/kafka/message"
+	"feeder/internal/kind/rule"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/rulestore"
 )
@@ -17,7 +18,7 @@ func TestNestedBytesInARuleAreTheTextThatTheyHold(t *testing.T) {
 		t.Fatal(err)
 	}
 	decoder := rulestore.NewDecoder(spec.Mapping{Fields: map[string]string{"item": "target.id"}}, nil)
-	found, _, err := decoder.Decode(content.Records, rulestore.Envelope{Columns: content}, noon)
+	found, _, err := decoder.Decode(content.Records, rule.Envelope{Columns: content}, noon)
 	if err != nil || found[0].Item != "u1" || found[0].Scene != "home" {
 		t.Errorf("got %+v, %v", found, err)
 	}

@@ -3,9 +3,10 @@ package rulestore
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"strings"
 	"time"
+
+	"feeder/internal/kind/rule"
 )
 
 // The hash of offsets has a field with a part's name, and more with that name and a suffix.
@@ -14,35 +15,6 @@ const (
 	claimSuffix   = " claim"
 	topicIDSuffix = " topic"
 )
-
-// ErrUnclaimed says that a part has been claimed again, or that Redis has lost the claim.
-var ErrUnclaimed = errors.New("the claim on the partition is lost")
-
-// Position is where a store stands in one part, which is named "topic/partition".
-type Position struct {
-	// Next is the offset of the first message that the store lacks.
-	Next int64
-	// Claim names the only consumer that can move Next.
-	Claim string
-	// TopicID is that of the topic which Next belongs to. It is empty if that is not known.
-	TopicID string
-}
-
-// Of reports whether the position may belong to the topic with this id, and not to a deleted one of its name.
-func (p Position) Of(topicID string) bool {
-	return p.TopicID == "" || topicID == "" || p.TopicID == topicID
-}
-
-// Progress is how far a store has got, as of one moment.
-type Progress struct {
-	Parts map[string]Position
-	// Now is by Redis's clock.
-	Now time.Time
-	// Reconciled rises with each reconcile, so it falls only if Redis loses one.
-	Reconciled int64
-	// Gap names the last gap in the topic, until a snapshot has made up for it.
-	Gap string
-}
 
 var (
 	readProgress = script(`
@@ -86,19 +58,19 @@ return 0`)
 func offsetKey(next int64) string { return digits(uint64(max(next, 0)), len(noOffset)) }
 
 // Progress has no parts once the store has lost its rules.
-func (s *Store) Progress(ctx context.Context) (Progress, error) {
+func (s *Store) Progress(ctx context.Context) (rule.Progress, error) {
 	reply, err := s.run(ctx, readProgress).Slice()
 	if err != nil {
-		return Progress{}, s.failed("read the offsets", err)
+		return rule.Progress{}, s.failed("read the offsets", err)
 	}
 	fields := metaOf(reply[0])
 	now, _ := reply[1].(string)
 	reconciled, _ := reply[2].(string)
 	gap, _ := reply[3].(string)
-	p := Progress{Parts: map[string]Position{}, Now: time.UnixMilli(number(now)), Reconciled: number(reconciled), Gap: gap}
+	p := rule.Progress{Parts: map[string]rule.Position{}, Now: time.UnixMilli(number(now)), Reconciled: number(reconciled), Gap: gap}
 	for part, next := range fields {
 		if !strings.Contains(part, " ") {
-			p.Parts[part] = Position{Next: number(next), Claim: fields[part+claimSuffix], TopicID: fields[part+topicIDSuffix]}
+			p.Parts[part] = rule.Position{Next: number(next), Claim: fields[part+claimSuffix], TopicID: fields[part+topicIDSuffix]}
 		}
 	}
 	return p, nil
@@ -106,22 +78,22 @@ func (s *Store) Progress(ctx context.Context) (Progress, error) {
 
 // Claim takes a part over, so that no batch which is still on its way can move the offset.
 // It returns the position with the new claim, and whether the store had an offset. Call Seek next.
-func (s *Store) Claim(ctx context.Context, part string) (_ Position, known bool, _ error) {
+func (s *Store) Claim(ctx context.Context, part string) (_ rule.Position, known bool, _ error) {
 	claim := rand.Text()
 	reply, err := s.run(ctx, claimPart, part, claim).Slice()
 	if err != nil {
-		return Position{}, false, s.failed("claim a partition", err)
+		return rule.Position{}, false, s.failed("claim a partition", err)
 	}
 	next, known := reply[0].(string)
 	topicID, _ := reply[1].(string)
-	return Position{Next: number(next), Claim: claim, TopicID: topicID}, known, nil
+	return rule.Position{Next: number(next), Claim: claim, TopicID: topicID}, known, nil
 }
 
 // Seek stores a position, even if that moves the offset back. It fails with ErrUnclaimed unless the position's claim stands.
-func (s *Store) Seek(ctx context.Context, part string, to Position) error {
+func (s *Store) Seek(ctx context.Context, part string, to rule.Position) error {
 	stored, err := s.run(ctx, seekPart, part, to.Claim, offsetKey(to.Next), to.TopicID).Bool()
 	if err == nil && !stored {
-		return ErrUnclaimed
+		return rule.ErrUnclaimed
 	}
 	return s.failed("set an offset", err)
 }
@@ -136,20 +108,9 @@ func (s *Store) EndGap(ctx context.Context, gap string) error {
 	return s.failed("end a gap in the topic", s.run(ctx, endGap, gap).Err())
 }
 
-// Head is how far a topic had been written at some time.
-type Head struct {
-	Topic, TopicID string
-	// Ends has the offset after each part's last message.
-	Ends map[string]int64
-	// At is by Redis's clock, from before Kafka was asked.
-	At time.Time
-	// SetAside says that a message is a dead letter. It may be a takedown, so the rules' age goes on from where it was.
-	SetAside bool
-}
-
 // CatchUp records that the store has all that was in the topic at head.At, provided that its offsets show that.
 // The record is kept beside the rules, so a failover or a restore that loses changes takes it back too.
-func (s *Store) CatchUp(ctx context.Context, head Head) error {
+func (s *Store) CatchUp(ctx context.Context, head rule.Head) error {
 	args := []any{head.Topic, head.TopicID, head.At.UnixMilli(), head.SetAside}
 	for part, end := range head.Ends {
 		if end > 0 {

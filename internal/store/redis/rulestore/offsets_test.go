@@ -8,7 +8,6 @@ import (
 
 	"feeder/internal/kind/rule"
 	"feeder/internal/localstack/testwait"
-	"feeder/internal/store/redis/rulestore"
 )
 
 const part = "cms/0"
@@ -18,22 +17,22 @@ func (f *fixture) seek(topicID string, next int64) string {
 	f.t.Helper()
 	at, _, err := f.Claim(f.t.Context(), part)
 	f.must(err)
-	f.must(f.Seek(f.t.Context(), part, rulestore.Position{Claim: at.Claim, TopicID: topicID, Next: next}))
+	f.must(f.Seek(f.t.Context(), part, rule.Position{Claim: at.Claim, TopicID: topicID, Next: next}))
 	return at.Claim
 }
 
 // deliver applies a message for each rule, from an offset on.
 func (f *fixture) deliver(claim string, from int64, list ...rule.Rule) {
 	f.t.Helper()
-	batch := rulestore.Batch{Part: part, Claim: claim, From: from, Next: from + int64(len(list))}
+	batch := rule.Batch{Part: part, Claim: claim, From: from, Next: from + int64(len(list))}
 	for i, r := range list {
-		batch.Changes = append(batch.Changes, rulestore.Change{Rule: r, Offset: from + int64(i)})
+		batch.Changes = append(batch.Changes, rule.Change{Rule: r, Offset: from + int64(i)})
 	}
 	_, err := f.Apply(f.t.Context(), batch)
 	f.must(err)
 }
 
-func (f *fixture) progress() rulestore.Progress {
+func (f *fixture) progress() rule.Progress {
 	f.t.Helper()
 	progress, err := f.Progress(f.t.Context())
 	f.must(err)
@@ -45,7 +44,7 @@ func (f *fixture) next() int64 { return f.progress().Parts[part].Next }
 // catchUp says that the topic ended at an offset so long ago.
 func (f *fixture) catchUp(topicID string, end int64, ago time.Duration) {
 	f.t.Helper()
-	head := rulestore.Head{Topic: "cms", TopicID: topicID, Ends: map[string]int64{part: end}, At: f.progress().Now.Add(-ago)}
+	head := rule.Head{Topic: "cms", TopicID: topicID, Ends: map[string]int64{part: end}, At: f.progress().Now.Add(-ago)}
 	f.must(f.CatchUp(f.t.Context(), head))
 }
 
@@ -69,7 +68,7 @@ func TestTheOffsetNeverPassesWhatTheStoreLacks(t *testing.T) {
 	f.deliver(claim, 3, block("late", 1))
 	equal(t, f.next(), 3)
 	f.has("a@1 b@1 c@1 late@1")
-	if err := f.Seek(t.Context(), part, rulestore.Position{Claim: claim, Next: 4}); !errors.Is(err, rulestore.ErrUnclaimed) {
+	if err := f.Seek(t.Context(), part, rule.Position{Claim: claim, Next: 4}); !errors.Is(err, rule.ErrUnclaimed) {
 		t.Errorf("a seek under the old claim: %v", err)
 	}
 
@@ -133,7 +132,7 @@ func TestTheAgeCountsFromWhenTheStoreHadAllOfTheTopic(t *testing.T) {
 func TestTheAgeGrowsWhileAMessageIsSetAside(t *testing.T) {
 	f := open(t)
 	hours := func(setAside bool, ago time.Duration) time.Duration {
-		f.must(f.CatchUp(t.Context(), rulestore.Head{Topic: "cms", At: f.progress().Now.Add(-ago), SetAside: setAside}))
+		f.must(f.CatchUp(t.Context(), rule.Head{Topic: "cms", At: f.progress().Now.Add(-ago), SetAside: setAside}))
 		set, err := f.Read(t.Context())
 		f.must(err)
 		return time.Since(set.CurrentAt()) / time.Hour

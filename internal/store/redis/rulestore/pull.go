@@ -196,7 +196,7 @@ func (p *puller) take(page *source.Page) {
 	}
 	for _, row := range page.Rows {
 		item := p.object(page.Schema, row.Values)
-		switch r, flaw := p.decoder.decode(item, Envelope{}, p.PulledAt); {
+		switch r, flaw := p.decoder.decode(item, rule.Envelope{}, p.PulledAt); {
 		case flaw != nil:
 			p.Invalid.Add(Invalid{
 				Position: row.Position, Place: page.Locate(row.Position), ID: r.ID, Group: r.Group,
@@ -240,7 +240,7 @@ func (p *puller) keep(r rule.Rule, page *source.Page, position int64, text strin
 		}
 	}
 	if r.Doubt != "" {
-		p.Doubtful.Add(Invalid{Position: position, Place: page.Locate(position), ID: r.ID, Reason: Doubt(r), Record: excerpt(text)})
+		p.Doubtful.Add(Invalid{Position: position, Place: page.Locate(position), ID: r.ID, Reason: rule.Doubt(r), Record: excerpt(text)})
 	}
 }
 

@@ -98,7 +98,7 @@ func TestAnEqualStampIsMendedOnlyByASnapshotTakenAfterTheChangeArrived(t *testin
 	f.reconcile(snapshot(9, other))
 	f.has("a@1")
 	f.reconcile(rulestore.Snapshot{AsOf: time.Now().Add(time.Minute), Rules: packed.Of(other)})
-	f.apply(rulestore.Change{Rule: first})
+	f.apply(rule.Change{Rule: first})
 	f.has("other")
 	f.stream(first)
 	f.has("a@1")

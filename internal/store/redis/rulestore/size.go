@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+
+	"feeder/internal/kind/rule"
 )
 
 const (
@@ -49,12 +51,12 @@ func (u unit) pieces() [][]op {
 
 // steps cuts a batch's changes into those of each script. It splits only a message of more than MaxGroup, whose blocks go first.
 // There is always one step, for the offset.
-func steps(changes []Change) [][]Change {
-	all := [][]Change{nil}
+func steps(changes []rule.Change) [][]rule.Change {
+	all := [][]rule.Change{nil}
 	for message := range messages(changes) {
 		if len(message) > MaxGroup {
-			blocks := slices.DeleteFunc(slices.Clone(message), func(c Change) bool { return !c.Rule.IsTakedown() })
-			others := slices.DeleteFunc(slices.Clone(message), func(c Change) bool { return c.Rule.IsTakedown() })
+			blocks := slices.DeleteFunc(slices.Clone(message), func(c rule.Change) bool { return !c.Rule.IsTakedown() })
+			others := slices.DeleteFunc(slices.Clone(message), func(c rule.Change) bool { return c.Rule.IsTakedown() })
 			message = slices.Concat(blocks, others)
 		}
 		for piece := range slices.Chunk(message, MaxGroup) {
@@ -68,8 +70,8 @@ func steps(changes []Change) [][]Change {
 }
 
 // messages yields each run of changes that share an offset.
-func messages(changes []Change) iter.Seq[[]Change] {
-	return func(yield func([]Change) bool) {
+func messages(changes []rule.Change) iter.Seq[[]rule.Change] {
+	return func(yield func([]rule.Change) bool) {
 		from := 0
 		for i, c := range changes {
 			if i+1 < len(changes) && changes[i+1].Offset == c.Offset {

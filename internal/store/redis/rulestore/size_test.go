@@ -48,10 +48,10 @@ func (f *fixture) afterWrites(do func(changed int64)) {
 	f.Store = rulestore.New(client, f.site, "editorial")
 }
 
-func oneMessage(claim string, list []rule.Rule) rulestore.Batch {
-	batch := rulestore.Batch{Part: part, Claim: claim, Next: 1}
+func oneMessage(claim string, list []rule.Rule) rule.Batch {
+	batch := rule.Batch{Part: part, Claim: claim, Next: 1}
 	for _, r := range list {
-		batch.Changes = append(batch.Changes, rulestore.Change{Rule: r})
+		batch.Changes = append(batch.Changes, rule.Change{Rule: r})
 	}
 	return batch
 }
@@ -120,7 +120,7 @@ func TestDecodingRefusesAMessageWhoseGroupCannotBeWrittenAtOnce(t *testing.T) {
 		for i := range pins {
 			records = append(records, gjson.Parse(fmt.Sprintf(record, i+1, "pin", group)))
 		}
-		found, _, err := rulestore.NewDecoder(spec.Mapping{}, nil).Decode(records, rulestore.Envelope{}, noon)
+		found, _, err := rulestore.NewDecoder(spec.Mapping{}, nil).Decode(records, rule.Envelope{}, noon)
 		return found, err
 	}
 	for pins, group := range map[int]string{rulestore.MaxGroup - 1: "g", rulestore.MaxGroup: ""} {

@@ -13,11 +13,6 @@ import (
 	"feeder/internal/source"
 )
 
-// Doubt tells the operator of a takedown that has one.
-func Doubt(r rule.Rule) string {
-	return fmt.Sprintf("rule %.80q is in force, with no limit where its time cannot be read: %s", r.ID, r.Doubt)
-}
-
 // readPeriod leaves a takedown open at a side that cannot be read, and notes why. Any other rule is then invalid.
 func (f *fields) readPeriod(r *rule.Rule) {
 	side := func(field string) time.Time {
@@ -122,7 +117,7 @@ func (p *puller) takedownIn(schema record.Schema, reject source.Reject) (rule.Ru
 	if reject.Values == nil || slices.ContainsFunc(reject.Unread, func(column string) bool { return !slices.Contains(period, column) }) {
 		return rule.Rule{}, false
 	}
-	r, flaw := p.decoder.decode(p.object(schema, reject.Values), Envelope{}, p.PulledAt)
+	r, flaw := p.decoder.decode(p.object(schema, reject.Values), rule.Envelope{}, p.PulledAt)
 	r.Doubt = strings.Clone(reject.Reason)
 	return r, flaw == nil && r.IsTakedown()
 }

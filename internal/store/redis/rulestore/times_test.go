@@ -20,7 +20,7 @@ import (
 
 func decodeOne(mapping spec.Mapping, action, times string) (rule.Rule, error) {
 	text := `{"id":"r","updated_at":1772362800000,"item":"a","action":"` + action + `",` + times + `}`
-	found, _, err := rulestore.NewDecoder(mapping, nil).Decode([]gjson.Result{gjson.Parse(text)}, rulestore.Envelope{}, noon)
+	found, _, err := rulestore.NewDecoder(mapping, nil).Decode([]gjson.Result{gjson.Parse(text)}, rule.Envelope{}, noon)
 	if err != nil {
 		return rule.Rule{}, err
 	}
@@ -93,7 +93,7 @@ func TestAReplayGivesABlockTheEndThatCouldNotBeRead(t *testing.T) {
 		doubtful := mended
 		mended.EndsAt, doubtful.Doubt = at(9000), "ends_at cannot be read"
 		for _, r := range []rule.Rule{doubtful, mended, doubtful} {
-			f.apply(rulestore.Change{Rule: r, Offset: 0})
+			f.apply(rule.Change{Rule: r, Offset: 0})
 		}
 		set, err := f.Read(t.Context())
 		f.must(err)

@@ -202,10 +202,10 @@ func TestNoReaderSeesPartOfABatchOrGroup(t *testing.T) {
 		fresh := f.watch(time.Hour)
 		switch tick % 3 {
 		case 0:
-			var changes []rulestore.Change
+			var changes []rule.Change
 			for group := range 3 {
 				for i := group; i < len(list); i += 3 {
-					changes = append(changes, rulestore.Change{Rule: list[i], Offset: int64(3*tick + group)})
+					changes = append(changes, rule.Change{Rule: list[i], Offset: int64(3*tick + group)})
 				}
 			}
 			f.apply(changes...)
