@@ -10,6 +10,7 @@ import (
 	"feeder/internal/run/catalog"
 	"feeder/internal/site/intake"
 	"feeder/internal/source"
+	"feeder/internal/spec"
 	"feeder/internal/store/elasticsearch"
 )
 
@@ -117,11 +118,11 @@ func (s *session) checkChoice(ctx context.Context, state *tags.State, choice Cho
 	if choice.Partition == "" {
 		return nil
 	}
-	files, err := intake.Files(s.env.Config, s.pipeline.Source, s.pipeline.Covers)
+	src, err := intake.Reopen(s.env.Config, s.pipeline, nil)
 	if err != nil {
 		return err
 	}
-	in, err := files.FindPartition(ctx, choice.Partition)
+	in, err := src.FindPartition(ctx, choice.Partition)
 	if err != nil {
 		return err
 	}
@@ -155,7 +156,7 @@ func (s *session) beginScan(ctx context.Context, state *tags.State, opts ScanOpt
 		scan, warning, err = state.NewScan(s.pipeline, req, address, target, live)
 	}
 	scan.ID, scan.By, scan.Partition = id, s.run.ID, opts.Partition
-	scan.Plain = s.pipeline.Source.Database.URL != ""
+	scan.Plain = s.pipeline.Source.Type() == spec.DatabaseSource
 	state.Scan, state.Held, state.Rebuild = &scan, nil, false
 	return slices.DeleteFunc([]string{withheld, warning}, func(text string) bool { return text == "" }), err
 }

@@ -8,6 +8,7 @@ import (
 	"feeder/internal/kind/tags"
 	"feeder/internal/run/catalog"
 	"feeder/internal/site/intake"
+	"feeder/internal/spec"
 )
 
 // Reconciling says what to do about differences.
@@ -26,7 +27,7 @@ func (s *session) reconcileTags(ctx context.Context, req Reconciling) (Reconcile
 	}
 	diff, err := s.diff(ctx, &state, 1)
 	// Paging through an API that changes can skip a row, so it must be missing twice before it is deleted.
-	if err == nil && req.Repair && diff.Found.Extra > 0 && s.pipeline.Source.HTTP.URL != "" {
+	if err == nil && req.Repair && diff.Found.Extra > 0 && s.pipeline.Source.Can().Edits == spec.EditsHideRows {
 		diff.Close()
 		diff, err = s.diff(ctx, &state, 2)
 	}

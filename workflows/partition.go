@@ -10,9 +10,9 @@ func (in RunInput) choice() activities.Choice {
 	return activities.Choice{Partition: in.Partition, AllowOlder: in.AllowOlder}
 }
 
-// mustHave refuses to take a partition from a database or an API, which has none.
+// mustHave refuses to take a partition from a source that has none.
 func (r *run) mustHave(partition string) error {
-	if partition == "" || r.Pipeline.Source.File != "" {
+	if partition == "" || r.Pipeline.Source.Can().Partitions {
 		return nil
 	}
 	return failure(fault.Config, source.NoPartitions("the source").Error())

@@ -93,7 +93,7 @@ func (r *run) cleanUp() {
 
 func (r *run) cleanUpVersions(failed bool) {
 	resumable := []spec.Step{spec.StepSift, spec.StepLoad, spec.StepIndex, spec.StepValidate}
-	keepPlace := r.receipt.ErrorKind == fault.Stuck && slices.Contains(resumable, r.step) && r.Pipeline.Source.File != ""
+	keepPlace := r.receipt.ErrorKind == fault.Stuck && slices.Contains(resumable, r.step) && r.Pipeline.Source.Can().Resume
 	switched := r.step == spec.StepPublish || r.step == spec.StepConfirm
 	switch {
 	case failed && keepPlace && r.step == spec.StepLoad && r.Pipeline.Kind == spec.Lists: // they are ranked from the top each time
@@ -189,7 +189,7 @@ func (r *run) mustBe(kind spec.Kind) error {
 // waitForInput comes before the lease, so that a run which waits for hours blocks no other.
 // Change folders are not waited for: those that are ready must not wait behind one that is late.
 func (r *run) waitForInput(due time.Time) error {
-	if source := r.Pipeline.Source; due.IsZero() || source.File == "" || source.Incremental {
+	if source := r.Pipeline.Source; due.IsZero() || !source.Can().Wait || source.Incremental {
 		return nil
 	}
 	_, err := call(r, activities.Wait, due)

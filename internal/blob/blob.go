@@ -1,9 +1,10 @@
-// Package blob is all that the file source asks of a file system, so that an object store can be one.
+// Package blob is all that sources ask of a file system, so that an object store can be one.
 package blob
 
 import (
 	"context"
 	"io"
+	"strings"
 	"time"
 )
 
@@ -16,6 +17,15 @@ type Store interface {
 	// ListSome is List, but stops after limit names.
 	ListSome(ctx context.Context, dir string, limit int) ([]string, error)
 	Open(ctx context.Context, path string) (File, error)
+}
+
+// Scheme returns the start of a URL, such as s3://, and "" for a local path.
+func Scheme(url string) string {
+	name, _, found := strings.Cut(url, "://")
+	if !found || strings.Contains(name, "/") {
+		return ""
+	}
+	return name + "://"
 }
 
 // Stating is a Store whose listing describes each entry, which spares a call for each.

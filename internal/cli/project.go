@@ -69,7 +69,7 @@ func (ps *projects) check(ctx context.Context, pipeline string) error {
 		return err
 	}
 	a, b := ours.Source, theirs.Source
-	if a.File == b.File && a.Database == b.Database && a.HTTP.URL == b.HTTP.URL {
+	if a.Place() == b.Place() && a.Database == b.Database {
 		return nil
 	}
 	return fault.Config.Errorf("%s has a pipeline %s in site %s too, which reads other data, and the two would overwrite each other. "+

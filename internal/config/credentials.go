@@ -17,8 +17,8 @@ type Credentials struct {
 // Credentials returns what this config has for p's source, and nothing for a file source. It fails
 // for a run that was recorded under another URL: credentials never go to another host.
 func (c *Config) Credentials(p spec.Pipeline) (Credentials, error) {
-	recorded := p.Source.Database.URL + p.Source.HTTP.URL
-	if recorded == "" {
+	recorded := p.Source.Place()
+	if recorded == "" || p.Source.Type() == spec.FileSource {
 		return Credentials{}, nil
 	}
 	for _, own := range c.pipelines {
@@ -28,7 +28,7 @@ func (c *Config) Credentials(p spec.Pipeline) (Credentials, error) {
 		if err := own.credentialsUnset.err(); err != nil {
 			return Credentials{}, err
 		}
-		if s := own.spec.Source; s.Database.URL+s.HTTP.URL == recorded {
+		if own.spec.Source.Place() == recorded {
 			return Credentials{URL: own.credentials.URL, Headers: maps.Clone(own.credentials.Headers)}, nil
 		}
 	}

@@ -93,7 +93,7 @@ func (c *Config) Address(p spec.Pipeline, role spec.Role) string {
 	switch {
 	case role == spec.EventsRole:
 		return c.objectStoreAddress(p.Realtime.Source)
-	case role == spec.SourceRole && p.Source.File != "":
+	case role == spec.SourceRole && p.Source.Type() == spec.FileSource:
 		return c.objectStoreAddress(p.Source)
 	case role == spec.SourceRole:
 		return c.remoteAddress(p.Name)
@@ -116,7 +116,10 @@ func (c *Config) objectStoreAddress(source spec.Source) string {
 // remoteAddress goes by this config's own pipeline, as the URL that is used comes with the credentials.
 func (c *Config) remoteAddress(pipeline string) string {
 	p, err := c.Pipeline(pipeline)
-	address := p.Source.Database.URL + p.Source.HTTP.URL
+	if p.Source.Type() == spec.FileSource {
+		return ""
+	}
+	address := p.Source.Place()
 	if err != nil || p.Source.Options == "" {
 		return address
 	}

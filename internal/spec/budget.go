@@ -99,7 +99,7 @@ func (k Kind) Steps() []Step {
 
 // LoadsInFetch reports whether the fetch step also fills the candidate, because only it can read that state of the source.
 func (p Pipeline) LoadsInFetch() bool {
-	return p.Kind.Versioned() && (p.Source.Database.URL != "" || p.Source.HTTP.URL != "")
+	return p.Kind.Versioned() && p.Source.Type() != "" && !p.Source.Can().Shards
 }
 
 // BudgetFor returns a step's budget, with the default for whatever the user left out.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"feeder/internal/blob/s3"
+	"feeder/internal/blob/resolve"
 	"feeder/internal/config"
 	"feeder/internal/spec"
 )
@@ -78,7 +78,7 @@ func needsOfNames(ranker string, names []string, numeric bool) *Needs {
 
 func (i *Inspector) inspectRegistry(ctx context.Context, cfg *config.Config, scene spec.Scene) *Needs {
 	source := scene.Rank.Model
-	store, err := s3.StoreOf(cfg, source)
+	store, err := resolve.Store(cfg, source.File, source.Connection)
 	if err != nil {
 		return &Needs{Hidden: true}
 	}

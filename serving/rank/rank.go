@@ -9,7 +9,7 @@ import (
 	"math"
 	"time"
 
-	"feeder/internal/blob/s3"
+	"feeder/internal/blob/resolve"
 	"feeder/internal/config"
 	"feeder/internal/record"
 	"feeder/internal/spec"
@@ -77,7 +77,7 @@ func New(ctx context.Context, cfg *config.Config, scene spec.Scene, log *slog.Lo
 	case scene.Rank.URL != "":
 		return newRemote(ctx, scene.Rank)
 	case scene.Rank.Model.File != "":
-		store, err := s3.StoreOf(cfg, scene.Rank.Model)
+		store, err := resolve.Store(cfg, scene.Rank.Model.File, scene.Rank.Model.Connection)
 		if err != nil {
 			return nil, err
 		}

@@ -10,10 +10,8 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"feeder/internal/blob"
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/spec"
 )
 
 // attempts covers a blip. The step's own budget covers an outage.
@@ -21,18 +19,6 @@ const attempts = 3
 
 // stores keeps one Store for each set of settings, as each step opens its source anew and a role's keys are slow to get.
 var stores sync.Map
-
-// StoreOf returns where a source's files are: in an object store, or on this host. The config may be nil.
-func StoreOf(cfg *config.Config, source spec.Source) (blob.Store, error) {
-	if !source.InS3() {
-		return blob.Local{}, nil
-	}
-	settings, err := cfg.S3(source)
-	if err != nil {
-		return nil, err
-	}
-	return Open(settings)
-}
 
 // Endpoint returns the address that the settings name, or else the AWS variables do.
 func Endpoint(settings config.S3) string {

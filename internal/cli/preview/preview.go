@@ -43,7 +43,7 @@ func Of(ctx context.Context, cfg *config.Config, p spec.Pipeline, live *catalog.
 		return preview, preview.pull(ctx, cfg, p, limit)
 	case p.Kind == spec.Tags:
 		return preview, preview.ask(ctx, cfg, p, tags.Want(p, nil), limit)
-	case p.Source.File == "":
+	case !p.Source.Can().Shards:
 		return preview, preview.ask(ctx, cfg, p, intake.Want(p, live), limit)
 	}
 	return preview, preview.plan(ctx, cfg, p, live, limit)

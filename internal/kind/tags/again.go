@@ -18,7 +18,8 @@ import (
 // MayHaveMissedRows reports whether the chunk ends the first reading of a rebuild, from a source whose rows can move.
 func (c *Chunk) MayHaveMissedRows(p spec.Pipeline) bool {
 	at := c.Scan.Progress
-	canMove := p.Source.HTTP.URL != "" || p.Source.Database.URL != "" && !at.Head.Upper.IsZero()
+	edits := p.Source.Can().Edits
+	canMove := edits == spec.EditsHideRows || edits == spec.EditsMoveRowsLater && !at.Head.Upper.IsZero()
 	return canMove && !at.Again && c.EndsRebuild()
 }
 
@@ -32,7 +33,7 @@ func (c *Chunk) ReadAgain() {
 func (c *Chunk) FillAgain(ctx context.Context, p spec.Pipeline, feed source.Feed, progress func(place string, rows int64)) (err error) {
 	read := Chunk{Scan: c.Scan}
 	at := &read.Scan.Progress
-	if p.Source.Database.URL != "" {
+	if p.Source.Can().Edits == spec.EditsMoveRowsLater {
 		if read.Scan.Lower, err = overlapped(at.Head.Upper, p.Sync.Cursor); err != nil {
 			return err
 		}

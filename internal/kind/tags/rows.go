@@ -107,7 +107,7 @@ func (r *Reader) Query() source.Query {
 
 // horizon returns the latest time that a sound row can have. A database or an API goes on changing during a scan, and files do not.
 func (r *Reader) horizon() time.Time {
-	if r.p.Source.File != "" {
+	if r.p.Source.Can().Edits == spec.EditsUnseen {
 		return r.scan.Progress.Started.Add(clockSkew)
 	}
 	return time.Now().UTC().Add(clockSkew)

@@ -264,7 +264,7 @@ func (s *State) Advance(p spec.Pipeline, chunk *Chunk, now time.Time) error {
 	}
 	// A time shows whether its row changed during the scan. An integer from an API does not, and may be above one that was missed.
 	_, isNumber := reached.Number()
-	s.Unsettled = isNumber && p.Source.HTTP.URL != "" && !watermark.Comparable(reached)
+	s.Unsettled = isNumber && p.Source.Can().Edits == spec.EditsHideRows && !watermark.Comparable(reached)
 	s.Earlier = (source.Mark{})
 	if s.Unsettled {
 		s.Earlier = s.Cursor

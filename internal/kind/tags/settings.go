@@ -53,7 +53,7 @@ func Settings(p spec.Pipeline) string {
 	// Options changes with a password in the URL's query. A scan's Address has the rest of the query.
 	source.Options = ""
 	nulls := p.Sync.Cursor.Nulls
-	if source.Database.URL != "" {
+	if p.Source.Type() == spec.DatabaseSource {
 		nulls = "" // every run asks a database for the rows that have no cursor value
 	}
 	return hashOf(settings{

@@ -10,7 +10,7 @@ const RespellWarning = "the index may hold padded text or keys such as 7.0, so i
 
 // MayBeMisspelt reports whether the live index was filled from a database, and is not known to be in plain spelling.
 func (s *State) MayBeMisspelt(p spec.Pipeline) bool {
-	return p.Source.Database.URL != "" && s.Index != "" && !s.Plain
+	return p.Source.Type() == spec.DatabaseSource && s.Index != "" && !s.Plain
 }
 
 // Rebuilding reports whether a scan that belongs to a rebuild is under way or held.

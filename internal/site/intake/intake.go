@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"feeder/internal/blob/s3"
+	"feeder/internal/blob/resolve"
 	"feeder/internal/config"
 	"feeder/internal/fault"
 	"feeder/internal/record"
@@ -23,7 +23,7 @@ import (
 
 // Files returns a file source as it is, unshaped. The config supplies only an object store's connection, and may be nil. It does no I/O.
 func Files(cfg *config.Config, src spec.Source, covers spec.Covers) (*file.Source, error) {
-	store, err := s3.StoreOf(cfg, src)
+	store, err := resolve.Store(cfg, src.File, src.Connection)
 	if err != nil {
 		return nil, err
 	}

@@ -89,7 +89,7 @@ func (b *batch) fields(decoded message.Decoded, item gjson.Result) func(string, 
 		switch {
 		case err != nil:
 			return record.Value{}, err
-		case isKey && b.Pipeline.Source.Database.URL != "" && decoded.IsDate(path):
+		case isKey && b.Pipeline.Source.Type() == spec.DatabaseSource && decoded.IsDate(path):
 			// A database source spells a date as its first instant.
 			day, err := record.ParseJSON(value, record.Timestamp, b.keyZone)
 			if err != nil {

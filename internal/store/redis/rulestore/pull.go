@@ -93,7 +93,7 @@ func Pull(ctx context.Context, feed source.Feed, p spec.Pipeline, now time.Time,
 	if pl.AsOf, err = statedTime(head.Name, stated, now); err != nil {
 		return Snapshot{}, err
 	}
-	if p.Source.File != "" {
+	if p.Source.Type() == spec.FileSource {
 		pl.dropPoints()
 	}
 	pl.setGroupsAside()
