@@ -52,6 +52,7 @@ linters:
             - strings$
             - time$
             - go.temporal.io/api/enums/v1$
+            - go.temporal.io/sdk/converter$
             - go.temporal.io/sdk/temporal$
             - go.temporal.io/sdk/workflow$
             - feeder/activities$
@@ -81,7 +82,7 @@ linters:
             - {pkg: feeder/workers, desc: starters know workflows only}
             - {pkg: feeder/serving, desc: starters know workflows only}
         no-temporal:
-          files: ["**/serving/**", "**/cmd/feeder-serve/**", "**/internal/**", "!**/internal/cli/**", "!$test"]
+          files: ["**/serving/**", "**/cmd/feeder-serve/**", "**/internal/**", "!**/internal/cli/**", "!**/internal/ops/action/**", "!$test"]
           deny:
             - {pkg: go.temporal.io, desc: serving and what it links run without Temporal}
             - {pkg: feeder/activities, desc: it links Temporal}
@@ -89,6 +90,7 @@ linters:
             - {pkg: feeder/workers, desc: it links Temporal}
             - {pkg: feeder/starters, desc: it links Temporal}
             - {pkg: feeder/internal/cli, desc: it links Temporal}
+            - {pkg: feeder/internal/ops/action, desc: it links Temporal}
         pumpkin:
           files:
             - "**/cmd/feeder-pumpkin/*.go"
@@ -111,6 +113,7 @@ linters:
           list-mode: lax
           allow:
             - feeder/internal/config$
+            - feeder/internal/config/watch$
             - feeder/internal/fault$
             - feeder/internal/record$
             - feeder/internal/buildinfo$

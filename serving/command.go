@@ -11,6 +11,7 @@ import (
 
 	"feeder/internal/buildinfo"
 	"feeder/internal/config"
+	"feeder/internal/config/watch"
 	"feeder/internal/fault"
 	"feeder/serving/listen"
 )
@@ -44,7 +45,7 @@ func Main(ctx context.Context, args []string, stderr io.Writer) int {
 }
 
 func run(ctx context.Context, path, address string, role Role, stderr io.Writer) error {
-	reloads := listen.WatchConfig(path)
+	reloads := watch.Config(path)
 	defer reloads.Stop()
 	cfg, err := config.Load(path)
 	if err != nil {

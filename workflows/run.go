@@ -34,7 +34,7 @@ func execute(ctx workflow.Context, subject Subject, action receipt.Action, steps
 	execution := workflow.GetInfo(ctx).WorkflowExecution
 	r := &run{ctx: ctx, receipt: receipt.Receipt{
 		Pipeline: subject.Pipeline, Action: action, Workflow: execution.ID, Run: execution.RunID,
-		Times: receipt.Times{Start: now(ctx)},
+		Operator: operatorOf(ctx), Times: receipt.Times{Start: now(ctx)},
 	}}
 	r.ID, r.Pipeline.Name = workflow.GetInfo(ctx).OriginalRunID, subject.Pipeline
 	r.Action, r.Realtime = action, action == receipt.Realtime

@@ -9,12 +9,12 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"feeder/internal/config"
+	"feeder/internal/config/watch"
 	"feeder/internal/featureapi"
 	"feeder/internal/localstack"
 	"feeder/internal/ops/monitor"
 	"feeder/internal/ops/notify"
 	"feeder/internal/telemetry"
-	"feeder/serving/listen"
 	"feeder/serving/peers"
 )
 
@@ -32,7 +32,7 @@ It needs no source's settings, and outlasts an outage of Temporal or of the ledg
 }
 
 func (a *app) monitor(ctx context.Context, address string) error {
-	reloads := listen.WatchConfig(a.configPath)
+	reloads := watch.Config(a.configPath)
 	defer reloads.Stop()
 	cfg, err := config.Load(a.configPath)
 	if err != nil {

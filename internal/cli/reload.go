@@ -7,11 +7,11 @@ import (
 	"sync"
 
 	"feeder/internal/config"
+	"feeder/internal/config/watch"
 	"feeder/internal/fault"
 	"feeder/internal/ops/monitor"
 	"feeder/internal/ops/status"
 	"feeder/internal/site/stores"
-	"feeder/serving/listen"
 )
 
 // A generation is all that a long-lived command makes of one reading of its config.
@@ -119,7 +119,7 @@ func (r *reloader) refusal() string {
 }
 
 // follow runs the current generation's jobs, and reloads when asked to, until stop.
-func (r *reloader) follow(ctx context.Context, reloads *listen.Reloads) (stop func()) {
+func (r *reloader) follow(ctx context.Context, reloads *watch.Reloads) (stop func()) {
 	var following sync.WaitGroup
 	ctx, cancel := context.WithCancel(ctx)
 	r.current.start(ctx)

@@ -12,13 +12,13 @@ import (
 
 	"feeder/activities"
 	"feeder/internal/config"
+	"feeder/internal/config/watch"
 	"feeder/internal/fault"
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/site/servers"
 	"feeder/internal/site/stores"
 	"feeder/internal/spec"
 	"feeder/internal/telemetry"
-	"feeder/serving/listen"
 	"feeder/workers"
 	"feeder/workflows"
 )
@@ -56,7 +56,7 @@ func (a *app) work(ctx context.Context, loads int, address string) error {
 	if loads < 1 {
 		return fault.Config.Errorf("--loads must be at least 1")
 	}
-	reloads := listen.WatchConfig(a.configPath)
+	reloads := watch.Config(a.configPath)
 	defer reloads.Stop()
 	cfg, err := config.Load(a.configPath)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package listen opens, serves and drains the port of feeder-serve and of feeder-pumpkin, and tells them when to reload.
+// Package listen opens, serves and drains the port of an HTTP server.
 package listen
 
 import (

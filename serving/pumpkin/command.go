@@ -14,6 +14,7 @@ import (
 
 	"feeder/internal/buildinfo"
 	"feeder/internal/config"
+	"feeder/internal/config/watch"
 	"feeder/internal/fault"
 	"feeder/internal/telemetry"
 	"feeder/serving/listen"
@@ -56,7 +57,7 @@ func Main(ctx context.Context, args []string, stderr io.Writer) int {
 }
 
 func run(ctx context.Context, o options, log *slog.Logger) error {
-	reloads := listen.WatchConfig(o.config)
+	reloads := watch.Config(o.config)
 	defer reloads.Stop()
 	s, err := readSettings(o)
 	if err != nil {

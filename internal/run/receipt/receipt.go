@@ -25,6 +25,14 @@ const (
 	Reconcile Action = "reconcile"
 	Realtime  Action = "realtime"
 	Confirm   Action = "confirm"
+
+	// These take effect at once, with no workflow.
+	SetCursor       Action = "cursor_set"
+	ResetCursor     Action = "cursor_reset"
+	DropDeadLetters Action = "dlq_drop"
+	Pause           Action = "pause"
+	Resume          Action = "resume"
+	Apply           Action = "apply"
 )
 
 // Undoes reports whether the action only takes something back. Such an action must work in
@@ -35,6 +43,7 @@ func (a Action) Undoes() bool { return a == Rollback || a == Reject }
 type Outcome string
 
 // The outcomes. A dry run ends in Passed, and reconciling in Matches, Differs or Repaired.
+// An action with no workflow ends in Done or Failed.
 const (
 	Published  Outcome = "published"
 	Unchanged  Outcome = "unchanged"
@@ -47,13 +56,24 @@ const (
 	Matches    Outcome = "matches"
 	Differs    Outcome = "differs"
 	Repaired   Outcome = "repaired"
+	Done       Outcome = "done"
 )
 
-// Receipt records one run.
+// Operator says who asked for an action, and why.
+type Operator struct {
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// Receipt records one run, or one action of an operator.
 type Receipt struct {
 	Pipeline string  `json:"pipeline"`
 	Action   Action  `json:"action"`
 	Outcome  Outcome `json:"outcome"`
+	// Operator is empty for a run that nobody asked for, such as a scheduled one.
+	Operator
+	// Change says what an action with no workflow has changed.
+	Change string `json:"change,omitempty"`
 	// Workflow and Run find it in Temporal.
 	Workflow string `json:"workflow_id"`
 	Run      string `json:"run_id"`

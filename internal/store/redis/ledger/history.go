@@ -23,9 +23,25 @@ func (l *Ledger) AddReceipt(ctx context.Context, r receipt.Receipt) error {
 	return failed("save the receipt", addReceipt.Run(ctx, l.client, []string{l.key("receipts"), l.key("latest")}, args...).Err())
 }
 
-// Receipts returns up to limit receipts, newest first.
+// AddChange stores the receipt of an action with no workflow, even when Redis is full. The last 100 are kept.
+// They are apart from the runs' receipts, so that none is taken for the last run.
+func (l *Ledger) AddChange(ctx context.Context, r receipt.Receipt) error {
+	args := []any{r.Times.End.UnixMicro(), document[receipt.Receipt]{r}, maxReceipts}
+	return failed("save the receipt", addReceipt.Run(ctx, l.client, []string{l.key("changes")}, args...).Err())
+}
+
+// Receipts returns up to limit receipts of runs, newest first.
 func (l *Ledger) Receipts(ctx context.Context, limit int64) ([]receipt.Receipt, error) {
-	documents, err := l.client.ZRangeArgs(ctx, redis.ZRangeArgs{Key: l.key("receipts"), Start: 0, Stop: limit - 1, Rev: true}).Result()
+	return l.newestReceipts(ctx, "receipts", limit)
+}
+
+// Changes returns up to limit receipts of actions with no workflow, newest first.
+func (l *Ledger) Changes(ctx context.Context, limit int64) ([]receipt.Receipt, error) {
+	return l.newestReceipts(ctx, "changes", limit)
+}
+
+func (l *Ledger) newestReceipts(ctx context.Context, set string, limit int64) ([]receipt.Receipt, error) {
+	documents, err := l.client.ZRangeArgs(ctx, redis.ZRangeArgs{Key: l.key(set), Start: 0, Stop: limit - 1, Rev: true}).Result()
 	if err != nil {
 		return nil, failed("read the receipts", err)
 	}

@@ -1,4 +1,5 @@
-package listen
+// Package watch tells a long-lived process when to read its config again.
+package watch
 
 import (
 	"bytes"
@@ -21,8 +22,8 @@ type Reloads struct {
 	tried []byte
 }
 
-// WatchConfig must come before the first load, so that no change is missed. The caller must Stop it.
-func WatchConfig(path string) *Reloads {
+// Config starts to watch the file. It must come before the first load, so that no change is missed. The caller must Stop it.
+func Config(path string) *Reloads {
 	r := &Reloads{path: path, hangups: make(chan os.Signal, 1)}
 	signal.Notify(r.hangups, syscall.SIGHUP)
 	r.tried = r.read()
