@@ -9,12 +9,12 @@ import (
 	"go.temporal.io/sdk/activity"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/run/dataset"
 	"feeder/internal/run/receipt"
 	"feeder/internal/site/stores"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 	"feeder/internal/store/redis/ledger"
 )
 
@@ -29,7 +29,7 @@ type session struct {
 	stores   stores.Pipeline
 	// Of store and index, only that of the pipeline's kind is set.
 	store dataset.Store
-	index *elasticsearch.Store
+	index docstore.Store
 
 	// report says that the attempt has got further. Only that sends a heartbeat, and
 	// only that holds off the watchdog, which stops an attempt that Temporal gives up on.

@@ -6,10 +6,10 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/tags"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
-	"feeder/internal/store/elasticsearch"
 )
 
 // Advanced is where a sync stands after a chunk.
@@ -35,7 +35,7 @@ func (s *session) advance(ctx context.Context, id string) (Advanced, error) {
 		return Advanced{}, err
 	}
 	var (
-		stats elasticsearch.Stats
+		stats docstore.Stats
 		known dlq.Letters
 	)
 	if chunk.Last {

@@ -8,12 +8,12 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/tags"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/checks"
 	"feeder/internal/run/receipt"
 	"feeder/internal/site/intake"
 	"feeder/internal/source"
-	"feeder/internal/store/elasticsearch"
 )
 
 // FetchedChunk names a spooled chunk.
@@ -157,7 +157,7 @@ func (s *session) validateChunk(ctx context.Context, id string) (CheckedChunk, e
 // checkChunk writes only to the spool. A target with no index stands for one that a dry run would have created.
 func (s *session) checkChunk(ctx context.Context, spool tags.Spool, state *tags.State, chunk *tags.Chunk) (around tags.Surroundings, err error) {
 	target, keys := chunk.Scan.Target, chunk.Keys()
-	stamps := make([]elasticsearch.Stamp, len(keys))
+	stamps := make([]docstore.Stamp, len(keys))
 	if target.Index != "" {
 		if stamps, err = s.index.Stamps(ctx, target.Index, keys, s.reportRows("comparing")); err != nil {
 			return around, err

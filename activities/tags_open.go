@@ -7,11 +7,11 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/tags"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/run/catalog"
 	"feeder/internal/site/intake"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 )
 
 // ScanOptions say what a sync is to read.
@@ -38,11 +38,11 @@ type Opened struct {
 }
 
 // indices returns the pipeline's indices, and the one that readers see.
-func (s *session) indices(ctx context.Context) (all []elasticsearch.Index, live tags.Live, err error) {
+func (s *session) indices(ctx context.Context) (all []docstore.Index, live tags.Live, err error) {
 	if all, err = s.index.Indices(ctx); err != nil {
 		return nil, live, err
 	}
-	live.Index = elasticsearch.LiveIn(all)
+	live.Index = docstore.LiveIn(all)
 	if live.Live {
 		live.Stats, err = s.index.Stats(ctx, live.ID)
 	}

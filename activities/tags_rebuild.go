@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"feeder/internal/kind/tags"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/run/checks"
 	"feeder/internal/source"
-	"feeder/internal/store/elasticsearch"
 )
 
 // tombstonesAtOnce is how many tombstones a rebuild carries over in one write.
@@ -73,7 +73,7 @@ func (s *session) carryDeletions(ctx context.Context, chunk *tags.Chunk) error {
 	}
 	var (
 		target     = chunk.Scan.Target
-		tombstones []elasticsearch.Document
+		tombstones []docstore.Document
 	)
 	write := func() error {
 		// With no time and the lowest sequence number, they yield to any row of their key.
@@ -87,7 +87,7 @@ func (s *session) carryDeletions(ctx context.Context, chunk *tags.Chunk) error {
 		}
 		// A key that has been respelt is not deleted.
 		if stamp.Deleted || !chunk.Respells() {
-			tombstones = append(tombstones, elasticsearch.Tombstone(stamp.Key, source.Mark{}))
+			tombstones = append(tombstones, docstore.Tombstone(stamp.Key, source.Mark{}))
 		}
 		if len(tombstones) == tombstonesAtOnce {
 			if err := write(); err != nil {

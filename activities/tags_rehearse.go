@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"feeder/internal/kind/tags"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/site/intake"
 	"feeder/internal/source/snapshot"
-	"feeder/internal/store/elasticsearch"
 )
 
 // rehearseScan reads and checks the window that a run would, up to the first chunk that would be held, and writes nothing.
@@ -38,7 +38,7 @@ func (s *session) rehearseScan(ctx context.Context, opts ScanOptions) (Rehearsed
 	}
 	target := live.Index
 	if tags.NeedsIndex(s.pipeline, opts.Request, live) {
-		target = elasticsearch.Index{}
+		target = docstore.Index{}
 	}
 	scan, warning, err := state.NewScan(s.pipeline, opts.Request, address, target, live)
 	if err != nil {

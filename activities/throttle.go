@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 	"feeder/internal/run/catalog"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 	"feeder/internal/store/redis/ledger"
 )
 
@@ -55,7 +55,7 @@ func (p *pacer) write(ctx context.Context, rows int, do func(context.Context) er
 }
 
 // writeDocuments is the index's Write, by the pipeline's throttle if it has one.
-func (s *session) writeDocuments(ctx context.Context, index string, seq int64, docs []elasticsearch.Document) (total elasticsearch.Written, err error) {
+func (s *session) writeDocuments(ctx context.Context, index string, seq int64, docs []docstore.Document) (total docstore.Written, err error) {
 	p, limit, show := s.pacer(), s.pipeline.Throttle, s.reportRows("writing")
 	report := func(done int) {
 		s.tries.reach(int64(done))

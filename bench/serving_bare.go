@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"feeder/internal/kind/lists"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/spec"
 	"feeder/internal/store/elasticsearch"
 	"feeder/internal/store/redis/featurestore"
@@ -131,7 +132,7 @@ func (f *bareFunnel) record(ctx context.Context, r *recorder, recorded *redis.Cl
 	c.user, c.vector = r.pipeline, row[schema.Index("embedding")].AppendVector(nil)
 	c.notSeen = fmt.Sprintf(`id not in ["%s"]`, strings.Join(seen, `","`))
 
-	tagged, tagsErr := index.Search(ctx, pin, elasticsearch.Query{Columns: []string{"genres"}, Tags: data.Texts(row[schema.Index("likes")]), Limit: searchQuota, Exclude: seen})
+	tagged, tagsErr := index.Search(ctx, pin, docstore.Query{Columns: []string{"genres"}, Tags: data.Texts(row[schema.Index("likes")]), Limit: searchQuota, Exclude: seen})
 	c.tags = r.request
 	popular, listErr := lists.Get(ctx, featurestore.New(recorded, "shop", spec.Lists, "popular"), []string{lists.All})
 	c.list = r.pipeline

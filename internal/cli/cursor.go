@@ -14,11 +14,11 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/tags"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/ops/status"
 	"feeder/internal/run/alerting"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 	"feeder/internal/store/redis/ledger"
 )
 
@@ -92,9 +92,9 @@ func (s site) setCursor(ctx context.Context, name string, l *ledger.Ledger, valu
 		if err != nil {
 			return err
 		}
-		index := elasticsearch.LiveIn(indices)
+		index := docstore.LiveIn(indices)
 		if !index.Live {
-			return fmt.Errorf("%w, and a first run reads everything (see: feeder run %s)", elasticsearch.ErrNothingLive, name)
+			return fmt.Errorf("%w, and a first run reads everything (see: feeder run %s)", docstore.ErrNothingLive, name)
 		}
 		return state.SetCursor(p, index.UUID, to, skip, time.Now().UTC())
 	})

@@ -16,10 +16,10 @@ import (
 
 	"feeder/internal/featureapi"
 	"feeder/internal/kind/features"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 	"feeder/internal/run/dataset"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 )
 
 type entityLine struct {
@@ -54,7 +54,7 @@ func (a *app) get(ctx context.Context, s site, p spec.Pipeline, keys []string) e
 		read = s.getEntities
 	}
 	lines, err := read(ctx, p, keys)
-	if errors.Is(err, dataset.ErrNothingLive) || errors.Is(err, dataset.ErrVersionGone) || errors.Is(err, elasticsearch.ErrNothingLive) {
+	if errors.Is(err, dataset.ErrNothingLive) || errors.Is(err, dataset.ErrVersionGone) || errors.Is(err, docstore.ErrNothingLive) {
 		return fmt.Errorf("%w (see: feeder run %s)", err, p.Name)
 	}
 	for _, line := range lines {

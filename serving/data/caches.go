@@ -7,9 +7,9 @@ import (
 	"time"
 	"unique"
 
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 	"feeder/serving/cache"
 )
 
@@ -63,7 +63,7 @@ func (r *Reader) openCaches() {
 	})
 	r.searches = newCache(bytes*20/100, func(s searched) int { return sizeOf(s.hits) + s.query.size() })
 	r.lists = newCache(bytes*10/100, sizeOf)
-	r.presence = newCache(bytes*10/100, func(elasticsearch.Presence) int { return 0 })
+	r.presence = newCache(bytes*10/100, func(docstore.Presence) int { return 0 })
 }
 
 func newCache[V any](bytes int64, size func(V) int) *cache.Cache[key, V] {

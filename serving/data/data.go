@@ -16,12 +16,12 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/lists"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/kind/vectors"
 	"feeder/internal/record"
 	"feeder/internal/run/dataset"
 	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 	"feeder/serving/cache"
 	"feeder/serving/guard"
 )
@@ -49,7 +49,7 @@ type Reader struct {
 	rows     *cache.Cache[key, []record.Value]
 	lists    *cache.Cache[key, []Hit]
 	searches *cache.Cache[key, searched]
-	presence *cache.Cache[key, elasticsearch.Presence]
+	presence *cache.Cache[key, docstore.Presence]
 	// elsewhere is nil unless other processes have caches of their own.
 	elsewhere atomic.Pointer[func(context.Context, Ref)]
 }
@@ -120,12 +120,12 @@ func answered(err error) bool {
 
 // NothingLive reports whether a pipeline has no version because none was published.
 func NothingLive(err error) bool {
-	return errors.Is(err, dataset.ErrNothingLive) || errors.Is(err, elasticsearch.ErrNothingLive)
+	return errors.Is(err, dataset.ErrNothingLive) || errors.Is(err, docstore.ErrNothingLive)
 }
 
 // IsGone reports whether a read failed because its version has been retired. The caller should Unpin, and start over.
 func IsGone(err error) bool {
-	return errors.Is(err, dataset.ErrVersionGone) || errors.Is(err, elasticsearch.ErrIndexGone)
+	return errors.Is(err, dataset.ErrVersionGone) || errors.Is(err, docstore.ErrIndexGone)
 }
 
 // Trouble says why a read failed, in words that a client may see: a store's own can hold addresses.

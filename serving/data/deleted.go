@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"feeder/internal/store/elasticsearch"
+	"feeder/internal/kind/tags/docstore"
 )
 
 // maxRemembered bounds how many deletions of one index outlast the cache.
@@ -17,25 +17,25 @@ type deletions struct {
 	ids map[string]bool
 }
 
-func (d *deletions) note(ids []string, states []elasticsearch.Presence) {
+func (d *deletions) note(ids []string, states []docstore.Presence) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.ids == nil {
 		d.ids = map[string]bool{}
 	}
 	for i, id := range ids {
-		if states[i] == elasticsearch.Live {
+		if states[i] == docstore.Live {
 			delete(d.ids, id)
-		} else if states[i] == elasticsearch.Deleted && len(d.ids) < maxRemembered {
+		} else if states[i] == docstore.Deleted && len(d.ids) < maxRemembered {
 			d.ids[strings.Clone(id)] = true
 		}
 	}
 }
 
 // Presence says whether an index has each id. With an error, it says Deleted of those that were last seen so, and Live of the rest.
-func (r *Reader) Presence(ctx context.Context, v *Version, ids []string) ([]elasticsearch.Presence, error) {
+func (r *Reader) Presence(ctx context.Context, v *Version, ids []string) ([]docstore.Presence, error) {
 	d := &v.of.deleted
-	states, err := r.presence.GetAll(ctx, keysIn(v.shared, ids), func(ctx context.Context, missing []key) (states []elasticsearch.Presence, err error) {
+	states, err := r.presence.GetAll(ctx, keysIn(v.shared, ids), func(ctx context.Context, missing []key) (states []docstore.Presence, err error) {
 		ids := namesOf(missing)
 		err = r.call(ctx, v.of, 1, func(ctx context.Context) (err error) {
 			states, err = v.of.store.Index.States(ctx, v.Index, ids)
@@ -50,9 +50,9 @@ func (r *Reader) Presence(ctx context.Context, v *Version, ids []string) ([]elas
 		d.mu.RLock()
 		defer d.mu.RUnlock()
 		for i, id := range ids {
-			states[i] = elasticsearch.Live
+			states[i] = docstore.Live
 			if d.ids[id] {
-				states[i] = elasticsearch.Deleted
+				states[i] = docstore.Deleted
 			}
 		}
 	}
@@ -69,7 +69,7 @@ func (r *Reader) Deleted(ctx context.Context, indices []*Version, required bool,
 			failed(v, err)
 		}
 		for i, state := range states {
-			deleted[i], listed[i] = deleted[i] || state == elasticsearch.Deleted, listed[i] || state == elasticsearch.Live
+			deleted[i], listed[i] = deleted[i] || state == docstore.Deleted, listed[i] || state == docstore.Live
 		}
 	}
 	if required && len(indices) > 0 {

@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 	"feeder/internal/run/catalog"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 	"feeder/serving/api"
 )
 
@@ -20,7 +20,7 @@ func TestACacheKeepsPipelinesVersionsAndNamesApart(t *testing.T) {
 		return keysIn(r.describe(of(pipeline), &catalog.Version{ID: version}).shared, []string{name})[0]
 	}
 	index := func(id string, seq int64) key {
-		return key{r.describeIndex(of("a"), elasticsearch.Pin{Index: id, Seq: seq}).shared, "c"}
+		return key{r.describeIndex(of("a"), docstore.Pin{Index: id, Seq: seq}).shared, "c"}
 	}
 	keys := func() []key {
 		return []key{

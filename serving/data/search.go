@@ -9,10 +9,10 @@ import (
 	"math/bits"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/filter"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/kind/vectors"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
-	"feeder/internal/store/milvus"
 	"feeder/serving/api"
 )
 
@@ -81,9 +81,9 @@ func roundUp(limit int) int {
 }
 
 func searchTags(ctx context.Context, v *Version, q Query) ([]Hit, error) {
-	query := elasticsearch.Query{Columns: v.of.Sync.Tags, Tags: q.Tags, OrderBy: q.OrderBy, Limit: q.Limit, Exclude: q.Exclude}
+	query := docstore.Query{Columns: v.of.Sync.Tags, Tags: q.Tags, OrderBy: q.OrderBy, Limit: q.Limit, Exclude: q.Exclude}
 	for _, c := range q.Where {
-		query.Where = append(query.Where, elasticsearch.Condition{Column: c.Column, Op: string(c.Op), Values: c.Values})
+		query.Where = append(query.Where, filter.Condition{Column: c.Column, Op: filter.Op(c.Op), Values: c.Values})
 	}
 	found, err := v.of.store.Index.Search(ctx, v.Index, query)
 	hits := make([]Hit, len(found))
@@ -96,14 +96,14 @@ func searchTags(ctx context.Context, v *Version, q Query) ([]Hit, error) {
 func searchVectors(ctx context.Context, v *Version, q Query) ([]Hit, error) {
 	query := vectors.Query{Vector: q.Vector, Space: q.Space, Limit: q.Limit, Exclude: q.Exclude}
 	for _, c := range q.Where {
-		op := milvus.Op(c.Op)
+		op := filter.Op(c.Op)
 		if i := v.Schema.Index(c.Column); i >= 0 && v.Schema[i].Type.IsList() {
 			if c.Op != api.In {
 				continue
 			}
-			op = milvus.ContainsAny
+			op = filter.ContainsAny
 		}
-		query.Where = append(query.Where, milvus.Condition{Column: c.Column, Op: op, Values: c.Values})
+		query.Where = append(query.Where, filter.Condition{Column: c.Column, Op: op, Values: c.Values})
 	}
 	found, err := v.of.store.Vectors.SearchVersion(ctx, v.Catalog, query)
 	// Milvus cannot spell every value. The caller filters what comes back in any case.

@@ -6,18 +6,18 @@ import (
 	"time"
 
 	"feeder/internal/kind/features"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/dataset"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 )
 
 // Ref names a pinned version to another process.
 type Ref struct {
 	Pipeline, ID string
 	// Index is set for tags.
-	Index elasticsearch.Pin
+	Index docstore.Pin
 }
 
 // Version is a pinned version of a pipeline. It never changes.
@@ -46,7 +46,7 @@ func (r *Reader) describe(p *pipeline, c *catalog.Version) *Version {
 	return v
 }
 
-func (r *Reader) describeIndex(p *pipeline, pin elasticsearch.Pin) *Version {
+func (r *Reader) describeIndex(p *pipeline, pin docstore.Pin) *Version {
 	v := r.version(p, Ref{Pipeline: p.Name, ID: pin.Version(), Index: pin})
 	v.Schema = pin.Columns
 	return v

@@ -5,10 +5,10 @@ import (
 	"math"
 	"time"
 
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 )
 
 // An edit can move a row out of a scan's way: into the pages of an API that are already read, or above a database's upper
@@ -53,7 +53,7 @@ func (c *Chunk) FillAgain(ctx context.Context, p spec.Pipeline, feed source.Feed
 }
 
 // KeepMissed leaves only the entries that the new index has no stamp for, counts them, and returns their stamps.
-func (c *Chunk) KeepMissed(stamps []elasticsearch.Stamp) []elasticsearch.Stamp {
+func (c *Chunk) KeepMissed(stamps []docstore.Stamp) []docstore.Stamp {
 	var missed []Entry
 	for i, entry := range c.Entries {
 		if !stamps[i].Found {
@@ -62,5 +62,5 @@ func (c *Chunk) KeepMissed(stamps []elasticsearch.Stamp) []elasticsearch.Stamp {
 	}
 	c.Entries, c.Counts = missed, receipt.Counts{Read: int64(len(missed))}
 	c.Scan.Progress.Valid += int64(len(missed))
-	return make([]elasticsearch.Stamp, len(missed))
+	return make([]docstore.Stamp, len(missed))
 }

@@ -7,12 +7,12 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 	"feeder/internal/run/checks"
 	"feeder/internal/run/dlq"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 )
 
 // fewInvalid is how many new dead letters a chunk may have under the default limit. One bad row
@@ -20,7 +20,7 @@ import (
 const fewInvalid = 10
 
 // Compare gives each entry its effect, by the stamps of what the index holds for the chunk's keys.
-func (c *Chunk) Compare(p spec.Pipeline, state *State, stamps []elasticsearch.Stamp) {
+func (c *Chunk) Compare(p spec.Pipeline, state *State, stamps []docstore.Stamp) {
 	at := &c.Scan.Progress
 	for i := range c.Entries {
 		entry, stamp := &c.Entries[i], stamps[i]
@@ -50,14 +50,14 @@ func (c *Chunk) Compare(p spec.Pipeline, state *State, stamps []elasticsearch.St
 }
 
 // onSameClock drops a stamp's time if it would beat at, and may be from the clock of other settings.
-func (s *State) onSameClock(stamp elasticsearch.Stamp, at source.Mark) elasticsearch.Stamp {
+func (s *State) onSameClock(stamp docstore.Stamp, at source.Mark) docstore.Stamp {
 	if stamp.Seq <= s.Outdated && at.Before(stamp.At) {
 		stamp.At = source.Mark{}
 	}
 	return stamp
 }
 
-func effect(doc elasticsearch.Document, stamp elasticsearch.Stamp, dirty bool) Effect {
+func effect(doc docstore.Document, stamp docstore.Stamp, dirty bool) Effect {
 	shown := stamp.Found && !stamp.Deleted
 	switch {
 	case doc.At.Before(stamp.At):

@@ -10,14 +10,13 @@ import (
 	"github.com/klauspost/compress/s2"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 	"feeder/internal/run/checks"
 	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
-	"feeder/internal/store/redis/ledger"
 )
 
 // A chunk ends at usualChunkBytes. One of very large rows goes on to maxChunkBytes, until it has the rows that the checks need.
@@ -55,12 +54,12 @@ type Chunk struct {
 	Findings checks.Findings
 	// Applied counts the documents that the index took, and Sample is some of them.
 	Applied int
-	Sample  []elasticsearch.Document
+	Sample  []docstore.Document
 }
 
 // Entry is a document, and what it does to the index.
 type Entry struct {
-	Document elasticsearch.Document
+	Document docstore.Document
 	Nulls    []uint16
 	Effect   Effect
 }
@@ -167,7 +166,7 @@ func (f *filler) addEntry(entry Entry) {
 	}
 	f.Counts.Superseded++
 	other := f.Entries[i].Document
-	if conflict(f.p, doc, elasticsearch.Stamp{At: other.At, Hash: other.Hash, Deleted: other.Deleted}) {
+	if conflict(f.p, doc, docstore.Stamp{At: other.At, Hash: other.Hash, Deleted: other.Deleted}) {
 		f.duplicate(doc.Key)
 	}
 	if !doc.At.Before(other.At) {
@@ -191,7 +190,7 @@ func (f *filler) dropMended() {
 }
 
 // conflict reports whether nothing tells which of two different rows of a key is right. Change folders go by their order.
-func conflict(p spec.Pipeline, doc elasticsearch.Document, other elasticsearch.Stamp) bool {
+func conflict(p spec.Pipeline, doc docstore.Document, other docstore.Stamp) bool {
 	return doc.At == other.At && !sameContent(doc, other.Hash, other.Deleted) && !p.Source.Incremental
 }
 
@@ -200,7 +199,7 @@ func (c *Chunk) duplicate(key string) {
 	c.DuplicateExample = fmt.Sprintf("key %q", key)
 }
 
-func sameContent(doc elasticsearch.Document, hash string, deleted bool) bool {
+func sameContent(doc docstore.Document, hash string, deleted bool) bool {
 	return doc.Deleted == deleted && (deleted || doc.Hash == hash)
 }
 
@@ -224,7 +223,7 @@ const (
 )
 
 // Save spools the chunk.
-func (c *Chunk) Save(ctx context.Context, spool ledger.Spool, stage Stage) error {
+func (c *Chunk) Save(ctx context.Context, spool Spool, stage Stage) error {
 	var encoded bytes.Buffer
 	if err := gob.NewEncoder(&encoded).Encode(c); err != nil {
 		return fmt.Errorf("encode a chunk: %w", err)
@@ -233,7 +232,7 @@ func (c *Chunk) Save(ctx context.Context, spool ledger.Spool, stage Stage) error
 }
 
 // LoadChunk returns what Save spooled.
-func LoadChunk(ctx context.Context, spool ledger.Spool, id string, stage Stage) (*Chunk, error) {
+func LoadChunk(ctx context.Context, spool Spool, id string, stage Stage) (*Chunk, error) {
 	data, err := spool.Get(ctx, id, int(stage))
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 	"feeder/internal/run/checks"
 	"feeder/internal/run/disksort"
@@ -17,7 +18,6 @@ import (
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 )
 
 // maxDiffLetters bounds the dead letters that a comparison keeps in memory.
@@ -54,8 +54,8 @@ type Diff struct {
 	repairs   *os.File
 	out       *gob.Encoder
 
-	next  func() (elasticsearch.Stamp, error, bool)
-	stamp elasticsearch.Stamp
+	next  func() (docstore.Stamp, error, bool)
+	stamp docstore.Stamp
 	// row is the latest so far of the key in hand.
 	row sorted
 }
@@ -69,7 +69,7 @@ type sorted struct {
 
 // Run compares the index with pulls readings of the feed. A key that any of them has counts as present.
 // What would mend the index is kept in a temporary file until Close.
-func (d *Diff) Run(ctx context.Context, feed source.Feed, index iter.Seq2[elasticsearch.Stamp, error], pulls int) (err error) {
+func (d *Diff) Run(ctx context.Context, feed source.Feed, index iter.Seq2[docstore.Stamp, error], pulls int) (err error) {
 	if d.lower, err = d.State.Lower(d.Pipeline.Sync.Cursor); err != nil {
 		return err
 	}
@@ -178,12 +178,12 @@ func (d *Diff) take(e disksort.Entry) error {
 }
 
 // seek passes the index's documents while their keys come before, as those that the source lacks, and returns the one after.
-func (d *Diff) seek(before func(key string) bool) (elasticsearch.Stamp, error) {
+func (d *Diff) seek(before func(key string) bool) (docstore.Stamp, error) {
 	for {
 		if !d.stamp.Found {
 			stamp, err, more := d.next()
 			if err != nil || !more {
-				return elasticsearch.Stamp{}, err
+				return docstore.Stamp{}, err
 			}
 			d.stamp = stamp
 			if !stamp.Deleted {
@@ -199,8 +199,8 @@ func (d *Diff) seek(before func(key string) bool) (elasticsearch.Stamp, error) {
 		if !d.stamp.Deleted && !d.Pipeline.Source.Incremental && d.stamp.Seq < d.Chunk.Seq {
 			d.Chunk.Counts.Read++ // the row's absence is accounted for like a row
 			d.Chunk.Counts.Written++
-			if err := d.differ(Entry{Document: elasticsearch.Tombstone(d.stamp.Key, source.Mark{}), Effect: Delete}); err != nil {
-				return elasticsearch.Stamp{}, err
+			if err := d.differ(Entry{Document: docstore.Tombstone(d.stamp.Key, source.Mark{}), Effect: Delete}); err != nil {
+				return docstore.Stamp{}, err
 			}
 		}
 	}
@@ -219,7 +219,7 @@ func (d *Diff) settle() error {
 	if stamp.Key == doc.Key {
 		d.stamp.Found = false
 	} else {
-		stamp = elasticsearch.Stamp{}
+		stamp = docstore.Stamp{}
 	}
 	if d.row.unreadable {
 		return nil
@@ -296,7 +296,7 @@ func pack(row Row) []byte {
 }
 
 func unpack(e disksort.Entry) (sorted, error) {
-	row := sorted{Entry: Entry{Document: elasticsearch.Document{Key: e.Key}}, unreadable: len(e.Payload) == 0}
+	row := sorted{Entry: Entry{Document: docstore.Document{Key: e.Key}}, unreadable: len(e.Payload) == 0}
 	if row.unreadable {
 		return row, nil
 	}

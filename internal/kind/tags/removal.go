@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 )
 
 // A document goes when a scan meets a row of its key that `where` leaves out, unless another row of that key
@@ -54,10 +54,10 @@ func (c *Chunk) LeftOutKeys() []string {
 }
 
 // SpoolRemovals keeps for the scan's end those of LeftOut that the index shows, by their stamps. They are counted then.
-func (c *Chunk) SpoolRemovals(ctx context.Context, spool Spool, state *State, stamps []elasticsearch.Stamp) error {
+func (c *Chunk) SpoolRemovals(ctx context.Context, spool Spool, state *State, stamps []docstore.Stamp) error {
 	var shown []Removal
 	for i, removal := range c.LeftOut {
-		if effect(elasticsearch.Tombstone(removal.Key, removal.At), state.onSameClock(stamps[i], removal.At), false) == Delete {
+		if effect(docstore.Tombstone(removal.Key, removal.At), state.onSameClock(stamps[i], removal.At), false) == Delete {
 			shown = append(shown, removal)
 		}
 	}
@@ -120,7 +120,7 @@ func (c *Chunk) FillRemovals(ctx context.Context, p spec.Pipeline, feed source.F
 	}
 	for _, removal := range removals {
 		if at, ok := gone[removal.Key]; ok {
-			c.Entries = append(c.Entries, Entry{Document: elasticsearch.Tombstone(removal.Key, at)})
+			c.Entries = append(c.Entries, Entry{Document: docstore.Tombstone(removal.Key, at)})
 			delete(gone, removal.Key)
 		}
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"feeder/internal/run/checks"
-	"feeder/internal/store/redis/ledger"
 )
 
 const repairBatch = 10_000
@@ -26,7 +25,7 @@ func (d *Diff) WhollyNull() []string { return d.all.whollyNull(d.Chunk.Columns) 
 
 // Judge holds a repair to the same limits as a run. If one is broken, it spools what would be
 // deleted and returns the hold. Blanked is as in Surroundings, and approved names a held repair.
-func (d *Diff) Judge(ctx context.Context, spool ledger.Spool, blanked []string, approved string) (checks.Findings, *Hold, error) {
+func (d *Diff) Judge(ctx context.Context, spool Spool, blanked []string, approved string) (checks.Findings, *Hold, error) {
 	limits := d.Pipeline.Validate
 	findings := append(d.changed.Check(limits, d.Chunk.Columns, blanked), Turnover(limits, d.documents, d.Found.Stale, d.Found.Extra)...)
 	findings = findings.With(d.Collapsed).With(d.Respelt)
@@ -66,7 +65,7 @@ func (d *Diff) Judge(ctx context.Context, spool ledger.Spool, blanked []string, 
 	return findings, &Hold{ID: id, Failed: failed, Since: time.Now().UTC(), Spool: id}, spool.Put(ctx, id, 0, hashes)
 }
 
-func (d *Diff) unseenDeletions(ctx context.Context, spool ledger.Spool, held *Hold) (int64, error) {
+func (d *Diff) unseenDeletions(ctx context.Context, spool Spool, held *Hold) (int64, error) {
 	hashes, err := spool.Get(ctx, held.Spool, 0)
 	unseen := int64(len(d.deletions))
 	for hash := range slices.Chunk(hashes, 8) {

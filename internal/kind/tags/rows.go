@@ -13,18 +13,18 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 	"feeder/internal/run/dlq"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 )
 
 var tagList = record.ListOf(record.String)
 
 // Row is what one record means for the index: a document, a dead letter, or nothing.
 type Row struct {
-	Document elasticsearch.Document
+	Document docstore.Document
 	// Nulls lists the document's empty columns, by their place in the Reader's Columns.
 	Nulls []uint16
 	// Letter is set in place of the document.
@@ -178,7 +178,7 @@ func (r *Reader) gone(page *source.Page, row record.Row, unwanted bool) (Row, bo
 	}
 	switch {
 	case !unwanted || r.p.Source.Incremental: // in change folders, the last row of a key replaces the others
-		return Row{Document: elasticsearch.Tombstone(key, at)}, true
+		return Row{Document: docstore.Tombstone(key, at)}, true
 	case r.scan.Target.Building || r.beforeWindow(at):
 		return Row{Filtered: true}, true
 	}
@@ -198,7 +198,7 @@ func (r *Reader) key(row record.Row) (key, column string, _ error) {
 		return "", r.p.Key[i], errors.New("key " + r.p.Key[i] + " is empty")
 	}
 	key = record.JoinKey(r.parts)
-	return key, r.p.Key[0], elasticsearch.CheckKey(key)
+	return key, r.p.Key[0], docstore.CheckKey(key)
 }
 
 func (r *Reader) inFuture(at source.Mark) bool { return r.future.Before(at) }
@@ -250,7 +250,7 @@ func (r *Reader) row(page *source.Page, row record.Row, unwanted bool) (Row, err
 	if deleted, err := r.isDeleted(row); err != nil && !unwanted {
 		return invalid(r.p.Sync.Deleted, fmt.Sprint(r.p.Sync.Deleted, " ", err)), nil
 	} else if deleted || unwanted {
-		return Row{Document: elasticsearch.Tombstone(key, at)}, nil
+		return Row{Document: docstore.Tombstone(key, at)}, nil
 	}
 	var nulls []uint16
 	for i, column := range r.Columns {
@@ -261,7 +261,7 @@ func (r *Reader) row(page *source.Page, row record.Row, unwanted bool) (Row, err
 			nulls = append(nulls, uint16(i))
 		}
 	}
-	return Row{Document: elasticsearch.NewDocument(key, at, r.Columns, r.values), Nulls: nulls}, nil
+	return Row{Document: docstore.NewDocument(key, at, r.Columns, r.values), Nulls: nulls}, nil
 }
 
 // mark returns when a row changed: by its cursor column, or else by its change folder.
@@ -322,7 +322,7 @@ func (r *Reader) letter(page *source.Page, reject source.Reject, at source.Mark)
 		Position: reject.Position, Place: page.Locate(reject.Position), Column: reject.Column, Reason: reject.Reason, Record: reject.Record,
 	}}
 	letter.ID = "record:" + strconv.FormatUint(xxh3.HashString(reject.Record), 36)
-	if key := record.JoinKey(reject.Key); len(reject.Key) > 0 && !slices.Contains(reject.Key, "") && elasticsearch.CheckKey(key) == nil {
+	if key := record.JoinKey(reject.Key); len(reject.Key) > 0 && !slices.Contains(reject.Key, "") && docstore.CheckKey(key) == nil {
 		letter.Key, letter.ID = strings.Clone(key), letterID(key)
 	}
 	return letter

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 )
 
 // Scan is one pass over a window, and how far it has come.
@@ -88,22 +88,22 @@ type Request struct {
 
 // Live is the index that readers see. It is zero if there is none.
 type Live struct {
-	elasticsearch.Index
-	Stats elasticsearch.Stats
+	docstore.Index
+	Stats docstore.Stats
 }
 
 // Resumable returns the index of the scan under way, if this run can go on from that scan's place.
 // A held scan starts over instead, as that is the only way to see whether the source is mended.
-func (s *State) Resumable(p spec.Pipeline, req Request, address string, indices []elasticsearch.Index, live Live) (elasticsearch.Index, bool) {
+func (s *State) Resumable(p spec.Pipeline, req Request, address string, indices []docstore.Index, live Live) (docstore.Index, bool) {
 	scan := s.Scan
 	if scan == nil || s.Held != nil || !scan.sameAs(p, address) {
-		return elasticsearch.Index{}, false
+		return docstore.Index{}, false
 	}
-	i := slices.IndexFunc(indices, func(index elasticsearch.Index) bool {
+	i := slices.IndexFunc(indices, func(index docstore.Index) bool {
 		return index.UUID == scan.Target.UUID && (index.Shape == Shape(p) || scan.DeletesOnly)
 	})
 	if i < 0 {
-		return elasticsearch.Index{}, false
+		return docstore.Index{}, false
 	}
 	begun := !scan.Progress.Started.IsZero()
 	if scan.Target.Building {
@@ -126,7 +126,7 @@ func (s *State) Widen(req Request) Request {
 
 // Wiped reports whether the live index has lost writes that were confirmed in it. While
 // Feeder's own deletions may be part-way, the number of documents tells only if it is zero.
-func (s *State) Wiped(stats elasticsearch.Stats) bool {
+func (s *State) Wiped(stats docstore.Stats) bool {
 	settled := !s.Writing && !s.Dirty && !s.Repairing && s.Spent.Deleted == 0
 	return stats.ProbeSeq < s.Seq || stats.Documents < s.Documents && (settled || stats.Documents == 0)
 }
@@ -146,7 +146,7 @@ func NeedsIndex(p spec.Pipeline, req Request, live Live) bool {
 
 // NewScan returns the scan that a run is to make of target. If the cursor is not
 // true of that index, it is forgotten, and the warning says why.
-func (s *State) NewScan(p spec.Pipeline, req Request, address string, target elasticsearch.Index, live Live) (scan Scan, warning string, err error) {
+func (s *State) NewScan(p spec.Pipeline, req Request, address string, target docstore.Index, live Live) (scan Scan, warning string, err error) {
 	scan = Scan{Reading: Reading{Settings: Settings(p), Address: address}, Before: live.Stats.Documents, Refill: s.noteLoss(live)}
 	scan.Aim(target, live)
 	if !target.Live {
@@ -199,7 +199,7 @@ func (s *State) countOn(scan *Scan) {
 }
 
 // Aim points the scan at its index, as the indices are now.
-func (scan *Scan) Aim(target elasticsearch.Index, live Live) {
+func (scan *Scan) Aim(target docstore.Index, live Live) {
 	t := &scan.Target
 	t.Index, t.UUID, t.Columns, t.Highest = target.ID, target.UUID, target.Columns, live.Stats.HighestSeq
 	// A rebuild that failed after it moved the alias now replaces only itself, since the old index is dropped.

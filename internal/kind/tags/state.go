@@ -16,7 +16,6 @@ import (
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 )
 
 const stateFormat = 1
@@ -110,13 +109,21 @@ type Failures struct {
 // TrialDue reports whether a scheduled run may pass a tripped breaker, as it may once an hour during an outage.
 func (f Failures) TrialDue(now time.Time) bool { return f.Outage && now.Sub(f.At) >= time.Hour }
 
+// Ledger keeps a sync's state as one document.
+type Ledger interface {
+	// State returns "" if there is none.
+	State(ctx context.Context) (string, error)
+	// SaveState replaces the state before with after, provided that holder has the lease.
+	SaveState(ctx context.Context, holder, before, after string) error
+}
+
 // Load returns the stored state, or an empty one.
-func Load(ctx context.Context, l *ledger.Ledger) (State, error) {
+func Load(ctx context.Context, l Ledger) (State, error) {
 	state, _, err := load(ctx, l)
 	return state, err
 }
 
-func load(ctx context.Context, l *ledger.Ledger) (state State, document string, err error) {
+func load(ctx context.Context, l Ledger) (state State, document string, err error) {
 	if document, err = l.State(ctx); err != nil || document == "" {
 		return State{Format: stateFormat}, "", err
 	}
@@ -130,7 +137,7 @@ func load(ctx context.Context, l *ledger.Ledger) (state State, document string, 
 }
 
 // Update applies change to the stored state, provided that holder has the pipeline's lease.
-func Update(ctx context.Context, l *ledger.Ledger, holder string, change func(*State) error) (State, error) {
+func Update(ctx context.Context, l Ledger, holder string, change func(*State) error) (State, error) {
 	state, before, err := load(ctx, l)
 	if err != nil {
 		return state, err

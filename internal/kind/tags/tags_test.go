@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 )
 
 var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -40,13 +40,13 @@ func TestLowerBound(t *testing.T) {
 }
 
 func TestEffectOfADocument(t *testing.T) {
-	row := func(h int, hash string) elasticsearch.Document {
-		return elasticsearch.Document{At: hour(h), Hash: hash}
+	row := func(h int, hash string) docstore.Document {
+		return docstore.Document{At: hour(h), Hash: hash}
 	}
-	held, gone := elasticsearch.Stamp{Found: true, At: hour(10), Hash: "a"}, elasticsearch.Stamp{Found: true, Deleted: true, At: hour(10)}
+	held, gone := docstore.Stamp{Found: true, At: hour(10), Hash: "a"}, docstore.Stamp{Found: true, Deleted: true, At: hour(10)}
 	for name, tt := range map[string]struct {
-		doc   elasticsearch.Document
-		stamp elasticsearch.Stamp
+		doc   docstore.Document
+		stamp docstore.Stamp
 		dirty bool
 		want  Effect
 	}{
@@ -56,12 +56,12 @@ func TestEffectOfADocument(t *testing.T) {
 		"the same content, later":          {row(11, "a"), held, false, Touch},
 		"other content at the same time":   {row(10, "b"), held, false, Change},
 		"older":                            {row(9, "b"), held, true, Older},
-		"without a time":                   {elasticsearch.Document{Hash: "b"}, held, false, Change},
-		"deleted":                          {elasticsearch.Tombstone("k", hour(11)), held, false, Delete},
-		"deleted before it was seen":       {doc: elasticsearch.Tombstone("k", hour(11)), want: Touch},
+		"without a time":                   {docstore.Document{Hash: "b"}, held, false, Change},
+		"deleted":                          {docstore.Tombstone("k", hour(11)), held, false, Delete},
+		"deleted before it was seen":       {doc: docstore.Tombstone("k", hour(11)), want: Touch},
 		"older than its deletion":          {row(9, "a"), gone, false, Older},
 		"back after its deletion":          {row(11, "a"), gone, false, Create},
-		"back after reconciling, any time": {row(1, "a"), elasticsearch.Stamp{Found: true, Deleted: true}, false, Create},
+		"back after reconciling, any time": {row(1, "a"), docstore.Stamp{Found: true, Deleted: true}, false, Create},
 	} {
 		if got := effect(tt.doc, tt.stamp, tt.dirty); got != tt.want {
 			t.Errorf("%s: got %d, want %d", name, got, tt.want)

@@ -5,18 +5,18 @@ import (
 	"fmt"
 	"slices"
 
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 	"feeder/internal/run/dlq"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 )
 
 const sampleSize = 32
 
 // Documents returns what a checked chunk is to write.
-func (c *Chunk) Documents() []elasticsearch.Document {
-	docs := make([]elasticsearch.Document, len(c.Entries))
+func (c *Chunk) Documents() []docstore.Document {
+	docs := make([]docstore.Document, len(c.Entries))
 	for i, entry := range c.Entries {
 		docs[i] = entry.Document
 	}
@@ -24,7 +24,7 @@ func (c *Chunk) Documents() []elasticsearch.Document {
 }
 
 // NoteWritten corrects the chunk by what the index made of its Documents, and keeps a sample in their place.
-func (c *Chunk) NoteWritten(result elasticsearch.Written) {
+func (c *Chunk) NoteWritten(result docstore.Written) {
 	refused := map[int]bool{}
 	takeBack := func(i int) {
 		refused[i] = true
@@ -56,7 +56,7 @@ func (c *Chunk) NoteWritten(result elasticsearch.Written) {
 	c.Scan.Target.Columns = slices.DeleteFunc(slices.Clone(c.Columns), unknown)
 }
 
-func rejected(doc elasticsearch.Document, reason string, scan Scan) dlq.Letter {
+func rejected(doc docstore.Document, reason string, scan Scan) dlq.Letter {
 	return dlq.Letter{ID: letterID(doc.Key), At: doc.At, Scan: scan.ID, DeadLetter: dlq.DeadLetter{
 		Key: doc.Key, Place: fmt.Sprintf("%s key %q", scan.Progress.Head.Name, doc.Key),
 		Reason: "the index refused it: " + reason,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"feeder/internal/kind/filter"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/checks"
 	"feeder/internal/run/dataset"
@@ -21,7 +22,7 @@ type Query struct {
 	// Space is that of the version which Vector was read from.
 	Space   spec.Space
 	Limit   int
-	Where   []milvus.Condition
+	Where   []filter.Condition
 	Exclude []string
 }
 

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"testing"
 
+	"feeder/internal/kind/filter"
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/record"
@@ -60,7 +61,7 @@ func spread(t *testing.T, address string, index spec.IndexType, metric spec.Metr
 func within(percent, limit int) Query {
 	q := Query{Vector: spreadVector(-1), Limit: limit}
 	if percent < 100 {
-		q.Where = []milvus.Condition{{Column: "bucket", Op: milvus.Less, Values: []record.Value{record.IntValue(int64(percent))}}}
+		q.Where = []filter.Condition{{Column: "bucket", Op: filter.Less, Values: []record.Value{record.IntValue(int64(percent))}}}
 	}
 	return q
 }

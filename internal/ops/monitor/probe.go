@@ -12,11 +12,11 @@ import (
 
 	"feeder/internal/featureapi"
 	"feeder/internal/kafka/consumer"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/run/checks"
 	"feeder/internal/run/dataset"
 	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 	"feeder/internal/store/redis/ledger"
 )
 
@@ -70,7 +70,7 @@ func (w Watcher) probe(ctx context.Context, name string) error {
 			return err
 		}
 		probe.Error, probe.Since = failure.Error(), cmp.Or(cmp.Or(last, &ledger.Probe{}).Since, probe.At)
-		if probe.NothingLive = errors.Is(failure, dataset.ErrNothingLive) || errors.Is(failure, elasticsearch.ErrNothingLive); probe.NothingLive {
+		if probe.NothingLive = errors.Is(failure, dataset.ErrNothingLive) || errors.Is(failure, docstore.ErrNothingLive); probe.NothingLive {
 			probe.Error = "nothing has been published (see: feeder run " + name + ")"
 		}
 	}
@@ -118,7 +118,7 @@ func (w Watcher) readVersion(ctx context.Context, p spec.Pipeline, h stores.Pipe
 	return len(keys), nil
 }
 
-func readIndex(ctx context.Context, index *elasticsearch.Store) (int, error) {
+func readIndex(ctx context.Context, index docstore.Store) (int, error) {
 	pin, err := index.Pin(ctx)
 	if err != nil {
 		return 0, err
@@ -129,7 +129,7 @@ func readIndex(ctx context.Context, index *elasticsearch.Store) (int, error) {
 	}
 	_, entities, err := index.Get(ctx, keys)
 	// A sync may have deleted some meanwhile.
-	if err == nil && !slices.ContainsFunc(entities, func(e elasticsearch.Entity) bool { return e.Found }) {
+	if err == nil && !slices.ContainsFunc(entities, func(e docstore.Entity) bool { return e.Found }) {
 		err = fmt.Errorf("a search finds key %q, but a read does not", keys[0])
 	}
 	return len(keys), err

@@ -6,12 +6,12 @@ import (
 	"time"
 
 	"feeder/internal/kind/tags"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/receipt"
 	"feeder/internal/site/stores"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/store/elasticsearch"
 )
 
 // Cursor is where a sync stands.
@@ -53,7 +53,7 @@ func (s *Pipeline) addSync(ctx context.Context, p spec.Pipeline, h stores.Pipeli
 	if err != nil {
 		return err
 	}
-	index := elasticsearch.LiveIn(indices)
+	index := docstore.LiveIn(indices)
 	if !index.Live {
 		if state.Index != "" {
 			s.damaged("the index is gone", now)

@@ -12,6 +12,7 @@ import (
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/kafka/message"
 	"feeder/internal/kind/features"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/kind/vectors"
 	"feeder/internal/localstack"
 	"feeder/internal/run/dataset"
@@ -138,7 +139,7 @@ func (s *Stores) ledger(ctx context.Context, pipeline string) (*ledger.Ledger, e
 }
 
 // Index returns the tag store of a target.
-func (s *Stores) Index(ctx context.Context, target spec.Target) (*elasticsearch.Store, error) {
+func (s *Stores) Index(ctx context.Context, target spec.Target) (docstore.Store, error) {
 	transport, err := s.pool.Elasticsearch(ctx, target.Connection)
 	if err != nil {
 		return nil, err
@@ -153,7 +154,7 @@ type Pipeline struct {
 	Versions dataset.Store
 	Features features.Store
 	Vectors  *vectors.Store
-	Index    *elasticsearch.Store
+	Index    docstore.Store
 	Rules    *rulestore.Store
 	// Topic opens the topic that the pipeline reads, and is nil if there is none. Few callers need Kafka to be up.
 	Topic func(context.Context) (*consumer.Topic, error)

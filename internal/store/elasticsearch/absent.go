@@ -3,20 +3,21 @@ package elasticsearch
 import (
 	"context"
 	"iter"
+
+	"feeder/internal/kind/tags/docstore"
 )
 
-// Absent yields the documents and tombstones of the index from whose keys the index in has neither. They have only Key, Found and Deleted.
-// progress is told from time to time how many documents of both have been read.
-func (s *Store) Absent(ctx context.Context, from, in string, progress func(done int)) iter.Seq2[Stamp, error] {
-	return func(yield func(Stamp, error) bool) {
+// Absent implements docstore.Inspector.
+func (s *Store) Absent(ctx context.Context, from, in string, progress func(done int)) iter.Seq2[docstore.Stamp, error] {
+	return func(yield func(docstore.Stamp, error) bool) {
 		read := 0
 		// A rebuild is the remedy for a damaged index, so a document that does not know its own key is passed over.
-		outline := func(h hit) (Stamp, error) {
+		outline := func(h hit) (docstore.Stamp, error) {
 			read++
 			if read%pageSize == 0 {
 				progress(read)
 			}
-			return Stamp{Key: h.ID, Found: h.key() == h.ID, Deleted: state(h.own().Get("state").Str) == stateDeleted}, nil
+			return docstore.Stamp{Key: h.ID, Found: h.key() == h.ID, Deleted: state(h.own().Get("state").Str) == stateDeleted}, nil
 		}
 		next, stop := iter.Pull2(s.scanWith(ctx, in, outline))
 		defer stop()
@@ -29,7 +30,7 @@ func (s *Store) Absent(ctx context.Context, from, in string, progress func(done 
 				err = otherErr
 			}
 			if err != nil {
-				yield(Stamp{}, err)
+				yield(docstore.Stamp{}, err)
 				return
 			}
 			if other.Key != stamp.Key && !yield(stamp, nil) {

@@ -3,6 +3,7 @@ package elasticsearch_test
 import (
 	"testing"
 
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/source"
 	"feeder/internal/store/elasticsearch"
 )
@@ -23,11 +24,11 @@ func absentKeys(t *testing.T, f *fixture, progress func(int)) (keys []string) {
 func TestADamagedIndexCanBeComparedWithItsRebuild(t *testing.T) {
 	f := liveFixture(t)
 	f.create(second)
-	f.publish(first, 1, movie("1", "Drama"), movie("2", "Drama"), elasticsearch.Tombstone("3", source.Mark{}), movie("4", "Drama"))
+	f.publish(first, 1, movie("1", "Drama"), movie("2", "Drama"), docstore.Tombstone("3", source.Mark{}), movie("4", "Drama"))
 	f.send("POST /"+f.index(first)+"/_update/3", `{"doc":{"_feeder":{"at":"some day"}}}`)
 	f.send("PUT /"+f.index(first)+"/_doc/9", f.send("GET /"+f.index(first)+"/_source/1", "").Raw)
 	f.send("PUT /"+f.index(first)+"/_doc/0", `{"_feeder":{"state":"live"}}`)
-	_, err := f.Write(t.Context(), second, 1, []elasticsearch.Document{movie("1", "Drama"), movie("2", "Drama")}, nil)
+	_, err := f.Write(t.Context(), second, 1, []docstore.Document{movie("1", "Drama"), movie("2", "Drama")}, nil)
 	must(t, err)
 	same(t, absentKeys(t, f, func(int) {}), []string{"3 deleted", "4"})
 }

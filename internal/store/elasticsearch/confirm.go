@@ -6,19 +6,15 @@ import (
 	"slices"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/tags/docstore"
 )
 
-// Confirm shows by search that a Write has arrived. It stores the probe with seq, and then must find the probe,
-// exactly applied documents and tombstones with seq, and each of sample as it is. If the index is live, the
-// public alias must show the sample's live documents and hide the rest.
-//
-// A difference is fault.Corrupt, and a replica that is behind is a transient error.
-// If a higher seq has been confirmed, the error is fault.Superseded.
-func (s *Store) Confirm(ctx context.Context, id string, seq int64, applied int, sample []Document) error {
+// Confirm implements docstore.Writer. A replica that is behind is a transient error.
+func (s *Store) Confirm(ctx context.Context, id string, seq int64, applied int, sample []docstore.Document) error {
 	return wrap(s.confirm(ctx, id, seq, applied, sample), "confirm", s.indexName(id))
 }
 
-func (s *Store) confirm(ctx context.Context, id string, seq int64, applied int, sample []Document) error {
+func (s *Store) confirm(ctx context.Context, id string, seq int64, applied int, sample []docstore.Document) error {
 	written, err := s.viewOf(ctx, s.writeAlias(id))
 	if err != nil {
 		return err
@@ -38,7 +34,7 @@ func (s *Store) confirm(ctx context.Context, id string, seq int64, applied int, 
 	if err := s.checkCount(ctx, written, seq, applied); err != nil {
 		return err
 	}
-	if err := s.checkSample(ctx, written, sample, func(*Document) bool { return true }); err != nil {
+	if err := s.checkSample(ctx, written, sample, func(*docstore.Document) bool { return true }); err != nil {
 		return err
 	}
 	v, err := s.survey(ctx)
@@ -47,13 +43,14 @@ func (s *Store) confirm(ctx context.Context, id string, seq int64, applied int, 
 	}
 	index, own := v.find(id)
 	if !own {
-		return ErrIndexGone
+		return docstore.ErrIndexGone
 	}
 	if !index.Live {
 		return nil
 	}
-	withProbe := append(slices.Clip(sample), Document{Key: probeKey})
-	err = s.checkSample(ctx, view{name: s.alias, trailing: written.trailing}, withProbe, func(d *Document) bool { return d.state() == stateLive })
+	withProbe := append(slices.Clip(sample), docstore.Document{Key: docstore.ProbeKey})
+	public := view{name: s.alias, trailing: written.trailing}
+	err = s.checkSample(ctx, public, withProbe, func(d *docstore.Document) bool { return stateOf(d) == stateLive })
 	return wrap(err, "through", s.alias)
 }
 
@@ -69,7 +66,7 @@ func (s *Store) writeProbe(ctx context.Context, name string, seq int64) error {
 	if err := checkSeq(seq); err != nil {
 		return err
 	}
-	w := &write{store: s, alias: name, seq: seq, docs: []Document{{Key: probeKey}}}
+	w := &write{store: s, alias: name, seq: seq, docs: []docstore.Document{{Key: docstore.ProbeKey}}}
 	switch err := w.deliver(ctx, []int{0}); {
 	case err != nil:
 		return err
@@ -98,7 +95,7 @@ func (s *Store) checkCount(ctx context.Context, v view, seq int64, applied int) 
 }
 
 // checkSample wants a search of the view to find the documents that are shown, as they are, and none of the others.
-func (s *Store) checkSample(ctx context.Context, v view, sample []Document, shown func(*Document) bool) error {
+func (s *Store) checkSample(ctx context.Context, v view, sample []docstore.Document, shown func(*docstore.Document) bool) error {
 	for docs := range slices.Chunk(sample, pageSize) {
 		keys := make([]string, len(docs))
 		for i := range docs {
@@ -108,15 +105,15 @@ func (s *Store) checkSample(ctx context.Context, v view, sample []Document, show
 		if err != nil {
 			return err
 		}
-		found := map[string]Stamp{}
+		found := map[string]docstore.Stamp{}
 		for _, h := range r.Hits.Hits {
 			if found[h.ID], err = h.stamp(); err != nil {
 				return err
 			}
 		}
 		for _, doc := range docs {
-			want := Stamp{Found: shown(&doc), Deleted: doc.Deleted, Hash: doc.Hash}
-			if want, got := want.content(), found[doc.Key].content(); want != got {
+			want := docstore.Stamp{Found: shown(&doc), Deleted: doc.Deleted, Hash: doc.Hash}
+			if want, got := content(want), content(found[doc.Key]); want != got {
 				return fault.Corrupt.Errorf("key %q: expected %s, found %s", doc.Key, want, got)
 			}
 		}
@@ -124,7 +121,7 @@ func (s *Store) checkSample(ctx context.Context, v view, sample []Document, show
 	return nil
 }
 
-func (s Stamp) content() string {
+func content(s docstore.Stamp) string {
 	switch {
 	case !s.Found:
 		return "nothing"

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/source"
 	"feeder/internal/store/elasticsearch"
 )
@@ -39,9 +40,9 @@ func TestWrittenIsNotYetSearchable(t *testing.T) {
 
 func TestConfirmComparesTheSample(t *testing.T) {
 	f := liveFixture(t)
-	kept, deleted := movie("1", "Drama"), elasticsearch.Tombstone("2", source.Mark{})
+	kept, deleted := movie("1", "Drama"), docstore.Tombstone("2", source.Mark{})
 	f.publish(first, 1, kept, deleted)
-	confirm := func(sample ...elasticsearch.Document) error { return f.Confirm(t.Context(), first, 1, 2, sample) }
+	confirm := func(sample ...docstore.Document) error { return f.Confirm(t.Context(), first, 1, 2, sample) }
 	wantError(t, confirm(movie("1", "Comedy")), fault.Corrupt, fmt.Sprintf("found a document with hash %q", kept.Hash))
 	wantError(t, confirm(movie("2", "Drama")), fault.Corrupt, "found a tombstone")
 	wantError(t, confirm(movie("3", "Drama")), fault.Corrupt, "found nothing")
@@ -51,7 +52,7 @@ func TestConfirmComparesTheSample(t *testing.T) {
 	}
 	filter(`{"match_all":{}}`)
 	wantError(t, confirm(deleted), fault.Corrupt, "expected nothing, found a tombstone")
-	wantError(t, confirm(), fault.Corrupt, elasticsearch.ProbeKey)
+	wantError(t, confirm(), fault.Corrupt, docstore.ProbeKey)
 	filter(`{"match_none":{}}`)
 	wantError(t, confirm(kept), fault.Corrupt, "found nothing")
 }

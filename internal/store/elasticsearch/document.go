@@ -1,114 +1,16 @@
 package elasticsearch
 
 import (
-	"bytes"
-	"encoding/hex"
-	"errors"
-	"fmt"
-	"math"
-	"slices"
 	"strconv"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
-	"github.com/zeebo/xxh3"
 
-	"feeder/internal/record"
-	"feeder/internal/source"
+	"feeder/internal/kind/tags/docstore"
 )
 
-const (
-	maxKeyBytes = 512
-	probeKey    = "_feeder_probe"
-)
-
-// Document is a row, or the fact that it was deleted, ready to be written.
-type Document struct {
-	Key string
-	// At is the row's place on the source's clock.
-	At source.Mark
-	// Hash is a digest of Body. A tombstone has none.
-	Hash    string
-	Deleted bool
-	// Body is a JSON object on one line: the columns under their field names. A tombstone has none.
-	Body []byte
-}
-
-// NewDocument encodes a row, and keeps no reference to its arguments' memory. It leaves out nulls,
-// NaN and infinities, within lists too. The order of the columns does not count, and nor does
-// whether a whole number came as an integer or a float.
-func NewDocument(key string, at source.Mark, schema record.Schema, values []record.Value) Document {
-	order := make([]int, 0, 64)
-	for i := range schema {
-		if storable(values[i]) {
-			order = append(order, i)
-		}
-	}
-	slices.SortFunc(order, func(a, b int) int { return strings.Compare(schema[a].Name, schema[b].Name) })
-
-	body := append(make([]byte, 0, 1024), '{')
-	for n, i := range order {
-		if n > 0 {
-			body = append(body, ',')
-		}
-		body = append(gjson.AppendJSONString(body, fieldName(schema[i].Name)), ':')
-		body = appendValue(body, values[i])
-	}
-	kept := bytes.Clone(append(body, '}'))
-	sum := xxh3.Hash128(kept).Bytes()
-	return Document{Key: strings.Clone(key), At: at, Hash: hex.EncodeToString(sum[:]), Body: kept}
-}
-
-// storable is false for a list of Unknown too, which has no mapping.
-func storable(v record.Value) bool {
-	if v.Type() == record.Float {
-		return !v.IsNaN() && !math.IsInf(v.Float(), 0)
-	}
-	return v.Type().Elem() != record.Unknown
-}
-
-func appendValue(dst []byte, v record.Value) []byte {
-	if !v.Type().IsList() {
-		return v.AppendJSON(dst)
-	}
-	dst = append(dst, '[')
-	start := len(dst)
-	for elem := range v.Elements() {
-		if !storable(elem) {
-			continue
-		}
-		if len(dst) > start {
-			dst = append(dst, ',')
-		}
-		dst = elem.AppendJSON(dst)
-	}
-	return append(dst, ']')
-}
-
-// Tombstone returns the document that says that key was deleted.
-func Tombstone(key string, at source.Mark) Document {
-	return Document{Key: strings.Clone(key), At: at, Deleted: true}
-}
-
-// CheckKey says why key cannot be a document's id, if it cannot.
-func CheckKey(key string) error {
+func stateOf(d *docstore.Document) state {
 	switch {
-	case key == "":
-		return errors.New("the key is empty")
-	case len(key) > maxKeyBytes:
-		return fmt.Errorf("the key has %d bytes, and Elasticsearch allows %d", len(key), maxKeyBytes)
-	case !utf8.ValidString(key):
-		return errors.New("the key is not valid UTF-8")
-	case key == probeKey:
-		return fmt.Errorf("the key %s is reserved", probeKey)
-	}
-	return nil
-}
-
-func (d *Document) state() state {
-	switch {
-	case d.Key == probeKey:
+	case d.Key == docstore.ProbeKey:
 		return stateProbe
 	case d.Deleted:
 		return stateDeleted
@@ -117,20 +19,20 @@ func (d *Document) state() state {
 }
 
 // bulkSize is what appendBulk adds at most, unless the key needs escapes.
-func (d *Document) bulkSize() int {
+func bulkSize(d *docstore.Document) int {
 	const fixed = 210
 	return fixed + 2*len(d.Key) + len(d.Hash) + len(d.Body)
 }
 
 // appendBulk appends the document's two lines of a bulk request.
-func (d *Document) appendBulk(dst []byte, seq int64) []byte {
+func appendBulk(dst []byte, d *docstore.Document, seq int64) []byte {
 	dst = gjson.AppendJSONString(append(dst, `{"index":{"_id":`...), d.Key)
 	dst = strconv.AppendInt(append(dst, `,"version_type":"external_gte","version":`...), seq, 10)
 	dst = gjson.AppendJSONString(append(dst, "}}\n"+`{"`+ownField+`":{"key":`...), d.Key)
 	dst = strconv.AppendInt(append(dst, `,"seq":`...), seq, 10)
 	dst = append(append(dst, `,"at":"`...), d.At.String()...)
 	dst = gjson.AppendJSONString(append(dst, `","hash":`...), d.Hash)
-	dst = append(append(dst, `,"state":"`...), d.state()...)
+	dst = append(append(dst, `,"state":"`...), stateOf(d)...)
 	if d.Deleted || len(d.Body) <= len("{}") {
 		return append(dst, "\"}}\n"...)
 	}

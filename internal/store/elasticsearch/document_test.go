@@ -9,18 +9,19 @@ import (
 	"testing"
 	"time"
 
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 	"feeder/internal/source"
 	"feeder/internal/store/elasticsearch"
 )
 
 // row makes a document whose columns have the given names and the types of their values.
-func row(key string, names []string, values ...record.Value) (elasticsearch.Document, record.Schema) {
+func row(key string, names []string, values ...record.Value) (docstore.Document, record.Schema) {
 	schema := make(record.Schema, len(names))
 	for i, name := range names {
 		schema[i] = record.Column{Name: name, Type: values[i].Type()}
 	}
-	return elasticsearch.NewDocument(key, source.Mark{}, schema, values), schema
+	return docstore.NewDocument(key, source.Mark{}, schema, values), schema
 }
 
 func TestHashIsOfContentAlone(t *testing.T) {
@@ -37,9 +38,9 @@ func TestHashIsOfContentAlone(t *testing.T) {
 }
 
 func TestCheckKey(t *testing.T) {
-	must(t, elasticsearch.CheckKey(strings.Repeat("é", 256)))
-	for _, key := range []string{"", strings.Repeat("é", 256) + "x", "\xff", elasticsearch.ProbeKey} {
-		if elasticsearch.CheckKey(key) == nil {
+	must(t, docstore.CheckKey(strings.Repeat("é", 256)))
+	for _, key := range []string{"", strings.Repeat("é", 256) + "x", "\xff", docstore.ProbeKey} {
+		if docstore.CheckKey(key) == nil {
 			t.Errorf("%q passed", key)
 		}
 	}
@@ -84,7 +85,7 @@ func oddKeysAndColumns(t *testing.T, f *fixture) {
 		values[i], want[name] = record.IntValue(int64(i)), i
 	}
 	_, schema := row("", names, values...)
-	docs := make([]elasticsearch.Document, len(keys))
+	docs := make([]docstore.Document, len(keys))
 	for i, key := range keys {
 		docs[i], _ = row(key, names, values...)
 	}
@@ -100,7 +101,7 @@ func oddKeysAndColumns(t *testing.T, f *fixture) {
 		var got map[string]int
 		must(t, json.Unmarshal([]byte(value), &got))
 		same(t, got, want)
-		same(t, stamps[i], elasticsearch.Stamp{Key: keys[i], Found: true, Hash: docs[i].Hash, Seq: 1})
+		same(t, stamps[i], docstore.Stamp{Key: keys[i], Found: true, Hash: docs[i].Hash, Seq: 1})
 	}
 	for _, name := range names {
 		if filled, err := f.AnyFilled(ctx, first, name, keys); err != nil || !filled {
@@ -115,7 +116,7 @@ func oddKeysAndColumns(t *testing.T, f *fixture) {
 func TestReadsSpanPages(t *testing.T) {
 	f := liveFixture(t)
 	var keys []string
-	var docs []elasticsearch.Document
+	var docs []docstore.Document
 	// UTF-16 would put the last two prefixes the other way round.
 	for i := range elasticsearch.PageSize/2 + 1 {
 		for _, prefix := range []string{"", "é", "\uff5e", "😀"} {
@@ -148,7 +149,7 @@ func BenchmarkNewDocument(b *testing.B) {
 	_, schema := row("1", []string{"title", "genres", "year"}, values...)
 	b.ReportAllocs()
 	for b.Loop() {
-		elasticsearch.NewDocument("12345", source.Mark{}, schema, values)
+		docstore.NewDocument("12345", source.Mark{}, schema, values)
 	}
 }
 

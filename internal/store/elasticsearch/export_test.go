@@ -6,7 +6,6 @@ const (
 	BulkDocuments   = bulkDocuments
 	OverloadRetries = overloadRetries
 	PageSize        = pageSize
-	ProbeKey        = probeKey
 )
 
 // Hurry shortens the pauses after a 429, and the wait for replicas.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/tags/docstore"
 )
 
 // cause is Elasticsearch's account of an error.
@@ -94,7 +95,7 @@ func (f *failure) blamesDocument() bool {
 func (f *failure) classified() error {
 	switch {
 	case f.cause.has("index_not_found_exception"):
-		return fmt.Errorf("%w (%w)", ErrIndexGone, f)
+		return fmt.Errorf("%w (%w)", docstore.ErrIndexGone, f)
 	case f.blocked() && f.status == http.StatusTooManyRequests:
 		return fault.Refused.Errorf("a disk is past its flood-stage watermark, so free some space: %w", f)
 	case f.blocked():

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 )
 
@@ -16,15 +17,8 @@ const getAttempts = 3
 
 var errMoved = errors.New("the alias moved during the read, or points at several indices")
 
-// Entity is a row as readers see it.
-type Entity struct {
-	Found bool
-	// Value has every mapped column under its name in the source, and null where the row has no value.
-	Value json.RawMessage
-}
-
-// Get searches the public alias and returns an entity for each key, in order, all from the index with that id.
-func (s *Store) Get(ctx context.Context, keys []string) (indexID string, entities []Entity, err error) {
+// Get implements docstore.Reader, by a search of the public alias.
+func (s *Store) Get(ctx context.Context, keys []string) (indexID string, entities []docstore.Entity, err error) {
 	for range getAttempts {
 		if indexID, entities, err = s.get(ctx, keys); !errors.Is(err, errMoved) {
 			break
@@ -33,12 +27,12 @@ func (s *Store) Get(ctx context.Context, keys []string) (indexID string, entitie
 	return indexID, entities, wrap(err, "read", s.alias)
 }
 
-func (s *Store) get(ctx context.Context, keys []string) (string, []Entity, error) {
+func (s *Store) get(ctx context.Context, keys []string) (string, []docstore.Entity, error) {
 	index, err := s.liveIndex(ctx)
 	if err != nil {
 		return "", nil, err
 	}
-	entities := make([]Entity, 0, len(keys))
+	entities := make([]docstore.Entity, 0, len(keys))
 	for batch := range slices.Chunk(keys, pageSize) {
 		found, err := s.getBatch(ctx, index, batch)
 		if err != nil {
@@ -51,18 +45,18 @@ func (s *Store) get(ctx context.Context, keys []string) (string, []Entity, error
 	return index.ID, entities, nil
 }
 
-func (s *Store) liveIndex(ctx context.Context) (Index, error) {
+func (s *Store) liveIndex(ctx context.Context) (docstore.Index, error) {
 	v, err := s.survey(ctx)
 	index, live := v.live()
 	if err == nil && !live {
-		err = ErrNothingLive
+		err = docstore.ErrNothingLive
 	}
 	return index, err
 }
 
-func (s *Store) getBatch(ctx context.Context, index Index, keys []string) (map[string]Entity, error) {
+func (s *Store) getBatch(ctx context.Context, index docstore.Index, keys []string) (map[string]docstore.Entity, error) {
 	r, err := s.search(ctx, view{name: s.alias}, object{"query": withKeys(possibleKeys(keys)), "size": len(keys)})
-	if errors.Is(err, ErrIndexGone) {
+	if errors.Is(err, docstore.ErrIndexGone) {
 		return nil, errMoved
 	}
 	if err != nil {
@@ -76,12 +70,12 @@ func (s *Store) getBatch(ctx context.Context, index Index, keys []string) (map[s
 		}
 		return nil, err
 	}
-	found := make(map[string]Entity, len(r.Hits.Hits))
+	found := make(map[string]docstore.Entity, len(r.Hits.Hits))
 	for _, h := range r.Hits.Hits {
 		if h.Index != s.indexName(index.ID) {
 			return nil, errMoved
 		}
-		found[h.ID] = Entity{Found: true, Value: rowOf(h.Source, index.Columns)}
+		found[h.ID] = docstore.Entity{Found: true, Value: rowOf(h.Source, index.Columns)}
 	}
 	return found, nil
 }
@@ -95,7 +89,7 @@ func rowOf(document []byte, columns record.Schema) json.RawMessage {
 			row = append(row, ',')
 		}
 		row = append(gjson.AppendJSONString(row, column.Name), ':')
-		if value, has := fields[fieldName(column.Name)]; has {
+		if value, has := fields[docstore.FieldName(column.Name)]; has {
 			row = append(row, value.Raw...)
 		} else {
 			row = append(row, "null"...)

@@ -15,6 +15,7 @@ import (
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/record"
@@ -35,12 +36,12 @@ const (
 
 var movies = record.Schema{{Name: "genre", Type: record.String}, {Name: "year", Type: record.Int64}}
 
-func movie(key, genre string) elasticsearch.Document {
-	return elasticsearch.NewDocument(key, source.NumberMark(1), movies, []record.Value{record.StringValue(genre), {}})
+func movie(key, genre string) docstore.Document {
+	return docstore.NewDocument(key, source.NumberMark(1), movies, []record.Value{record.StringValue(genre), {}})
 }
 
-func manyMovies(n int) []elasticsearch.Document {
-	docs := make([]elasticsearch.Document, n)
+func manyMovies(n int) []docstore.Document {
+	docs := make([]docstore.Document, n)
 	for i := range docs {
 		docs[i] = movie(fmt.Sprint(i), "Drama")
 	}
@@ -123,11 +124,11 @@ func (f *fixture) create(ids ...string) {
 }
 
 // publish writes and confirms documents that must all be applied.
-func (f *fixture) publish(id string, seq int64, docs ...elasticsearch.Document) {
+func (f *fixture) publish(id string, seq int64, docs ...docstore.Document) {
 	f.tb.Helper()
 	written, err := f.Write(f.tb.Context(), id, seq, docs, nil)
 	must(f.tb, err)
-	same(f.tb, written, elasticsearch.Written{Applied: len(docs)})
+	same(f.tb, written, docstore.Written{Applied: len(docs)})
 	must(f.tb, f.Confirm(f.tb.Context(), id, seq, len(docs), docs))
 }
 

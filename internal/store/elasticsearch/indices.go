@@ -11,40 +11,31 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"feeder/internal/fault"
-	"feeder/internal/record"
+	"feeder/internal/kind/tags/docstore"
 )
-
-// Index is one of a store's indices.
-type Index struct {
-	ID, UUID string
-	// Live means that the public alias points at it.
-	Live bool
-	// Shape is the text given to Create.
-	Shape string
-	// Columns are those mapped so far, sorted by their names in the source.
-	Columns record.Schema
-}
 
 // survey is what the cluster holds under a store's names.
 type survey struct {
-	own []Index
+	own []docstore.Index
 	// aliased names every index behind the public alias, the store's or not.
 	aliased []string
 	// squatted means that a plain index has the public alias's name.
 	squatted bool
 }
 
-func (v survey) find(id string) (Index, bool) {
-	return v.first(func(index Index) bool { return index.ID == id })
+func (v survey) find(id string) (docstore.Index, bool) {
+	return v.first(func(index docstore.Index) bool { return index.ID == id })
 }
 
-func (v survey) live() (Index, bool) { return v.first(func(index Index) bool { return index.Live }) }
+func (v survey) live() (docstore.Index, bool) {
+	return v.first(func(index docstore.Index) bool { return index.Live })
+}
 
-func (v survey) first(matches func(Index) bool) (Index, bool) {
+func (v survey) first(matches func(docstore.Index) bool) (docstore.Index, bool) {
 	if i := slices.IndexFunc(v.own, matches); i >= 0 {
 		return v.own[i], true
 	}
-	return Index{}, false
+	return docstore.Index{}, false
 }
 
 type description struct {
@@ -78,11 +69,11 @@ func (s *Store) survey(ctx context.Context) (survey, error) {
 			v.own = append(v.own, index)
 		}
 	}
-	slices.SortFunc(v.own, func(a, b Index) int { return strings.Compare(a.ID, b.ID) })
+	slices.SortFunc(v.own, func(a, b docstore.Index) int { return strings.Compare(a.ID, b.ID) })
 	return v, nil
 }
 
-func (s *Store) recognise(name string, d description) (index Index, own bool, err error) {
+func (s *Store) recognise(name string, d description) (index docstore.Index, own bool, err error) {
 	var mapping struct {
 		Meta       struct{ Feeder label } `json:"_meta"`
 		Properties map[string]field
@@ -93,48 +84,45 @@ func (s *Store) recognise(name string, d description) (index Index, own bool, er
 	// Elastic Cloud Serverless shows no UUID. Feeder never uses an id twice, so that stands in.
 	uuid := cmp.Or(d.Settings.Index.UUID, l.ID)
 	if l.Format > layoutFormat {
-		return Index{}, false, fault.Refused.Errorf("%s has format %d, and this release reads %d: upgrade Feeder", name, l.Format, layoutFormat)
+		return docstore.Index{}, false, fault.Refused.Errorf("%s has format %d, and this release reads %d: upgrade Feeder", name, l.Format, layoutFormat)
 	}
 	_, writable := d.Aliases[s.writeAlias(l.ID)]
 	if !fits || l.Format == 0 || name != s.indexName(l.ID) || !writable || l.UUID != "" && l.UUID != uuid {
-		return Index{}, false, nil
+		return docstore.Index{}, false, nil
 	}
 	_, live := d.Aliases[s.alias]
-	return Index{ID: l.ID, UUID: uuid, Live: live, Shape: l.Shape, Columns: columnsOf(mapping.Properties)}, true, nil
+	return docstore.Index{ID: l.ID, UUID: uuid, Live: live, Shape: l.Shape, Columns: columnsOf(mapping.Properties)}, true, nil
 }
 
-// Indices lists the store's own indices by rising id. One that somebody deleted and made again
-// is not among them. One in a newer format is fault.Refused.
-func (s *Store) Indices(ctx context.Context) ([]Index, error) {
+// Indices implements docstore.Indices.
+func (s *Store) Indices(ctx context.Context) ([]docstore.Index, error) {
 	v, err := s.survey(ctx)
 	return v.own, wrap(err, "list the indices of", s.alias)
 }
 
-// Create makes an index that has no columns and is not live, or returns the one that an earlier call made.
-// The settings are named without "index.", and win over those of the cluster's templates.
-func (s *Store) Create(ctx context.Context, id, shape string, settings map[string]string) (Index, error) {
+// Create implements docstore.Indices. The settings are named without "index.", and win over those of the cluster's templates.
+func (s *Store) Create(ctx context.Context, id, shape string, settings map[string]string) (docstore.Index, error) {
 	index, err := s.create(ctx, label{Format: layoutFormat, ID: id, Shape: shape}, settings)
 	return index, wrap(err, "create", s.indexName(id))
 }
 
-func (s *Store) create(ctx context.Context, l label, settings map[string]string) (Index, error) {
+func (s *Store) create(ctx context.Context, l label, settings map[string]string) (docstore.Index, error) {
 	if err := s.createIndex(ctx, l, settings); err != nil {
-		return Index{}, err
+		return docstore.Index{}, err
 	}
 	v, err := s.survey(ctx)
 	if err != nil {
-		return Index{}, err
+		return docstore.Index{}, err
 	}
 	index, own := v.find(l.ID)
 	if !own || index.Shape != l.Shape {
-		return Index{}, fault.Refused.Errorf("another index has this name (run with --rebuild)")
+		return docstore.Index{}, fault.Refused.Errorf("another index has this name (run with --rebuild)")
 	}
 	l.UUID = index.UUID
 	return index, s.putMapping(ctx, l.ID, object{"_meta": l.meta()})
 }
 
-// Drop deletes an index, if the store has it. The live one is fault.Refused. The check and the
-// deletion are two requests, so the caller must not Switch to the same index meanwhile.
+// Drop implements docstore.Indices.
 func (s *Store) Drop(ctx context.Context, id string) error {
 	return wrap(s.drop(ctx, id), "drop", s.indexName(id))
 }
@@ -151,12 +139,4 @@ func (s *Store) drop(ctx context.Context, id string) error {
 	return s.change(ctx, esapi.IndicesDeleteRequest{Index: []string{s.indexName(id)}, IgnoreUnavailable: new(true)})
 }
 
-func gone(name string) error { return fmt.Errorf("%s: %w", name, ErrIndexGone) }
-
-// LiveIn returns the one of indices that readers see, or the zero Index.
-func LiveIn(indices []Index) Index {
-	if i := slices.IndexFunc(indices, func(index Index) bool { return index.Live }); i >= 0 {
-		return indices[i]
-	}
-	return Index{}
-}
+func gone(name string) error { return fmt.Errorf("%s: %w", name, docstore.ErrIndexGone) }

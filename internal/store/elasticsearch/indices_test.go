@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/store/elasticsearch"
 )
 
@@ -43,7 +44,7 @@ func TestRecreatedIndexIsNotOurs(t *testing.T) {
 				wantGone(t, f, first)
 			}
 			same(t, f.live(), map[string]bool{})
-			if _, _, err := f.Get(t.Context(), nil); !errors.Is(err, elasticsearch.ErrNothingLive) {
+			if _, _, err := f.Get(t.Context(), nil); !errors.Is(err, docstore.ErrNothingLive) {
 				t.Errorf("Get: %v", err)
 			}
 			_, err := f.Create(t.Context(), first, "shape", nil)

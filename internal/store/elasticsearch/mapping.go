@@ -9,6 +9,7 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 )
 
@@ -77,15 +78,14 @@ type field struct {
 	} `json:"meta"`
 }
 
-// AddColumns maps the columns, except those whose type, or whose elements' type, is Unknown.
-// It can be repeated. A column that needs another field type than it has is fault.Refused.
+// AddColumns implements docstore.Writer.
 func (s *Store) AddColumns(ctx context.Context, id string, columns record.Schema) error {
 	fields := map[string]field{}
 	for _, column := range columns {
 		if fieldType, known := fieldTypes[column.Type.Elem()]; known {
 			f := field{Type: fieldType}
 			f.Meta.Type = column.Type.String()
-			fields[fieldName(column.Name)] = f
+			fields[docstore.FieldName(column.Name)] = f
 		}
 	}
 	if len(fields) == 0 {
@@ -106,7 +106,7 @@ func (s *Store) putMapping(ctx context.Context, id string, mapping object) error
 func columnsOf(fields map[string]field) record.Schema {
 	var columns record.Schema
 	for name, f := range fields {
-		column := record.Column{Name: columnName(name)}
+		column := record.Column{Name: docstore.ColumnName(name)}
 		if column.Type.UnmarshalText([]byte(f.Meta.Type)) == nil {
 			columns = append(columns, column)
 		}

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
-	"feeder/internal/store/elasticsearch"
 )
 
 func TestOpenSearch(t *testing.T) {
@@ -29,7 +29,7 @@ func TestOpenSearch(t *testing.T) {
 	t.Run("the server's own size limit", func(t *testing.T) {
 		f := fixtureAt(t, address)
 		f.create(first)
-		docs := []elasticsearch.Document{movie("1", "Drama"), movie("2", strings.Repeat("x", 8<<20)), movie("3", "Drama")}
+		docs := []docstore.Document{movie("1", "Drama"), movie("2", strings.Repeat("x", 8<<20)), movie("3", "Drama")}
 		written, err := f.Write(t.Context(), first, 1, docs, nil)
 		if err != nil || written.Applied != 2 || len(written.Rejected) != 1 || !strings.Contains(written.Rejected[0].Reason, "413") {
 			t.Errorf("got %+v, %v", written, err)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"feeder/internal/kind/filter"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 )
 
@@ -22,19 +24,10 @@ const (
 	matchNone = `{"match_none":{}}`
 )
 
-// Condition narrows a search. A list matches if any element does, or for "not in" if none is among the values.
-// A null, and a column that the index lacks, match only "not in". Times are compared to the millisecond.
-type Condition struct {
-	Column string
-	// Op is "in" or "not in", or with one value "<", "<=", ">" or ">=".
-	Op     string
-	Values []record.Value
-}
+var bounds = map[filter.Op]string{filter.Less: "lt", filter.AtMost: "lte", filter.Greater: "gt", filter.AtLeast: "gte"}
 
-var bounds = map[string]string{"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
-
-// body returns the request, or nil if nothing can match.
-func (q Query) body(columns record.Schema) []byte {
+// searchBody returns the request, or nil if nothing can match.
+func searchBody(q docstore.Query, columns record.Schema) []byte {
 	if q.Limit <= 0 {
 		return nil
 	}
@@ -45,12 +38,12 @@ func (q Query) body(columns record.Schema) []byte {
 	}
 	b = append(b, `"`+keyField+`"],"query":{"bool":{"minimum_should_match":1,"should":[`...)
 	before := len(b)
-	if b = q.appendTags(b, columns); len(b) == before {
+	if b = appendTags(b, q, columns); len(b) == before {
 		return nil
 	}
 	b = append(b, `],"filter":[{"term":{"`+stateField+`":"`+string(stateLive)+`"}}`...)
 	for _, c := range q.Where {
-		b = c.appendTo(append(b, ','), typeOf(columns, c.Column))
+		b = appendCondition(append(b, ','), c, typeOf(columns, c.Column))
 	}
 	b = append(b, `],"must_not":[`...)
 	for keys := range slices.Chunk(possibleKeys(q.Exclude), maxTerms) {
@@ -60,7 +53,7 @@ func (q Query) body(columns record.Schema) []byte {
 	return append(b, "]}}}"...)
 }
 
-func (q Query) appendTags(b []byte, columns record.Schema) []byte {
+func appendTags(b []byte, q docstore.Query, columns record.Schema) []byte {
 	tags, seen := make([]record.Value, 0, len(q.Tags)), make(map[string]bool, len(q.Tags))
 	for _, tag := range q.Tags {
 		if !seen[tag] {
@@ -87,14 +80,14 @@ func typeOf(columns record.Schema, name string) record.Type {
 	return record.Unknown
 }
 
-func (c Condition) appendTo(b []byte, to record.Type) []byte {
+func appendCondition(b []byte, c filter.Condition, to record.Type) []byte {
 	if bound, orders := bounds[c.Op]; orders && len(c.Values) == 1 {
 		return appendRange(b, c.Column, bound, c.Values[0], to)
 	}
 	switch terms := fitting(c.Values, to); {
-	case c.Op == "in" && len(terms) > 0:
+	case c.Op == filter.In && len(terms) > 0:
 		return append(appendTerms(append(b, `{"bool":{"should":[`...), c.Column, terms), "]}}"...)
-	case c.Op == "not in":
+	case c.Op == filter.NotIn:
 		return append(appendTerms(append(b, `{"bool":{"must_not":[`...), c.Column, terms), "]}}"...)
 	}
 	return append(b, matchNone...)
@@ -112,7 +105,7 @@ func appendRange(b []byte, column, bound string, v record.Value, to record.Type)
 		if below != (f > 0) {
 			return append(b, matchNone...)
 		}
-		return append(gjson.AppendJSONString(append(b, `{"exists":{"field":`...), fieldName(column)), "}}"...)
+		return append(gjson.AppendJSONString(append(b, `{"exists":{"field":`...), docstore.FieldName(column)), "}}"...)
 	case to == record.Float:
 		limit = record.FloatValue(f)
 	case f == math.Trunc(f):
@@ -144,7 +137,7 @@ func fit(v record.Value, to record.Type) (record.Value, bool) {
 	}
 	v, err := record.Convert(v, to, nil)
 	switch {
-	case err != nil || !storable(v):
+	case err != nil || !docstore.Storable(v):
 		return v, false
 	case to == record.Timestamp:
 		year := v.Time().Year()
@@ -189,7 +182,7 @@ func appendHead(b []byte, size int) []byte {
 
 // appendField opens an object whose key is the column's field.
 func appendField(b []byte, column string) []byte {
-	return append(gjson.AppendJSONString(append(b, '{'), fieldName(column)), ':')
+	return append(gjson.AppendJSONString(append(b, '{'), docstore.FieldName(column)), ':')
 }
 
 // separate prepares for the next element of an array.

@@ -12,38 +12,23 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/tidwall/gjson"
 	"github.com/zeebo/xxh3"
+
+	"feeder/internal/kind/tags/docstore"
 )
 
 // maxHits is the default max_result_window.
 const maxHits = 10_000
 
-// Query asks for the live documents that have any of Tags in any of Columns.
-type Query struct {
-	Columns, Tags []string
-	// OrderBy is a column. Of equal matches, the one with the highest value comes first, and then the lowest key.
-	OrderBy string
-	// Limit counts as 10,000 if it is more.
-	Limit   int
-	Where   []Condition
-	Exclude []string
-}
-
-// Hit is a document that matches. Each matching tag adds to its score: in a column of text, more if the tag is rare.
-type Hit struct {
-	Key   string
-	Score float64
-}
-
-// Search asks the pinned index, whether or not it is still live. The best hit comes first.
-func (s *Store) Search(ctx context.Context, pin Pin, q Query) ([]Hit, error) {
-	body := q.body(pin.Columns)
+// Search implements docstore.Reader.
+func (s *Store) Search(ctx context.Context, pin docstore.Pin, q docstore.Query) ([]docstore.Hit, error) {
+	body := searchBody(q, pin.Columns)
 	if body == nil {
 		return nil, nil
 	}
-	hits := make([]Hit, 0, min(q.Limit, maxHits))
+	hits := make([]docstore.Hit, 0, min(q.Limit, maxHits))
 	err := s.sorted(ctx, pin, body, func(score, key gjson.Result) {
 		// A key may stay in a cache, where it must not hold the whole answer in memory.
-		hits = append(hits, Hit{Key: strings.Clone(key.Str), Score: score.Num})
+		hits = append(hits, docstore.Hit{Key: strings.Clone(key.Str), Score: score.Num})
 	})
 	if err != nil {
 		return nil, wrap(err, "search", s.indexName(pin.Index))
@@ -51,42 +36,32 @@ func (s *Store) Search(ctx context.Context, pin Pin, q Query) ([]Hit, error) {
 	return hits, nil
 }
 
-// Some returns the keys of up to limit live documents in the pinned index.
-func (s *Store) Some(ctx context.Context, pin Pin, limit int) ([]string, error) {
+// Some implements docstore.Reader.
+func (s *Store) Some(ctx context.Context, pin docstore.Pin, limit int) ([]string, error) {
 	var keys []string
 	body := append(appendHead(nil, limit), `"sort":["_doc","`+keyField+`"],"query":{"term":{"`+stateField+`":"`+string(stateLive)+`"}}}`...)
 	err := s.sorted(ctx, pin, body, func(_, key gjson.Result) { keys = append(keys, key.Str) })
 	return keys, wrap(err, "search", s.indexName(pin.Index))
 }
 
-// Presence is what an index knows of a key.
-type Presence uint8
-
-// The presences.
-const (
-	Absent Presence = iota
-	Live
-	Deleted
-)
-
-// States returns the presence of each key in the pinned index, as a search sees it.
-func (s *Store) States(ctx context.Context, pin Pin, keys []string) ([]Presence, error) {
-	found := map[string]Presence{}
+// States implements docstore.Reader.
+func (s *Store) States(ctx context.Context, pin docstore.Pin, keys []string) ([]docstore.Presence, error) {
+	found := map[string]docstore.Presence{}
 	for batch := range slices.Chunk(possibleKeys(keys), maxHits) {
 		body := appendHead(make([]byte, 0, 256+12*len(batch)), len(batch))
 		body = append(body, `"sort":["`+stateField+`","`+keyField+`"],"query":{"ids":{"values":`...)
 		err := s.sorted(ctx, pin, append(appendStrings(body, batch), "}}}"...), func(first, key gjson.Result) {
 			if state(first.Str) == stateDeleted {
-				found[key.Str] = Deleted
+				found[key.Str] = docstore.Deleted
 			} else {
-				found[key.Str] = Live
+				found[key.Str] = docstore.Live
 			}
 		})
 		if err != nil {
 			return nil, wrap(err, "read from", s.indexName(pin.Index))
 		}
 	}
-	states := make([]Presence, len(keys))
+	states := make([]docstore.Presence, len(keys))
 	for i, key := range keys {
 		states[i] = found[key]
 	}
@@ -97,7 +72,7 @@ var sortedParts = []string{"error", "timed_out", "_shards", "hits.hits.sort"}
 
 // sorted runs a search and yields the first and the last of each hit's sort values. These come from
 // doc values and are at hand once the hits are sorted, while an _id must be decompressed from stored fields.
-func (s *Store) sorted(ctx context.Context, pin Pin, query []byte, yield func(first, last gjson.Result)) error {
+func (s *Store) sorted(ctx context.Context, pin docstore.Pin, query []byte, yield func(first, last gjson.Result)) error {
 	body, err := s.fetch(ctx, esapi.SearchRequest{
 		Index: []string{s.writeAlias(pin.Index)}, Body: bytes.NewReader(query), FilterPath: sortedParts, AllowPartialSearchResults: new(false),
 		// Replicas differ in their term statistics, so a query keeps to one.

@@ -10,23 +10,24 @@ import (
 	"testing"
 	"time"
 
+	"feeder/internal/kind/filter"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 	"feeder/internal/source"
-	"feeder/internal/store/elasticsearch"
 )
 
 func TestPinsFollowConfirmedWrites(t *testing.T) { pins(t, newFixture(t)) }
 
 func TestSearchRanksFiltersAndKeepsTextAsData(t *testing.T) { searches(t, newFixture(t)) }
 
-func (f *fixture) pin() elasticsearch.Pin {
+func (f *fixture) pin() docstore.Pin {
 	f.tb.Helper()
 	pin, err := f.Pin(f.tb.Context())
 	must(f.tb, err)
 	return pin
 }
 
-func (f *fixture) found(pin elasticsearch.Pin, q elasticsearch.Query) string {
+func (f *fixture) found(pin docstore.Pin, q docstore.Query) string {
 	f.tb.Helper()
 	hits, err := f.Search(f.tb.Context(), pin, q)
 	must(f.tb, err)
@@ -42,23 +43,23 @@ func (f *fixture) found(pin elasticsearch.Pin, q elasticsearch.Query) string {
 
 func pins(t *testing.T, f *fixture) {
 	t.Helper()
-	ctx, dramas := t.Context(), elasticsearch.Query{Columns: []string{"genre"}, Tags: []string{"Drama"}, Limit: 5}
+	ctx, dramas := t.Context(), docstore.Query{Columns: []string{"genre"}, Tags: []string{"Drama"}, Limit: 5}
 	f.create(first, second)
 	_, err := f.Pin(ctx)
-	same(t, errors.Is(err, elasticsearch.ErrNothingLive), true)
+	same(t, errors.Is(err, docstore.ErrNothingLive), true)
 	must(t, f.Switch(ctx, "", first))
-	same(t, f.pin(), elasticsearch.Pin{Index: first, Columns: movies})
+	same(t, f.pin(), docstore.Pin{Index: first, Columns: movies})
 
 	at := time.Now().Truncate(time.Microsecond)
 	seq := at.UnixMicro()
 	f.publish(first, seq, movie("1", "Drama"), movie("2", "Drama"))
 	old := f.pin()
-	same(t, old, elasticsearch.Pin{Index: first, Seq: seq, Columns: movies, At: at})
+	same(t, old, docstore.Pin{Index: first, Seq: seq, Columns: movies, At: at})
 
 	// A confirmation that gets no further than its probe leaves the deletion unsearchable, and the pin as it was.
 	f.send("PUT /"+f.index(first)+"/_settings", `{"refresh_interval": -1}`)
 	must(t, f.AddColumns(ctx, first, record.Schema{{Name: "added", Type: record.Bool}}))
-	_, err = f.Write(ctx, first, seq+1, []elasticsearch.Document{elasticsearch.Tombstone("2", source.NumberMark(2))}, nil)
+	_, err = f.Write(ctx, first, seq+1, []docstore.Document{docstore.Tombstone("2", source.NumberMark(2))}, nil)
 	must(t, err)
 	wantError(t, f.through("_refresh", always(http.StatusBadGateway, "")).Confirm(ctx, first, seq+1, 1, nil), transient, "502")
 	same(t, f.pin(), old)
@@ -67,13 +68,13 @@ func pins(t *testing.T, f *fixture) {
 	same(t, []any{next.Version() != old.Version(), len(next.Columns), f.found(next, dramas)}, []any{true, 3, "1"})
 
 	keys := []string{"2", "1", "", "_feeder_probe", "\xff", "2"}
-	want := []elasticsearch.Presence{elasticsearch.Deleted, elasticsearch.Live, elasticsearch.Absent, elasticsearch.Absent, elasticsearch.Absent, elasticsearch.Deleted}
+	want := []docstore.Presence{docstore.Deleted, docstore.Live, docstore.Absent, docstore.Absent, docstore.Absent, docstore.Deleted}
 	for i := range 10_000 {
-		keys, want = append(keys, fmt.Sprint("x", i)), append(want, elasticsearch.Absent)
+		keys, want = append(keys, fmt.Sprint("x", i)), append(want, docstore.Absent)
 	}
 	states, err := f.States(ctx, next, append(keys, "1"))
 	must(t, err)
-	same(t, states, append(want, elasticsearch.Live))
+	same(t, states, append(want, docstore.Live))
 
 	f.publish(second, seq+1, movie("3", "Drama"))
 	must(t, f.Switch(ctx, first, second))
@@ -82,7 +83,7 @@ func pins(t *testing.T, f *fixture) {
 	must(t, f.Drop(ctx, first))
 	_, searchErr := f.Search(ctx, next, dramas)
 	_, statesErr := f.States(ctx, next, keys)
-	same(t, []bool{errors.Is(searchErr, elasticsearch.ErrIndexGone), errors.Is(statesErr, elasticsearch.ErrIndexGone)}, []bool{true, true})
+	same(t, []bool{errors.Is(searchErr, docstore.ErrIndexGone), errors.Is(statesErr, docstore.ErrIndexGone)}, []bool{true, true})
 
 	for _, body := range []string{`{"_shards":{"total":2,"successful":1}}`, `{"timed_out":true,"_shards":{"total":1,"successful":1}}`, "<html>"} {
 		_, err = f.through("_search", always(http.StatusOK, body)).States(ctx, rebuilt, keys)
@@ -106,7 +107,7 @@ func searches(t *testing.T, f *fixture) {
 		{Name: "stars", Type: record.Float}, {Name: "at", Type: record.Timestamp}, {Name: "free", Type: record.Bool},
 	}
 	const odd = `"}]* OR \ é`
-	var docs []elasticsearch.Document
+	var docs []docstore.Document
 	for key, values := range map[string][]record.Value{
 		"both": {list("common", "rare"), number(1990), float(1.5), moment(0), record.BoolValue(true)},
 		"rare": {list("rare"), number(2000), float(2), moment(500), record.BoolValue(false)},
@@ -115,7 +116,7 @@ func searches(t *testing.T, f *fixture) {
 		"c3":   {list("common"), number(2010), {}, {}, {}},
 		odd:    {list(odd), {}, {}, {}, {}},
 	} {
-		docs = append(docs, elasticsearch.NewDocument(key, source.NumberMark(1), schema, values))
+		docs = append(docs, docstore.NewDocument(key, source.NumberMark(1), schema, values))
 	}
 	f.create(first)
 	must(t, f.AddColumns(t.Context(), first, schema))
@@ -128,9 +129,9 @@ func searches(t *testing.T, f *fixture) {
 	for i := range 70_000 {
 		many = append(many, fmt.Sprint(-10-i))
 	}
-	type query = elasticsearch.Query
+	type query = docstore.Query
 	where := func(column, op string, values ...record.Value) func(*query) {
-		return func(q *query) { q.Where = []elasticsearch.Condition{{Column: column, Op: op, Values: values}} }
+		return func(q *query) { q.Where = []filter.Condition{{Column: column, Op: filter.Op(op), Values: values}} }
 	}
 	for i, c := range []struct {
 		change func(*query)

@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"feeder/internal/kind/tags/docstore"
 )
 
 // pageSize is how many documents one request reads. It is well under the default max_result_window.
@@ -87,7 +89,7 @@ func allOf(queries ...object) object { return object{"bool": object{"filter": qu
 func possibleKeys(keys []string) []string {
 	possible := make([]string, 0, len(keys))
 	for _, key := range keys {
-		if CheckKey(key) == nil {
+		if docstore.CheckKey(key) == nil {
 			possible = append(possible, key)
 		}
 	}

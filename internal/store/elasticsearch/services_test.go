@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/store/elasticsearch"
 )
 
@@ -83,7 +84,7 @@ func laggingReplica(t *testing.T, f *fixture) {
 	wantError(t, behindFor(100).Confirm(t.Context(), first, 1, 3, docs), transient, "on node slow has not caught up")
 	stats, err := f.Stats(t.Context(), first)
 	must(t, err)
-	same(t, stats, elasticsearch.Stats{Documents: 3, HighestSeq: 1})
+	same(t, stats, docstore.Stats{Documents: 3, HighestSeq: 1})
 
 	must(t, behindFor(2).Confirm(t.Context(), first, 1, 3, docs))
 	wantError(t, f.Confirm(t.Context(), first, 1, 4, docs), fault.Corrupt, "expected 4 documents")

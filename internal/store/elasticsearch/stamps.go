@@ -10,25 +10,16 @@ import (
 	"github.com/tidwall/gjson"
 
 	"feeder/internal/fault"
-	"feeder/internal/source"
+	"feeder/internal/kind/tags/docstore"
 )
-
-// Stamp is what an index knows of a key, without the columns. A tombstone is both Found and Deleted.
-type Stamp struct {
-	Key            string
-	Found, Deleted bool
-	At             source.Mark
-	Hash           string
-	Seq            int64
-}
 
 func (h hit) own() gjson.Result { return gjson.GetBytes(h.Source, ownField) }
 
 func (h hit) key() string { return h.own().Get("key").String() }
 
-func (h hit) stamp() (Stamp, error) {
+func (h hit) stamp() (docstore.Stamp, error) {
 	own := h.own()
-	stamp := Stamp{
+	stamp := docstore.Stamp{
 		Key:     h.ID,
 		Found:   true,
 		Deleted: state(own.Get("state").Str) == stateDeleted,
@@ -36,15 +27,14 @@ func (h hit) stamp() (Stamp, error) {
 		Seq:     own.Get("seq").Int(),
 	}
 	if err := stamp.At.UnmarshalText([]byte(own.Get("at").Str)); err != nil {
-		return Stamp{}, fault.Corrupt.Errorf("document %q: %w (run with --rebuild)", h.ID, err)
+		return docstore.Stamp{}, fault.Corrupt.Errorf("document %q: %w (run with --rebuild)", h.ID, err)
 	}
 	return stamp, nil
 }
 
-// Stamps returns a stamp for each key, in order, and sees writes that are not searchable yet.
-// progress, unless nil, is told after each request how many keys are done.
-func (s *Store) Stamps(ctx context.Context, id string, keys []string, progress func(done int)) ([]Stamp, error) {
-	stamps := make([]Stamp, 0, len(keys))
+// Stamps implements docstore.Inspector.
+func (s *Store) Stamps(ctx context.Context, id string, keys []string, progress func(done int)) ([]docstore.Stamp, error) {
+	stamps := make([]docstore.Stamp, 0, len(keys))
 	for batch := range slices.Chunk(keys, pageSize) {
 		found, err := s.getStamps(ctx, id, possibleKeys(batch))
 		if err != nil {
@@ -62,8 +52,8 @@ func (s *Store) Stamps(ctx context.Context, id string, keys []string, progress f
 	return stamps, nil
 }
 
-func (s *Store) getStamps(ctx context.Context, id string, keys []string) (map[string]Stamp, error) {
-	found := map[string]Stamp{}
+func (s *Store) getStamps(ctx context.Context, id string, keys []string) (map[string]docstore.Stamp, error) {
+	found := map[string]docstore.Stamp{}
 	if len(keys) == 0 {
 		return found, nil
 	}
@@ -100,28 +90,27 @@ func (s *Store) getStamps(ctx context.Context, id string, keys []string) (map[st
 	return found, nil
 }
 
-// Scan refreshes the index and yields every document and tombstone, in the byte order of their keys.
-// It is no snapshot: a write made meanwhile may or may not show. An error ends it.
-func (s *Store) Scan(ctx context.Context, id string) iter.Seq2[Stamp, error] {
-	return s.scanWith(ctx, id, func(h hit) (Stamp, error) {
+// Scan implements docstore.Inspector.
+func (s *Store) Scan(ctx context.Context, id string) iter.Seq2[docstore.Stamp, error] {
+	return s.scanWith(ctx, id, func(h hit) (docstore.Stamp, error) {
 		// The order is that of the copy, since ids cannot be sorted.
 		if key := h.key(); key != h.ID {
-			return Stamp{}, fault.Corrupt.Errorf("document %q says that its key is %q (run with --rebuild)", h.ID, key)
+			return docstore.Stamp{}, fault.Corrupt.Errorf("document %q says that its key is %q (run with --rebuild)", h.ID, key)
 		}
 		return h.stamp()
 	})
 }
 
 // scanWith yields what read makes of each document, unless that is not Found.
-func (s *Store) scanWith(ctx context.Context, id string, read func(hit) (Stamp, error)) iter.Seq2[Stamp, error] {
-	return func(yield func(Stamp, error) bool) {
-		if err := s.scan(ctx, s.writeAlias(id), read, func(stamp Stamp) bool { return !stamp.Found || yield(stamp, nil) }); err != nil {
-			yield(Stamp{}, wrap(err, "scan", s.indexName(id)))
+func (s *Store) scanWith(ctx context.Context, id string, read func(hit) (docstore.Stamp, error)) iter.Seq2[docstore.Stamp, error] {
+	return func(yield func(docstore.Stamp, error) bool) {
+		if err := s.scan(ctx, s.writeAlias(id), read, func(stamp docstore.Stamp) bool { return !stamp.Found || yield(stamp, nil) }); err != nil {
+			yield(docstore.Stamp{}, wrap(err, "scan", s.indexName(id)))
 		}
 	}
 }
 
-func (s *Store) scan(ctx context.Context, name string, read func(hit) (Stamp, error), yield func(Stamp) bool) error {
+func (s *Store) scan(ctx context.Context, name string, read func(hit) (docstore.Stamp, error), yield func(docstore.Stamp) bool) error {
 	v, err := s.refreshed(ctx, name)
 	if err != nil {
 		return err

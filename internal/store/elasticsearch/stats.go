@@ -3,28 +3,20 @@ package elasticsearch
 import (
 	"context"
 	"encoding/json"
+
+	"feeder/internal/kind/tags/docstore"
 )
 
-// Stats is what a search of a whole index finds.
-type Stats struct {
-	// Documents counts neither tombstones nor the probe.
-	Documents int64
-	// HighestSeq is over all documents, tombstones and the probe.
-	HighestSeq int64
-	// ProbeSeq is that of the latest Confirm, even one that failed, or 0 if there is no probe.
-	ProbeSeq int64
-}
-
-// Stats refreshes the index and measures it.
-func (s *Store) Stats(ctx context.Context, id string) (Stats, error) {
+// Stats implements docstore.Inspector.
+func (s *Store) Stats(ctx context.Context, id string) (docstore.Stats, error) {
 	stats, err := s.stats(ctx, s.writeAlias(id))
 	return stats, wrap(err, "measure", s.indexName(id))
 }
 
-func (s *Store) stats(ctx context.Context, name string) (Stats, error) {
+func (s *Store) stats(ctx context.Context, name string) (docstore.Stats, error) {
 	v, err := s.refreshed(ctx, name)
 	if err != nil {
-		return Stats{}, err
+		return docstore.Stats{}, err
 	}
 	highest := object{"max": object{"field": seqField}}
 	r, err := s.search(ctx, v, object{"size": 0, "aggs": object{
@@ -33,7 +25,7 @@ func (s *Store) stats(ctx context.Context, name string) (Stats, error) {
 		"probe":   object{"filter": inState(stateProbe), "aggs": object{"highest": highest}},
 	}})
 	if err != nil {
-		return Stats{}, err
+		return docstore.Stats{}, err
 	}
 	// A maximum comes as a double, which is why Write keeps seq under 2^53.
 	type maximum struct{ Value float64 }
@@ -45,22 +37,21 @@ func (s *Store) stats(ctx context.Context, name string) (Stats, error) {
 		Probe   struct{ Highest maximum }
 	}
 	err = json.Unmarshal(r.Aggregations, &found)
-	return Stats{Documents: found.Live.Count, HighestSeq: int64(found.Highest.Value), ProbeSeq: int64(found.Probe.Highest.Value)}, err
+	return docstore.Stats{Documents: found.Live.Count, HighestSeq: int64(found.Highest.Value), ProbeSeq: int64(found.Probe.Highest.Value)}, err
 }
 
-// AnyFilled reports whether the live document of any of the keys has a value in the column.
-// An empty list is no value. It refreshes the index first.
+// AnyFilled implements docstore.Inspector.
 func (s *Store) AnyFilled(ctx context.Context, id, column string, keys []string) (bool, error) {
 	var count int64
 	v, err := s.refreshed(ctx, s.writeAlias(id))
 	if err == nil {
-		filled := object{"exists": object{"field": fieldName(column)}}
+		filled := object{"exists": object{"field": docstore.FieldName(column)}}
 		count, err = s.count(ctx, v, allOf(withKeys(possibleKeys(keys)), inState(stateLive), filled))
 	}
 	return count > 0, wrap(err, "search", s.indexName(id))
 }
 
-// Latest returns the keys of up to limit live documents, those that were written last.
+// Latest implements docstore.Inspector.
 func (s *Store) Latest(ctx context.Context, id string, limit int) ([]string, error) {
 	r, err := s.search(ctx, view{name: s.writeAlias(id)}, object{
 		"query": inState(stateLive), "sort": object{seqField: "desc"}, "size": limit, "_source": false, "track_total_hits": false,

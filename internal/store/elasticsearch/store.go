@@ -3,20 +3,12 @@
 package elasticsearch
 
 import (
-	"errors"
 	"sync/atomic"
 	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
-	"feeder/internal/fault"
-)
-
-var (
-	// ErrNothingLive means that the public alias points at none of the store's indices.
-	ErrNothingLive = errors.New("no index is live")
-	// ErrIndexGone means that an index was dropped, or was replaced by one that is not the store's.
-	ErrIndexGone = fault.Corrupt.Errorf("the index was deleted or replaced")
+	"feeder/internal/kind/tags/docstore"
 )
 
 // Store is the indices of one name at one site. It is safe for concurrent use.
@@ -28,8 +20,10 @@ type Store struct {
 	// replicaPolls is how often one call asks again whether the replicas have caught up.
 	replicaPolls int
 	// pinned is the last Pin, which spares the next one the mapping.
-	pinned atomic.Pointer[Pin]
+	pinned atomic.Pointer[docstore.Pin]
 }
+
+var _ docstore.Store = (*Store)(nil)
 
 // New returns the store of that site and name. It sends nothing.
 func New(transport esapi.Transport, site, name string) *Store {
@@ -41,7 +35,7 @@ func New(transport esapi.Transport, site, name string) *Store {
 	}
 }
 
-// Alias returns the name that readers search.
+// Alias implements docstore.Indices.
 func (s *Store) Alias() string { return s.alias }
 
 func (s *Store) indexName(id string) string { return s.alias + "." + namePart(id, maxIDPart) }

@@ -10,9 +10,8 @@ import (
 	"feeder/internal/fault"
 )
 
-// Switch moves the public alias to an index in one step, and takes it off any other. from is the
-// id of the live index, or empty if none is; if that is no longer so, the error is fault.Superseded.
-// A repeat succeeds. A plain index with the alias's name is replaced if empty, and otherwise fault.Refused.
+// Switch implements docstore.Indices, by moving the public alias.
+// A plain index with the alias's name is replaced if empty, and otherwise fault.Refused.
 func (s *Store) Switch(ctx context.Context, from, to string) error {
 	return wrap(s.moveAlias(ctx, from, to), "switch", s.alias)
 }

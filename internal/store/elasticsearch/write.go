@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/tags/docstore"
 )
 
 const (
@@ -28,47 +29,14 @@ const (
 	seqLimit        = 1 << 53
 )
 
-// Written accounts for every document of a Write. Its lists are in rising order.
-type Written struct {
-	Applied int
-	// Superseded gives the places of the documents whose key has a higher seq in the index.
-	Superseded []int
-	Rejected   []Rejection
-}
-
-// Count returns how many documents w accounts for.
-func (w *Written) Count() int { return w.Applied + len(w.Superseded) + len(w.Rejected) }
-
-// Append adds the result for the documents that follow w's.
-func (w *Written) Append(next Written) {
-	before := w.Count()
-	w.Applied += next.Applied
-	for _, i := range next.Superseded {
-		w.Superseded = append(w.Superseded, before+i)
-	}
-	for _, r := range next.Rejected {
-		w.Rejected = append(w.Rejected, Rejection{before + r.Index, r.Reason})
-	}
-}
-
-// Rejection is a document that is itself at fault, and would be rejected again.
-type Rejection struct {
-	Index  int
-	Reason string
-}
-
-// Write stores docs, whose keys must be distinct, wherever the index has no higher seq. A repeat gives
-// the same result. After an error, any of the documents may have been stored.
-//
-// progress, unless nil, is told how many documents are settled whenever that number rises.
-// It is called from other goroutines, one call at a time, and never after Write has returned.
-func (s *Store) Write(ctx context.Context, id string, seq int64, docs []Document, progress func(done int)) (Written, error) {
+// Write implements docstore.Writer. The sequence number is each document's external version.
+func (s *Store) Write(ctx context.Context, id string, seq int64, docs []docstore.Document, progress func(done int)) (docstore.Written, error) {
 	w := &write{store: s, alias: s.writeAlias(id), seq: seq, docs: docs, progress: progress}
 	if err := w.run(ctx); err != nil {
-		return Written{}, wrap(err, "write to", s.indexName(id))
+		return docstore.Written{}, wrap(err, "write to", s.indexName(id))
 	}
 	slices.Sort(w.total.Superseded)
-	slices.SortFunc(w.total.Rejected, func(a, b Rejection) int { return a.Index - b.Index })
+	slices.SortFunc(w.total.Rejected, func(a, b docstore.Rejection) int { return a.Index - b.Index })
 	return w.total, nil
 }
 
@@ -77,11 +45,11 @@ type write struct {
 	store    *Store
 	alias    string
 	seq      int64
-	docs     []Document
+	docs     []docstore.Document
 	progress func(done int)
 
 	mu    sync.Mutex
-	total Written
+	total docstore.Written
 }
 
 func (w *write) run(ctx context.Context) error {
@@ -89,11 +57,11 @@ func (w *write) run(ctx context.Context) error {
 		return err
 	}
 	// One bad id would fail its whole request.
-	var unfit Written
+	var unfit docstore.Written
 	places := make([]int, 0, len(w.docs))
 	for i := range w.docs {
-		if err := CheckKey(w.docs[i].Key); err != nil {
-			unfit.Rejected = append(unfit.Rejected, Rejection{i, err.Error()})
+		if err := docstore.CheckKey(w.docs[i].Key); err != nil {
+			unfit.Rejected = append(unfit.Rejected, docstore.Rejection{Index: i, Reason: err.Error()})
 		} else {
 			places = append(places, i)
 		}
@@ -123,14 +91,14 @@ func checkSeq(seq int64) error {
 func (w *write) batchLength(places []int) int {
 	size := 0
 	for n, i := range places {
-		if size += w.docs[i].bulkSize(); n == bulkDocuments || n > 0 && size > bulkBytes {
+		if size += bulkSize(&w.docs[i]); n == bulkDocuments || n > 0 && size > bulkBytes {
 			return n
 		}
 	}
 	return len(places)
 }
 
-func (w *write) settle(part Written) {
+func (w *write) settle(part docstore.Written) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.total.Applied += part.Applied
@@ -169,7 +137,7 @@ func (w *write) attempt(ctx context.Context, batch []int) (left []int, why error
 	if err != nil {
 		return batch, err
 	}
-	part := Written{Applied: len(batch) - len(items)}
+	part := docstore.Written{Applied: len(batch) - len(items)}
 	for n, item := range items {
 		if item.Index.Error == nil && (item.Index.Status == http.StatusCreated || item.Index.Status == http.StatusOK) {
 			part.Applied++
@@ -179,7 +147,7 @@ func (w *write) attempt(ctx context.Context, batch []int) (left []int, why error
 		case f.outdated():
 			part.Superseded = append(part.Superseded, i)
 		case f.blamesDocument():
-			part.Rejected = append(part.Rejected, Rejection{i, f.cause.String()})
+			part.Rejected = append(part.Rejected, docstore.Rejection{Index: i, Reason: f.cause.String()})
 		case f.overloaded():
 			left, why = append(left, i), f
 		default:
@@ -194,11 +162,11 @@ func (w *write) attempt(ctx context.Context, batch []int) (left []int, why error
 func (w *write) encode(batch []int) []byte {
 	size := 0
 	for _, i := range batch {
-		size += w.docs[i].bulkSize()
+		size += bulkSize(&w.docs[i])
 	}
 	body := make([]byte, 0, size)
 	for _, i := range batch {
-		body = w.docs[i].appendBulk(body, w.seq)
+		body = appendBulk(body, &w.docs[i], w.seq)
 	}
 	return body
 }
@@ -233,7 +201,7 @@ func (w *write) bulk(ctx context.Context, body []byte, count int) ([]bulkItem, e
 }
 
 // idleBulk changes nothing, as no shard reaches that primary term.
-const idleBulk = `{"delete":{"_id":"` + probeKey + `","if_seq_no":0,"if_primary_term":9000000000000}}` + "\n"
+const idleBulk = `{"delete":{"_id":"` + docstore.ProbeKey + `","if_seq_no":0,"if_primary_term":9000000000000}}` + "\n"
 
 // split delivers a batch that is too large for one request.
 func (w *write) split(ctx context.Context, batch []int) error {
@@ -250,6 +218,6 @@ func (w *write) split(ctx context.Context, batch []int) error {
 		return err
 	}
 	reason := fmt.Sprintf("the document, of %d bytes, is too large for one request (status 413)", len(w.docs[batch[0]].Body))
-	w.settle(Written{Rejected: []Rejection{{batch[0], reason}}})
+	w.settle(docstore.Written{Rejected: []docstore.Rejection{{Index: batch[0], Reason: reason}}})
 	return nil
 }

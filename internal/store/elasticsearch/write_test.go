@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 	"feeder/internal/source"
 	"feeder/internal/store/elasticsearch"
@@ -28,10 +29,10 @@ func TestOneReplyWithEveryOutcome(t *testing.T) {
 		}
 		return ""
 	}))
-	docs := []elasticsearch.Document{
+	docs := []docstore.Document{
 		movie("new", "Drama"),
 		movie("busy", "Drama"),
-		elasticsearch.NewDocument("bad", source.Mark{}, movies, []record.Value{{}, record.StringValue("1999")}),
+		docstore.NewDocument("bad", source.Mark{}, movies, []record.Value{{}, record.StringValue("1999")}),
 		movie("stale", "Older"),
 	}
 	var progress []int
@@ -40,7 +41,7 @@ func TestOneReplyWithEveryOutcome(t *testing.T) {
 	if len(written.Rejected) != 1 || written.Rejected[0].Index != 2 || !strings.Contains(written.Rejected[0].Reason, "[year]") {
 		t.Errorf("rejected %+v", written.Rejected)
 	}
-	same(t, written, elasticsearch.Written{Applied: 2, Superseded: []int{3}, Rejected: written.Rejected})
+	same(t, written, docstore.Written{Applied: 2, Superseded: []int{3}, Rejected: written.Rejected})
 	same(t, sent, map[string]int{"new": 1, "busy": 3, "bad": 1, "stale": 1})
 	same(t, progress, []int{3, 4})
 
@@ -94,7 +95,7 @@ func TestOutagesAndRefusalsAreNotBadRows(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			written, err := f.through("_bulk", c.meddle).Write(t.Context(), first, 1, manyMovies(2), nil)
 			wantError(t, err, c.kind, c.text)
-			same(t, written, elasticsearch.Written{})
+			same(t, written, docstore.Written{})
 			if strings.Contains(fmt.Sprint(err), password) {
 				t.Errorf("the error holds the password: %v", err)
 			}
@@ -107,12 +108,12 @@ func TestServerRefusals(t *testing.T) { refusals(t, newFixture(t)) }
 func refusals(t *testing.T, f *fixture) {
 	t.Helper()
 	f.create(first)
-	refused := func(text string, doc elasticsearch.Document) {
+	refused := func(text string, doc docstore.Document) {
 		t.Helper()
-		_, err := f.Write(t.Context(), first, 1, []elasticsearch.Document{doc}, nil)
+		_, err := f.Write(t.Context(), first, 1, []docstore.Document{doc}, nil)
 		wantError(t, err, fault.Refused, text)
 	}
-	refused("strict", elasticsearch.NewDocument("1", source.Mark{}, record.Schema{{Name: "new", Type: record.Bool}}, []record.Value{record.BoolValue(true)}))
+	refused("strict", docstore.NewDocument("1", source.Mark{}, record.Schema{{Name: "new", Type: record.Bool}}, []record.Value{record.BoolValue(true)}))
 	f.send("PUT /"+f.index(first)+"/_settings", `{"index.blocks.write":true}`)
 	refused("blocked", movie("1", "Drama"))
 	f.send("PUT /"+f.index(first)+"/_settings", `{"index.blocks.write":null}`)
@@ -155,19 +156,19 @@ func TestTooLargeARequestIsSplit(t *testing.T) {
 	}
 	stats, err := f.Stats(t.Context(), first)
 	must(t, err)
-	same(t, stats, elasticsearch.Stats{Documents: 49, HighestSeq: 2, ProbeSeq: 1})
+	same(t, stats, docstore.Stats{Documents: 49, HighestSeq: 2, ProbeSeq: 1})
 }
 
 func TestDeleteOutlastsTheServersMemoryOfDeletes(t *testing.T) {
 	f := liveFixture(t)
 	f.send("PUT /"+f.index(first)+"/_settings", `{"index.gc_deletes":"0s"}`)
 	f.publish(first, 1, movie("1", "Drama"))
-	f.publish(first, 2, elasticsearch.Tombstone("1", source.NumberMark(2)))
+	f.publish(first, 2, docstore.Tombstone("1", source.NumberMark(2)))
 	f.send("POST /"+f.index(first)+"/_forcemerge?max_num_segments=1", "")
 
-	written, err := f.Write(t.Context(), first, 1, []elasticsearch.Document{movie("1", "Drama")}, nil)
+	written, err := f.Write(t.Context(), first, 1, []docstore.Document{movie("1", "Drama")}, nil)
 	must(t, err)
-	same(t, written, elasticsearch.Written{Superseded: []int{0}})
+	same(t, written, docstore.Written{Superseded: []int{0}})
 	f.publish(first, 3)
 	same(t, f.values("1"), []string{""})
 

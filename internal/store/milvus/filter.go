@@ -7,30 +7,9 @@ import (
 	"unicode/utf8"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/filter"
 	"feeder/internal/record"
 )
-
-// Op is how a Condition compares a column with its values.
-type Op string
-
-// The comparisons. Those of order take one value, and the others any number.
-const (
-	In      Op = "in"
-	NotIn   Op = "not in"
-	Less    Op = "<"
-	AtMost  Op = "<="
-	Greater Op = ">"
-	AtLeast Op = ">="
-	// ContainsAny is for a list column, and the only one that is.
-	ContainsAny Op = "contains any of"
-)
-
-// Condition narrows a search by the key or a carried column. A null matches none but NotIn.
-type Condition struct {
-	Column string
-	Op     Op
-	Values []record.Value
-}
 
 // escaper uses only the escapes that both editions know.
 var escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`)
@@ -74,12 +53,12 @@ func (l layout) filter(q Query, lite bool) (string, error) {
 	return strings.Join(terms, " and "), nil
 }
 
-func (l layout) term(c Condition, lite bool) (string, error) {
+func (l layout) term(c filter.Condition, lite bool) (string, error) {
 	field, t, err := l.filterable(c.Column)
 	if err != nil {
 		return "", err
 	}
-	literals, err := c.literals(t)
+	literals, err := literalsOf(c, t)
 	// The full server reads a number's digits before its sign, and so cannot read the lowest.
 	if i := slices.Index(literals, "-9223372036854775808"); i >= 0 && !lite {
 		literals[i] = "(-9223372036854775807 - 1)"
@@ -87,15 +66,15 @@ func (l layout) term(c Condition, lite bool) (string, error) {
 	switch {
 	case err != nil:
 		return "", err
-	case len(literals) == 0 && c.Op == NotIn:
+	case len(literals) == 0 && c.Op == filter.NotIn:
 		return "", nil
 	case len(literals) == 0:
 		return l.keyField + ` == ""`, nil
-	case c.Op == ContainsAny:
+	case c.Op == filter.ContainsAny:
 		return fmt.Sprintf("json_contains_any(%s, %s)", field, list(literals)), nil
-	case c.Op == In:
+	case c.Op == filter.In:
 		return field + " in " + list(literals), nil
-	case c.Op != NotIn:
+	case c.Op != filter.NotIn:
 		return fmt.Sprintf("%s %s %s", field, c.Op, literals[0]), nil
 	case field == l.keyField:
 		return fmt.Sprintf("not (%s in %s)", field, list(literals)), nil
@@ -117,17 +96,17 @@ func (l layout) filterable(column string) (field string, t record.Type, err erro
 	return "", 0, fmt.Errorf("it is not carried (choose from: %s)", strings.Join(names, ", "))
 }
 
-// literals spells the condition's values for a column of type t, but for those that no cell can match.
-func (c Condition) literals(t record.Type) ([]string, error) {
-	ordered := slices.Contains([]Op{Less, AtMost, Greater, AtLeast}, c.Op)
+// literalsOf spells the condition's values for a column of type t, but for those that no cell can match.
+func literalsOf(c filter.Condition, t record.Type) ([]string, error) {
+	ordered := slices.Contains([]filter.Op{filter.Less, filter.AtMost, filter.Greater, filter.AtLeast}, c.Op)
 	switch {
-	case !ordered && c.Op != In && c.Op != NotIn && c.Op != ContainsAny:
+	case !ordered && c.Op != filter.In && c.Op != filter.NotIn && c.Op != filter.ContainsAny:
 		return nil, fmt.Errorf("%q is not a comparison", c.Op)
 	case ordered && len(c.Values) != 1:
 		return nil, fmt.Errorf("%q takes one value, not %d", c.Op, len(c.Values))
 	case t == record.Unknown:
 		return nil, nil
-	case t.IsList() != (c.Op == ContainsAny), ordered && t == record.Bool:
+	case t.IsList() != (c.Op == filter.ContainsAny), ordered && t == record.Bool:
 		return nil, fmt.Errorf("%q does not apply to a column of type %s", c.Op, t)
 	case t.Elem() == record.Unknown:
 		return nil, nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/filter"
 	"feeder/internal/record"
 	"feeder/internal/spec"
 	"feeder/internal/store/milvus"
@@ -151,7 +152,7 @@ func TestTwinsAreMended(t *testing.T) {
 		e.wantCount(t, c, len(rows))
 		wantRows(t, e, c, slices.Concat(rows[:10], rows[3890:4710], rows[8990:]))
 		// Under so narrow a filter Lite's HNSW misses rows, mended or not. The full server may, until it has taken up their index.
-		narrow := milvus.Query{Limit: 100, Where: where("n", milvus.In, integer(3000), integer(5000), integer(7000))}
+		narrow := milvus.Query{Limit: 100, Where: where("n", filter.In, integer(3000), integer(5000), integer(7000))}
 		for start := time.Now(); e.full && len(e.search(t, c, narrow)) != 3; <-time.After(200 * time.Millisecond) {
 			if time.Since(start) > 2*time.Minute {
 				t.Fatalf("a search among three mended rows gave %v", e.search(t, c, narrow))

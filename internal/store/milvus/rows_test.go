@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/filter"
 	"feeder/internal/record"
 	"feeder/internal/spec"
 	"feeder/internal/store/milvus"
@@ -30,8 +31,8 @@ var (
 func list(t record.Type, elems ...record.Value) record.Value { return record.ListValue(t, elems) }
 func after(d time.Duration) record.Value                     { return record.TimeValue(noon.Add(d)) }
 
-func where(column string, op milvus.Op, values ...record.Value) []milvus.Condition {
-	return []milvus.Condition{{Column: column, Op: op, Values: values}}
+func where(column string, op filter.Op, values ...record.Value) []filter.Condition {
+	return []filter.Condition{{Column: column, Op: op, Values: values}}
 }
 
 // wantRows reads the rows back, among keys that are not there.
@@ -100,38 +101,38 @@ func wantFilters(t *testing.T, e edition, c milvus.Collection) {
 	t.Helper()
 	const big = 1<<53 + 1
 	for _, test := range []struct {
-		where []milvus.Condition
+		where []filter.Condition
 		want  string
 	}{
-		{where("year", milvus.In, integer(0), integer(big), null), "bc"},
-		{where("year", milvus.In, float(0), float(0.5)), "b"},
-		{where("year", milvus.In, integer(math.MinInt64), integer(math.MaxInt64)), "ef"},
-		{where("year", milvus.In), ""},
-		{where("year", milvus.NotIn), "abcdef"},
-		{where("year", milvus.NotIn, integer(0), integer(big)), "adef"},
-		{where("year", milvus.NotIn, integer(math.MinInt64)), "abcdf"},
-		{where("year", milvus.Less, integer(big)), "bde"},
-		{where("year", milvus.AtMost, float(0.5)), "be"},
-		{where("year", milvus.Greater, integer(big-1)), "cf"},
-		{where("year", milvus.Greater, integer(math.MinInt64)), "bcdf"},
-		{where("year", milvus.AtLeast, integer(-1)), "bcdf"},
-		{where("year", milvus.AtLeast, null), ""},
-		{where("score", milvus.In, record.Float32Value(0.1), integer(5), float(-1e300)), "cde"},
-		{where("score", milvus.Less, float(1e-9)), "be"},
-		{where("score", milvus.NotIn, integer(0)), "acdef"},
-		{where("title", milvus.In, text(""), text("up")), "bd"},
-		{where("title", milvus.NotIn, text("")), "acdef"},
-		{where("title", milvus.Less, text("a")), "bc"},
-		{where("new", milvus.In, boolean(false)), "b"},
-		{where("new", milvus.NotIn, boolean(true)), "abdef"},
-		{where("at", milvus.Greater, after(0)), "cd"},
-		{where("at", milvus.AtMost, after(1)), "bce"},
-		{where("genres", milvus.ContainsAny, text("drama"), text("war")), "cd"},
-		{where("genres", milvus.ContainsAny, text("")), ""},
-		{where("cast", milvus.ContainsAny, integer(big-1)), "d"},
-		{where("weights", milvus.ContainsAny, integer(2), float(1e20)), "ce"},
-		{where("id", milvus.NotIn, text("a")), "bcdef"},
-		{append(where("year", milvus.NotIn, integer(0)), where("id", milvus.AtMost, text("c"))...), "ac"},
+		{where("year", filter.In, integer(0), integer(big), null), "bc"},
+		{where("year", filter.In, float(0), float(0.5)), "b"},
+		{where("year", filter.In, integer(math.MinInt64), integer(math.MaxInt64)), "ef"},
+		{where("year", filter.In), ""},
+		{where("year", filter.NotIn), "abcdef"},
+		{where("year", filter.NotIn, integer(0), integer(big)), "adef"},
+		{where("year", filter.NotIn, integer(math.MinInt64)), "abcdf"},
+		{where("year", filter.Less, integer(big)), "bde"},
+		{where("year", filter.AtMost, float(0.5)), "be"},
+		{where("year", filter.Greater, integer(big-1)), "cf"},
+		{where("year", filter.Greater, integer(math.MinInt64)), "bcdf"},
+		{where("year", filter.AtLeast, integer(-1)), "bcdf"},
+		{where("year", filter.AtLeast, null), ""},
+		{where("score", filter.In, record.Float32Value(0.1), integer(5), float(-1e300)), "cde"},
+		{where("score", filter.Less, float(1e-9)), "be"},
+		{where("score", filter.NotIn, integer(0)), "acdef"},
+		{where("title", filter.In, text(""), text("up")), "bd"},
+		{where("title", filter.NotIn, text("")), "acdef"},
+		{where("title", filter.Less, text("a")), "bc"},
+		{where("new", filter.In, boolean(false)), "b"},
+		{where("new", filter.NotIn, boolean(true)), "abdef"},
+		{where("at", filter.Greater, after(0)), "cd"},
+		{where("at", filter.AtMost, after(1)), "bce"},
+		{where("genres", filter.ContainsAny, text("drama"), text("war")), "cd"},
+		{where("genres", filter.ContainsAny, text("")), ""},
+		{where("cast", filter.ContainsAny, integer(big-1)), "d"},
+		{where("weights", filter.ContainsAny, integer(2), float(1e20)), "ce"},
+		{where("id", filter.NotIn, text("a")), "bcdef"},
+		{append(where("year", filter.NotIn, integer(0)), where("id", filter.AtMost, text("c"))...), "ac"},
 	} {
 		hits, err := e.Search(t.Context(), c, milvus.Query{Vectors: [][]float32{vectorOf(0)}, Limit: 10, Where: test.where})
 		if err != nil {
@@ -140,11 +141,11 @@ func wantFilters(t *testing.T, e edition, c milvus.Collection) {
 			t.Errorf("%v found %q, want %q", test.where, got, test.want)
 		}
 	}
-	for words, conditions := range map[string][]milvus.Condition{
-		`"decade": it is not carried`: where("decade", milvus.In),
-		"is not of type int64":        where("year", milvus.In, text("1")),
-		"takes one value":             where("year", milvus.Less),
-		"does not apply":              where("genres", milvus.In, text("war")),
+	for words, conditions := range map[string][]filter.Condition{
+		`"decade": it is not carried`: where("decade", filter.In),
+		"is not of type int64":        where("year", filter.In, text("1")),
+		"takes one value":             where("year", filter.Less),
+		"does not apply":              where("genres", filter.In, text("war")),
 	} {
 		wantKind(t, second(e.Search(t.Context(), c, milvus.Query{Limit: 1, Where: conditions})), fault.Config, words)
 	}
@@ -171,7 +172,7 @@ func TestAnyTextWorksAsKeyValueAndColumnName(t *testing.T) {
 		wantRows(t, e, c, rows)
 		for i, row := range rows {
 			column := i % len(names)
-			if got := keysOf(e.search(t, c, milvus.Query{Limit: 100, Where: where(names[column], milvus.In, row.Values[1+column])})); !slices.Equal(got, []string{row.Key}) {
+			if got := keysOf(e.search(t, c, milvus.Query{Limit: 100, Where: where(names[column], filter.In, row.Values[1+column])})); !slices.Equal(got, []string{row.Key}) {
 				t.Errorf("column %q = %v found %q, want %q", names[column], row.Values[1+column], got, row.Key)
 			}
 			others := slices.Delete(slices.Clone(awkwards), i, i+1)

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/protoadapt"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/filter"
 	"feeder/internal/spec"
 )
 
@@ -37,7 +38,7 @@ type Query struct {
 	Vectors [][]float32
 	Limit   int
 	// Where must all hold.
-	Where []Condition
+	Where []filter.Condition
 	// Exclude lists keys to leave out.
 	Exclude []string
 	// Breadth, if set, makes HNSW look at so many rows, within Milvus's limit, and IVF_FLAT at all of them.

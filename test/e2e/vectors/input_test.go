@@ -9,12 +9,12 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"feeder/internal/kind/filter"
 	"feeder/internal/kind/vectors"
 	"feeder/internal/localstack"
 	"feeder/internal/record"
 	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
-	"feeder/internal/store/milvus"
 	"feeder/test/e2e"
 )
 
@@ -140,9 +140,9 @@ func TestSearchIsFilteredByCarriedFields(t *testing.T) {
 	}
 	v.Publish(text.String())
 	e2e.Equal(t, "a row", string(v.Get("2").Value), `{"embedding":[1,0.125,0,0,0,0,0,0],"genre":"drama","year":2002}`)
-	found := v.Search(vectors.Query{Vector: e2e.North(), Limit: 3, Exclude: []string{"5"}, Where: []milvus.Condition{
-		{Column: "genre", Op: milvus.In, Values: []record.Value{record.StringValue(genres[1])}},
-		{Column: "year", Op: milvus.Greater, Values: []record.Value{record.IntValue(2001)}},
+	found := v.Search(vectors.Query{Vector: e2e.North(), Limit: 3, Exclude: []string{"5"}, Where: []filter.Condition{
+		{Column: "genre", Op: filter.In, Values: []record.Value{record.StringValue(genres[1])}},
+		{Column: "year", Op: filter.Greater, Values: []record.Value{record.IntValue(2001)}},
 	}})
 	e2e.Equal(t, "hits", e2e.HitKeys(found), []string{"3", "7", "9"})
 }

@@ -1,4 +1,4 @@
-package elasticsearch
+package docstore
 
 import (
 	"strings"
@@ -11,7 +11,7 @@ import (
 // Values returns a document's values in the order of columns, for the checks to compare with those of an Entity.
 // An empty list is null, any other list is its JSON text, and a time is text.
 func (d *Document) Values(columns record.Schema) []record.Value {
-	return valuesOf(d.Body, columns, columnName)
+	return valuesOf(d.Body, columns, ColumnName)
 }
 
 // Values is as that of a Document.
