@@ -55,7 +55,7 @@ linters:
             - go.temporal.io/sdk/converter$
             - go.temporal.io/sdk/temporal$
             - go.temporal.io/sdk/workflow$
-            - feeder/activities$
+            - feeder/activities
             - feeder/internal/run/catalog$
             - feeder/internal/run/checks$
             - feeder/internal/fault$
@@ -63,13 +63,19 @@ linters:
             - feeder/internal/source$
             - feeder/internal/spec$
         activities:
-          files: ["**/activities/*.go", "!$test"]
+          files: ["**/activities/**", "!$test"]
           deny:
             - {pkg: feeder/workflows, desc: activities import internal packages only}
             - {pkg: feeder/workers, desc: activities import internal packages only}
             - {pkg: feeder/starters, desc: activities import internal packages only}
             - {pkg: feeder/serving, desc: activities import internal packages only}
             - {pkg: github.com/redis, desc: a store package owns each key layout}
+        engines:
+          files: ["**/activities/*/*.go", "!$test"]
+          deny:
+            - {pkg: feeder/activities/versions, desc: engines share only the step package}
+            - {pkg: feeder/activities/tagsync, desc: engines share only the step package}
+            - {pkg: feeder/activities/rules, desc: engines share only the step package}
         workers:
           files: ["**/workers/*.go", "!$test"]
           deny:

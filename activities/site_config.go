@@ -6,6 +6,7 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
+	"feeder/activities/step"
 	"feeder/internal/fault"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
@@ -19,27 +20,27 @@ const (
 )
 
 // sitePipeline returns the pipeline for a run that no command has started, unless this worker's config is not the site's.
-func (s *session) sitePipeline(ctx context.Context, action receipt.Action) (spec.Pipeline, error) {
-	p, err := s.configured(action)
+func sitePipeline(ctx context.Context, a *step.Attempt, action receipt.Action) (spec.Pipeline, error) {
+	p, err := configured(a, action)
 	final := false
 	if err == nil {
-		p.Disputed, err = s.declineOtherConfig(ctx, p, action)
+		p.Disputed, err = declineOtherConfig(ctx, a, p, action)
 		final = fault.KindOf(err) != ""
-	} else if awaited, found := s.env.site().Elsewhere(ctx, s.pipeline.Name); found {
-		err = s.decline(ctx, awaited, err)
+	} else if awaited, found := a.Env.Site().Elsewhere(ctx, a.Pipeline.Name); found {
+		err = decline(ctx, a, awaited, err)
 	} else {
 		final = true
 	}
-	final = final || s.tries.isLast(s.pipeline.BudgetFor(spec.StepPrepare))
+	final = final || a.Tries.IsLast(a.Pipeline.BudgetFor(spec.StepPrepare))
 	if err != nil && final && (action == receipt.Run || action == receipt.Realtime) {
-		err = s.env.raiseFailure(ctx, s.pipeline.Name, err)
+		err = a.Env.RaiseFailure(ctx, a.Pipeline.Name, err)
 	}
 	return p, err
 }
 
 // declineOtherConfig lets a pull of rules go on as a disputed one, unless the site has left the worker's servers.
-func (s *session) declineOtherConfig(ctx context.Context, p spec.Pipeline, action receipt.Action) (disputed string, _ error) {
-	site := s.env.site()
+func declineOtherConfig(ctx context.Context, a *step.Attempt, p spec.Pipeline, action receipt.Action) (disputed string, _ error) {
+	site := a.Env.Site()
 	check := site.IsPresent
 	if action.Undoes() || action == receipt.Confirm {
 		check = site.HasPresentServers
@@ -48,19 +49,19 @@ func (s *session) declineOtherConfig(ctx context.Context, p spec.Pipeline, actio
 	if fault.KindOf(err) != fault.Config {
 		return "", err
 	}
-	isPull := p.Kind == spec.Rules && action == receipt.Run
+	isPull := engineOf(step.Run{Pipeline: p}).takedowns && action == receipt.Run
 	if isPull && waited(ctx) >= min(p.Wait, pullPatience) && site.HasPresentServers(ctx, p) == nil {
-		return (&otherConfigError{err}).Error(), nil
+		return (&step.OtherConfigError{Why: err}).Error(), nil
 	}
-	return "", s.decline(ctx, p, err)
+	return "", decline(ctx, a, p, err)
 }
 
 // decline leaves the run to another worker. While a config may still be on its way, the attempt spends nothing of the budget.
-func (s *session) decline(ctx context.Context, p spec.Pipeline, why error) error {
+func decline(ctx context.Context, a *step.Attempt, p spec.Pipeline, why error) error {
 	if waited(ctx) < min(p.Wait, rolloutPatience) {
-		s.tries.gain()
+		a.Tries.Gain()
 	}
-	return &otherConfigError{why}
+	return &step.OtherConfigError{Why: why}
 }
 
 // waited returns the time from the step's first attempt to this one.

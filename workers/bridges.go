@@ -8,7 +8,7 @@ import (
 
 	"go.temporal.io/sdk/client"
 
-	"feeder/activities"
+	"feeder/activities/rules"
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/kind/features/realtime"
 	"feeder/internal/kind/rule"
@@ -99,14 +99,14 @@ func (r resident) options() client.StartWorkflowOptions {
 	return client.StartWorkflowOptions{ID: workflows.StreamID(r.site, r.pipeline), TaskQueue: workflows.TaskQueue(r.site), StaticSummary: r.pipeline + ": stream"}
 }
 
-func signal[T activities.Changes | workflows.PullRequest](ctx context.Context, r resident, name string, value T) error {
+func signal[T rules.Changes | workflows.PullRequest](ctx context.Context, r resident, name string, value T) error {
 	options := r.options()
 	_, err := r.temporal.SignalWithStartWorkflow(ctx, options.ID, name, value, options, workflows.StreamType, workflows.StreamInput{Pipeline: r.pipeline})
 	return err
 }
 
 func (r resident) Changes(ctx context.Context, batch rule.Batch, bytes int) error {
-	return signal(ctx, r, workflows.ChangesSignal, activities.Changes{Batch: batch, Bytes: bytes})
+	return signal(ctx, r, workflows.ChangesSignal, rules.Changes{Batch: batch, Bytes: bytes})
 }
 
 func (r resident) Gap(ctx context.Context) error {

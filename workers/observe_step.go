@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"feeder/activities"
+	"feeder/activities/step"
 	"feeder/internal/telemetry"
 )
 
@@ -28,31 +29,31 @@ type observedStep struct {
 // ExecuteActivity sees one attempt. It has a span only within a run's trace.
 func (s *observedStep) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
 	o, info, began := s.observer, activity.GetInfo(ctx), time.Now()
-	id, step, pipeline := info.WorkflowExecution, info.ActivityType.Name, ""
+	id, name, pipeline := info.WorkflowExecution, info.ActivityType.Name, ""
 	if call, ok := in.Args[0].(interface{ PipelineName() string }); ok {
 		pipeline = call.PipelineName()
 	}
 	if info.Attempt == 1 && !info.IsLocalActivity {
-		o.metrics.queued(ctx, step, info.StartedTime.Sub(info.ScheduledTime))
+		o.metrics.queued(ctx, name, info.StartedTime.Sub(info.ScheduledTime))
 	}
 	given := batonOf(interceptor.Header(ctx))
 	ctx = given.parent(ctx)
 	span := trace.SpanFromContext(ctx)
 	if span.SpanContext().IsValid() {
-		ctx, span = o.tracer.Start(ctx, "activity "+step,
+		ctx, span = o.tracer.Start(ctx, "activity "+name,
 			trace.WithAttributes(append(o.about(pipeline, id.ID, id.RunID), attribute.Int("temporal.attempt", int(info.Attempt)))...))
 	}
-	spans, isWait := int64(telemetry.CallSpans), step == activities.Wait.Name
+	spans, isWait := int64(telemetry.CallSpans), name == activities.Wait.Name
 	if given.Brief || isWait {
 		spans = 0
 	}
 	ctx, total := telemetry.TraceCalls(ctx, spans)
 
-	log := o.log.With("pipeline", pipeline, "workflow_id", id.ID, "run_id", id.RunID, "step", step, "attempt", info.Attempt)
+	log := o.log.With("pipeline", pipeline, "workflow_id", id.ID, "run_id", id.RunID, "step", name, "attempt", info.Attempt)
 	log.DebugContext(ctx, "attempt started")
 	result, err := s.Next.ExecuteActivity(ctx, in)
 	total()
-	o.metrics.attempted(ctx, pipeline, step, time.Since(began))
+	o.metrics.attempted(ctx, pipeline, name, time.Since(began))
 	// An attempt that was cancelled has another type of error.
 	failure, failed := errors.AsType[*temporal.ApplicationError](err)
 	if !failed {
@@ -60,11 +61,11 @@ func (s *observedStep) ExecuteActivity(ctx context.Context, in *interceptor.Exec
 		return result, err
 	}
 	switch {
-	case failure.Type() == activities.Busy:
+	case failure.Type() == step.Busy:
 		log.DebugContext(ctx, "waiting for a slot")
 		span.End()
 	case !isWait || failure.NonRetryable():
-		o.metrics.failed(ctx, pipeline, step, failure.Type())
+		o.metrics.failed(ctx, pipeline, name, failure.Type())
 		log.WarnContext(ctx, "attempt failed", "kind", failure.Type(), "error", failure.Message())
 		telemetry.Fail(span, failure.Type())
 		span.End()

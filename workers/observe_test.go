@@ -20,6 +20,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"feeder/activities"
+	"feeder/activities/step"
 	"feeder/internal/telemetry"
 	"feeder/workflows"
 )
@@ -47,17 +48,17 @@ func TestWhatIsLongMakesFewSpansAndLines(t *testing.T) {
 			o := &Observer{tracer: sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)).Tracer(""), metrics: m, log: slog.New(slog.NewTextHandler(&lines, nil))}
 			suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
 			env := suite.NewTestWorkflowEnvironment().SetTestTimeout(3 * time.Minute).SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute, Interceptors: []interceptor.WorkerInterceptor{o}})
-			env.RegisterActivityWithOptions(func(ctx context.Context, _ activities.Call[activities.None]) error {
+			env.RegisterActivityWithOptions(func(ctx context.Context, _ step.Call[step.None]) error {
 				for range 1000 {
 					telemetry.StartCall(ctx, "redis", "get").End(nil)
 				}
 				if c.step == activities.Wait.Name && activity.GetInfo(ctx).Attempt < 8 {
-					return temporal.NewApplicationError("not there yet", activities.Transient)
+					return temporal.NewApplicationError("not there yet", step.Transient)
 				}
 				return nil
 			}, activity.RegisterOptions{Name: c.step})
 			env.RegisterWorkflowWithOptions(func(ctx workflow.Context, _ workflows.RunInput) error {
-				return workflow.ExecuteActivity(workflow.WithStartToCloseTimeout(ctx, time.Hour), c.step, activities.Call[activities.None]{}).Get(ctx, nil)
+				return workflow.ExecuteActivity(workflow.WithStartToCloseTimeout(ctx, time.Hour), c.step, step.Call[step.None]{}).Get(ctx, nil)
 			}, workflow.RegisterOptions{Name: c.workflow})
 			env.ExecuteWorkflow(c.workflow, workflows.RunInput{Subject: workflows.Subject{Pipeline: "users", Continued: c.continued}})
 			if err := env.GetWorkflowError(); err != nil {

@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"feeder/activities"
+	"feeder/activities/step"
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/spec"
 	"feeder/workflows"
@@ -27,7 +28,7 @@ type loadQueues struct {
 	temporal client.Client
 	// main is the queue of the workflows.
 	main    string
-	env     activities.Env
+	env     step.Env
 	options worker.Options
 
 	mu      sync.Mutex
@@ -43,7 +44,7 @@ func (q *loadQueues) poll(queue string) error {
 		return nil
 	}
 	w := worker.New(q.temporal, queue, q.options)
-	activities.Register(q.env, w, w)
+	activities.Register(q.env, w)
 	if err := w.Start(); err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"feeder/activities"
+	"feeder/activities/step"
 	"feeder/internal/config"
 	"feeder/internal/site/servers"
 	"feeder/internal/site/stores"
@@ -44,11 +45,11 @@ type Worker struct {
 
 // Start begins to take a queue's tasks, loading at most loads shards of one pipeline at once.
 func Start(temporal client.Client, queue string, cfg *config.Config, s *stores.Stores, loads int) (*Worker, error) {
-	return StartWith(temporal, queue, activities.Env{Config: cfg, Stores: s}, loads)
+	return StartWith(temporal, queue, step.Env{Config: cfg, Stores: s}, loads)
 }
 
 // StartWith is Start for a worker whose config may be reloaded.
-func StartWith(temporal client.Client, queue string, env activities.Env, loads int) (*Worker, error) {
+func StartWith(temporal client.Client, queue string, env step.Env, loads int) (*Worker, error) {
 	// Frequent heartbeats let a cancelled step stop soon, and keep its position current.
 	options := worker.Options{MaxHeartbeatThrottleInterval: time.Second, WorkerStopTimeout: 5 * time.Second}
 	// On a host that is busy loading, a workflow can be kept off the processor for longer than the default second.
@@ -61,7 +62,7 @@ func StartWith(temporal client.Client, queue string, env activities.Env, loads i
 	if w.Unsearchable == nil {
 		options.Interceptors = []interceptor.WorkerInterceptor{&searchable{}}
 	}
-	env.Slots = activities.NewSlots(loads)
+	env.Slots = step.NewSlots(loads)
 	heavy := options
 	heavy.DisableWorkflowWorker, heavy.MaxConcurrentActivityExecutionSize, heavy.MaxConcurrentActivityTaskPollers = true, loads, 1
 	w.heavy = &loadQueues{temporal: temporal, main: queue, env: env, options: heavy, polled: map[string]worker.Worker{}}
@@ -69,7 +70,7 @@ func StartWith(temporal client.Client, queue string, env activities.Env, loads i
 	w.light = worker.New(temporal, queue, options)
 
 	RegisterWorkflows(w.light)
-	activities.Register(env, w.light, w.light)
+	activities.Register(env, w.light)
 	if err := w.light.Start(); err != nil {
 		return nil, fmt.Errorf("start the worker: %w", err)
 	}

@@ -8,7 +8,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/activities"
+	"feeder/activities/step"
 	"feeder/internal/fault"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
@@ -18,30 +18,30 @@ import (
 const heartbeatSlack = 2 * time.Second
 
 // start schedules a step under its budget.
-func start[In, Out any](ctx workflow.Context, r *run, step activities.Step[In, Out], in In) workflow.Future {
-	r.step = step.Budget
-	budget := r.Pipeline.BudgetFor(step.Budget)
+func start[In, Out any](ctx workflow.Context, r *run, s step.Step[In, Out], in In) workflow.Future {
+	r.step = s.Budget
+	budget := r.Pipeline.BudgetFor(s.Budget)
 	options := workflow.ActivityOptions{
-		Summary:                r.Pipeline.Name + ": " + doing[step.Budget],
+		Summary:                r.Pipeline.Name + ": " + doing[s.Budget],
 		StartToCloseTimeout:    budget.Attempt,
 		ScheduleToCloseTimeout: budget.Total,
-		HeartbeatTimeout:       step.Silence(budget) + heartbeatSlack,
+		HeartbeatTimeout:       s.Silence(budget) + heartbeatSlack,
 		// The step counts its own attempts, as only it can tell which of them made progress.
 		RetryPolicy: &temporal.RetryPolicy{InitialInterval: budget.Backoff, MaximumInterval: budget.MaxBackoff},
 	}
-	if step.Heavy {
+	if s.Is(step.Heavy) {
 		options.TaskQueue = LoadQueue(workflow.GetInfo(ctx).TaskQueueName, r.Pipeline.Name)
 	}
-	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), step.Type(r.Pipeline.Kind), activities.Call[In]{Run: r.Run, Input: in})
+	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), s.Type(r.Pipeline.Kind), step.Call[In]{Run: r.Run, Input: in})
 }
 
 // call runs a step to its end.
-func call[In, Out any](r *run, step activities.Step[In, Out], in In) (Out, error) {
+func call[In, Out any](r *run, s step.Step[In, Out], in In) (Out, error) {
 	var out Out
 	began := now(r.ctx)
-	r.show(doing[step.Budget])
-	err := start(r.ctx, r, step, in).Get(r.ctx, &out)
-	r.receipt.Steps.Add(receipt.Span{Step: step.Verb(), Start: began, End: now(r.ctx), Failed: err != nil})
+	r.show(doing[s.Budget])
+	err := start(r.ctx, r, s, in).Get(r.ctx, &out)
+	r.receipt.Steps.Add(receipt.Span{Step: s.Verb(), Start: began, End: now(r.ctx), Failed: err != nil})
 	return out, err
 }
 

@@ -3,7 +3,8 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/activities"
+	"feeder/activities/step"
+	"feeder/activities/versions"
 	"feeder/internal/fault"
 	"feeder/internal/run/receipt"
 )
@@ -36,13 +37,13 @@ func Confirm(ctx workflow.Context, in ConfirmInput) (receipt.Receipt, error) {
 }
 
 // takeOverUnconfirmed takes the lease for a publish, and then looks again: the lease's last holder may have seen to it.
-func (r *run) takeOverUnconfirmed() (activities.Unconfirmed, error) {
-	left, err := call(r, activities.FindUnconfirmed, activities.None{})
+func (r *run) takeOverUnconfirmed() (versions.Unconfirmed, error) {
+	left, err := call(r, versions.FindUnconfirmed, step.None{})
 	if err != nil || left.Version == "" || left.RolledBack {
 		return left, err
 	}
 	if err := r.takeLease(); err != nil {
 		return left, err
 	}
-	return call(r, activities.FindUnconfirmed, activities.None{})
+	return call(r, versions.FindUnconfirmed, step.None{})
 }

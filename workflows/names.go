@@ -5,7 +5,7 @@ package workflows
 import (
 	"strings"
 
-	"feeder/activities"
+	"feeder/activities/step"
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
@@ -28,7 +28,7 @@ const (
 
 // What a resident workflow answers to.
 const (
-	// ChangesSignal takes activities.Changes, and PullSignal a PullRequest or nothing.
+	// ChangesSignal takes rules.Changes, and PullSignal a PullRequest or nothing.
 	ChangesSignal = "changes"
 	PullSignal    = "pull"
 	// LookSignal takes nothing. A worker sends it when the pipeline's stores or config have changed.
@@ -95,7 +95,7 @@ type Subject struct {
 
 // Continued is a run so far.
 type Continued struct {
-	Run     activities.Run  `json:"run"`
+	Run     step.Run        `json:"run"`
 	Receipt receipt.Receipt `json:"receipt"`
 }
 

@@ -3,7 +3,8 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/activities"
+	"feeder/activities/step"
+	"feeder/activities/versions"
 	"feeder/internal/fault"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/receipt"
@@ -20,7 +21,7 @@ func Approve(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 			return r.approveSnapshot(in.Version)
 		}
 		// Choosing first means that a newer version, held while this waits, is not approved unseen.
-		if _, err := r.choose(activities.ChooseHeld, in.Version); err != nil {
+		if _, err := r.choose(versions.ChooseHeld, in.Version); err != nil {
 			return err
 		}
 		if err := r.takeLease(); err != nil {
@@ -39,12 +40,12 @@ func Reject(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 		if r.Pipeline.Kind == spec.Rules {
 			return r.rejectSnapshot(in.Version)
 		}
-		held, err := r.choose(activities.ChooseHeld, in.Version)
+		held, err := r.choose(versions.ChooseHeld, in.Version)
 		if err != nil {
 			return err
 		}
 		r.receipt.Outcome = receipt.Rejected
-		_, err = call(r, activities.Reject, held)
+		_, err = call(r, versions.Reject, held)
 		return err
 	})
 }
@@ -56,7 +57,7 @@ func Rollback(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 			hint := map[spec.Kind]string{spec.Tags: " with --full"}[r.Pipeline.Kind]
 			return failure(fault.Refused, "a "+string(r.Pipeline.Kind)+" pipeline keeps no versions: mend the source, then run it"+hint)
 		}
-		to, err := r.choose(activities.ChooseEarlier, in.Version)
+		to, err := r.choose(versions.ChooseEarlier, in.Version)
 		if err != nil {
 			return err
 		}
@@ -66,7 +67,7 @@ func Rollback(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 		if err := r.warm(); err != nil {
 			return err
 		}
-		if _, err := call(r, activities.RollBack, to); err != nil {
+		if _, err := call(r, versions.RollBack, to); err != nil {
 			return err
 		}
 		r.receipt.Times.Loaded = now(ctx)
@@ -74,8 +75,8 @@ func Rollback(ctx workflow.Context, in VersionInput) (receipt.Receipt, error) {
 	})
 }
 
-func (r *run) choose(step activities.Step[string, activities.Chosen], version string) (activities.Chosen, error) {
-	chosen, err := call(r, step, version)
+func (r *run) choose(s step.Step[string, versions.Chosen], version string) (versions.Chosen, error) {
+	chosen, err := call(r, s, version)
 	r.about(chosen.Summary, nil)
 	return chosen, err
 }

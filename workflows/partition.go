@@ -1,13 +1,13 @@
 package workflows
 
 import (
-	"feeder/activities"
+	"feeder/activities/step"
 	"feeder/internal/fault"
 	"feeder/internal/source"
 )
 
-func (in RunInput) choice() activities.Choice {
-	return activities.Choice{Partition: in.Partition, AllowOlder: in.AllowOlder}
+func (in RunInput) choice() step.Choice {
+	return step.Choice{Partition: in.Partition, AllowOlder: in.AllowOlder}
 }
 
 // mustHave refuses to take a partition from a source that has none.

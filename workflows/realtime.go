@@ -6,7 +6,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/activities"
+	"feeder/activities/stream"
 	"feeder/internal/fault"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
@@ -21,7 +21,7 @@ func Realtime(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
 		if err := r.takeLease(); err != nil {
 			return err
 		}
-		events, err := call(r, activities.ApplyEvents, in.Replay)
+		events, err := call(r, stream.ApplyEvents, in.Replay)
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,9 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/activities"
+	"feeder/activities/step"
+	"feeder/activities/tagsync"
+	"feeder/activities/versions"
 	"feeder/internal/fault"
 	"feeder/internal/run/checks"
 	"feeder/internal/run/receipt"
@@ -20,9 +22,9 @@ func Reconcile(ctx workflow.Context, in ReconcileInput) (receipt.Receipt, error)
 			if err := r.takeLease(); err != nil {
 				return err
 			}
-			return r.reconcileTags(activities.Reconciling{Repair: in.Repair})
+			return r.reconcileTags(tagsync.Reconciling{Repair: in.Repair})
 		}
-		compared, err := call(r, activities.Compare, activities.None{})
+		compared, err := call(r, versions.Compare, step.None{})
 		if err != nil {
 			return err
 		}
@@ -30,7 +32,7 @@ func Reconcile(ctx workflow.Context, in ReconcileInput) (receipt.Receipt, error)
 			return err
 		}
 		// A live version is never edited, so a repair is a new one, with all its checks.
-		if err := r.publishInput(activities.FetchOptions{Republish: true}); err != nil {
+		if err := r.publishInput(versions.FetchOptions{Republish: true}); err != nil {
 			return err
 		}
 		r.receipt.Outcome = receipt.Repaired
@@ -38,15 +40,15 @@ func Reconcile(ctx workflow.Context, in ReconcileInput) (receipt.Receipt, error)
 	})
 }
 
-func (r *run) reconcileTags(req activities.Reconciling) error {
-	reconciled, err := call(r, activities.ReconcileTags, req)
+func (r *run) reconcileTags(req tagsync.Reconciling) error {
+	reconciled, err := call(r, tagsync.Reconcile, req)
 	if err != nil {
 		return err
 	}
 	return r.compared(reconciled, req.Repair)
 }
 
-func (r *run) compared(result activities.Reconciled, repaired bool) error {
+func (r *run) compared(result step.Reconciled, repaired bool) error {
 	found := &result.Differences
 	r.about(result.Summary, result.Warnings)
 	r.receipt.Counts, r.receipt.Differences, r.receipt.Outcome = result.Counts, found, receipt.Matches

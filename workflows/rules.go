@@ -3,7 +3,8 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/activities"
+	"feeder/activities/rules"
+	"feeder/activities/step"
 	"feeder/internal/fault"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
@@ -22,7 +23,7 @@ func Rules(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
 			return err
 		}
 		if in.DryRun {
-			pulled, err := call(r, activities.PullRules, activities.Pull{Choice: in.choice()})
+			pulled, err := call(r, rules.Reconcile, rules.Pull{Choice: in.choice()})
 			if err != nil {
 				return err
 			}
@@ -30,7 +31,7 @@ func Rules(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
 			return r.pulled(pulled)
 		}
 		if in.Replay && r.Pipeline.Rules.Topic.Name != "" && r.Pipeline.Disputed == "" {
-			replayed, err := call(r, activities.ReplayChanges, activities.None{})
+			replayed, err := call(r, rules.Replay, step.None{})
 			r.receipt.Events = &replayed
 			if err != nil {
 				return err
@@ -40,29 +41,29 @@ func Rules(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
 	})
 }
 
-func (r *run) pullRules(choice activities.Choice, endsGap bool) error {
+func (r *run) pullRules(choice step.Choice, endsGap bool) error {
 	if err := r.takeLease(); err != nil {
 		return err
 	}
-	pulled, err := call(r, activities.PullRules, activities.Pull{Choice: choice, Apply: true, EndsGap: endsGap})
+	pulled, err := call(r, rules.Reconcile, rules.Pull{Choice: choice, Apply: true, EndsGap: endsGap})
 	if err != nil {
 		return err
 	}
 	return r.confirmRules(pulled)
 }
 
-func (r *run) pulled(result activities.Reconciled) error {
+func (r *run) pulled(result step.Reconciled) error {
 	r.about(result.Summary, result.Warnings)
 	r.receipt.Counts, r.receipt.Differences = result.Counts, &result.Differences
 	return r.holdFor(result.Findings)
 }
 
-func (r *run) confirmRules(result activities.Reconciled) (err error) {
+func (r *run) confirmRules(result step.Reconciled) (err error) {
 	if err := r.pulled(result); err != nil {
 		return err
 	}
 	r.receipt.Times.Written = now(r.ctx)
-	if r.receipt.Version, err = call(r, activities.ConfirmRules, activities.None{}); err != nil {
+	if r.receipt.Version, err = call(r, rules.Confirm, step.None{}); err != nil {
 		return err
 	}
 	r.receipt.Outcome, r.receipt.Times.Confirmed = receipt.Unchanged, now(r.ctx)
@@ -74,7 +75,7 @@ func (r *run) confirmRules(result activities.Reconciled) (err error) {
 
 func (r *run) reconcileRules(repair bool) error {
 	if !repair {
-		pulled, err := call(r, activities.PullRules, activities.Pull{})
+		pulled, err := call(r, rules.Reconcile, rules.Pull{})
 		if err != nil {
 			return err
 		}
@@ -83,7 +84,7 @@ func (r *run) reconcileRules(repair bool) error {
 		pulled.Counts.Filtered, pulled.Counts.Written = pulled.Counts.Filtered+pulled.Counts.Written, 0
 		return r.compared(pulled, false)
 	}
-	err := r.pullRules(activities.Choice{}, true)
+	err := r.pullRules(step.Choice{}, true)
 	switch {
 	case r.receipt.Outcome == receipt.Published:
 		r.receipt.Outcome = receipt.Repaired
@@ -94,13 +95,13 @@ func (r *run) reconcileRules(repair bool) error {
 }
 
 func (r *run) approveSnapshot(id string) (err error) {
-	if id, err = call(r, activities.ChooseSnapshot, id); err != nil {
+	if id, err = call(r, rules.ChooseHeld, id); err != nil {
 		return err
 	}
 	if err := r.takeLease(); err != nil {
 		return err
 	}
-	approved, err := call(r, activities.ApproveSnapshot, id)
+	approved, err := call(r, rules.Approve, id)
 	if err != nil {
 		return err
 	}
@@ -108,10 +109,10 @@ func (r *run) approveSnapshot(id string) (err error) {
 }
 
 func (r *run) rejectSnapshot(id string) (err error) {
-	if r.receipt.Version, err = call(r, activities.ChooseSnapshot, id); err != nil {
+	if r.receipt.Version, err = call(r, rules.ChooseHeld, id); err != nil {
 		return err
 	}
 	r.receipt.Outcome = receipt.Rejected
-	_, err = call(r, activities.RejectSnapshot, r.receipt.Version)
+	_, err = call(r, rules.Reject, r.receipt.Version)
 	return err
 }

@@ -8,6 +8,8 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"feeder/activities"
+	"feeder/activities/step"
+	"feeder/activities/versions"
 	"feeder/internal/fault"
 	"feeder/internal/run/checks"
 	"feeder/internal/run/receipt"
@@ -16,7 +18,7 @@ import (
 
 // A run is the state of one workflow execution.
 type run struct {
-	activities.Run
+	step.Run
 	ctx     workflow.Context
 	receipt receipt.Receipt
 	// step is the latest that was started.
@@ -87,7 +89,7 @@ func (r *run) cleanUp() {
 	}
 	r.receipt.Times.End = now(r.ctx)
 	// Not a call, which would add to a receipt that is already filed.
-	ending := activities.Ending{Receipt: r.receipt, Alert: alert, NoWorker: r.noWorker}
+	ending := step.Ending{Receipt: r.receipt, Alert: alert, NoWorker: r.noWorker}
 	r.warn(start(r.ctx, r, activities.Finish, ending).Get(r.ctx, nil))
 }
 
@@ -100,7 +102,7 @@ func (r *run) cleanUpVersions(failed bool) {
 	case failed && keepPlace:
 		r.receipt.Error += "; the next run resumes from here"
 	case failed && r.abandon:
-		after, err := call(r, activities.Discard, r.receipt.Version)
+		after, err := call(r, versions.Discard, r.receipt.Version)
 		r.warn(err)
 		keepPlace = err != nil // the store is out of reach, and sweeping would only put off the alert
 		if switched && !after.Untouched {
@@ -110,12 +112,12 @@ func (r *run) cleanUpVersions(failed bool) {
 		r.receipt.Error += "; the rollback itself is done and stays"
 	}
 	if r.receipt.Version != "" && !keepPlace {
-		_, err := call(r, activities.Retire, activities.None{})
+		_, err := call(r, versions.Retire, step.None{})
 		r.warn(err)
 	}
 }
 
-func liveAfter(after activities.Discarded, version string, err error) string {
+func liveAfter(after versions.Discarded, version string, err error) string {
 	switch {
 	case err != nil || after.Live == version:
 		return "version " + version + " could not be switched back and may be live"
@@ -160,7 +162,7 @@ func (r *run) result() (receipt.Receipt, error) {
 	}
 }
 
-func (r *run) about(v activities.Summary, warnings []string) {
+func (r *run) about(v step.Summary, warnings []string) {
 	r.receipt.Version, r.receipt.Input, r.receipt.Covers = v.Version, v.Input, v.Covers
 	r.receipt.Times.UpstreamReady, r.receipt.Warnings = v.ReadyAt, slices.Compact(append(r.receipt.Warnings, warnings...))
 }
@@ -197,7 +199,7 @@ func (r *run) waitForInput(due time.Time) error {
 }
 
 func (r *run) takeLease() (err error) {
-	if r.Leased, err = call(r, activities.Lease, activities.None{}); err == nil {
+	if r.Leased, err = call(r, activities.Lease, step.None{}); err == nil {
 		r.receipt.Times.Began = now(r.ctx)
 	}
 	return err

@@ -9,7 +9,9 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/activities"
+	"feeder/activities/rules"
+	"feeder/activities/step"
+	"feeder/activities/stream"
 	"feeder/internal/fault"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
@@ -32,8 +34,8 @@ type StreamInput struct {
 	Status   StreamStatus   `json:"status,omitzero"`
 	Spec     *spec.Pipeline `json:"spec,omitempty"`
 	// Unread are the signals that the last run had not got to, and Wanted is the reason for a pull that it had not started.
-	Unread []activities.Changes `json:"unread,omitempty"`
-	Wanted Reason               `json:"wanted,omitempty"`
+	Unread []rules.Changes `json:"unread,omitempty"`
+	Wanted Reason          `json:"wanted,omitempty"`
 
 	// mistake says what is wrong with the input as it was typed.
 	mistake string
@@ -42,7 +44,7 @@ type StreamInput struct {
 // StreamStatus answers StatusQuery.
 type StreamStatus struct {
 	// Tended is the last look at the topic and the store.
-	activities.Tended
+	stream.Tended
 	// Offsets and Applied are of the batches that the workflow has applied, in all its Runs.
 	Offsets map[string]int64 `json:"offsets,omitempty"`
 	Applied receipt.Counts   `json:"applied"`
@@ -103,7 +105,7 @@ type resident struct {
 // drain takes in every signal without blocking, and reports whether there are changes to apply.
 func (s *resident) drain() bool {
 	for s.changes.Len() > 0 {
-		if batch := (activities.Changes{}); s.changes.ReceiveAsync(&batch) {
+		if batch := (rules.Changes{}); s.changes.ReceiveAsync(&batch) {
 			s.Unread = append(s.Unread, batch)
 		}
 	}
@@ -118,13 +120,13 @@ func (s *resident) drain() bool {
 // applyUnread needs no order, since the store compares. Nor does a batch that fails get lost: its bridge has not committed it.
 func (s *resident) applyUnread() {
 	// A local activity runs within the task that brought the signal, which spares a takedown two trips through Temporal.
-	budget := s.Run.Pipeline.BudgetFor(activities.ApplyChanges.Budget)
+	budget := s.Run.Pipeline.BudgetFor(rules.Apply.Budget)
 	local := workflow.WithLocalActivityOptions(s.ctx, workflow.LocalActivityOptions{
 		ScheduleToCloseTimeout: budget.Total, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: budget.Attempts},
 	})
 	for _, batch := range s.Unread {
 		s.applied, s.busy = s.applied+len(batch.Changes), s.busy+1
-		written := workflow.ExecuteLocalActivity(local, activities.ApplyChanges.Name, activities.Call[activities.Changes]{Run: s.Run, Input: batch})
+		written := workflow.ExecuteLocalActivity(local, rules.Apply.Name, step.Call[rules.Changes]{Run: s.Run, Input: batch})
 		workflow.Go(s.ctx, func(ctx workflow.Context) {
 			var counts receipt.Counts
 			if written.Get(ctx, &counts) == nil {
@@ -160,8 +162,8 @@ func (s *resident) handOver() error {
 // reload takes the pipeline from the workers' config, so that the workflow follows a change of it.
 func (s *resident) reload(ctx workflow.Context) error {
 	var p spec.Pipeline
-	named := &run{Run: activities.Run{Pipeline: spec.Pipeline{Name: s.Pipeline}}}
-	err := start(ctx, named, activities.Outline, activities.None{}).Get(ctx, &p)
+	named := &run{Run: step.Run{Pipeline: spec.Pipeline{Name: s.Pipeline}}}
+	err := start(ctx, named, stream.Outline, step.None{}).Get(ctx, &p)
 	if err == nil {
 		s.Run.Pipeline, s.Spec = p, &p
 	}
@@ -170,11 +172,11 @@ func (s *resident) reload(ctx workflow.Context) error {
 
 func (s *resident) tend(ctx workflow.Context) {
 	for !s.closing {
-		var tended activities.Tended
-		err := start(ctx, s.run, activities.Tend, activities.None{}).Get(ctx, &tended)
+		var tended stream.Tended
+		err := start(ctx, s.run, stream.Tend, step.None{}).Get(ctx, &tended)
 		if err != nil {
 			_, why := s.explain(err)
-			tended = activities.Tended{At: now(ctx), Error: why}
+			tended = stream.Tended{At: now(ctx), Error: why}
 		}
 		s.Status.Tended = tended
 		workflow.SetCurrentDetails(ctx, s.describe())

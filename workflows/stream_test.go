@@ -17,7 +17,9 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/activities"
+	"feeder/activities/rules"
+	"feeder/activities/step"
+	"feeder/activities/stream"
 	"feeder/internal/kind/rule"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
@@ -51,9 +53,9 @@ func (s *stage) play(in StreamInput, limit time.Duration, prepare func()) *Strea
 	s.env.SetStartTime(s.began)
 	s.env.RegisterWorkflowWithOptions(Stream, workflow.RegisterOptions{Name: StreamType})
 	s.env.RegisterWorkflowWithOptions(s.pull, workflow.RegisterOptions{Name: RulesType})
-	s.env.RegisterActivityWithOptions(s.outline, activity.RegisterOptions{Name: activities.Outline.Name})
-	s.env.RegisterActivityWithOptions(s.tend, activity.RegisterOptions{Name: activities.Tend.Name})
-	s.env.RegisterActivityWithOptions(s.apply, activity.RegisterOptions{Name: activities.ApplyChanges.Name})
+	s.env.RegisterActivityWithOptions(s.outline, activity.RegisterOptions{Name: stream.Outline.Name})
+	s.env.RegisterActivityWithOptions(s.tend, activity.RegisterOptions{Name: stream.Tend.Name})
+	s.env.RegisterActivityWithOptions(s.apply, activity.RegisterOptions{Name: rules.Apply.Name})
 	s.env.RegisterDelayedCallback(s.env.CancelWorkflow, limit)
 	prepare()
 	s.env.ExecuteWorkflow(StreamType, in)
@@ -70,17 +72,17 @@ func (s *stage) play(in StreamInput, limit time.Duration, prepare func()) *Strea
 	return &next
 }
 
-func (s *stage) outline(activities.Call[activities.None]) (spec.Pipeline, error) {
+func (s *stage) outline(step.Call[step.None]) (spec.Pipeline, error) {
 	return spec.Pipeline{Name: "editorial", Kind: spec.Rules, Rules: spec.DefaultRules()}, nil
 }
 
-func (s *stage) tend(call activities.Call[activities.None]) (activities.Tended, error) {
+func (s *stage) tend(call step.Call[step.None]) (stream.Tended, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return activities.Tended{NextPull: s.lastPull.Add(call.Run.Pipeline.Rules.Every)}, nil
+	return stream.Tended{NextPull: s.lastPull.Add(call.Run.Pipeline.Rules.Every)}, nil
 }
 
-func (s *stage) apply(call activities.Call[activities.Changes]) (receipt.Counts, error) {
+func (s *stage) apply(call step.Call[rules.Changes]) (receipt.Counts, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.applied = append(s.applied, call.Input.Next)
@@ -120,7 +122,7 @@ func TestNoSignalIsLostAroundContinueAsNew(t *testing.T) {
 			s := newStage(t)
 			send := func(next int64) {
 				batch := rule.Batch{Part: "cms/0", Next: next, Changes: make([]rule.Change, size)}
-				s.env.SignalWorkflow(ChangesSignal, activities.Changes{Batch: batch, Bytes: c.bytes})
+				s.env.SignalWorkflow(ChangesSignal, rules.Changes{Batch: batch, Bytes: c.bytes})
 			}
 			// The fourth batch fills the run, the fifth starts the handover, and the rest come while that waits.
 			s.whileApplying = func(next int64) {

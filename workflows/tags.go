@@ -5,7 +5,8 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/activities"
+	"feeder/activities/step"
+	"feeder/activities/tagsync"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 )
@@ -13,7 +14,7 @@ import (
 // Tags brings a pipeline's index up to date with what has changed in its source since the cursor.
 func Tags(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
 	due := scheduledTime(ctx)
-	opts := activities.ScanOptions{Choice: in.choice(), Scheduled: !due.IsZero()}
+	opts := tagsync.ScanOptions{Choice: in.choice(), Scheduled: !due.IsZero()}
 	opts.From, opts.Full, opts.Rebuild = in.From, in.Full || in.Republish, in.Rebuild
 	return execute(ctx, in.Subject, in.action(), func(r *run) error {
 		if err := r.mustBe(spec.Tags); err != nil {
@@ -23,7 +24,7 @@ func Tags(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
 			return err
 		}
 		if in.DryRun {
-			return rehearse(r, activities.RehearseScan, opts)
+			return rehearse(r, tagsync.DryRun, opts)
 		}
 		if in.Continued == nil {
 			if err := r.waitForInput(due); err != nil {
@@ -39,9 +40,9 @@ func Tags(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
 
 // sync finishes the scan that an earlier run left, if there is one, and then makes its own.
 // While a rebuild is held, it makes an interim scan of the live index before it begins the rebuild again.
-func (r *run) sync(opts activities.ScanOptions) error {
+func (r *run) sync(opts tagsync.ScanOptions) error {
 	for {
-		opened, err := call(r, activities.OpenScan, opts)
+		opened, err := call(r, tagsync.Open, opts)
 		if err != nil {
 			return err
 		}
@@ -54,7 +55,7 @@ func (r *run) sync(opts activities.ScanOptions) error {
 			if workflow.GetInfo(r.ctx).GetContinueAsNewSuggested() {
 				return r.handOver(opts)
 			}
-			fetched, err := call(r, activities.FetchChunk, activities.None{})
+			fetched, err := call(r, tagsync.Fetch, step.None{})
 			if err != nil {
 				return err
 			}
@@ -71,14 +72,14 @@ func (r *run) sync(opts activities.ScanOptions) error {
 	}
 }
 
-func (r *run) syncChunk(fetched activities.FetchedChunk) (last bool, err error) {
+func (r *run) syncChunk(fetched tagsync.FetchedChunk) (last bool, err error) {
 	r.receipt.Input, r.receipt.Times.UpstreamReady = fetched.Input, fetched.ReadyAt
 	for _, warning := range fetched.Warnings {
 		if !slices.Contains(r.receipt.Warnings, warning) {
 			r.receipt.Warnings = append(r.receipt.Warnings, warning)
 		}
 	}
-	checked, err := call(r, activities.ValidateChunk, fetched.ID)
+	checked, err := call(r, tagsync.Validate, fetched.ID)
 	if err != nil {
 		return false, err
 	}
@@ -91,34 +92,34 @@ func (r *run) syncChunk(fetched activities.FetchedChunk) (last bool, err error) 
 	return advanced.Last, err
 }
 
-func (r *run) writeChunk(id string) (advanced activities.Advanced, err error) {
+func (r *run) writeChunk(id string) (advanced tagsync.Advanced, err error) {
 	window, times, began := r.receipt.Window, &r.receipt.Times, now(r.ctx)
-	counts, err := call(r, activities.WriteChunk, id)
+	counts, err := call(r, tagsync.Write, id)
 	if err != nil {
 		return advanced, err
 	}
 	times.Written = now(r.ctx)
 	window.WriteSeconds += times.Written.Sub(began).Seconds()
-	if _, err := call(r, activities.ConfirmChunk, id); err != nil {
+	if _, err := call(r, tagsync.Confirm, id); err != nil {
 		return advanced, err
 	}
 	times.Searchable = now(r.ctx)
 	r.receipt.Counts.Add(counts)
-	advanced, err = call(r, activities.Advance, id)
+	advanced, err = call(r, tagsync.Advance, id)
 	if err != nil || !advanced.Last {
 		return advanced, err
 	}
 	return advanced, r.advanced(advanced)
 }
 
-func (r *run) opened(scan activities.Opened) {
+func (r *run) opened(scan tagsync.Opened) {
 	if r.receipt.Window == nil {
 		r.receipt.Window = &receipt.Window{From: scan.Lower, Cursor: scan.Cursor}
 	}
 	r.receipt.Version, r.receipt.Warnings = scan.Index, append(r.receipt.Warnings, scan.Warnings...)
 }
 
-func (r *run) advanced(end activities.Advanced) error {
+func (r *run) advanced(end tagsync.Advanced) error {
 	window := r.receipt.Window
 	window.Cursor, window.Rebuilt, r.receipt.Covers = end.Cursor, window.Rebuilt || end.Rebuilt, end.Covers
 	window.Late.Add(end.Late)
@@ -136,7 +137,7 @@ func (r *run) advanced(end activities.Advanced) error {
 }
 
 // handOver goes on with a fresh history. The scan's place is in the ledger, so only the receipt travels.
-func (r *run) handOver(opts activities.ScanOptions) error {
+func (r *run) handOver(opts tagsync.ScanOptions) error {
 	subject := Subject{Pipeline: r.Pipeline.Name, Continued: &Continued{Run: r.Run, Receipt: r.receipt}}
 	return workflow.NewContinueAsNewError(r.ctx, TagsType, RunInput{
 		Subject: subject, Partition: opts.Partition, AllowOlder: opts.AllowOlder, From: opts.From, Full: opts.Full, Rebuild: opts.Rebuild,
@@ -150,9 +151,9 @@ func (r *run) approveHold(id string) error {
 		return err
 	}
 	if hold.Repair {
-		return r.reconcileTags(activities.Reconciling{Repair: true, Approved: hold.ID})
+		return r.reconcileTags(tagsync.Reconciling{Repair: true, Approved: hold.ID})
 	}
-	chunk, err := call(r, activities.ReleaseHold, hold.ID)
+	chunk, err := call(r, tagsync.Approve, hold.ID)
 	if err != nil {
 		return err
 	}
@@ -161,7 +162,7 @@ func (r *run) approveHold(id string) error {
 	if done := advanced.Last && !advanced.Interim; err != nil || done {
 		return err
 	}
-	return r.sync(activities.ScanOptions{})
+	return r.sync(tagsync.ScanOptions{})
 }
 
 func (r *run) rejectHold(id string) error {
@@ -170,12 +171,12 @@ func (r *run) rejectHold(id string) error {
 		return err
 	}
 	r.receipt.Outcome = receipt.Rejected
-	_, err = call(r, activities.DropHold, hold.ID)
+	_, err = call(r, tagsync.Reject, hold.ID)
 	return err
 }
 
-func (r *run) takeHold(id string) (activities.ChosenHold, error) {
-	hold, err := call(r, activities.ChooseHold, id)
+func (r *run) takeHold(id string) (tagsync.ChosenHold, error) {
+	hold, err := call(r, tagsync.ChooseHeld, id)
 	if err != nil {
 		return hold, err
 	}

@@ -11,15 +11,15 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/activities"
+	"feeder/activities/step"
 	"feeder/internal/spec"
 )
 
 func TestAWaitForAWorkerIsToldFromAFailingSource(t *testing.T) {
 	end := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
-	outage, busy := temporal.NewApplicationError("outage", activities.Transient), temporal.NewApplicationError("busy", activities.Busy)
+	outage, busy := temporal.NewApplicationError("outage", step.Transient), temporal.NewApplicationError("busy", step.Busy)
 	timeout := func(cause error, began, sent time.Duration, waiting bool) error {
-		beat := activities.Heartbeat{Began: end.Add(-began), Sent: end.Add(-sent), Waiting: waiting}
+		beat := step.Heartbeat{Began: end.Add(-began), Sent: end.Add(-sent), Waiting: waiting}
 		// The failure takes the way that it would from the server, which encodes its details.
 		converter := temporal.GetDefaultFailureConverter()
 		err := temporal.NewTimeoutError(enums.TIMEOUT_TYPE_SCHEDULE_TO_CLOSE, cause, beat)
@@ -41,7 +41,7 @@ func TestAWaitForAWorkerIsToldFromAFailingSource(t *testing.T) {
 	} {
 		env := new(testsuite.WorkflowTestSuite).NewTestWorkflowEnvironment().SetTestTimeout(time.Minute)
 		env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute}).SetStartTime(end)
-		r := &run{Run: activities.Run{Pipeline: spec.Pipeline{Kind: spec.Tags}}, step: spec.StepFetch}
+		r := &run{Run: step.Run{Pipeline: spec.Pipeline{Kind: spec.Tags}}, step: spec.StepFetch}
 		env.ExecuteWorkflow(func(ctx workflow.Context) error {
 			r.ctx = ctx
 			r.fail(c.err)

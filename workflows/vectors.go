@@ -3,7 +3,7 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/activities"
+	"feeder/activities/versions"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 )
@@ -14,16 +14,16 @@ func Vectors(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
 }
 
 // buildCollection finds the duplicate ids, inserts the other rows, and has Milvus index and load them.
-func (r *run) buildCollection(fetched activities.Fetched) error {
+func (r *run) buildCollection(fetched versions.Fetched) error {
 	if !fetched.Filled() {
-		if _, err := call(r, activities.Sift, r.receipt.Version); err != nil {
+		if _, err := call(r, versions.Dedupe, r.receipt.Version); err != nil {
 			return err
 		}
 	}
 	if err := r.load(fetched); err != nil {
 		return err
 	}
-	_, err := call(r, activities.BuildIndex, r.receipt.Version)
+	_, err := call(r, versions.BuildIndex, r.receipt.Version)
 	return err
 }
 
@@ -32,6 +32,6 @@ func (r *run) warm() error {
 	if r.Pipeline.Kind != spec.Vectors {
 		return nil
 	}
-	_, err := call(r, activities.Warm, r.receipt.Version)
+	_, err := call(r, versions.Warm, r.receipt.Version)
 	return err
 }

@@ -5,7 +5,8 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/activities"
+	"feeder/activities/step"
+	"feeder/activities/versions"
 	"feeder/internal/fault"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/receipt"
@@ -23,7 +24,7 @@ func Lists(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
 }
 
 func publishWhole(ctx workflow.Context, in RunInput, kind spec.Kind) (receipt.Receipt, error) {
-	opts := activities.FetchOptions{Due: scheduledTime(ctx), Republish: in.Republish || in.Full || in.Rebuild, AllowOlder: in.AllowOlder, Partition: in.Partition}
+	opts := versions.FetchOptions{Due: scheduledTime(ctx), Republish: in.Republish || in.Full || in.Rebuild, AllowOlder: in.AllowOlder, Partition: in.Partition}
 	return execute(ctx, in.Subject, in.action(), func(r *run) error {
 		if err := r.mustBe(kind); err != nil {
 			return err
@@ -35,7 +36,7 @@ func publishWhole(ctx workflow.Context, in RunInput, kind spec.Kind) (receipt.Re
 			return err
 		}
 		if in.DryRun {
-			return rehearse(r, activities.Rehearse, opts)
+			return rehearse(r, versions.DryRun, opts)
 		}
 		if err := r.waitForInput(opts.Due); err != nil {
 			return err
@@ -44,7 +45,7 @@ func publishWhole(ctx workflow.Context, in RunInput, kind spec.Kind) (receipt.Re
 	})
 }
 
-func (r *run) publishInput(opts activities.FetchOptions) error {
+func (r *run) publishInput(opts versions.FetchOptions) error {
 	if err := r.takeLease(); err != nil {
 		return err
 	}
@@ -70,7 +71,7 @@ func (r *run) publishInput(opts activities.FetchOptions) error {
 	if err := fill(fetched); err != nil {
 		return err
 	}
-	validated, err := call(r, activities.Validate, activities.Validation{Version: fetched.Version, AllowOlder: opts.AllowOlder})
+	validated, err := call(r, versions.Validate, versions.Validation{Version: fetched.Version, AllowOlder: opts.AllowOlder})
 	if err != nil {
 		return err
 	}
@@ -80,17 +81,17 @@ func (r *run) publishInput(opts activities.FetchOptions) error {
 	return r.publish(false)
 }
 
-func (r *run) fetch(opts activities.FetchOptions) (activities.Fetched, error) {
+func (r *run) fetch(opts versions.FetchOptions) (versions.Fetched, error) {
 	if !r.Pipeline.LoadsInFetch() || workflow.GetVersion(r.ctx, "fetch-and-load", workflow.DefaultVersion, 1) != 1 {
-		return call(r, activities.Fetch, opts)
+		return call(r, versions.Fetch, opts)
 	}
-	fetched, err := call(r, activities.FetchAndLoad, opts)
+	fetched, err := call(r, versions.FetchAndLoad, opts)
 	r.abandon = err != nil
 	return fetched, err
 }
 
 // load runs the tasks side by side, on whichever workers take them, and stops at the first failure.
-func (r *run) load(fetched activities.Fetched) error {
+func (r *run) load(fetched versions.Fetched) error {
 	if fetched.Filled() {
 		r.receipt.Times.Writing, r.receipt.Times.Written = fetched.Writing, fetched.Written
 		return nil
@@ -102,8 +103,8 @@ func (r *run) load(fetched activities.Fetched) error {
 	selector := workflow.NewSelector(ctx)
 	var failed error
 	for _, task := range tasks {
-		selector.AddFuture(start(ctx, r, activities.Load, task), func(f workflow.Future) {
-			var loaded activities.Loaded
+		selector.AddFuture(start(ctx, r, versions.Load, task), func(f workflow.Future) {
+			var loaded versions.Loaded
 			failed = f.Get(ctx, &loaded)
 			r.receipt.Resumed += loaded.Resumed
 		})
@@ -112,7 +113,7 @@ func (r *run) load(fetched activities.Fetched) error {
 		r.show(fmt.Sprintf("%s, %d of %d tasks done", doing[spec.StepLoad], done, len(tasks)))
 		selector.Select(ctx)
 	}
-	r.receipt.Steps.Add(receipt.Span{Step: activities.Load.Verb(), Start: r.receipt.Times.Writing, End: now(ctx), Tasks: len(tasks), Failed: failed != nil})
+	r.receipt.Steps.Add(receipt.Span{Step: versions.Load.Verb(), Start: r.receipt.Times.Writing, End: now(ctx), Tasks: len(tasks), Failed: failed != nil})
 	if failed == nil {
 		r.receipt.Times.Written = now(ctx)
 	}
@@ -126,7 +127,7 @@ func (r *run) publish(approved bool) error {
 	}
 	r.abandon = true
 	commit := catalog.Commit{Version: r.receipt.Version, Turn: r.Leased.Turn, Approved: approved}
-	if _, err := call(r, activities.Publish, commit); err != nil {
+	if _, err := call(r, versions.Publish, commit); err != nil {
 		return err
 	}
 	r.receipt.Times.Loaded = now(r.ctx)
@@ -134,15 +135,15 @@ func (r *run) publish(approved bool) error {
 }
 
 func (r *run) confirm(outcome receipt.Outcome) error {
-	if _, err := call(r, activities.Confirm, r.receipt.Version); err != nil {
+	if _, err := call(r, versions.Confirm, r.receipt.Version); err != nil {
 		return err
 	}
 	r.receipt.Outcome, r.receipt.Times.Confirmed = outcome, now(r.ctx)
 	return nil
 }
 
-func rehearse[In any](r *run, step activities.Step[In, activities.Rehearsed], opts In) error {
-	rehearsed, err := call(r, step, opts)
+func rehearse[In any](r *run, s step.Step[In, step.DryRun], opts In) error {
+	rehearsed, err := call(r, s, opts)
 	if err != nil {
 		return err
 	}
@@ -151,7 +152,7 @@ func rehearse[In any](r *run, step activities.Step[In, activities.Rehearsed], op
 	return r.checked(rehearsed.Validated)
 }
 
-func (r *run) checked(v activities.Validated) error {
+func (r *run) checked(v step.Validated) error {
 	r.receipt.Covers, r.receipt.Counts = v.Covers, v.Counts
 	return r.holdFor(v.Findings)
 }

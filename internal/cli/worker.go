@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/client"
 
-	"feeder/activities"
+	"feeder/activities/step"
 	"feeder/internal/config"
 	"feeder/internal/config/watch"
 	"feeder/internal/fault"
@@ -144,7 +144,7 @@ func (w *workerProcess) takeTasks(ctx context.Context, s site, options client.Op
 		return err
 	}
 	defer temporal.Close()
-	worker, err := workers.StartWith(temporal, workflows.TaskQueue(s.Site), activities.Env{Config: s.Config, Latest: w.env}, loads)
+	worker, err := workers.StartWith(temporal, workflows.TaskQueue(s.Site), step.Env{Config: s.Config, Latest: w.env}, loads)
 	if err != nil {
 		return err
 	}
@@ -158,9 +158,9 @@ func (w *workerProcess) takeTasks(ctx context.Context, s site, options client.Op
 	return nil
 }
 
-func (w *workerProcess) env() (_ activities.Env, release func()) {
+func (w *workerProcess) env() (_ step.Env, release func()) {
 	g, release := w.acquire()
-	return activities.Env{Config: g.Config, Stores: g.stores}, release
+	return step.Env{Config: g.Config, Stores: g.stores}, release
 }
 
 // complete fails if a variable that a worker needs is not set.

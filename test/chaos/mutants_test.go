@@ -24,14 +24,14 @@ func mutants() []mutant {
 		sound: "if req.overtaken(c) {", broken: "if false {",
 		only: []string{"SIGKILL of a worker"}, faults: 100, finding: "is served after a green run",
 	}, {
-		name: "the cursor moves before the write", file: "activities/tags_chunk.go",
-		sound: "if err := s.writeEntries(ctx, chunk); err != nil {",
+		name: "the cursor moves before the write", file: "activities/tagsync/chunk.go",
+		sound: "if err := writeEntries(ctx, a, chunk); err != nil {",
 		// Seq stays as it was. Were it to move too, the next run would miss that write in the index, and read everything again.
-		broken: `_, _ = tags.Update(ctx, s.ledger, s.run.ID, func(state *tags.State) error {
+		broken: `_, _ = tags.Update(ctx, a.Ledger, a.Run.ID, func(state *tags.State) error {
 				defer func(seq int64) { state.Seq = seq }(state.Seq)
-				return state.Advance(s.pipeline, chunk, time.Now().UTC())
+				return state.Advance(a.Pipeline, chunk, time.Now().UTC())
 			})
-			if err := s.writeEntries(ctx, chunk); err != nil {`,
+			if err := writeEntries(ctx, a, chunk); err != nil {`,
 		only: []string{abandonedWrite, "slow connections to redis"}, faults: 100, finding: "promise 7: tags",
 	}, {
 		name: "the offset moves before the events are applied", file: "internal/kind/features/realtime/partition.go",

@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"feeder/activities"
+	"feeder/activities/step"
 	"feeder/internal/config"
 	"feeder/internal/fault"
 	"feeder/internal/kind/tags"
@@ -74,7 +75,7 @@ func TestAStepThatNoWorkerTakesAlertsAndSparesTheBreaker(t *testing.T) {
 	c := p.Temporal()
 	light := worker.New(c, workflows.TaskQueue(p.Site), worker.Options{DeadlockDetectionTimeout: testwait.Patience})
 	workers.RegisterWorkflows(light)
-	activities.Register(activities.Env{Config: cfg, Stores: opened}, light, light)
+	activities.Register(step.Env{Config: cfg, Stores: opened}, light)
 	e2e.Must(t, light.Start())
 	defer light.Stop()
 
