@@ -93,10 +93,11 @@ func TestFiltersCompareInTheColumnsType(t *testing.T) {
 }
 
 func TestATextThatListsValuesIsFilteredByEach(t *testing.T) {
-	cells := []string{"Horror|War", "Drama|Horror", "War|Horror|Drama", "Horror", "Drama|War", "[Horror", "Horror, War", "Horror (1999)"}
+	cells := []string{"Horror|War", "Drama|Horror", "War|Horror|Drama", "Horror", "Drama|War", "[Horror", "Horror, War", "Horror (1999)",
+		`["Horror","War"]`, "['War', 'Horror']", "{War,Horror}", `["Horror War"]`, "[Horror] Night"}
 	for filters, want := range map[string]string{
-		`"title":"Horror"`:            "abcd",
-		`"title":{"not_in":"Horror"}`: "efgh",
+		`"title":"Horror"`:            "abcdijk",
+		`"title":{"not_in":"Horror"}`: "efghlm",
 		`"title":"Drama|War"`:         "e",
 		`"title":"[Horror"`:           "f",
 	} {
@@ -104,7 +105,7 @@ func TestATextThatListsValuesIsFilteredByEach(t *testing.T) {
 		var got []byte
 		for i, cell := range cells {
 			if conditions.Match([]record.Value{record.StringValue(cell)}) {
-				got = append(got, "abcdefgh"[i])
+				got = append(got, "abcdefghijklm"[i])
 			}
 		}
 		if p != nil || string(got) != want {

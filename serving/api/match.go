@@ -22,7 +22,7 @@ type Condition struct {
 type Conditions []Condition
 
 // Match reports whether a row of the bound schema meets every condition. A list is In if any
-// element is, and NotIn if none is. A text such as a|b is
+// element is, and NotIn if none is. A text such as a|b or ["a","b"] is
 // both itself and a list. Null and NaN meet only NotIn. A nil row meets no condition.
 func (c Conditions) Match(row []record.Value) bool {
 	for i := range c {

@@ -72,20 +72,10 @@ func Texts(v record.Value) []string {
 	return texts
 }
 
-// List is Texts for a column that is meant to hold several. In CSV those are text, such as a|b or ["a","b"],
-// which it reads as a tags pipeline does.
-func List(v record.Value) []string {
-	if v.Type() == record.String {
-		if list, err := record.Convert(v, record.ListOf(record.String), time.UTC); err == nil {
-			v = list
-		}
-	}
-	return Texts(v)
-}
-
-// IDs is List for a column that refers to keys. A decimal that is read as text keeps its zeros, which a key loses, so 7.0 also gives 7.
+// IDs is Texts for a column that lists keys, also as text.
+// A decimal that is read as text keeps its zeros, which a key loses, so 7.0 also gives 7.
 func IDs(v record.Value) []string {
-	ids := List(v)
+	ids := Texts(record.Listed(v))
 	for _, id := range ids {
 		whole, fraction, _ := strings.Cut(id, ".")
 		if fraction != "" && strings.Trim(fraction, "0") == "" && whole != "" && strings.Trim(whole, "-0123456789") == "" {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"feeder/internal/kind/rule"
+	"feeder/internal/record"
 	"feeder/serving/api"
 	"feeder/serving/blend"
 	"feeder/serving/data"
@@ -136,7 +137,7 @@ func (r *run) blendInput() blend.Input {
 			b.Author = strings.Join(data.Texts(c.row[author]), "\x00")
 		}
 		if c.row != nil && category >= 0 {
-			b.Categories = data.List(c.row[category])
+			b.Categories = data.Texts(record.Listed(c.row[category]))
 		}
 		return b
 	}

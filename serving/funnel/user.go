@@ -67,7 +67,7 @@ func (r *run) describeUser(ctx context.Context, pipeline string) (err error) {
 	r.used(u.version)
 	r.wantUserColumns(u.version)
 	r.wantSums(u.version, !r.scene.Rank.IsZero(), u.row)
-	u.tags, u.seen = data.List(u.cell(r.User.Tags)), data.IDs(u.cell(r.User.Seen))
+	u.tags, u.seen = data.Texts(record.Listed(u.cell(r.User.Tags))), data.IDs(u.cell(r.User.Seen))
 	u.tags = u.tags[:min(len(u.tags), maxTags)]
 	if vector := u.cell(r.User.Vector); vector.Type().IsList() && vector.Type().Elem().IsNumber() {
 		u.vector = vector.AppendVector(nil)

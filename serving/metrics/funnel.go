@@ -149,7 +149,7 @@ func (s *shown) note(scene string, a *funnel.Answer, item spec.Item) map[string]
 		if row == nil || column < 0 {
 			continue
 		}
-		for _, category := range data.List(row[column]) {
+		for _, category := range data.Texts(record.Listed(row[column])) {
 			if len(category) > maxLabelBytes {
 				category = strings.ToValidUTF8(category[:maxLabelBytes], "") + "…"
 			}

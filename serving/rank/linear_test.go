@@ -50,11 +50,11 @@ func TestEachKindOfFeatureInAFormula(t *testing.T) {
 func TestOverlapCountsTheValuesThatATextLists(t *testing.T) {
 	user, item := schemaOf("likes:string"), schemaOf("genres:string")
 	in := &Input{User: Row{Schema: user, Values: rowOf(user, `["Drama|War"]`)}, ItemSchema: item}
-	for _, genres := range []string{"War|Drama|Comedy", "War", "Comedy|Drama", "Comedy"} {
+	for _, genres := range []string{"War|Drama|Comedy", "War", "Comedy|Drama", "Comedy", `["War","Drama"]`, "{War}"} {
 		in.Items = append(in.Items, Item{ID: genres, Values: []record.Value{record.StringValue(genres)}})
 	}
 	got := must(ranker(t, spec.Rank{Linear: map[string]float64{"overlap(likes, genres)": 1}}).Rank(t.Context(), in))
-	if want := []float64{2, 1, 1, 0}; !slices.Equal(got.Scores, want) {
+	if want := []float64{2, 1, 1, 0, 2, 1}; !slices.Equal(got.Scores, want) {
 		t.Errorf("got %v, want %v", got.Scores, want)
 	}
 }

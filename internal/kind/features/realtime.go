@@ -65,6 +65,12 @@ type Event struct {
 	Begins, Ends bool
 	// Logged says that the ID is a place in the database's log, so two such events that begin one row are not repeats.
 	Logged bool
+	// Sent is when its message was written. Nor is a snapshot's row a repeat of a logged event that was sent after it.
+	Sent time.Time
+	// Stamp names a row with its present Time. The sums of an event that Restamps only record the Stamp, for their columns,
+	// and those of any other event with that Stamp are then a repeat.
+	Stamp    string
+	Restamps bool
 	// Withdraws makes the event remove, and not set, those of its Latest and Recent that are held with its Time.
 	Withdraws bool
 }
@@ -79,6 +85,8 @@ type Cell struct {
 type Sighting struct {
 	Column, Value string
 	Max           int
+	// Row names the table's row that has the value, if any. A value that is withdrawn goes back to the newest other row that has it.
+	Row string
 }
 
 // Outcome is what became of an event.

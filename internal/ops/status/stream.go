@@ -181,6 +181,9 @@ func (s *Pipeline) addRules(ctx context.Context, p spec.Pipeline, h stores.Pipel
 	}
 	if s.Reconciled = state.Reconciled; s.Reconciled != nil {
 		s.Live.Covers = cmp.Or(s.Reconciled.AsOf, s.Reconciled.At)
+		if s.Reconciled.UnreadBlocks > 0 {
+			s.Live.Covers = cmp.Or(state.Covers, s.Live.Covers)
+		}
 	}
 	if state.Held != nil {
 		s.Held = &Version{ID: state.Held.ID, State: catalog.Held, Failed: state.Held.Failed}

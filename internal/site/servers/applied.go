@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"feeder/internal/config"
 	"feeder/internal/site/stores"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/ledger"
@@ -34,6 +35,22 @@ type applied struct {
 	// Replaced has the settings that were applied before, and Left the servers that the site no longer uses. The latest are first.
 	Replaced []spec.Pipeline `json:"replaced,omitempty"`
 	Left     []spec.Server   `json:"left,omitempty"`
+	// Older has the hashes of the other files that workers had at this apply or an earlier one. The latest are first.
+	Older []string `json:"older_texts,omitempty"`
+}
+
+// supersedes reports whether the config's file is known to be from before the apply. A fresh copy of one is known by its hash.
+func (a applied) supersedes(c *config.Config) bool {
+	return c.Modified.Before(a.At) || slices.Contains(a.Older, c.TextHash())
+}
+
+// noteOlder keeps the first few files that are not the applied one.
+func (a *applied) noteOlder(texts ...string) {
+	for _, text := range texts {
+		if text != "" && text != a.Text && len(a.Older) < remembered && !slices.Contains(a.Older, text) {
+			a.Older = append(a.Older, text)
+		}
+	}
 }
 
 // NoteApplied makes this config the site's, for the runs that no command starts.
@@ -73,8 +90,10 @@ func (s Site) noteApplied(ctx context.Context, notes stores.Notes, name string, 
 	for _, worker := range reports {
 		if isLive(worker) {
 			inUse = append(inUse, worker.Config.Pipelines[name].Servers...)
+			next.noteOlder(worker.Config.Text)
 		}
 	}
+	next.noteOlder(last.Older...)
 	next.Left = left(p.Servers, inUse, slices.Concat(last.Pipeline.Servers, last.Left))
 	return notes.Write(ctx, name, appliedNote, next)
 }
@@ -113,7 +132,7 @@ func (s Site) standingOf(a applied, differences spec.Differences) standing {
 	if a.Text == s.Config.TextHash() {
 		return found
 	}
-	found.outdated = s.Config.Modified.Before(a.At) || slices.ContainsFunc(a.Replaced, func(earlier spec.Pipeline) bool {
+	found.outdated = a.supersedes(s.Config) || slices.ContainsFunc(a.Replaced, func(earlier spec.Pipeline) bool {
 		differences, err := s.differences(earlier)
 		return err == nil && len(differences) == 0
 	})
@@ -137,9 +156,9 @@ func (s Site) differences(p spec.Pipeline) (spec.Differences, error) {
 }
 
 func (s Site) serversStanding(ctx context.Context, a applied, p spec.Pipeline) (found standing) {
-	changed := s.Config.Modified
+	older := a.supersedes(s.Config)
 	if a.Text == s.Config.TextHash() {
-		changed = started
+		older = started.Before(a.At)
 	}
 	for _, server := range a.Pipeline.Servers {
 		if server.Role == spec.TopicRole {
@@ -154,7 +173,7 @@ func (s Site) serversStanding(ctx context.Context, a applied, p spec.Pipeline) (
 		// Other ids prove nothing if the server has got new ones since, as in a restart.
 		_, mismatch := errors.AsType[*MismatchError](err)
 		another := mismatch && len(server.IDs) > 0 && s.idsLasted(ctx, p, server.Role, a.At)
-		if found.outdated = mismatch && hasAddress(a.Left, own) || another && changed.Before(a.At); found.outdated {
+		if found.outdated = mismatch && hasAddress(a.Left, own) || another && older; found.outdated {
 			break
 		}
 	}

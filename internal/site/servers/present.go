@@ -58,7 +58,7 @@ func (s Site) Elsewhere(ctx context.Context, name string) (_ spec.Pipeline, foun
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	// What cannot be read leaves the run to fail with the worker's own error.
-	if a, _ := s.applied(ctx, name); s.Config.Modified.Before(a.At) && !slices.Contains(s.Config.Names(), name) {
+	if a, _ := s.applied(ctx, name); a.supersedes(s.Config) && !slices.Contains(s.Config.Names(), name) {
 		return a.Pipeline, true
 	}
 	reports, _ := s.reports(ctx)

@@ -43,7 +43,7 @@ func (s Site) Report(ctx context.Context, worker string, refused func() string) 
 	var stored ledger.WorkerConfig
 	for ; ctx.Err() == nil; sleep(ctx, reportEvery) {
 		mu.Lock()
-		current := ledger.WorkerConfig{Pipelines: pipelines, Refused: refused()}
+		current := ledger.WorkerConfig{Pipelines: pipelines, Text: s.Config.TextHash(), Refused: refused()}
 		mu.Unlock()
 		news := &current
 		if reflect.DeepEqual(current, stored) {

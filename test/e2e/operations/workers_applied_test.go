@@ -78,6 +78,20 @@ func TestAWorkerThatIsOlderThanTheAppliedConfigFailsTheRunAndSaysHow(t *testing.
 			p.Apply()
 			p.Write("copy.yaml", editedConfig(p, strings.TrimSpace(ageCheck), ""))
 		}, "validate.range.age.max"},
+		"never applied, but a worker had it, and copied since": {func(p *e2e.Project) {
+			old := editedConfig(p)
+			p.Write("copy.yaml", old)
+			p.Launch("feeder", nil, "-c", "copy.yaml", "worker").Says("msg=working")
+			p.Configure(p.Pipeline + ageCheck)
+			testwait.Until(p.T, "the worker has reported its config", func() bool {
+				l, err := p.Servers().Stores.Ledger(p.T.Context(), "")
+				e2e.Must(p.T, err)
+				reports, err := l.Workers(p.T.Context())
+				return err == nil && len(reports) > 0
+			})
+			p.Apply()
+			p.Write("copy.yaml", old)
+		}, "validate.range.age.max"},
 		"another Redis": {func(p *e2e.Project) {
 			p.Write("copy.yaml", editedConfig(p, inSecondDatabase(p)...))
 			p.Apply()

@@ -1,6 +1,10 @@
 package storetest
 
-import "feeder/internal/kind/features"
+import (
+	"time"
+
+	"feeder/internal/kind/features"
+)
 
 func (s scenario) rowsBeginAndEnd() {
 	insert := func(id string, delta int64) features.Event {
@@ -25,4 +29,27 @@ func (s scenario) rowsBeginAndEnd() {
 	// A snapshot may have a row whose insert is streamed too.
 	snapshot.Key, second.Key = "other", "other"
 	s.apply("ar", snapshot, second)
+}
+
+func (s scenario) snapshotsOfRows() {
+	row := func(id string, delta int64, sent int) features.Event {
+		e := increment("k", id, delta, hour(1), hour(1))
+		e.Row, e.Begins, e.Sent, e.Stamp = "row", true, hour(1).Add(time.Duration(sent)*time.Millisecond), "row at "+id
+		return e
+	}
+	snapshot, deletion, insert, later := row("snapshot", 5, 1), row("delete", -5, 2), row("insert", 300, 3), row("later", 300, 4)
+	deletion.Begins, deletion.Ends, insert.Logged = false, true, true
+	// The insert overtakes the snapshot's row that it replaces.
+	s.apply("artaa", insert, later, snapshot, deletion, snapshot)
+
+	update, restamped := row("update", 12, 5), row("restamped", 12, 6)
+	update.Row, restamped.Row = "other", "other"
+	update.Restamps, update.Stamp = true, restamped.Stamp
+	s.apply("rr", update, restamped)
+
+	changes, err := s.ReadRealtime(s.ctx, []string{"k"}, nil)
+	s.Must(err)
+	if got := changes.Entities[0].Increments; len(got) != 1 || got[0].Value.Int() != 300 {
+		s.T.Errorf("got the increments %v, want one of 300", got)
+	}
 }

@@ -55,6 +55,7 @@ func Run(t *testing.T, open func(*testing.T) Subject) {
 		"repeats count once":                         scenario.repeats,
 		"late events are dropped or compensated":     scenario.lateEvents,
 		"a row counts once for each insert":          scenario.rowsBeginAndEnd,
+		"a snapshot adds no row twice":               scenario.snapshotsOfRows,
 		"a repeat yields to an earlier arrival":      scenario.repeatBeforeOriginal,
 		"each reading has events of its own":         scenario.readings,
 		"a mark needs every step of its trail":       scenario.trails,

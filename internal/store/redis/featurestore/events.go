@@ -29,6 +29,8 @@ const (
 	stampBytes                        = 28
 	// amendsSign comes before the arrival of a bucket that amends.
 	amendsSign = "+"
+	// rowsSuffix follows a recent column's name, for the list of the rows that have its values.
+	rowsSuffix = "\x00rows"
 )
 
 // A shard is the prefix of its keys.
@@ -53,8 +55,11 @@ func (s shard) recent(column, key string) string {
 // trail. For each event it then has its numbers of sums, latest and recent columns, and what scriptCall.add lists.
 // Each increment is remembered by itself, so reading events again can fill in a column that was added later.
 // One that arrived after its own bucket is remembered in full, so that a delivery with an earlier arrival can move it there.
-// An id may be followed by b or e and the id of the row that it begins or ends. A logged event has l for b, and its row's
-// score then ends in .5. A latest value that is only a time, and a recent one for a list of no length, are withdrawn.
+// An id may be followed by a sign, the id of a row and that of its stamp. The sign is b or e if it begins or ends the row, l if
+// it begins it and is logged, m if it only records the stamp, and s if it only looks for it. After b and l comes the time at which the
+// event was sent. A logged row has that for its score, which is never a whole number.
+// A latest value that is only a time, and a recent one for a list of no length, are withdrawn.
+// A recent value that comes with a row has a second key, which lists the newest rows, each as 8 bytes and its value.
 // A list whose length was lowered is cut a little at a time.
 // Floats are added in Lua: HINCRBYFLOAT rounds to 17 decimal places, and lets a sum outgrow a float64.
 const applyEventsSource = followsTrail + `
@@ -97,6 +102,13 @@ local function backdate(entity, id, arrival)
   call('HSET', KEYS[5], id, earlier .. ' ' .. delta)
   return true, event .. ':' .. first, event .. ':' .. arrival
 end
+local rowsPerValue, spareRows = 4, 100
+-- newestRow returns the time of the newest row that has the value.
+local function newestRow(rows, value)
+  for _, row in ipairs(call('ZREVRANGE', rows, 0, -1)) do
+    if string.sub(row, 9) == value then return call('ZSCORE', rows, row) end
+  end
+end
 local outcomes, counts, touched, k, a = {}, {}, {}, 7, 5
 local function count(bucket, n) counts[bucket] = (counts[bucket] or 0) + n end
 local function forget(id)
@@ -113,18 +125,23 @@ while a <= #ARGV do
     local dated = amends and later and string.sub(arrival, 2) or happened
     a = a + 3
     for _ = 1, sums do
-      local id, begun, ended, logged = ARGV[a], nil, nil, false
+      local id, sign, begun, ended, stamp, sent = ARGV[a], nil, nil, nil, nil, nil
       if #id > 16 then
-        local sign = string.byte(id, 17)
-        if sign == 101 then ended = string.sub(id, 18) else begun = string.sub(id, 18) end
-        id, logged = string.sub(id, 1, 16), sign == 108
+        sign = string.sub(id, 17, 17)
+        if sign == 'e' then ended = string.sub(id, 18, 33) end
+        if sign == 'b' or sign == 'l' then begun, sent = string.sub(id, 18, 33), math.max(dated + 0.5, string.sub(id, 50)) end
+        id, stamp = string.sub(id, 1, 16), sign ~= 'e' and sign ~= 'l' and string.sub(id, 34, 49)
       end
       local forgotten = tonumber(dated) < horizon
-      local new = not forgotten and call('ZADD', KEYS[2], 'NX', dated, id) == 1
-      local taken = new and begun and call('ZADD', KEYS[2], 'NX', logged and dated .. '.5' or dated, begun) == 0
-      if forgotten then
+      local passed = sign == 'm' or stamp and call('ZSCORE', KEYS[2], stamp)
+      local new = not forgotten and not passed and call('ZADD', KEYS[2], 'NX', dated, id) == 1
+      local taken = new and begun and call('ZADD', KEYS[2], 'NX', sign == 'l' and sent or dated, begun) == 0
+      local held = taken and tonumber(call('ZSCORE', KEYS[2], begun))
+      if passed then
+        if sign == 'm' then call('ZADD', KEYS[2], 'NX', dated, stamp) end
+      elseif forgotten then
         refusal = 'h'
-      elseif taken and logged and tonumber(call('ZSCORE', KEYS[2], begun)) % 1 ~= 0 then
+      elseif taken and held % 1 ~= 0 and (sign == 'l' or sent < held) then
         call('ZREM', KEYS[2], id)
         refusal = 't'
       elseif taken or not new then
@@ -169,9 +186,16 @@ while a <= #ARGV do
     a = a + 2
   end
   for _ = 1, recents do
+    local rows = ARGV[a + 3] ~= '' and KEYS[k + 1]
+    if rows and ARGV[a + 2] ~= '0' and call('ZADD', rows, 'GT', ARGV[a], ARGV[a + 3] .. ARGV[a + 1]) == 1 then
+      call('ZREMRANGEBYRANK', rows, 0, -1 - rowsPerValue * ARGV[a + 2] - spareRows)
+      touched[rows] = true
+    end
     if ARGV[a + 2] == '0' then
+      if rows then call('ZREM', rows, ARGV[a + 3] .. ARGV[a + 1]) end
       if tonumber(call('ZSCORE', KEYS[k], ARGV[a + 1])) == tonumber(ARGV[a]) then
-        call('ZREM', KEYS[k], ARGV[a + 1])
+        local other = rows and newestRow(rows, ARGV[a + 1])
+        if other then call('ZADD', KEYS[k], other, ARGV[a + 1]) else call('ZREM', KEYS[k], ARGV[a + 1]) end
         outcome = 'a'
       end
     elseif call('ZADD', KEYS[k], 'GT', 'CH', ARGV[a], ARGV[a + 1]) == 1 then
@@ -183,7 +207,7 @@ while a <= #ARGV do
         outcome = 's'
       end
     end
-    k, a = k + 1, a + 3
+    k, a = k + (rows and 2 or 1), a + 4
   end
   outcomes[#outcomes + 1] = refusal or outcome
 end
@@ -217,7 +241,7 @@ type scriptCall struct {
 func (c *scriptCall) size() int { return 3 + len(c.keys) + len(c.args) }
 
 func (c *scriptCall) hasRoomFor(e *features.Event) bool {
-	most := 7 + 3*len(e.Sums) + 2*len(e.Latest) + 4*len(e.Recent)
+	most := 7 + 3*len(e.Sums) + 2*len(e.Latest) + 6*len(e.Recent)
 	return len(c.events) < maxScriptEvents && c.bytes < maxScriptBytes && c.size()+most <= redisargs.Max
 }
 
@@ -260,7 +284,12 @@ func (c *scriptCall) add(index int, e *features.Event) {
 			recent.Max = 0
 		}
 		c.keys = append(c.keys, c.shard.recent(recent.Column, e.Key))
-		c.args = append(c.args, e.Time.UnixMicro(), recent.Value, recent.Max)
+		var row []byte
+		if recent.Row != "" {
+			c.keys = append(c.keys, c.shard.recent(recent.Column+rowsSuffix, e.Key))
+			row = binary.BigEndian.AppendUint64(nil, xxh3.HashString(recent.Row))
+		}
+		c.args = append(c.args, e.Time.UnixMicro(), recent.Value, recent.Max, row)
 	}
 }
 
@@ -269,15 +298,24 @@ func incrementID(e *features.Event, column string) []byte {
 		sum := xxh3.HashString128(record.JoinKey([]string{e.Key, id, column})).Bytes()
 		return sum[:]
 	}
+	var sign string
 	switch {
+	case e.Restamps:
+		sign = "m"
 	case e.Begins && e.Logged:
-		return slices.Concat(hash(e.ID), []byte("l"), hash(e.Row))
+		sign = "l"
 	case e.Begins:
-		return slices.Concat(hash(e.ID), []byte("b"), hash(e.Row))
+		sign = "b"
 	case e.Ends:
-		return slices.Concat(hash(e.ID), []byte("e"), hash(e.Row))
+		sign = "e"
+	case e.Stamp != "":
+		sign = "s"
+	default:
+		return hash(e.ID)
 	}
-	return hash(e.ID)
+	// The last digit keeps the time from being a whole number.
+	sent := strconv.AppendFloat(nil, float64(max(e.Sent.UnixMilli(), 0))/1000+0.0005, 'f', 4, 64)
+	return slices.Concat(hash(e.ID), []byte(sign), hash(e.Row), hash("\x00stamp "+e.Stamp), sent)
 }
 
 // stamp orders events by its bytes. The id's hash settles what is left, so that all columns go the same way.

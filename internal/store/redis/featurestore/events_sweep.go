@@ -190,6 +190,7 @@ func sweepArgs(c *catalog.Catalog, now time.Time) []any {
 	for column, after := range c.Served().Expire {
 		expired := now.Add(-after).UnixMicro()
 		args = append(args, string(latestField)+column, expired, "r:"+url.QueryEscape(column), expired)
+		args = append(args, "r:"+url.QueryEscape(column+rowsSuffix), expired)
 	}
 	return args
 }

@@ -17,6 +17,8 @@ const workersKept = 10 * time.Minute
 type WorkerConfig struct {
 	// Pipelines have their servers.
 	Pipelines map[string]spec.Pipeline `json:"pipelines"`
+	// Text is the hash of its config's file.
+	Text string `json:"text_hash,omitempty"`
 	// Refused says why the worker has not taken up its edited file.
 	Refused string `json:"refused,omitempty"`
 }

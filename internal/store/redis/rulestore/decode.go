@@ -69,7 +69,7 @@ func (d *Decoder) Decode(records []gjson.Result, env rule.Envelope, now time.Tim
 // the rows' own: a row that is inserted again after the delete often has an earlier updated_at.
 const byCommit = math.MinInt64
 
-// decode returns, with a flaw, the id and the group as far as they can be read.
+// decode returns, with a flaw, the id, the group and the action as far as they can be read.
 func (d *Decoder) decode(item gjson.Result, env rule.Envelope, now time.Time) (rule.Rule, *flaw) {
 	if !item.IsObject() {
 		return rule.Rule{}, &flaw{problem: "the record is not a JSON object"}
@@ -100,7 +100,7 @@ func (d *Decoder) decode(item gjson.Result, env rule.Envelope, now time.Time) (r
 	}
 	r = normal(r)
 	if flaw := cmp.Or(f.doubt(doubts, r), f.flaw, check(r)); flaw != nil {
-		return rule.Rule{ID: r.ID, Group: f.lenient().text("group")}, flaw
+		return rule.Rule{ID: r.ID, Group: f.lenient().text("group"), Action: r.Action, Deleted: r.Deleted}, flaw
 	}
 	return r, nil
 }
@@ -157,3 +157,6 @@ func (d *Decoder) explain(id string, f *flaw) string {
 	}
 	return fmt.Sprintf("rule %.80q: %s", id, text)
 }
+
+// mayBeBlock reports whether an invalid record could be a takedown, going by what decode could read of it.
+func mayBeBlock(r rule.Rule) bool { return !r.Deleted && (r.IsTakedown() || !known(r.Action)) }

@@ -110,7 +110,7 @@ func (f *follower) sync(ctx context.Context) error {
 	}
 	f.diverged = diverged && f.savedDigest != f.digest
 	if !f.diverged {
-		f.caughtUp, f.lag, f.covers = d.meta.number("caught_up"), d.lag(), d.covers()
+		f.caughtUp, f.lag, f.covers = d.meta.number("caught_up"), d.lag(), d.meta.covers()
 	}
 	if !f.diverged || !rereading {
 		f.reconciled = max(f.reconciled, d.meta.number("reconciled"))

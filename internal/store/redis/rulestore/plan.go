@@ -88,6 +88,7 @@ func makePlan(snap Snapshot, records packed.Parts[rule.Rule], stored contents, o
 			Read: valid + snap.Ignored + invalid, Filtered: snap.Ignored, DeadLettered: invalid,
 		}},
 	}
+	p.UnreadBlocks = snap.UnreadBlocks
 	if p.asOf != "" && p.asOf < stored.meta["floor"] {
 		p.Outdated, p.Counts.Superseded = true, valid
 		p.Findings = checks.Findings{{Check: "as_of", Found: p.AsOf.Format(time.RFC3339) + ", older than a snapshot that has been applied, so nothing was changed"}}

@@ -32,6 +32,8 @@ type Snapshot struct {
 	Rules          packed.List[rule.Rule]
 	Read, Ignored  int64
 	Invalid        packed.List[Invalid]
+	// UnreadBlocks counts those among Invalid that may be takedowns.
+	UnreadBlocks int64
 	// Doubtful are the takedowns among Rules that are in force without a time which could not be read.
 	Doubtful packed.List[Invalid]
 }
@@ -198,6 +200,9 @@ func (p *puller) take(page *source.Page) {
 		item := p.object(page.Schema, row.Values)
 		switch r, flaw := p.decoder.decode(item, rule.Envelope{}, p.PulledAt); {
 		case flaw != nil:
+			if mayBeBlock(r) {
+				p.UnreadBlocks++
+			}
 			p.Invalid.Add(Invalid{
 				Position: row.Position, Place: page.Locate(row.Position), ID: r.ID, Group: r.Group,
 				Column: p.decoder.mapping.Path(flaw.field), Reason: p.decoder.explain(r.ID, flaw), Record: excerpt(item.Raw),
@@ -214,12 +219,17 @@ func (p *puller) take(page *source.Page) {
 			continue
 		}
 		bad := Invalid{Position: reject.Position, Place: page.Locate(reject.Position), Column: reject.Column, Reason: reject.Reason, Record: excerpt(reject.Record)}
+		var read rule.Rule
 		if gjson.Valid(reject.Record) {
+			read, _ = p.decoder.decode(gjson.Parse(reject.Record), rule.Envelope{}, p.PulledAt)
 			f := newFields(p.decoder, gjson.Parse(reject.Record))
 			bad.ID, bad.Group = f.text("id"), f.text("group")
 		}
 		if bad.ID == "" && len(reject.Key) == 1 {
 			bad.ID = strings.Clone(translate(p.decoder.mapping.Values["id"], strings.TrimSpace(reject.Key[0])))
+		}
+		if read.Action != ignoreAction && mayBeBlock(read) {
+			p.UnreadBlocks++
 		}
 		p.Invalid.Add(bad)
 	}

@@ -139,3 +139,35 @@ func TestPullReadsATableWithJSONAndColumnsThatItCannotRead(t *testing.T) {
 	equal(t, summary(snap), "2 read, 0 ignored: 7=9007199254740993 !a7")
 	equal(t, snap.Rules.First(1)[0].UpdatedAt, noon.Add(time.Microsecond-time.Hour))
 }
+
+func TestAnInvalidRecordThatMayBeABlockStopsTheRulesAge(t *testing.T) {
+	f := open(t).lenient()
+	for i, c := range []struct {
+		record string
+		// current is the pull that the age counts from, or -1 for none.
+		current int
+	}{
+		{`{"meta":{"key":"b"},"modified":1772362800,"status":"OFFLINE"}`, -1},
+		{`{"status":"DRAFT"}`, 1},
+		{`{"meta":{"key":"b"},"modified":"soon","status":"OFFLINE","target":{"id":2}}`, 1},
+		{`{"meta":{"key":"b"},"modified":1772362800,"status":"OFLINE","target":{"id":2}}`, 1},
+		{`5`, 1},
+		{`{"meta":{"key":"b"},"modified":1772362800,"status":3,"target":{"id":2},"value":"much"}`, 5},
+		{`{"meta":{"key":"b"},"modified":"soon","status":"ONLINE"}`, 6},
+	} {
+		minute := func(n int) time.Time { return noon.Add(time.Duration(n-30) * time.Minute) }
+		const sound = `{"meta":{"key":"a"},"modified":1772362800,"status":"OFFLINE","target":{"id":1}}`
+		snap, err := pullAPI(t, fmt.Sprintf(`{"at":%q,"items":[%s,%s]}`, minute(i).Format(time.RFC3339), sound, c.record))
+		f.must(err)
+		equal(t, f.reconcile(snap).HeldID, "")
+		set, err := f.Read(t.Context())
+		f.must(err)
+		want := minute(c.current)
+		if c.current < 0 {
+			want = time.Unix(0, 0)
+		}
+		if !set.CurrentAt().Equal(want) {
+			t.Errorf("after %s the age counts from %s, want %s", c.record, set.CurrentAt(), want)
+		}
+	}
+}

@@ -52,6 +52,8 @@ type Report struct {
 	PulledAt time.Time `json:"pulled_at,omitzero"`
 	// Counts has as Filtered the ignored records, and the changes that a hold keeps back.
 	Counts receipt.Counts `json:"counts"`
+	// UnreadBlocks counts the invalid records that may be takedowns. While there are any, the rules' age goes on rising.
+	UnreadBlocks int64 `json:"unread_blocks,omitempty"`
 	// Differences is the drift. Its Pending rules are among the Extra ones, and stay until a second pull lacks them.
 	Differences receipt.Differences `json:"differences"`
 	// Removed is how many rules went because the snapshot lacks them.
@@ -202,6 +204,11 @@ return 0`))
 evenWhenFull()
 local clock = redis.call('TIME')
 local at = math.max(clock[1] * 1e6 + clock[2], (tonumber(redis.call('HGET', META, 'reconciled')) or 0) + 1)
+if ARGV[7] == '0' then
+  redis.call('HDEL', META, 'whole')
+else
+  redis.call('HSETNX', META, 'whole', redis.call('HGET', META, 'report') or '{"at":"1970-01-01T00:00:00Z"}')
+end
 redis.call('HSET', META, 'reconciled', text(at), 'report', ARGV[3], 'as_of', ARGV[4], 'approved', ARGV[5], 'approved_fence', ARGV[2])
 if ARGV[6] == '0' then
   redis.call('HDEL', META, 'held', 'held_id', 'held_as_of')
@@ -226,7 +233,8 @@ func (r *reconciler) carryOut(ctx context.Context, p *plan, keepHold bool, id st
 	if err != nil {
 		return Report{}, err
 	}
-	return report, r.failed("record the reconcile", r.run(ctx, finishTurn, r.args(encoded, asOf, id, keepHold)...).Err())
+	args := r.args(encoded, asOf, id, keepHold, report.UnreadBlocks)
+	return report, r.failed("record the reconcile", r.run(ctx, finishTurn, args...).Err())
 }
 
 func (r *reconciler) execute(ctx context.Context, units iter.Seq[unit], report *Report) error {

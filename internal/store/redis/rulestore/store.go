@@ -114,6 +114,8 @@ type State struct {
 	// Reconciled reports on the last snapshot that was applied. It is nil if there is none, as after Redis was wiped.
 	Reconciled *Report `json:"reconciled,omitempty"`
 	Held       *Held   `json:"held,omitempty"`
+	// Covers is as in a rule.Set.
+	Covers time.Time `json:"-"`
 }
 
 // Held is a snapshot that waits for an operator.
@@ -136,6 +138,7 @@ func (s *Store) State(ctx context.Context) (State, error) {
 	if at := m.number("changed_at"); at != 0 {
 		state.ChangedAt = time.UnixMilli(at).UTC()
 	}
+	state.Covers = m.covers()
 	if state.Reconciled, err = document[Report](m, "report"); err != nil {
 		return State{}, err
 	}
@@ -198,11 +201,12 @@ func (d delta) lag() time.Duration {
 }
 
 // covers is the time up to which a store without a topic has its source's rules. It is zero if there is a topic, or no snapshot yet.
-func (d delta) covers() time.Time {
-	if d.meta["topic"] != "" {
+// A snapshot with an invalid record that may be a takedown does not count.
+func (m meta) covers() time.Time {
+	if m["topic"] != "" {
 		return time.Time{}
 	}
-	times := gjson.GetMany(d.meta["report"], "as_of", "pulled_at", "at")
+	times := gjson.GetMany(cmp.Or(m["whole"], m["report"]), "as_of", "pulled_at", "at")
 	return cmp.Or(times[0].Time(), times[1].Time(), times[2].Time())
 }
 
