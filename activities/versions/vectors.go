@@ -18,7 +18,6 @@ import (
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
-	"feeder/internal/store/milvus"
 	"feeder/internal/store/redis/ledger"
 )
 
@@ -52,7 +51,7 @@ func spaceOf(v *catalog.Version) spec.Space {
 	return v.Vector.Space
 }
 
-func (vectorsKind) rule(v *catalog.Version) rowRule { return vectors.NewRule(v).Conform }
+func (k vectorsKind) rule(v *catalog.Version) rowRule { return k.Stores.Vectors.Rule(v).Conform }
 
 func dedupeVectors(ctx context.Context, a *step.Attempt, id string) (step.None, error) {
 	_, j, err := candidate(ctx, a, id)
@@ -99,25 +98,26 @@ func (k vectorsKind) load(ctx context.Context, j job, task LoadTask) (Loaded, er
 	if err != nil {
 		return Loaded{}, err
 	}
-	ctx = milvus.WhileLimited(ctx, func() { k.awaitRateLimit(ctx, j) })
-	return streamRows(ctx, k.Attempt, j, task, func() sink { return vectorSink{k.Stores.Vectors.Writer(j.version, repeat), superseded} })
+	waiting := func(doing string) { k.awaitRateLimit(ctx, j, doing) }
+	newSink := func() sink { return vectorSink{k.Stores.Vectors.NewBatch(j.version, repeat, waiting), superseded} }
+	return streamRows(ctx, k.Attempt, j, task, newSink)
 }
 
 // awaitRateLimit takes the progress of the whole load for this task's, since the tasks share one rate.
-func (k vectorsKind) awaitRateLimit(ctx context.Context, j job) {
+func (k vectorsKind) awaitRateLimit(ctx context.Context, j job, doing string) {
 	if total, err := k.Ledger.Load(j.version.ID).Total(ctx); err == nil {
-		k.Await("waiting for Milvus's rate limit, with " + humanize.Comma(total.Tally.Read()) + " rows loaded")
+		k.Await(doing + ", with " + humanize.Comma(total.Tally.Read()) + " rows loaded")
 	}
 }
 
 type vectorSink struct {
-	*vectors.Writer
+	vectors.Batch
 	superseded func(record.Row) bool
 }
 
 func (v vectorSink) Add(row record.Row) {
 	if !v.superseded(row) {
-		v.Writer.Add(row)
+		v.Batch.Add(row)
 	}
 }
 

@@ -86,7 +86,7 @@ func all() []limit {
 		{"A key in Elasticsearch", "internal/kind/tags/docstore.maxKeyBytes", testedBy("internal/store/elasticsearch.TestElasticsearch")},
 		{"A string in Elasticsearch", "internal/store/elasticsearch.maxTermBytes", testedBy("internal/store/elasticsearch.TestElasticsearch")},
 		{
-			"A row's `fields` in Milvus, all together", "internal/store/milvus.maxCarriedBytes",
+			"A row's `fields` in Milvus, all together", "internal/store/milvus.maxScalarBytes",
 			testedBy("internal/store/milvus.TestConformNamesTheColumnThatCannotBeStored"),
 		},
 		{

@@ -3,13 +3,10 @@ package vectors
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/zeebo/xxh3"
 
 	"feeder/internal/fault"
@@ -17,13 +14,12 @@ import (
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/dataset"
 	"feeder/internal/run/topn"
-	"feeder/internal/store/redis/redisfault"
 )
 
-// maxSampleBytes bounds the vectors of one sample, which Redis sends in one reply.
+// maxSampleBytes bounds the vectors of one sample, which is read in one reply.
 const maxSampleBytes = 32 << 20
 
-// Sample is the part of a version that can be searched without Milvus, highest priority first.
+// Sample is the part of a version that can be searched without the Database, highest priority first.
 type Sample struct {
 	Keys    []string
 	Vectors [][]float32
@@ -70,9 +66,6 @@ func (s *Sampler) Add(row record.Row, vector []float32) {
 	}
 }
 
-// samplesKey names a hash from each version to its sample.
-func (s *Store) samplesKey() string { return s.prefix + ":samples" }
-
 // SaveSample stores what the sampler has chosen.
 func (s *Store) SaveSample(ctx context.Context, version string, sampler *Sampler) error {
 	var (
@@ -83,16 +76,14 @@ func (s *Store) SaveSample(ctx context.Context, version string, sampler *Sampler
 		keys, flat = append(keys, record.StringValue(item.key)), append(flat, item.vector...)
 	}
 	packed := record.AppendPacked(nil, []record.Value{record.ListValue(record.String, keys), record.VectorValue(flat)})
-	return sampleFailed("write", s.redis.HSet(ctx, s.samplesKey(), version, packed).Err())
+	return s.PutSample(ctx, version, packed)
 }
 
-// Emergency returns a version's sample, or dataset.ErrVersionGone. It needs only Redis.
+// Emergency returns a version's sample, or dataset.ErrVersionGone. It needs only the CatalogStore.
 func (s *Store) Emergency(ctx context.Context, version string) (Sample, error) {
-	packed, err := s.redis.HGet(ctx, s.samplesKey(), version).Result()
-	if errors.Is(err, redis.Nil) {
-		return Sample{}, dataset.ErrVersionGone
-	} else if err != nil {
-		return Sample{}, sampleFailed("read", err)
+	packed, err := s.GetSample(ctx, version)
+	if err != nil {
+		return Sample{}, err
 	}
 	values, err := record.Unpack(packed, sampleSchema)
 	if err != nil {
@@ -102,33 +93,18 @@ func (s *Store) Emergency(ctx context.Context, version string) (Sample, error) {
 	for key := range values[0].Elements() {
 		sample.Keys = append(sample.Keys, strings.Clone(key.Text()))
 	}
-	if flat := values[1].AppendVector(nil); len(sample.Keys) > 0 {
+	if len(sample.Keys) > 0 {
+		flat := values[1].AppendVector(nil)
 		sample.Vectors = slices.Collect(slices.Chunk(flat, len(flat)/len(sample.Keys)))
 	}
 	return sample, nil
 }
 
-// HasSample fails with dataset.ErrVersionGone if Redis has lost a checked version's sample.
+// HasSample fails with dataset.ErrVersionGone if the CatalogStore has lost a checked version's sample.
 func (s *Store) HasSample(ctx context.Context, version string) error {
-	versions, err := s.samples(ctx)
+	versions, err := s.ListSamples(ctx)
 	if err == nil && !slices.Contains(versions, version) {
 		return dataset.ErrVersionGone
 	}
 	return err
-}
-
-func (s *Store) samples(ctx context.Context) ([]string, error) {
-	versions, err := s.redis.HKeys(ctx, s.samplesKey()).Result()
-	return versions, sampleFailed("list", err)
-}
-
-func (s *Store) dropSample(ctx context.Context, version string) error {
-	return sampleFailed("delete", s.redis.HDel(ctx, s.samplesKey(), version).Err())
-}
-
-func sampleFailed(doing string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s emergency vectors in Redis: %w", doing, redisfault.Classify(err))
 }

@@ -11,7 +11,6 @@ import (
 	"feeder/internal/run/checks"
 	"feeder/internal/run/topn"
 	"feeder/internal/spec"
-	"feeder/internal/store/milvus"
 )
 
 const (
@@ -128,7 +127,7 @@ func (s *Store) Recall(ctx context.Context, v *catalog.Version, truth []checks.N
 	if err != nil {
 		return checks.Finding{}, err
 	}
-	answers, err := s.search(ctx, v, milvus.Query{Vectors: queries, Limit: recallDepth + 1, Strong: true})
+	answers, err := s.search(ctx, v, Request{Vectors: queries, Limit: recallDepth + 1, Strong: true})
 	if err != nil {
 		return checks.Finding{}, err
 	}
@@ -145,7 +144,7 @@ func (s *Store) Recall(ctx context.Context, v *catalog.Version, truth []checks.N
 }
 
 // countRight counts the answers that are true neighbours. It reads the vectors of the others, as one that is equally near is as good.
-func (g gauge) countRight(truth checks.Nearest, query []float32, hits []milvus.Hit, read func([]string) ([][]float32, error)) (int64, error) {
+func (g gauge) countRight(truth checks.Nearest, query []float32, hits []Hit, read func([]string) ([][]float32, error)) (int64, error) {
 	var answered, others []string
 	for _, hit := range hits {
 		if hit.Key == truth.Key || len(answered) == recallDepth || slices.Contains(answered, hit.Key) {

@@ -18,31 +18,33 @@ func (s *Store) Retire(ctx context.Context, retention time.Duration) error {
 		return err
 	}
 	// A version enters the catalog before anything else, so in this order a new one is never taken for an orphan.
-	collections, err := s.milvus.Collections(ctx)
+	versions, err := s.db.Versions(ctx)
 	if err != nil {
 		return err
 	}
-	samples, err := s.samples(ctx)
+	samples, err := s.ListSamples(ctx)
 	if err != nil {
 		return err
 	}
-	target, c, err := s.look(ctx)
+	target, c, err := s.aliasAndCatalog(ctx)
 	if err != nil {
 		return err
 	}
 	// One collection that cannot be dropped, as when someone has an alias of their own on it, stops no other.
 	var errs []error
-	stays := map[string]bool{s.versionOf(target): true}
-	for _, collection := range collections {
-		if id := s.versionOf(collection); id != "" && collection != target {
-			if err := s.tidy(ctx, c, id, retention); err != nil {
-				errs, stays[id] = append(errs, fmt.Errorf("retire collection %s: %w", collection, err)), true
-			}
+	stays := map[string]bool{target.Version: true}
+	for _, id := range versions {
+		if id == target.Version {
+			continue
+		}
+		if err := s.tidy(ctx, c, id, retention); err != nil {
+			errs = append(errs, fmt.Errorf("retire collection %s: %w", s.CollectionName(id), err))
+			stays[id] = true
 		}
 	}
 	for _, id := range samples {
 		if unwanted(c, id, retention) {
-			errs = append(errs, s.dropSample(ctx, id))
+			errs = append(errs, s.DropSample(ctx, id))
 		}
 	}
 	for _, v := range c.Versions {
@@ -66,9 +68,9 @@ func unwanted(c *catalog.Catalog, id string, retention time.Duration) bool {
 func (s *Store) tidy(ctx context.Context, c *catalog.Catalog, id string, retention time.Duration) error {
 	switch v := c.Find(id); {
 	case unwanted(c, id, retention):
-		return s.milvus.Drop(ctx, s.CollectionName(id))
+		return s.db.Drop(ctx, id)
 	case v != nil && v.State != catalog.Live && v != c.Previous() && !v.LeftAt.IsZero() && time.Since(v.LeftAt) >= retention:
-		return s.milvus.Release(ctx, s.CollectionName(id))
+		return s.db.Release(ctx, id)
 	}
 	return nil
 }

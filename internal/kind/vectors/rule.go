@@ -7,10 +7,9 @@ import (
 	"feeder/internal/record"
 	"feeder/internal/run/catalog"
 	"feeder/internal/spec"
-	"feeder/internal/store/milvus"
 )
 
-// MinDimension is the least that every Milvus takes.
+// MinDimension is the least that every Database takes.
 const MinDimension = 2
 
 // Dimension returns the commonest length of the vectors in a column of rows. Usual, if
@@ -30,15 +29,16 @@ func Dimension(rows []record.Row, column, usual int) int {
 
 // Rule decides whether a row can be indexed. It is used by one goroutine at a time.
 type Rule struct {
+	db      Builder
 	schema  record.Schema
 	column  int
 	space   spec.Space
 	scratch []float32
 }
 
-// NewRule returns the rule for a version's rows.
-func NewRule(v *catalog.Version) *Rule {
-	return &Rule{schema: v.Schema, column: v.Schema.Index(v.Vector.Column), space: v.Vector.Space}
+// Rule returns the rule for a version's rows.
+func (s *Store) Rule(v *catalog.Version) *Rule {
+	return &Rule{db: s.db, schema: v.Schema, column: v.Schema.Index(v.Vector.Column), space: v.Vector.Space}
 }
 
 // Conform rewrites a row's values to what reading them back will give, or else says which
@@ -52,14 +52,15 @@ func (r *Rule) Conform(values []record.Value) (column int, problem string) {
 		return r.column, fmt.Sprintf("has length %d, not %d", v.Len(), r.space.Dimension)
 	}
 	r.scratch = v.AppendVector(r.scratch[:0])
-	// One sum shows any NaN or infinity, and any vector whose length Milvus would find to be one, or zero.
+	// One sum shows any NaN or infinity, and any vector whose length a database would find to be one, or zero.
 	switch squared := dot(r.scratch, r.scratch); {
 	case squared-squared != 0:
 		return r.column, explain(v)
 	case squared == 0 && r.space.Metric == spec.Cosine:
 		return r.column, "is a zero vector, which has no direction under cosine"
 	}
-	if column, problem = milvus.Conform(r.schema, r.column, values); problem == "" && !v.IsVector() {
+	column, problem = r.db.Conform(r.schema, r.column, values)
+	if problem == "" && !v.IsVector() {
 		values[r.column] = record.VectorValue(r.scratch)
 	}
 	return column, problem

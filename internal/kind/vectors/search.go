@@ -10,7 +10,6 @@ import (
 	"feeder/internal/run/checks"
 	"feeder/internal/run/dataset"
 	"feeder/internal/spec"
-	"feeder/internal/store/milvus"
 )
 
 // ErrIncompatible means that no live index is in a space that the query's vector may be paired with.
@@ -29,7 +28,7 @@ type Query struct {
 // Found is the answer to one search, nearest first. All of it comes from one version.
 type Found struct {
 	Version *catalog.Version
-	Hits    []milvus.Hit
+	Hits    []Hit
 }
 
 // Fits fails with ErrIncompatible unless the query may be put to a version.
@@ -58,14 +57,14 @@ func (s *Store) Search(ctx context.Context, q Query) (found Found, err error) {
 	return found, err
 }
 
-// SearchVersion asks a version that the caller has pinned, live or not, and needs no Redis to succeed.
+// SearchVersion asks a version that the caller has pinned, live or not, and needs no catalog to succeed.
 // It fails with ErrIncompatible, before any call, or with dataset.ErrVersionGone if another should be asked.
 // With ErrShort it returns the hits that it has.
-func (s *Store) SearchVersion(ctx context.Context, v *catalog.Version, q Query) ([]milvus.Hit, error) {
+func (s *Store) SearchVersion(ctx context.Context, v *catalog.Version, q Query) ([]Hit, error) {
 	if err := q.Fits(v); err != nil {
 		return nil, err
 	}
-	query := milvus.Query{Vectors: [][]float32{q.Vector}, Limit: q.Limit, Where: q.Where, Exclude: q.Exclude}
+	query := Request{Vectors: [][]float32{q.Vector}, Limit: q.Limit, Where: q.Where, Exclude: q.Exclude}
 	answers, err := s.search(ctx, v, query)
 	if err == nil {
 		return s.topUp(ctx, v, query, answers[0])
@@ -77,28 +76,54 @@ func (s *Store) SearchVersion(ctx context.Context, v *catalog.Version, q Query) 
 	return nil, err
 }
 
-func (s *Store) search(ctx context.Context, v *catalog.Version, q milvus.Query) (answers [][]milvus.Hit, err error) {
-	err = s.loaded(ctx, v, func(c milvus.Collection) (err error) {
-		answers, err = s.milvus.Search(ctx, c, q)
+func (s *Store) search(ctx context.Context, v *catalog.Version, q Request) (answers [][]Hit, err error) {
+	err = s.loaded(ctx, v, func() (err error) {
+		answers, err = s.db.Search(ctx, v, q)
 		return err
 	})
 	return answers, err
 }
 
-// probe searches for up to count of a version's own vectors, and fails unless each gets an answer.
-func (s *Store) probe(ctx context.Context, v *catalog.Version, count int, via string) ([][]milvus.Hit, error) {
-	keys := checks.Keys(checks.Spread(v.Review.Profile.Probes, count))
-	queries, err := s.vectorsOf(ctx, v, keys)
-	if err != nil {
-		return nil, err
+// warmProbes is how many searches a version has answered before any reader's.
+const warmProbes = 32
+
+// Warm loads a checked version, and fails unless it answers searches.
+func (s *Store) Warm(ctx context.Context, v *catalog.Version, progress Progress) error {
+	if err := s.Load(ctx, v, progress); err != nil || v.Review.Keys == 0 {
+		return err
 	}
-	answers, err := s.search(ctx, v, milvus.Query{Vectors: queries, Limit: recallDepth, Via: via})
+	progress("searching")
+	return s.probe(ctx, v, warmProbes)
+}
+
+// Searchable fails unless a version answers a search.
+func (s *Store) Searchable(ctx context.Context, v *catalog.Version) error {
+	if v.Review.Keys == 0 {
+		return nil
+	}
+	return s.probe(ctx, v, 1)
+}
+
+// probe searches for up to count of a version's own vectors, and fails unless each gets an answer.
+func (s *Store) probe(ctx context.Context, v *catalog.Version, count int) error {
+	keys, queries, err := s.probes(ctx, v, count)
+	if err != nil {
+		return err
+	}
+	answers, err := s.search(ctx, v, Request{Vectors: queries, Limit: recallDepth})
 	for i, hits := range answers {
 		if len(hits) == 0 {
-			return nil, fmt.Errorf("a search for the vector of %q found nothing", keys[i])
+			return fmt.Errorf("a search for the vector of %q found nothing", keys[i])
 		}
 	}
-	return answers, err
+	return err
+}
+
+// probes returns up to count of a version's own keys, and their vectors.
+func (s *Store) probes(ctx context.Context, v *catalog.Version, count int) ([]string, [][]float32, error) {
+	keys := checks.Keys(checks.Spread(v.Review.Profile.Probes, count))
+	queries, err := s.vectorsOf(ctx, v, keys)
+	return keys, queries, err
 }
 
 func (s *Store) vectorsOf(ctx context.Context, v *catalog.Version, keys []string) ([][]float32, error) {

@@ -1,5 +1,5 @@
-// Package vectors keeps a pipeline's embeddings: a Milvus collection per version, and in
-// Redis the catalog that says which is live. An alias has no compare-and-set and cannot be
+// Package vectors keeps a pipeline's embeddings: a collection per version in a Database, and in
+// a CatalogStore which of them is live. An alias has no compare-and-set and cannot be
 // pinned, so readers go by the catalog, and the alias follows it for other clients.
 package vectors
 
@@ -7,37 +7,45 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-
-	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/dataset"
-	"feeder/internal/spec"
-	"feeder/internal/store/milvus"
-	"feeder/internal/store/redis/rediskey"
-	"feeder/internal/store/redis/versionstore"
 )
 
-// format is the version of the whole layout: catalog, collections and emergency samples.
-const format = 1
+// CatalogStore keeps a pipeline's catalog and its emergency samples. It is apart from the Database, so it outlasts an outage of that.
+type CatalogStore interface {
+	dataset.Switcher
+	// Live is that of a dataset.View.
+	Live(ctx context.Context) (*catalog.Version, error)
+	// Version returns a version's unchanging description, or dataset.ErrVersionGone.
+	Version(ctx context.Context, id string) (*catalog.Version, error)
+	// Update applies change to the catalog, by a compare-and-set.
+	Update(ctx context.Context, change func(*catalog.Catalog) error) error
+	// Forget removes a retired version from the catalog.
+	Forget(ctx context.Context, version string) error
+
+	PutSample(ctx context.Context, version string, packed []byte) error
+	// GetSample returns what PutSample stored, or dataset.ErrVersionGone.
+	GetSample(ctx context.Context, version string) (packed string, err error)
+	// ListSamples returns the versions that have one.
+	ListSamples(ctx context.Context) ([]string, error)
+	DropSample(ctx context.Context, version string) error
+}
 
 // Store is one pipeline's vectors. It is safe for concurrent use.
 type Store struct {
-	*versionstore.Keeper
-	redis         redis.UniversalClient
-	milvus        *milvus.Client
-	prefix, alias string
+	CatalogStore
+	Names
+	db Database
 	// behind, if set, reports whether the catalog is known to have gone back in time.
 	behind func(context.Context) bool
 }
 
 var _ dataset.Store = (*Store)(nil)
 
-// New returns the store of the named target. It makes no call.
-func New(collections *milvus.Client, catalog redis.UniversalClient, site, name string) *Store {
-	prefix := rediskey.Join(site, string(spec.Vectors), name)
-	return &Store{Keeper: versionstore.New(catalog, prefix, format), redis: catalog, milvus: collections, prefix: prefix, alias: aliasName(site, name)}
+// New makes no call.
+func New(db Database, versions CatalogStore) *Store {
+	return &Store{CatalogStore: versions, Names: db, db: db}
 }
 
 // Doubting returns the same store, whose alias does not follow the catalog while behind reports that this has gone back in time.
@@ -47,29 +55,25 @@ func (s *Store) Doubting(behind func(context.Context) bool) *Store {
 	return &doubting
 }
 
-func (s *Store) collection(v *catalog.Version) milvus.Collection {
-	return milvus.Collection{Name: s.CollectionName(v.ID), Stamp: stampOf(v.ID), Key: strings.Join(v.Key, "_"), Schema: v.Schema, Vector: v.Vector}
-}
-
 // Load returns once a version can be searched. It is quick if the version is loaded already.
-func (s *Store) Load(ctx context.Context, v *catalog.Version, progress milvus.Progress) error {
-	return gone(s.milvus.Load(ctx, s.CollectionName(v.ID), progress))
+func (s *Store) Load(ctx context.Context, v *catalog.Version, progress Progress) error {
+	return gone(s.db.Load(ctx, v.ID, progress))
 }
 
-// loaded runs read, and loads the collection first if it finds that necessary, as after a restart of Milvus.
-func (s *Store) loaded(ctx context.Context, v *catalog.Version, read func(milvus.Collection) error) error {
-	err := read(s.collection(v))
-	if errors.Is(err, milvus.ErrNotLoaded) {
+// loaded runs read, and loads the collection first if it finds that necessary, as after a restart of the database.
+func (s *Store) loaded(ctx context.Context, v *catalog.Version, read func() error) error {
+	err := read()
+	if errors.Is(err, ErrNotLoaded) {
 		if err = s.Load(ctx, v, func(string) {}); err != nil {
 			return fmt.Errorf("collection %s was not loaded, and is being loaded again: %w", s.CollectionName(v.ID), err)
 		}
-		err = read(s.collection(v))
+		err = read()
 	}
 	return gone(err)
 }
 
 func gone(err error) error {
-	if errors.Is(err, milvus.ErrNoCollection) {
+	if errors.Is(err, ErrNoCollection) {
 		return dataset.ErrVersionGone
 	}
 	return err
@@ -81,21 +85,21 @@ func (s *Store) Read(ctx context.Context, version string, keys []string) (entiti
 	if err != nil {
 		return nil, err
 	}
-	err = s.loaded(ctx, v, func(c milvus.Collection) (err error) {
-		entities, err = s.milvus.Read(ctx, c, keys)
+	err = s.loaded(ctx, v, func() (err error) {
+		entities, err = s.db.Read(ctx, v, keys)
 		return err
 	})
 	return entities, err
 }
 
-// Count implements dataset.Store. It counts an id as often as Milvus holds it.
+// Count implements dataset.Store. It counts an id as often as the database holds it.
 func (s *Store) Count(ctx context.Context, version string) (count dataset.Count, err error) {
 	v, err := s.Version(ctx, version)
 	if err != nil {
 		return count, err
 	}
-	err = s.loaded(ctx, v, func(c milvus.Collection) (err error) {
-		count.Rows, err = s.milvus.Count(ctx, c)
+	err = s.loaded(ctx, v, func() (err error) {
+		count.Rows, err = s.db.Count(ctx, v)
 		return err
 	})
 	return count, err

@@ -11,7 +11,6 @@ import (
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/topn"
 	"feeder/internal/spec"
-	"feeder/internal/store/milvus"
 )
 
 // ErrShort comes with the hits of a search that found fewer than its limit, although more rows may match.
@@ -29,7 +28,7 @@ const (
 
 // topUp completes the hits of a search. An index looks only at the rows around the query, of which a
 // filter may leave too few, so a short answer does not show that there are no more.
-func (s *Store) topUp(ctx context.Context, v *catalog.Version, q milvus.Query, hits []milvus.Hit) ([]milvus.Hit, error) {
+func (s *Store) topUp(ctx context.Context, v *catalog.Version, q Request, hits []Hit) ([]Hit, error) {
 	if len(hits) >= q.Limit || int64(len(hits)) == v.Review.Keys || v.Vector.Index.Type == spec.Flat {
 		return hits, nil
 	}
@@ -39,7 +38,7 @@ func (s *Store) topUp(ctx context.Context, v *catalog.Version, q milvus.Query, h
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
 		defer cancel()
 	}
-	matching, err := s.milvus.CountMatching(ctx, s.collection(v), q)
+	matching, err := s.db.CountMatching(ctx, v, q)
 	if err != nil {
 		return hits, fmt.Errorf("%w: %w", ErrShort, err)
 	}
@@ -67,12 +66,12 @@ func (s *Store) topUp(ctx context.Context, v *catalog.Version, q milvus.Query, h
 }
 
 // scan scores every row that matches.
-func (s *Store) scan(ctx context.Context, v *catalog.Version, q milvus.Query) ([]milvus.Hit, error) {
-	nearest := topn.New(q.Limit, func(a, b milvus.Hit) int {
+func (s *Store) scan(ctx context.Context, v *catalog.Version, q Request) ([]Hit, error) {
+	nearest := topn.New(q.Limit, func(a, b Hit) int {
 		return cmp.Or(cmp.Compare(b.Score, a.Score), strings.Compare(a.Key, b.Key))
 	})
-	err := s.milvus.ReadMatching(ctx, s.collection(v), q, func(key string, vector []float32) {
-		nearest.Add(milvus.Hit{Key: key, Score: Nearness(v.Vector.Space.Metric, q.Vectors[0], vector)})
+	err := s.db.ReadMatching(ctx, v, q, func(key string, vector []float32) {
+		nearest.Add(Hit{Key: key, Score: Nearness(v.Vector.Space.Metric, q.Vectors[0], vector)})
 	})
 	return nearest.Sorted(), err
 }

@@ -1,65 +1,39 @@
-package vectors
+package vectors_test
 
 import (
-	"context"
 	"errors"
 	"math"
-	"math/rand/v2"
 	"strconv"
 	"testing"
 
 	"feeder/internal/kind/filter"
+	"feeder/internal/kind/vectors"
+	"feeder/internal/kind/vectors/storetest"
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/record"
 	"feeder/internal/run/catalog"
 	"feeder/internal/spec"
-	"feeder/internal/store/milvus"
 	"feeder/internal/store/milvus/milvustest"
 )
 
-const (
-	spreadRows      = 5000
-	spreadDimension = 8
-)
-
-func spreadVector(n int) []float32 {
-	random, vector := rand.New(rand.NewPCG(uint64(n), 1)), make([]float32, spreadDimension)
-	for i := range vector {
-		vector[i] = float32(random.NormFloat64())
-	}
-	return vector
-}
+const spreadRows = 5000
 
 // spread loads a version whose row n has n modulo 100 in its column "bucket".
-func spread(t *testing.T, address string, index spec.IndexType, metric spec.Metric) (*Store, *catalog.Version) {
+func spread(t *testing.T, address string, index spec.IndexType, metric spec.Metric) (*vectors.Store, *catalog.Version) {
 	t.Helper()
-	ctx, client := t.Context(), milvus.New(milvus.Options{Address: address})
-	s := New(client, nil, stacktest.Site(t), "items")
-	v := &catalog.Version{
-		ID: "20260301-020000-abcde", Key: []string{"id"}, Review: catalog.Review{Keys: spreadRows},
-		Schema: record.Schema{{Name: "v", Type: record.ListOf(record.Float)}, {Name: "bucket", Type: record.Int64}},
-		Vector: spec.Vector{Column: "v", Space: spec.Space{Dimension: spreadDimension, Metric: metric}, Index: spec.DefaultIndex(index)},
+	f, v, rows := fixture(t, address), storetest.Plain(index, metric), storetest.Numbered(spreadRows)
+	v.Review.Keys = spreadRows
+	v.Schema = append(v.Schema, record.Column{Name: "bucket", Type: record.Int64})
+	for n := range rows {
+		rows[n].Values = append(rows[n].Values, record.IntValue(int64(n%100)))
 	}
-	c := s.collection(v)
-	batch := milvus.NewBatch(c)
-	for n := range spreadRows {
-		values := []record.Value{record.VectorValue(spreadVector(n)), record.IntValue(int64(n % 100))}
-		batch.Add(record.Row{Key: strconv.Itoa(n), Position: int64(n), Values: values})
-	}
-	t.Cleanup(func() {
-		if err := errors.Join(client.Drop(context.Background(), c.Name), client.Close()); err != nil {
-			t.Error(err)
-		}
-	})
-	if err := errors.Join(client.Create(ctx, c), client.Insert(ctx, batch), client.Build(ctx, c, nil), client.Load(ctx, c.Name, nil)); err != nil {
-		t.Fatal(err)
-	}
-	return s, v
+	f.Publish(v, rows)
+	return vectors.New(f.DB, nil), v
 }
 
-func within(percent, limit int) Query {
-	q := Query{Vector: spreadVector(-1), Limit: limit}
+func within(percent, limit int) vectors.Query {
+	q := vectors.Query{Vector: storetest.Vector(-1), Limit: limit}
 	if percent < 100 {
 		q.Where = []filter.Condition{{Column: "bucket", Op: filter.Less, Values: []record.Value{record.IntValue(int64(percent))}}}
 	}
@@ -89,7 +63,7 @@ func TestASearchGivesAsManyAsMatch(t *testing.T) {
 					}
 					return forward()
 				})
-				if hits, err := s.SearchVersion(t.Context(), v, within(8, 1000)); !errors.Is(err, ErrShort) || len(hits) == 0 {
+				if hits, err := s.SearchVersion(t.Context(), v, within(8, 1000)); !errors.Is(err, vectors.ErrShort) || len(hits) == 0 {
 					t.Errorf("a search that cannot be topped up gave %d hits, %v", len(hits), err)
 				}
 			})
@@ -97,12 +71,12 @@ func TestASearchGivesAsManyAsMatch(t *testing.T) {
 	}
 }
 
-func wantMatches(t *testing.T, hits []milvus.Hit, q Query, metric spec.Metric, percent int) {
+func wantMatches(t *testing.T, hits []vectors.Hit, q vectors.Query, metric spec.Metric, percent int) {
 	t.Helper()
 	seen := map[string]bool{}
 	for i, hit := range hits {
 		n, _ := strconv.Atoi(hit.Key)
-		misscored := math.Abs(float64(hit.Score-Nearness(metric, q.Vector, spreadVector(n)))) > 1e-3
+		misscored := math.Abs(float64(hit.Score-vectors.Nearness(metric, q.Vector, storetest.Vector(n)))) > 1e-3
 		if seen[hit.Key] || n%100 >= percent || misscored || i > 0 && hit.Score > hits[i-1].Score {
 			t.Fatalf("at %d%%, hit %d is %+v", percent, i, hit)
 		}

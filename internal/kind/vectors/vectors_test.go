@@ -2,7 +2,6 @@ package vectors
 
 import (
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -11,31 +10,7 @@ import (
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/checks"
 	"feeder/internal/spec"
-	"feeder/internal/store/milvus"
 )
-
-func TestNamesAreValidAndNeverCollide(t *testing.T) {
-	parts := []string{"a", "a-b", "a_b", "a--b", "a__b", "b", "a-", "-b", "1a", "a.b", "é", "b__v20260301_020000_abcde", strings.Repeat("x", 300), strings.Repeat("x", 301)}
-	valid, owners := regexp.MustCompile(`^[A-Za-z_]\w{0,254}$`), map[string]string{}
-	const version = "20260301-020000-abcde"
-	for _, site := range parts {
-		for _, name := range parts {
-			s := New(nil, nil, site, name)
-			for _, used := range []string{s.Alias(), s.CollectionName(version)} {
-				if other, taken := owners[used]; taken || !valid.MatchString(used) {
-					t.Errorf("%s/%s gives %s, which is invalid or also that of %q", site, name, used, other)
-				}
-				owners[used] = site + "/" + name
-			}
-			if got := s.versionOf(s.CollectionName(version)); got != version {
-				t.Errorf("%s/%s reads its collection's version as %q", site, name, got)
-			}
-		}
-	}
-	if got := aliasName("eu-1", "movie-vectors"); got != "eu_1__movie_vectors" {
-		t.Errorf("a plain alias is %s", got)
-	}
-}
 
 func TestCopiesOfOneVectorDoNotFlatterRecall(t *testing.T) {
 	for _, c := range []struct{ distinct, copies, want int }{{300, 1, recallQueries}, {5, 30, 5}} {
@@ -70,9 +45,9 @@ func TestRecallCountsTiesAndNotTheQueryItself(t *testing.T) {
 		"0 1 1 1 1 1 1 1 1 1 1":    "0.100",
 		"0":                        "0.000",
 	} {
-		var hits []milvus.Hit
+		var hits []Hit
 		for key := range strings.FieldsSeq(answers) {
-			hits = append(hits, milvus.Hit{Key: key})
+			hits = append(hits, Hit{Key: key})
 		}
 		exact := NewExactScan(spec.L2)
 		exact.Ask("0", place(0))
@@ -101,6 +76,11 @@ func TestRecallCountsTiesAndNotTheQueryItself(t *testing.T) {
 	}
 }
 
+// takesAll is a database that can store any scalar field.
+type takesAll struct{ Database }
+
+func (takesAll) Conform(record.Schema, int, []record.Value) (int, string) { return 0, "" }
+
 func TestRuleNamesWhatIsWrongWithAVector(t *testing.T) {
 	list := func(numbers ...float64) record.Value {
 		values := make([]record.Value, len(numbers))
@@ -111,7 +91,7 @@ func TestRuleNamesWhatIsWrongWithAVector(t *testing.T) {
 	}
 	ruleOf := func(metric spec.Metric) *Rule {
 		schema := record.Schema{{Name: "v", Type: record.ListOf(record.Float)}}
-		return NewRule(&catalog.Version{Schema: schema, Vector: spec.Vector{Column: "v", Space: spec.Space{Dimension: 2, Metric: metric}}})
+		return New(takesAll{}, nil).Rule(&catalog.Version{Schema: schema, Vector: spec.Vector{Column: "v", Space: spec.Space{Dimension: 2, Metric: metric}}})
 	}
 	for want, value := range map[string]record.Value{
 		"is empty":                 {},

@@ -33,15 +33,21 @@ func Closed(version string) error {
 // any other is worth a retry.
 type Store interface {
 	View
-
-	// Catalog returns the versions and their states as they are now.
-	Catalog(ctx context.Context) (catalog.Catalog, error)
+	Switcher
 
 	// BeginBatchUpdate opens v for writing, or reopens an unfinished version of that id.
 	// It refuses if v would not fit, or if the store might drop data to make room.
 	BeginBatchUpdate(ctx context.Context, v catalog.Version) error
 	// Count reports what the store really holds of a version.
 	Count(ctx context.Context, version string) (Count, error)
+	// Retire deletes the data of every retired version that readers have not used within retention.
+	Retire(ctx context.Context, retention time.Duration) error
+}
+
+// Switcher is the part of a Store that concerns its catalog alone.
+type Switcher interface {
+	// Catalog returns the versions and their states as they are now.
+	Catalog(ctx context.Context) (catalog.Catalog, error)
 	// Record notes a filled version's checks, which make it ready or held.
 	Record(ctx context.Context, version string, turn catalog.Turn, review catalog.Review) error
 	// CommitBatchUpdate makes a version live in one step.
@@ -52,8 +58,6 @@ type Store interface {
 	Discard(ctx context.Context, version string, turn catalog.Turn) error
 	// Settle makes a confirmed commit final, and retires all but keep earlier versions.
 	Settle(ctx context.Context, version string, keep int) error
-	// Retire deletes the data of every retired version that readers have not used within retention.
-	Retire(ctx context.Context, retention time.Duration) error
 }
 
 // View is the part of a Store that readers need.

@@ -24,6 +24,7 @@ import (
 	"feeder/internal/store/redis/ledger"
 	"feeder/internal/store/redis/rediskey"
 	"feeder/internal/store/redis/rulestore"
+	"feeder/internal/store/redis/vectorcatalog"
 )
 
 // Stores hands out stores that share their connections. It is safe for concurrent use.
@@ -88,7 +89,7 @@ func (s *Stores) rows(ctx context.Context, kind spec.Kind, target spec.Target) (
 
 // Vectors returns the vector store of a target.
 func (s *Stores) Vectors(ctx context.Context, target spec.Target) (*vectors.Store, error) {
-	collections, err := s.pool.Milvus(ctx, target.Connection)
+	db, err := s.vectorDatabase(ctx, target)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +97,16 @@ func (s *Stores) Vectors(ctx context.Context, target spec.Target) (*vectors.Stor
 	if err != nil {
 		return nil, err
 	}
-	return shared(s, datasetName{spec.Vectors, target}, vectors.New(collections, catalog, s.cfg.Site, target.Name)), nil
+	return shared(s, datasetName{spec.Vectors, target}, vectors.New(db, vectorcatalog.New(catalog, s.cfg.Site, target.Name))), nil
+}
+
+// vectorDatabase is where a target's vector database is chosen.
+func (s *Stores) vectorDatabase(ctx context.Context, target spec.Target) (vectors.Database, error) {
+	client, err := s.pool.Milvus(ctx, target.Connection)
+	if err != nil {
+		return nil, err
+	}
+	return client.Store(s.cfg.Site, target.Name), nil
 }
 
 // Rules returns the store of a target's rules.

@@ -11,32 +11,33 @@ import (
 	"github.com/milvus-io/milvus-sdk-go/v2/entity"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/vectors"
+	"feeder/internal/run/catalog"
 	"feeder/internal/spec"
 )
 
-// Build flushes a collection, creates its index and waits until that is built.
-// Called again, it takes up the wait. An index that fails is a fault.Config.
-func (c *Client) Build(ctx context.Context, collection Collection, progress Progress) (err error) {
-	defer c.explain(&err, "index", collection.Name)
-	l, err := collection.layout()
+// Build implements vectors.Builder. It flushes the collection first. Called again, it takes up the wait.
+func (s *Store) Build(ctx context.Context, v *catalog.Version, progress vectors.Progress) (err error) {
+	defer s.explain(&err, "index", s.CollectionName(v.ID))
+	l, err := s.layout(v)
 	if err != nil {
 		return err
 	}
 	// An index shows that the flush before it is done, and a server may allow only one in ten seconds.
-	if _, err = c.index(ctx, l); errors.Is(err, errNoIndex) {
-		if err = c.flush(ctx, l.Name, progress); err == nil {
+	if _, err = s.index(ctx, l); errors.Is(err, errNoIndex) {
+		if err = s.flush(ctx, l.Name, progress); err == nil {
 			request := &milvuspb.CreateIndexRequest{CollectionName: l.Name, FieldName: l.vectorField(), ExtraParams: l.indexParams()}
-			_, err = begin(ctx, c, l.Name, c.service.CreateIndex, request, func() { progress.say("indexing") })
+			_, err = begin(ctx, s.Client, l.Name, s.service.CreateIndex, request, func() { progress("indexing") })
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return c.awaitIndex(ctx, l, progress, func(*milvuspb.IndexDescription) bool { return true })
+	return s.awaitIndex(ctx, l, progress, func(*milvuspb.IndexDescription) bool { return true })
 }
 
 // awaitIndex waits until the index is finished and also enough. Finished speaks only of the rows that are older than the index.
-func (c *Client) awaitIndex(ctx context.Context, l layout, progress Progress, enough func(*milvuspb.IndexDescription) bool) error {
+func (c *Client) awaitIndex(ctx context.Context, l layout, progress vectors.Progress, enough func(*milvuspb.IndexDescription) bool) error {
 	most, doing := int64(-1), ""
 	return poll(ctx, func() (bool, error) {
 		index, err := c.index(ctx, l)
@@ -50,7 +51,7 @@ func (c *Client) awaitIndex(ctx context.Context, l layout, progress Progress, en
 			most = index.GetIndexedRows()
 			doing = fmt.Sprintf("indexing, %s of %s rows", grouped(most), grouped(index.GetTotalRows()))
 		}
-		progress.say(doing)
+		progress(doing)
 		return index.GetState() == commonpb.IndexState_Finished && enough(index), nil
 	})
 }
@@ -68,8 +69,8 @@ func (c *Client) index(ctx context.Context, l layout) (*milvuspb.IndexDescriptio
 	return nil, errNoIndex
 }
 
-func (c *Client) flush(ctx context.Context, name string, progress Progress) error {
-	alive := func() { progress.say("flushing") }
+func (c *Client) flush(ctx context.Context, name string, progress vectors.Progress) error {
+	alive := func() { progress("flushing") }
 	flush, err := begin(ctx, c, name, c.service.Flush, &milvuspb.FlushRequest{CollectionNames: []string{name}}, alive)
 	if err != nil {
 		return err
@@ -100,18 +101,19 @@ func (l layout) indexParams() []*commonpb.KeyValuePair {
 	return entity.MapKvPairs(map[string]string{"index_type": string(index.Type), "metric_type": l.metric(), "params": params})
 }
 
-// Load brings a built collection into memory and waits until all of it can be searched.
-func (c *Client) Load(ctx context.Context, name string, progress Progress) (err error) {
-	defer c.explain(&err, "load", name)
-	if err := c.loaded(ctx, name); !errors.Is(err, ErrNotLoaded) {
+// Load implements vectors.Builder.
+func (s *Store) Load(ctx context.Context, version string, progress vectors.Progress) (err error) {
+	name := s.CollectionName(version)
+	defer s.explain(&err, "load", name)
+	if err := s.loaded(ctx, name); !errors.Is(err, vectors.ErrNotLoaded) {
 		return err
 	}
-	return c.load(ctx, name, progress)
+	return s.load(ctx, name, progress)
 }
 
-func (c *Client) load(ctx context.Context, name string, progress Progress) error {
+func (c *Client) load(ctx context.Context, name string, progress vectors.Progress) error {
 	var most int64
-	alive := func() { progress.say(fmt.Sprintf("loading, %d%%", most)) }
+	alive := func() { progress(fmt.Sprintf("loading, %d%%", most)) }
 	if _, err := begin(ctx, c, name, c.service.LoadCollection, &milvuspb.LoadCollectionRequest{CollectionName: name}, alive); err != nil {
 		return err
 	}
@@ -122,7 +124,7 @@ func (c *Client) load(ctx context.Context, name string, progress Progress) error
 		}
 		// This is where the server gives its reason for a load that failed.
 		reply, err := call(ctx, c, c.service.GetLoadingProgress, &milvuspb.GetLoadingProgressRequest{CollectionName: name})
-		if unless(err, ErrNotLoaded) != nil {
+		if unless(err, vectors.ErrNotLoaded) != nil {
 			return false, err
 		}
 		if state == commonpb.LoadState_LoadStateNotLoad {
@@ -138,7 +140,7 @@ func (c *Client) load(ctx context.Context, name string, progress Progress) error
 func (c *Client) loaded(ctx context.Context, name string) error {
 	state, err := c.loadState(ctx, name)
 	if err == nil && state != commonpb.LoadState_LoadStateLoaded {
-		return ErrNotLoaded
+		return vectors.ErrNotLoaded
 	}
 	return err
 }
@@ -146,7 +148,7 @@ func (c *Client) loaded(ctx context.Context, name string) error {
 func (c *Client) loadState(ctx context.Context, name string) (commonpb.LoadState, error) {
 	reply, err := call(ctx, c, c.service.GetLoadState, &milvuspb.GetLoadStateRequest{CollectionName: name})
 	if err == nil && reply.GetState() == commonpb.LoadState_LoadStateNotExist {
-		err = ErrNoCollection
+		err = vectors.ErrNoCollection
 	}
 	return reply.GetState(), err
 }

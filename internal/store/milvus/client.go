@@ -26,6 +26,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/vectors"
 	"feeder/internal/telemetry"
 )
 
@@ -79,6 +80,19 @@ func New(options Options) *Client {
 	c.conn, c.unusable = grpc.NewClient("passthrough:///"+options.Address, dialOptions...)
 	c.service = milvuspb.NewMilvusServiceClient(c.conn)
 	return c
+}
+
+// Store is one pipeline's collections.
+type Store struct {
+	*Client
+	alias string
+}
+
+var _ vectors.Database = (*Store)(nil)
+
+// Store returns the collections of a site's target. It makes no call.
+func (c *Client) Store(site, name string) *Store {
+	return &Store{Client: c, alias: aliasName(site, name)}
 }
 
 // trace also sees the failures that Milvus reports within a reply, which gRPC's own instrumentation takes for successes.

@@ -15,27 +15,29 @@ import (
 	"google.golang.org/protobuf/protoadapt"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/vectors"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
 	"feeder/internal/spec"
 )
 
-// Create makes an empty collection, unless one of that name and with the same fields is there.
-func (c *Client) Create(ctx context.Context, collection Collection) (err error) {
-	defer c.explain(&err, "create", collection.Name)
-	l, err := collection.layout()
+// Create implements vectors.Builder. It refuses a collection of that name with other fields.
+func (s *Store) Create(ctx context.Context, v *catalog.Version) (err error) {
+	defer s.explain(&err, "create", s.CollectionName(v.ID))
+	l, err := s.layout(v)
 	if err != nil {
 		return err
 	}
 	if err := l.check(); err != nil {
 		return err
 	}
-	return c.alone(ctx, l.Name, func() error {
-		found, err := c.describe(ctx, l.Name)
-		if errors.Is(err, ErrNoCollection) {
-			if err := c.create(ctx, l); err != nil {
+	return s.alone(ctx, l.Name, func() error {
+		found, err := s.describe(ctx, l.Name)
+		if errors.Is(err, vectors.ErrNoCollection) {
+			if err := s.create(ctx, l); err != nil {
 				return err
 			}
-			found, err = c.describe(ctx, l.Name)
+			found, err = s.describe(ctx, l.Name)
 		}
 		if err != nil {
 			return err
@@ -57,15 +59,8 @@ func (l layout) check() error {
 	case l.dimension() < 1 || l.dimension() > spec.MaxDimension:
 		return fault.Config.Errorf("dimension %d is not between 1 and %d", l.dimension(), spec.MaxDimension)
 	default:
-		return checkName(l.Name)
+		return nil
 	}
-}
-
-func checkName(name string) error {
-	if name != allowedName(name) && !reserved(name) {
-		return fault.Config.Errorf("a name in Milvus has at most %d letters, digits and underscores, and no digit first", maxNameBytes)
-	}
-	return nil
 }
 
 func (c *Client) create(ctx context.Context, l layout) error {
@@ -83,7 +78,7 @@ func (l layout) schema() *schemapb.CollectionSchema {
 	field := func(name string, t entity.FieldType) *entity.Field {
 		return entity.NewField().WithName(name).WithDataType(t)
 	}
-	return entity.NewSchema().WithName(l.Name).WithDynamicFieldEnabled(l.carries()).
+	return entity.NewSchema().WithName(l.Name).WithDynamicFieldEnabled(l.hasScalars()).
 		WithField(field(l.keyField, entity.FieldTypeVarChar).WithIsPrimaryKey(true).WithMaxLength(record.MaxKeyBytes)).
 		WithField(field(l.vectorField(), entity.FieldTypeFloatVector).WithDim(int64(l.dimension()))).
 		WithField(field(positionField, entity.FieldTypeInt64)).
@@ -113,29 +108,42 @@ func (c *Client) describe(ctx context.Context, name string) (*schemapb.Collectio
 	return reply.GetSchema(), err
 }
 
-// Drop removes a collection, if it is there. It does so even if an alias names it, where the server lets it.
-func (c *Client) Drop(ctx context.Context, name string) (err error) {
-	defer c.explain(&err, "drop", name)
-	return c.alone(ctx, name, func() error {
-		_, err := call(ctx, c, c.service.DropCollection, &milvuspb.DropCollectionRequest{CollectionName: name})
-		if unless(err, ErrNoCollection) != nil {
+// Drop implements vectors.Builder. It drops a collection even if an alias names it, where the server lets it.
+func (s *Store) Drop(ctx context.Context, version string) (err error) {
+	name := s.CollectionName(version)
+	defer s.explain(&err, "drop", name)
+	return s.alone(ctx, name, func() error {
+		_, err := call(ctx, s.Client, s.service.DropCollection, &milvuspb.DropCollectionRequest{CollectionName: name})
+		if unless(err, vectors.ErrNoCollection) != nil {
 			return err
 		}
-		if _, err = c.describe(ctx, name); err == nil {
+		if _, err = s.describe(ctx, name); err == nil {
 			return errors.New("the server agreed, but the collection is still there")
 		}
-		liteWriters.Delete(c.writerKey(name))
-		return unless(err, ErrNoCollection)
+		liteWriters.Delete(s.writerKey(name))
+		return unless(err, vectors.ErrNoCollection)
 	})
 }
 
-// Release takes a collection out of memory, if it is there and loaded.
-func (c *Client) Release(ctx context.Context, name string) (err error) {
-	defer c.explain(&err, "release", name)
-	return c.alone(ctx, name, func() error {
-		_, err := call(ctx, c, c.service.ReleaseCollection, &milvuspb.ReleaseCollectionRequest{CollectionName: name})
-		return unless(err, ErrNoCollection)
+// Release implements vectors.Builder.
+func (s *Store) Release(ctx context.Context, version string) (err error) {
+	name := s.CollectionName(version)
+	defer s.explain(&err, "release", name)
+	return s.alone(ctx, name, func() error {
+		_, err := call(ctx, s.Client, s.service.ReleaseCollection, &milvuspb.ReleaseCollectionRequest{CollectionName: name})
+		return unless(err, vectors.ErrNoCollection)
 	})
+}
+
+// Versions implements vectors.Builder.
+func (s *Store) Versions(ctx context.Context) (versions []string, _ error) {
+	names, err := s.Collections(ctx)
+	for _, name := range names {
+		if version := s.versionOf(name); version != "" {
+			versions = append(versions, version)
+		}
+	}
+	return versions, err
 }
 
 // Collections lists the database's collections, sorted.

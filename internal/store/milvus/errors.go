@@ -12,14 +12,10 @@ import (
 	"google.golang.org/grpc/status"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/vectors"
 )
 
 var (
-	// ErrNoCollection means that no collection has the name, or the alias.
-	ErrNoCollection = errors.New("no such collection")
-	// ErrNotLoaded means that the collection must be loaded before it can be read.
-	ErrNotLoaded = errors.New("the collection is not loaded")
-
 	errNoIndex     = errors.New("the collection has no index")
 	errRateLimited = errors.New("the server limits the rate of requests")
 )
@@ -82,9 +78,9 @@ func (c *Client) replyError(reply any) error {
 		legacy == commonpb.ErrorCode_IllegalArgument:
 		return fault.Config.Errorf("%s", reason)
 	case code == codeNoCollection, legacy == commonpb.ErrorCode_CollectionNotExists, mentions(reason, "collection not found", "can't find collection"):
-		return ErrNoCollection
+		return vectors.ErrNoCollection
 	case code == codeNotLoaded, mentions(reason, "collection not loaded"):
-		return ErrNotLoaded
+		return vectors.ErrNotLoaded
 	case code == codeTooManyCollections:
 		return fault.Refused.Errorf("%s (drop collections that nothing uses, lower keep.versions, or raise the server's limit)", reason)
 	case code == codeNoIndex, legacy == commonpb.ErrorCode_IndexNotExist:

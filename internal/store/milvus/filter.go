@@ -8,6 +8,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/filter"
+	"feeder/internal/kind/vectors"
 	"feeder/internal/record"
 )
 
@@ -36,7 +37,7 @@ func (l layout) keyIn(keys []string) string {
 func list(literals []string) string { return "[" + strings.Join(literals, ",") + "]" }
 
 // filter returns what a row must meet to answer q, or "" if any may.
-func (l layout) filter(q Query, lite bool) (string, error) {
+func (l layout) filter(q vectors.Request, lite bool) (string, error) {
 	var terms []string
 	for _, condition := range q.Where {
 		term, err := l.term(condition, lite)

@@ -7,6 +7,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
 	"feeder/internal/spec"
 )
 
@@ -17,26 +18,20 @@ const (
 )
 
 // dynamicField is the JSON object in which Milvus keeps the fields that a schema does not declare.
-// The carried columns go there, because it is the only place where a value can be absent.
+// The scalar fields go there, because it is the only place where a value can be absent.
 const dynamicField = "$meta"
 
 const maxNameBytes = 255
 
-// Collection is all that is needed to create, write and read a collection.
-type Collection struct {
-	Name string
-	// Stamp is stored in every row, so that an answer proves which collection gave it.
-	Stamp int64
-	// Key is the source's name of the key column.
-	Key string
-	// Schema has the vector column and the carried ones, in any order, but not the key.
-	Schema record.Schema
-	Vector spec.Vector
-}
-
 // layout names a collection's fields. Published collections depend on how it does so.
 type layout struct {
-	Collection
+	// Name is the collection's, and Key the source's name of the key column.
+	Name, Key string
+	Stamp     int64
+	// Schema has the vector column and the scalar ones, in any order, but not the key.
+	Schema record.Schema
+	Vector spec.Vector
+
 	keyField string
 	// fields follow Schema.
 	fields []string
@@ -45,12 +40,13 @@ type layout struct {
 }
 
 // layout keeps every name that Milvus allows. Any other gets underscores for what is not allowed, and a number if it is then taken.
-func (c Collection) layout() (layout, error) {
-	l := layout{Collection: c, vector: c.Schema.Index(c.Vector.Column)}
+func (s *Store) layout(v *catalog.Version) (layout, error) {
+	l := layout{Name: s.CollectionName(v.ID), Key: strings.Join(v.Key, "_"), Stamp: stampOf(v.ID), Schema: v.Schema, Vector: v.Vector}
+	l.vector = v.Schema.Index(v.Vector.Column)
 	if l.vector < 0 {
-		return l, fault.Config.Errorf("there is no vector column %q", c.Vector.Column)
+		return l, fault.Config.Errorf("there is no vector column %q", v.Vector.Column)
 	}
-	columns := append([]string{c.Key}, c.Schema.Names()...)
+	columns := append([]string{l.Key}, v.Schema.Names()...)
 	fields := make([]string, len(columns))
 	free := func(name string) bool {
 		return name != positionField && name != stampField && !slices.Contains(fields, name)
@@ -78,7 +74,7 @@ func (c Collection) layout() (layout, error) {
 
 func (l layout) vectorField() string { return l.fields[l.vector] }
 func (l layout) dimension() int      { return l.Vector.Space.Dimension }
-func (l layout) carries() bool       { return len(l.Schema) > 1 }
+func (l layout) hasScalars() bool    { return len(l.Schema) > 1 }
 
 func allowedName(name string) string {
 	name = strings.Map(func(r rune) rune {

@@ -3,47 +3,49 @@ package milvus
 import (
 	"cmp"
 	"context"
+
+	"feeder/internal/kind/vectors"
+	"feeder/internal/run/catalog"
 )
 
-// CountMatching counts the rows that pass a query's Where and Exclude.
-func (c *Client) CountMatching(ctx context.Context, collection Collection, q Query) (n int64, err error) {
-	defer c.explain(&err, "count", collection.Name)
-	_, filter, err := c.filterFor(ctx, collection, q)
+// CountMatching implements vectors.Searcher.
+func (s *Store) CountMatching(ctx context.Context, v *catalog.Version, q vectors.Request) (n int64, err error) {
+	defer s.explain(&err, "count", s.CollectionName(v.ID))
+	_, filter, err := s.filterFor(ctx, v, q)
 	if err != nil {
 		return 0, err
 	}
-	return c.count(ctx, collection.Name, filter, bounded)
+	return s.count(ctx, s.CollectionName(v.ID), filter, bounded)
 }
 
-// ReadMatching yields every row that passes a query's Where and Exclude, without using the index.
-// They come in one reply, so the caller should count them first.
-func (c *Client) ReadMatching(ctx context.Context, collection Collection, q Query, yield func(key string, vector []float32)) (err error) {
-	defer c.explain(&err, "read", collection.Name)
-	l, filter, err := c.filterFor(ctx, collection, q)
+// ReadMatching implements vectors.Searcher. The rows come in one reply.
+func (s *Store) ReadMatching(ctx context.Context, v *catalog.Version, q vectors.Request, yield func(key string, vector []float32)) (err error) {
+	defer s.explain(&err, "read", s.CollectionName(v.ID))
+	l, filter, err := s.filterFor(ctx, v, q)
 	if err != nil {
 		return err
 	}
 	// Milvus refuses a query that has neither a filter nor a limit.
-	answer, err := c.query(ctx, l.Name, cmp.Or(filter, l.keyField+` != ""`), bounded, l.keyField, l.vectorField())
+	answer, err := s.query(ctx, l.Name, cmp.Or(filter, l.keyField+` != ""`), bounded, l.keyField, l.vectorField())
 	if err != nil {
 		return err
 	}
 	keys, dim := answer.texts(l.keyField), l.dimension()
-	vectors := answer.field(l.vectorField()).GetVectors().GetFloatVector().GetData()
-	if len(vectors) != dim*len(keys) {
+	numbers := answer.field(l.vectorField()).GetVectors().GetFloatVector().GetData()
+	if len(numbers) != dim*len(keys) {
 		return errMalformed
 	}
 	for i, key := range keys {
-		yield(key, vectors[i*dim:(i+1)*dim])
+		yield(key, numbers[i*dim:(i+1)*dim])
 	}
 	return nil
 }
 
-func (c *Client) filterFor(ctx context.Context, collection Collection, q Query) (l layout, filter string, err error) {
-	if l, err = collection.layout(); err != nil {
+func (s *Store) filterFor(ctx context.Context, v *catalog.Version, q vectors.Request) (l layout, filter string, err error) {
+	if l, err = s.layout(v); err != nil {
 		return l, "", err
 	}
-	lite, err := c.isLite(ctx)
+	lite, err := s.isLite(ctx)
 	if err != nil {
 		return l, "", err
 	}

@@ -10,16 +10,16 @@ import (
 const (
 	firstLimitPause   = 50 * time.Millisecond
 	longestLimitPause = time.Second
-	// limitPatience outlasts the slowest usual rate, one request in ten seconds. It ends before a step is taken
+	// limitTimeout outlasts the slowest usual rate, one request in ten seconds. It ends before a step is taken
 	// for stalled, so that the step's error has the server's words.
-	limitPatience = 20 * time.Second
+	limitTimeout = 20 * time.Second
 )
 
 type waitingKey struct{}
 
-// WhileLimited returns a context whose calls wait out the server's rate limit for as long as it lasts.
+// whileLimited returns a context whose calls wait out the server's rate limit for as long as it lasts.
 // They call waiting each time that they are turned away.
-func WhileLimited(ctx context.Context, waiting func()) context.Context {
+func whileLimited(ctx context.Context, waiting func()) context.Context {
 	return context.WithValue(ctx, waitingKey{}, waiting)
 }
 
@@ -37,7 +37,7 @@ func resending[Reply any](ctx context.Context, send func() (Reply, error)) (Repl
 		}
 		if waiting, ok := ctx.Value(waitingKey{}).(func()); ok {
 			waiting()
-		} else if time.Since(began) > limitPatience {
+		} else if time.Since(began) > limitTimeout {
 			return reply, err
 		}
 		select {

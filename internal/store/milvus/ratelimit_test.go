@@ -9,18 +9,19 @@ import (
 	"github.com/milvus-io/milvus-proto/go-api/v2/commonpb"
 	"github.com/milvus-io/milvus-proto/go-api/v2/milvuspb"
 
+	"feeder/internal/kind/vectors"
+	"feeder/internal/kind/vectors/storetest"
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/spec"
-	"feeder/internal/store/milvus"
 	"feeder/internal/store/milvus/milvustest"
 )
 
 func TestRateLimitsAreWaitedOutAndSearchesAreSmall(t *testing.T) {
 	t.Parallel()
-	ctx, c, proxy := t.Context(), plain(t, spec.Flat, spec.L2), milvustest.Proxy(t, stacktest.Address(t, localstack.Milvus))
-	e := edition{Client: connect(t, milvus.Options{Address: proxy.Address()})}
-	e.create(t, c)
+	ctx, c, proxy := t.Context(), storetest.Plain(spec.Flat, spec.L2), milvustest.Proxy(t, stacktest.Address(t, localstack.Milvus))
+	e := fixture(t, proxy.Address())
+	e.Create(c)
 	limited := &commonpb.Status{Code: 8, Reason: "rate limit exceeded"}
 	var calls atomic.Int32
 	turnAway := func(method string, times int32, answer milvustest.AnswerError) {
@@ -34,23 +35,27 @@ func TestRateLimitsAreWaitedOutAndSearchesAreSmall(t *testing.T) {
 	}
 
 	const n = 25
-	rows, waits := numbered(n), 0
+	rows, waits := storetest.Numbered(n), 0
 	turnAway("Insert", 3, milvustest.AnswerError{Reply: &milvuspb.MutationResult{Status: limited}})
-	check(t, e.Insert(milvus.WhileLimited(ctx, func() { waits++ }), batchOf(c, rows)))
+	batch := e.DB.NewBatch(c, false, func(string) { waits++ })
+	for _, row := range rows {
+		batch.Add(row)
+	}
+	e.Must(batch.Write(ctx))
 	if waits != 3 {
 		t.Errorf("waited %d times, want 3", waits)
 	}
-	e.open(t, c)
-	e.wantCount(t, c, n)
+	e.Open(c)
+	e.WantCount(c, n)
 
-	query := milvus.Query{Limit: 1, Strong: true}
+	query := vectors.Request{Limit: 1, Strong: true}
 	for _, row := range rows {
 		query.Vectors = append(query.Vectors, row.Values[0].AppendVector(nil))
 	}
 	searchLimited := milvustest.AnswerError{Reply: &milvuspb.SearchResults{Status: limited}}
 	turnAway("Search", 2, searchLimited)
-	answers, err := e.Search(ctx, c, query)
-	check(t, err)
+	answers, err := e.DB.Search(ctx, c, query)
+	e.Must(err)
 	if len(answers) != n || calls.Load() != 2+3 {
 		t.Fatalf("got %d answers in %d calls, want %d in 2 that were turned away and 3", len(answers), calls.Load(), n)
 	}
@@ -64,7 +69,7 @@ func TestRateLimitsAreWaitedOutAndSearchesAreSmall(t *testing.T) {
 	defer cancel()
 	turnAway("Search", 1, searchLimited)
 	query.Vectors = query.Vectors[:1]
-	if second(e.Search(hurried, c, query)) == nil {
+	if second(e.DB.Search(hurried, c, query)) == nil {
 		t.Error("a search with little time left was sent again")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/milvus-io/milvus-proto/go-api/v2/schemapb"
 
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
 	"feeder/internal/run/dataset"
 )
 
@@ -58,14 +59,14 @@ func (c *Client) query(ctx context.Context, name, filter string, fresh freshness
 	return reply.GetFieldsData(), err
 }
 
-// Count counts all rows that have been written. On the full server that includes twins.
-func (c *Client) Count(ctx context.Context, collection Collection) (n int64, err error) {
-	defer c.explain(&err, "count", collection.Name)
+// Count implements vectors.Searcher.
+func (s *Store) Count(ctx context.Context, v *catalog.Version) (n int64, err error) {
+	defer s.explain(&err, "count", s.CollectionName(v.ID))
 	// Lite would count a collection that it cannot search.
-	if err := c.loaded(ctx, collection.Name); err != nil {
+	if err := s.loaded(ctx, s.CollectionName(v.ID)); err != nil {
 		return 0, err
 	}
-	return c.count(ctx, collection.Name, "", strong)
+	return s.count(ctx, s.CollectionName(v.ID), "", strong)
 }
 
 func (c *Client) count(ctx context.Context, name, filter string, fresh freshness) (int64, error) {
@@ -80,22 +81,22 @@ func (c *Client) count(ctx context.Context, name, filter string, fresh freshness
 	return 0, errMalformed
 }
 
-// Read returns one entity per key, in order, and sees every earlier write.
-func (c *Client) Read(ctx context.Context, collection Collection, keys []string) (entities []dataset.Entity, err error) {
-	defer c.explain(&err, "read", collection.Name)
-	l, err := collection.layout()
+// Read implements vectors.Searcher.
+func (s *Store) Read(ctx context.Context, v *catalog.Version, keys []string) (entities []dataset.Entity, err error) {
+	defer s.explain(&err, "read", s.CollectionName(v.ID))
+	l, err := s.layout(v)
 	if err != nil {
 		return nil, err
 	}
 	found := make(map[string]dataset.Entity, len(keys))
 	asked := storable(keys)
 	if len(asked) == 0 && len(keys) > 0 {
-		if err := c.loaded(ctx, l.Name); err != nil {
+		if err := s.loaded(ctx, l.Name); err != nil {
 			return nil, err
 		}
 	}
 	for chunk := range slices.Chunk(asked, l.rowsPerCall()) {
-		rows, err := c.rows(ctx, l, l.keyIn(chunk), strong)
+		rows, err := s.rows(ctx, l, l.keyIn(chunk), strong)
 		if err != nil {
 			return nil, err
 		}
@@ -113,8 +114,8 @@ func (c *Client) Read(ctx context.Context, collection Collection, keys []string)
 // rowsPerCall is how many rows surely fit in one message.
 func (l layout) rowsPerCall() int {
 	size := record.MaxKeyBytes + 4*l.dimension()
-	if l.carries() {
-		size += maxCarriedBytes
+	if l.hasScalars() {
+		size += maxScalarBytes
 	}
 	return min(maxRowsPerCall, max(maxBytesPerCall/size, 1))
 }
@@ -125,17 +126,17 @@ func (c *Client) rows(ctx context.Context, l layout, filter string, fresh freshn
 		return nil, err
 	}
 	keys, positions, dim := answer.texts(l.keyField), answer.integers(positionField), l.dimension()
-	vectors := answer.field(l.vectorField()).GetVectors().GetFloatVector().GetData()
-	carried := answer.field(dynamicField).GetScalars().GetJsonData().GetData()
-	if len(positions) != len(keys) || len(vectors) != dim*len(keys) || l.carries() && len(carried) != len(keys) {
+	numbers := answer.field(l.vectorField()).GetVectors().GetFloatVector().GetData()
+	scalars := answer.field(dynamicField).GetScalars().GetJsonData().GetData()
+	if len(positions) != len(keys) || len(numbers) != dim*len(keys) || l.hasScalars() && len(scalars) != len(keys) {
 		return nil, errMalformed
 	}
 	rows := make([]record.Row, len(keys))
 	for i, key := range keys {
 		values := make([]record.Value, len(l.Schema))
-		values[l.vector] = record.VectorValue(vectors[i*dim : (i+1)*dim])
-		if l.carries() {
-			l.readCarried(carried[i], values)
+		values[l.vector] = record.VectorValue(numbers[i*dim : (i+1)*dim])
+		if l.hasScalars() {
+			l.readScalars(scalars[i], values)
 		}
 		rows[i] = record.Row{Key: key, Position: positions[i], Values: values}
 	}

@@ -1,7 +1,6 @@
 package milvus
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -17,12 +16,13 @@ import (
 	"google.golang.org/protobuf/protoadapt"
 
 	"feeder/internal/fault"
-	"feeder/internal/kind/filter"
+	"feeder/internal/kind/vectors"
+	"feeder/internal/run/catalog"
 	"feeder/internal/spec"
 )
 
-// MaxLimit is the most hits that Milvus gives for one vector.
-const MaxLimit = 16384
+// maxLimit is the most hits that Milvus gives for one vector.
+const maxLimit = 16384
 
 const (
 	// maxVectors is the most that Zilliz Cloud's smaller plans take in one search.
@@ -33,51 +33,26 @@ const (
 // maxEf is the widest search of an HNSW index that every Milvus takes.
 const maxEf = 32768
 
-// Query asks for the rows nearest to each of its vectors.
-type Query struct {
-	Vectors [][]float32
-	Limit   int
-	// Where must all hold.
-	Where []filter.Condition
-	// Exclude lists keys to leave out.
-	Exclude []string
-	// Breadth, if set, makes HNSW look at so many rows, within Milvus's limit, and IVF_FLAT at all of them.
-	Breadth int
-	// Strong makes the search see every earlier write, at the cost of a wait.
-	Strong bool
-	// Via is an alias to ask in place of Collection.Name.
-	Via string
-}
-
-// Hit is a row that a search found.
-type Hit struct {
-	Key string
-	// Score is higher for a nearer row. For l2 it is minus the squared distance.
-	Score float32
-	// Stamp is that of the collection which answered. It is filled only when Query.Via is set.
-	Stamp int64
-}
-
-// Search returns the hits for each of the query's vectors, nearest first.
-func (c *Client) Search(ctx context.Context, collection Collection, q Query) (hits [][]Hit, err error) {
-	defer c.explain(&err, "search", cmp.Or(q.Via, collection.Name))
-	l, filter, err := c.filterFor(ctx, collection, q)
+// Search implements vectors.Searcher.
+func (s *Store) Search(ctx context.Context, v *catalog.Version, q vectors.Request) (hits [][]vectors.Hit, err error) {
+	defer s.explain(&err, "search", s.CollectionName(v.ID))
+	l, filter, err := s.filterFor(ctx, v, q)
 	if err != nil {
 		return nil, err
 	}
-	if err := q.check(l.dimension()); err != nil {
+	if err := checkRequest(q, l.dimension()); err != nil {
 		return nil, err
 	}
 	if len(q.Vectors) <= maxVectors {
-		return c.search(ctx, l, q, q.Vectors, filter)
+		return s.search(ctx, l, q, q.Vectors, filter)
 	}
 	// A strong search waits for the server's next tick, which the requests share by going side by side.
-	hits = make([][]Hit, len(q.Vectors))
+	hits = make([][]vectors.Hit, len(q.Vectors))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(searchesInFlight)
 	for first := 0; first < len(q.Vectors); first += maxVectors {
 		group.Go(func() error {
-			some, err := c.search(groupCtx, l, q, q.Vectors[first:min(first+maxVectors, len(q.Vectors))], filter)
+			some, err := s.search(groupCtx, l, q, q.Vectors[first:min(first+maxVectors, len(q.Vectors))], filter)
 			copy(hits[first:], some)
 			return err
 		})
@@ -88,11 +63,11 @@ func (c *Client) Search(ctx context.Context, collection Collection, q Query) (hi
 	return hits, nil
 }
 
-func (c *Client) search(ctx context.Context, l layout, q Query, vectors [][]float32, filter string) ([][]Hit, error) {
-	if len(vectors) == 0 {
+func (c *Client) search(ctx context.Context, l layout, q vectors.Request, queries [][]float32, filter string) ([][]vectors.Hit, error) {
+	if len(queries) == 0 {
 		return nil, nil
 	}
-	request, err := l.searchRequest(q, vectors, filter)
+	request, err := l.searchRequest(q, queries, filter)
 	if err != nil {
 		return nil, err
 	}
@@ -100,12 +75,12 @@ func (c *Client) search(ctx context.Context, l layout, q Query, vectors [][]floa
 	if err != nil {
 		return nil, err
 	}
-	return l.hits(reply.GetResults(), len(vectors), q.Via != "")
+	return l.hits(reply.GetResults(), len(queries))
 }
 
-func (q Query) check(dimension int) error {
-	if q.Limit < 1 || q.Limit > MaxLimit {
-		return fault.Config.Errorf("the limit %d is not between 1 and %d", q.Limit, MaxLimit)
+func checkRequest(q vectors.Request, dimension int) error {
+	if q.Limit < 1 || q.Limit > maxLimit {
+		return fault.Config.Errorf("the limit %d is not between 1 and %d", q.Limit, maxLimit)
 	}
 	for _, vector := range q.Vectors {
 		if len(vector) != dimension {
@@ -118,9 +93,9 @@ func (q Query) check(dimension int) error {
 	return nil
 }
 
-func (l layout) searchRequest(q Query, vectors [][]float32, filter string) (*milvuspb.SearchRequest, error) {
+func (l layout) searchRequest(q vectors.Request, queries [][]float32, filter string) (*milvuspb.SearchRequest, error) {
 	placeholder := &commonpb.PlaceholderValue{Tag: "$0", Type: commonpb.PlaceholderType_FloatVector}
-	for _, vector := range vectors {
+	for _, vector := range queries {
 		placeholder.Values = append(placeholder.Values, entity.FloatVector(vector).Serialize())
 	}
 	group, err := proto.Marshal(protoadapt.MessageV2Of(&commonpb.PlaceholderGroup{Placeholders: []*commonpb.PlaceholderValue{placeholder}}))
@@ -129,20 +104,18 @@ func (l layout) searchRequest(q Query, vectors [][]float32, filter string) (*mil
 		fresh = strong
 	}
 	request := &milvuspb.SearchRequest{
-		CollectionName: cmp.Or(q.Via, l.Name), PlaceholderGroup: group, Nq: int64(len(vectors)),
+		CollectionName: l.Name, PlaceholderGroup: group, Nq: int64(len(queries)),
 		Dsl: filter, DslType: commonpb.DslType_BoolExprV1, ConsistencyLevel: fresh.level, GuaranteeTimestamp: fresh.timestamp,
 		SearchParams: entity.MapKvPairs(map[string]string{
 			"anns_field": l.vectorField(), "metric_type": l.metric(), "topk": strconv.Itoa(q.Limit),
 			"params": l.searchParams(q), "round_decimal": "-1",
 		}),
 	}
-	if q.Via != "" {
-		request.OutputFields = []string{stampField}
-	}
 	return request, err
 }
 
-func (l layout) searchParams(q Query) string {
+// searchParams makes a request's Breadth the ef of HNSW, within Milvus's limit. IVF_FLAT then looks at all rows.
+func (l layout) searchParams(q vectors.Request) string {
 	switch index := l.Vector.Index; index.Type {
 	case spec.HNSW:
 		return fmt.Sprintf(`{"ef":%d}`, max(index.Ef, q.Limit, min(q.Breadth, maxEf)))
@@ -156,26 +129,23 @@ func (l layout) searchParams(q Query) string {
 	}
 }
 
-func (l layout) hits(data *schemapb.SearchResultData, queries int, stamped bool) ([][]Hit, error) {
-	keys, scores, stamps := data.GetIds().GetStrId().GetData(), data.GetScores(), columns(data.GetFieldsData()).integers(stampField)
-	hits := make([][]Hit, queries)
-	if data == nil || len(scores) != len(keys) || stamped && len(stamps) != len(keys) {
+func (l layout) hits(data *schemapb.SearchResultData, count int) ([][]vectors.Hit, error) {
+	keys, scores := data.GetIds().GetStrId().GetData(), data.GetScores()
+	hits := make([][]vectors.Hit, count)
+	if data == nil || len(scores) != len(keys) {
 		return nil, errMalformed
 	}
 	if len(keys) == 0 {
 		return hits, nil
 	}
-	if len(data.GetTopks()) != queries {
+	if len(data.GetTopks()) != count {
 		return nil, errMalformed
 	}
-	all := make([]Hit, len(keys))
+	all := make([]vectors.Hit, len(keys))
 	for i, key := range keys {
-		all[i] = Hit{Key: key, Score: scores[i]}
+		all[i] = vectors.Hit{Key: key, Score: scores[i]}
 		if l.Vector.Space.Metric == spec.L2 {
 			all[i].Score = 0 - scores[i]
-		}
-		if stamped {
-			all[i].Stamp = stamps[i]
 		}
 	}
 	for i, n := range data.GetTopks() {

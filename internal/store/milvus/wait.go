@@ -13,16 +13,6 @@ const (
 	slowestPoll = time.Second
 )
 
-// Progress is called, on the caller's goroutine, after every poll that the server answers.
-// The text changes only when the server has got further. It may be nil.
-type Progress func(doing string)
-
-func (p Progress) say(doing string) {
-	if p != nil {
-		p(doing)
-	}
-}
-
 // poll repeats check, ever less often, until it is done or fails.
 func poll(ctx context.Context, check func() (done bool, err error)) error {
 	for pause := firstPoll; ; pause = min(pause*5/4, slowestPoll) {
@@ -49,7 +39,7 @@ func begin[Request, Reply any](
 	go func() {
 		done <- c.alone(ctx, collection, func() (err error) {
 			// The step that waits here has its own bound on how long nothing may change.
-			reply, err = resending(WhileLimited(ctx, func() {}), func() (Reply, error) { return callUnbounded(ctx, c, send, request) })
+			reply, err = resending(whileLimited(ctx, func() {}), func() (Reply, error) { return callUnbounded(ctx, c, send, request) })
 			return err
 		})
 	}()

@@ -26,7 +26,7 @@ func disturbLoad(v *e2e.VectorProject, x *milvustest.P, fault func(forward func(
 		}
 		c, err := v.Store.Catalog(v.T.Context())
 		if candidate := c.Newest(catalog.Loading); candidate != nil {
-			err = v.Direct.Release(v.T.Context(), v.Store.CollectionName(candidate.ID))
+			err = v.Direct.Store(v.Site, v.Name).Release(v.T.Context(), candidate.ID)
 		}
 		return err
 	})

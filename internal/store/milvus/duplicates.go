@@ -5,48 +5,49 @@ import (
 	"fmt"
 
 	"github.com/milvus-io/milvus-proto/go-api/v2/milvuspb"
+
+	"feeder/internal/kind/vectors"
+	"feeder/internal/run/catalog"
 )
 
-// keysPerLook bounds the keys that are listed at once.
-const keysPerLook = 8192
+// maxListedKeys bounds the keys that are listed at once.
+const maxListedKeys = 8192
 
-// MendTwins leaves one copy of each row that was inserted more than once, in a loaded
-// collection that nobody else is writing. The copies must be identical, and no position above lastPosition.
-//
-// The full server counts twins but hides them from queries, so it finds the ranges of
-// positions that count more rows than they list, and upserts those. It then indexes them,
-// and releases and loads the collection, so it is not for one that is being served.
-func (c *Client) MendTwins(ctx context.Context, collection Collection, lastPosition int64, progress Progress) (err error) {
-	defer c.explain(&err, "remove repeated rows from", collection.Name)
-	l, err := collection.layout()
+// Deduplicate implements vectors.Builder. The full server counts duplicate rows but hides them from queries,
+// so it finds the ranges of positions that count more rows than they list, and upserts those.
+// It then indexes them, and releases and loads the collection.
+func (s *Store) Deduplicate(ctx context.Context, v *catalog.Version, lastPosition int64, progress vectors.Progress) (err error) {
+	defer s.explain(&err, "remove repeated rows from", s.CollectionName(v.ID))
+	l, err := s.layout(v)
 	if err != nil {
 		return err
 	}
-	if err := c.loaded(ctx, l.Name); err != nil {
+	if err := s.loaded(ctx, l.Name); err != nil {
 		return err
 	}
-	if lite, err := c.isLite(ctx); lite || err != nil {
+	if lite, err := s.isLite(ctx); lite || err != nil {
 		return err
 	}
 	all := span{first: 0, last: lastPosition}
 	// This waits for the earlier writes, so the reads after it need not.
-	if all.rows, err = c.count(ctx, l.Name, all.filter(), strong); err != nil {
+	if all.rows, err = s.count(ctx, l.Name, all.filter(), strong); err != nil {
 		return err
 	}
-	m := mender{client: c, layout: l, batch: NewBatch(collection), progress: progress, total: all.rows}
+	m := mender{client: s.Client, layout: l, batch: &batch{client: s.Client, layout: l}, progress: progress, total: all.rows}
 	if err := m.mend(ctx, all); err != nil {
 		return err
 	}
-	return c.settle(ctx, l, progress)
+	return s.settle(ctx, l, progress)
 }
 
 // settle brings the rows that were written since Build under the collection's index. Until then
 // the server searches them with a rough index of its own, which misses many.
-func (c *Client) settle(ctx context.Context, l layout, progress Progress) error {
+func (c *Client) settle(ctx context.Context, l layout, progress vectors.Progress) error {
 	if err := c.flush(ctx, l.Name, progress); err != nil {
 		return err
 	}
-	if err := c.awaitIndex(ctx, l, progress, func(index *milvuspb.IndexDescription) bool { return index.GetPendingIndexRows() == 0 }); err != nil {
+	nonePending := func(index *milvuspb.IndexDescription) bool { return index.GetPendingIndexRows() == 0 }
+	if err := c.awaitIndex(ctx, l, progress, nonePending); err != nil {
 		return err
 	}
 	// Nothing tells when a loaded collection has changed over.
@@ -66,13 +67,13 @@ func (s span) filter() string {
 type mender struct {
 	client         *Client
 	layout         layout
-	batch          *Batch
-	progress       Progress
+	batch          *batch
+	progress       vectors.Progress
 	checked, total int64
 }
 
 func (m *mender) mend(ctx context.Context, s span) error {
-	m.progress.say(fmt.Sprintf("removing repeated rows, %s of %s checked", grouped(m.checked), grouped(m.total)))
+	m.progress(fmt.Sprintf("removing repeated rows, %s of %s checked", grouped(m.checked), grouped(m.total)))
 	clean, err := m.isClean(ctx, s)
 	if err != nil {
 		return err
@@ -95,9 +96,9 @@ func (m *mender) mend(ctx context.Context, s span) error {
 	return m.mend(ctx, span{first: low.last + 1, last: s.last, rows: s.rows - low.rows})
 }
 
-// isClean reports whether a span is known to have no twins. One that is too large to list is not.
+// isClean reports whether a span is known to have no duplicate rows. One that is too large to list is not.
 func (m *mender) isClean(ctx context.Context, s span) (bool, error) {
-	if s.rows < 2 || s.rows > keysPerLook {
+	if s.rows < 2 || s.rows > maxListedKeys {
 		return s.rows < 2, nil
 	}
 	answer, err := m.client.query(ctx, m.layout.Name, s.filter(), bounded, m.layout.keyField)
@@ -109,7 +110,7 @@ func (m *mender) rewrite(ctx context.Context, s span) error {
 	if err != nil {
 		return err
 	}
-	m.batch.Reset()
+	m.batch.reset()
 	added := make(map[string]bool, len(rows))
 	for _, row := range rows {
 		if !added[row.Key] {
@@ -117,5 +118,5 @@ func (m *mender) rewrite(ctx context.Context, s span) error {
 			m.batch.Add(row)
 		}
 	}
-	return m.client.upsert(ctx, m.batch)
+	return m.batch.upsert(ctx)
 }

@@ -1,4 +1,4 @@
-package vectors
+package milvus
 
 import (
 	"fmt"
@@ -26,10 +26,13 @@ func aliasName(site, name string) string {
 	return fmt.Sprintf("_%.*s_%016x", maxReadable, readable, xxh3.HashString(site+"/"+name))
 }
 
-// Alias returns the name under which other clients find the live collection.
+// Product implements vectors.Names.
+func (*Store) Product() string { return "Milvus" }
+
+// Alias implements vectors.Names.
 func (s *Store) Alias() string { return s.alias }
 
-// CollectionName returns that of a version's collection.
+// CollectionName implements vectors.Names.
 func (s *Store) CollectionName(version string) string {
 	return s.alias + "__v" + strings.ReplaceAll(version, "-", "_")
 }
@@ -45,4 +48,5 @@ func (s *Store) versionOf(collection string) string {
 	return ""
 }
 
+// stampOf is stored in every row of a version, so that an answer proves which collection gave it.
 func stampOf(version string) int64 { return int64(xxh3.HashString(version) >> 12) }

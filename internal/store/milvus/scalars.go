@@ -13,17 +13,16 @@ import (
 )
 
 const (
-	// maxCarriedBytes is Milvus's limit for one row's dynamic fields, as JSON.
-	maxCarriedBytes = 65536
+	// maxScalarBytes is Milvus's limit for one row's dynamic fields, as JSON.
+	maxScalarBytes = 65536
 	// nameOverhead covers the punctuation around a field, and what layout may add to its name.
 	nameOverhead = 12
 	// timeLayout has a fixed width, so that the order of the texts is that of the times.
 	timeLayout = "2006-01-02T15:04:05.000000000Z"
 )
 
-// Conform rewrites the carried values of a row, which are all but values[vector], to exactly
-// what Read will give back. For a row that cannot be stored it returns a column and its problem.
-func Conform(schema record.Schema, vector int, values []record.Value) (column int, problem string) {
+// Conform implements vectors.Builder.
+func (*Store) Conform(schema record.Schema, vector int, values []record.Value) (column int, problem string) {
 	if len(schema) < 2 {
 		return 0, ""
 	}
@@ -42,8 +41,8 @@ func Conform(schema record.Schema, vector int, values []record.Value) (column in
 			column, longest = i, size
 		}
 	}
-	if total > maxCarriedBytes {
-		return column, fmt.Sprintf("is too long for Milvus: the carried columns take %d bytes, and the limit is %d", total, maxCarriedBytes)
+	if total > maxScalarBytes {
+		return column, fmt.Sprintf("is too long for Milvus: the carried columns take %d bytes, and the limit is %d", total, maxScalarBytes)
 	}
 	return 0, ""
 }
@@ -83,8 +82,8 @@ func conformFloat(v record.Value) (record.Value, string) {
 	return record.FloatValue(f), ""
 }
 
-// appendCarried appends a row's dynamic fields as a JSON object. A null is left out.
-func (l layout) appendCarried(dst []byte, values []record.Value) []byte {
+// appendScalars appends a row's dynamic fields as a JSON object. A null is left out.
+func (l layout) appendScalars(dst []byte, values []record.Value) []byte {
 	dst = append(dst, '{')
 	start := len(dst)
 	for i, v := range values {
@@ -127,9 +126,9 @@ func appendCell(dst []byte, v record.Value) []byte {
 	}
 }
 
-// readCarried fills values from what appendCarried wrote. A cell that another client has
+// readScalars fills values from what appendScalars wrote. A cell that another client has
 // set to something else is null, and so differs from its source.
-func (l layout) readCarried(object []byte, values []record.Value) {
+func (l layout) readScalars(object []byte, values []record.Value) {
 	gjson.ParseBytes(object).ForEach(func(name, cell gjson.Result) bool {
 		if i := slices.Index(l.fields, name.Str); i >= 0 && i != l.vector {
 			values[i] = readCell(l.Schema[i].Type, cell)
