@@ -19,8 +19,6 @@ import (
 	"feeder/internal/ops/monitor"
 	"feeder/internal/ops/status"
 	"feeder/internal/run/alerting"
-	"feeder/internal/run/dlq"
-	"feeder/internal/spec"
 )
 
 //go:embed pages style.css icon.svg
@@ -37,8 +35,6 @@ const (
 // Console shows one site. Its fields must not change once Handler has been called.
 type Console struct {
 	Site *monitor.Site
-	// Letters returns up to limit of a pipeline's dead letters.
-	Letters func(ctx context.Context, p spec.Pipeline, limit int64) ([]dlq.DeadLetter, error)
 	// Serving is nil if no feeder-serve is named.
 	Serving *Serving
 	Metrics http.Handler

@@ -8,10 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"feeder/internal/ops/engine"
 	"feeder/internal/ops/status"
-	"feeder/internal/run/catalog"
 	"feeder/internal/run/checks"
-	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 )
@@ -71,7 +70,7 @@ type detail struct {
 
 	History  history
 	Versions []*status.Version
-	Letters  []dlq.DeadLetter
+	Letters  []engine.DeadLetter
 
 	HistoryError, VersionsError, LettersError error
 }
@@ -89,12 +88,13 @@ func (c *Console) pipeline(w http.ResponseWriter, r *http.Request) {
 	var reads sync.WaitGroup
 	reads.Go(func() { d.History.Runs, d.HistoryError = c.receipts(ctx, p, d.History.Events) })
 	reads.Go(func() { d.Versions, d.VersionsError = c.versions(ctx, p) })
-	reads.Go(func() { d.Letters, d.LettersError = c.Letters(ctx, p, mostLetters) })
+	reads.Go(func() { d.Letters, d.LettersError = c.deadLetters(ctx, p) })
 	state := c.look(ctx, p.Name)[0]
 	d.Pipeline, d.attention = pipeline{state}, attend(state)
 	reads.Wait()
 	d.History.choose(query.Get("run"))
-	if !p.Kind.Versioned() {
+	// A pipeline that keeps no versions still has what is held and what is live.
+	if len(d.Versions) == 0 {
 		d.Versions = slices.DeleteFunc([]*status.Version{d.Pipeline.Held, d.Pipeline.Live}, func(v *status.Version) bool { return v == nil })
 	}
 	// Someone who has chosen a run is reading it.
@@ -112,19 +112,20 @@ func (c *Console) receipts(ctx context.Context, p spec.Pipeline, events bool) ([
 	return l.Receipts(ctx, mostRuns)
 }
 
-func (c *Console) versions(ctx context.Context, p spec.Pipeline) (versions []*status.Version, _ error) {
-	if !p.Kind.Versioned() {
-		return nil, nil
-	}
+func (c *Console) versions(ctx context.Context, p spec.Pipeline) ([]*status.Version, error) {
 	h, err := c.Site.Stores.Target(ctx, p)
 	if err != nil {
 		return nil, err
 	}
-	kept, err := h.Versions.Catalog(ctx)
-	for _, v := range kept.Versions {
-		if v.State != catalog.Retired {
-			versions = append(versions, status.Describe(&v))
-		}
+	kept, err := engine.New(p, h).Catalog(ctx)
+	return status.Kept(kept), err
+}
+
+func (c *Console) deadLetters(ctx context.Context, p spec.Pipeline) ([]engine.DeadLetter, error) {
+	all, err := engine.OpenDeadLetters(ctx, c.Site.Stores, p, "")
+	if err != nil {
+		return nil, err
 	}
-	return versions, err
+	first, _, err := all.List(ctx, mostLetters)
+	return first, err
 }

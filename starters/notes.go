@@ -1,6 +1,7 @@
 package starters
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
+	"feeder/internal/config"
 	"feeder/workflows"
 )
 
@@ -29,6 +31,12 @@ type Notes struct {
 	Client    client.Client
 	Namespace string
 	Site      string
+}
+
+// NewNotes returns the notes of a config's site.
+func NewNotes(temporal client.Client, cfg *config.Config) Notes {
+	settings, _ := cfg.Temporal() // there would be no client without them
+	return Notes{Client: temporal, Namespace: cmp.Or(settings.Namespace, client.DefaultNamespace), Site: cfg.Site}
 }
 
 func (n Notes) id(pipeline, name string) string { return n.Site + "/" + pipeline + "/" + name }

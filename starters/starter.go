@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 
+	"feeder/internal/fault"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 	"feeder/workflows"
@@ -23,7 +24,7 @@ import (
 type Starter struct {
 	Client client.Client
 	Site   string
-	// Progress, which must be set, is told in a line what a followed run is doing.
+	// Progress is told in a line what a run is doing. It must be set for Start.
 	Progress func(line string)
 }
 
@@ -31,6 +32,9 @@ type Starter struct {
 type Request struct {
 	Action   receipt.Action
 	Pipeline spec.Pipeline
+	Operator receipt.Operator
+	// AfterEarlier lets a run wait for an earlier run by hand to end. Without it, such a run is refused.
+	AfterEarlier bool
 	// Queue is set if the caller runs a worker on it, and so knows the pipeline as a worker would.
 	Queue string
 	// Given returns the pipeline that the run must go by, with its servers. It is called just before the run starts.
@@ -55,13 +59,13 @@ func (s Starter) OwnQueue(req Request) string {
 
 func unique() string { return strings.ToLower(rand.Text()[:8]) }
 
-// Execute starts the request's workflow and follows it to its end. A run that fails or is held
-// still gives its receipt, and no error. If ctx ends, the run is cancelled and cleans up first.
-func (s Starter) Execute(ctx context.Context, req Request) (receipt.Receipt, error) {
+// Start starts the request's workflow. The end of ctx only ends the wait for an earlier run.
+func (s Starter) Start(ctx context.Context, req Request) (*Run, error) {
 	options := client.StartWorkflowOptions{
 		ID:            s.id(req.Pipeline.Name, string(req.Action)),
 		TaskQueue:     cmp.Or(req.Queue, workflows.TaskQueue(s.Site)),
 		StaticSummary: req.Pipeline.Name + ": " + string(req.Action),
+		Memo:          map[string]any{workflows.ByMemo: req.Operator.By, workflows.ReasonMemo: req.Operator.Reason},
 
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 	}
@@ -75,16 +79,18 @@ func (s Starter) Execute(ctx context.Context, req Request) (receipt.Receipt, err
 	for {
 		run, err := s.start(context.WithoutCancel(ctx), options, req)
 		earlier, busy := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err)
-		if !busy {
-			if err != nil {
-				return receipt.Receipt{}, fmt.Errorf("start the workflow: %w", err)
-			}
-			return s.seeThrough(ctx, req, options, run)
+		switch {
+		case err == nil:
+			return &Run{starter: s, req: req, options: options, workflow: run}, nil
+		case !busy:
+			return nil, fmt.Errorf("start the workflow: %w", err)
+		case !req.AfterEarlier:
+			return nil, fault.Refused.Errorf("an earlier run is still going; try again when it has ended")
 		}
 		s.Progress("an earlier run is still going, and ends first")
 		r, err := s.follow(ctx, s.Client.GetWorkflow(ctx, options.ID, earlier.RunId))
 		if ctx.Err() != nil {
-			return receipt.Receipt{}, ctx.Err()
+			return nil, ctx.Err()
 		}
 		if err == nil {
 			s.Progress(strings.TrimSpace(fmt.Sprintf("the earlier run has ended: %s %s", r.Outcome, r.Version)))
@@ -135,6 +141,17 @@ func (s Starter) id(parts ...string) string { return s.Site + "/" + strings.Join
 func (s Starter) HasWorker(ctx context.Context) (bool, error) {
 	pollers, err := s.pollers(ctx)
 	return len(pollers) > 0, err
+}
+
+// AwaitWorker allows for a worker that was started a moment ago. Without one, a workflow would wait for ever.
+func (s Starter) AwaitWorker(ctx context.Context) error {
+	const timeout, pause = 10 * time.Second, 100 * time.Millisecond
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(pause) {
+		if found, err := s.HasWorker(ctx); found || err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("no worker serves site %s: start one with feeder worker, or add --worker", s.Site)
 }
 
 // pollers returns when each worker last asked for the site's tasks, by its name.

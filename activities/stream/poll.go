@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"feeder/internal/ops/engine"
 	"feeder/internal/ops/status"
 	"feeder/internal/run/alerting"
 	"feeder/internal/run/receipt"
@@ -47,7 +48,7 @@ func summarise(kind spec.Kind, tended Tended, state status.Pipeline) (Seen, erro
 
 // measureStream also says when rules are next to be pulled. Pulls go on while Kafka is down, so that is no failure.
 func measureStream(ctx context.Context, p spec.Pipeline, h stores.Pipeline, now time.Time) (Tended, status.Pipeline, error) {
-	state, err := status.Of(ctx, p, h, now)
+	state, err := engine.New(p, h).Status(ctx, now)
 	tended := Tended{At: now, Stream: state.Stream, Alerts: state.Alerts, Reconciled: state.Reconciled}
 	if err != nil {
 		tended.Error = err.Error()

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -13,10 +12,12 @@ import (
 	"feeder/internal/cli/preview"
 	"feeder/internal/config"
 	"feeder/internal/fault"
+	"feeder/internal/ops/engine"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/checks"
 	"feeder/internal/site/stores"
 	"feeder/internal/spec"
+	"feeder/starters"
 )
 
 const previewRows = 5
@@ -61,10 +62,9 @@ func (a *app) checkCommand() *cobra.Command {
 
 func (a *app) checkConnections(ctx context.Context, s site, report *checkReport) error {
 	var failures []error
-	temporal, err := a.dial(ctx, s, slog.DiscardHandler)
+	temporal, err := a.dial(ctx, s)
 	if err == nil {
-		_, err = a.starter(temporal, s, "check").HasWorker(ctx)
-		temporal.Close()
+		_, err = starters.Starter{Client: temporal, Site: s.Site}.HasWorker(ctx)
 	}
 	failures = append(failures, err)
 	for _, name := range s.Names() {
@@ -75,7 +75,7 @@ func (a *app) checkConnections(ctx context.Context, s site, report *checkReport)
 		h, err := s.stores.Of(ctx, p)
 		var live *catalog.Version
 		if err == nil {
-			live, err = reach(ctx, h)
+			live, err = reach(ctx, p, h)
 		}
 		note := func(sample *preview.Preview, err error) {
 			if err != nil {
@@ -114,21 +114,14 @@ func (r *checkReport) tryRights(ctx context.Context, all *stores.Stores, p spec.
 }
 
 // reach calls a pipeline's ledger and target, and returns the live version if there is one.
-func reach(ctx context.Context, h stores.Pipeline) (*catalog.Version, error) {
-	_, err := h.Ledger.Alerts(ctx)
-	switch {
-	case err != nil:
-		return nil, err
-	case h.Index != nil:
-		_, err = h.Index.Indices(ctx)
-		return nil, err
-	case h.Rules != nil:
-		_, err = h.Rules.State(ctx)
+func reach(ctx context.Context, p spec.Pipeline, h stores.Pipeline) (*catalog.Version, error) {
+	if _, err := h.Ledger.Alerts(ctx); err != nil {
 		return nil, err
 	}
-	c, err := h.Versions.Catalog(ctx)
-	if err == nil && h.Vectors != nil {
-		_, err = h.Vectors.AliasTarget(ctx)
+	target := engine.New(p, h)
+	c, err := target.Catalog(ctx)
+	if err == nil {
+		err = target.Ping(ctx)
 	}
 	return c.Newest(catalog.Live), err
 }

@@ -9,10 +9,13 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+	"go.temporal.io/sdk/client"
 
 	"feeder/internal/buildinfo"
 	"feeder/internal/config"
 	"feeder/internal/fault"
+	"feeder/internal/run/receipt"
+	"feeder/internal/site/servers"
 	"feeder/internal/site/stores"
 	"feeder/internal/spec"
 )
@@ -32,6 +35,10 @@ type app struct {
 	json           bool
 	// started is false until the arguments have been accepted.
 	started bool
+	// operator has --by and --reason.
+	operator receipt.Operator
+	// temporal is the client that dial has opened, if any.
+	temporal client.Client
 }
 
 // Main runs the command that args name, and returns its exit code.
@@ -43,6 +50,9 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetErr(stderr)
 	refuseUnknownTopics(root)
 	command, err := root.ExecuteContextC(ctx)
+	if a.temporal != nil {
+		a.temporal.Close()
+	}
 	switch {
 	case err == nil:
 		return exitOK
@@ -82,7 +92,7 @@ Exit codes: 0 published or nothing to do; 1 failed; 2 bad usage or config;
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "feeder.yaml", "the config `file`")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON")
 	root.AddCommand(
-		a.initCommand(), a.checkCommand(), a.runCommand(), a.getCommand(), a.statusCommand(), a.versionsCommand(),
+		a.initCommand(), a.checkCommand(), a.runCommand(), a.getCommand(), a.statusCommand(), a.versionsCommand(), a.receiptsCommand(),
 		a.rollbackCommand(), a.approveCommand(), a.rejectCommand(), a.reconcileCommand(), a.cursorCommand(), a.dlqCommand(),
 		a.workerCommand(), a.applyCommand(), a.pauseCommand(true), a.pauseCommand(false),
 		a.monitorCommand(), a.consoleCommand(), a.upCommand(), a.downCommand(), a.demoCommand(), a.versionCommand(), a.schemaCommand(),
@@ -98,8 +108,17 @@ type site struct {
 	stores *stores.Stores
 }
 
+func (s site) servers() servers.Site { return servers.Site{Config: s.Config, Stores: s.stores} }
+
+// The forms of a command's work: as cobra calls it, with the config, and with a pipeline and the arguments after its name.
+type (
+	cobraFunc    = func(*cobra.Command, []string) error
+	siteFunc     func(ctx context.Context, s site, args []string) error
+	pipelineFunc func(ctx context.Context, s site, p spec.Pipeline, rest []string) error
+)
+
 // withSite adapts a command that needs the config.
-func (a *app) withSite(run func(ctx context.Context, s site, args []string) error) func(*cobra.Command, []string) error {
+func (a *app) withSite(run siteFunc) cobraFunc {
 	return func(command *cobra.Command, args []string) error {
 		cfg, err := config.Load(a.configPath)
 		if err != nil {
@@ -112,7 +131,7 @@ func (a *app) withSite(run func(ctx context.Context, s site, args []string) erro
 }
 
 // withPipeline adapts a command whose first argument names a pipeline, and that reads no source.
-func (a *app) withPipeline(run func(ctx context.Context, s site, p spec.Pipeline, rest []string) error) func(*cobra.Command, []string) error {
+func (a *app) withPipeline(run pipelineFunc) cobraFunc {
 	return a.withSite(func(ctx context.Context, s site, args []string) error {
 		p, err := s.Outline(args[0])
 		if err != nil {

@@ -16,8 +16,6 @@ import (
 	"feeder/console"
 	"feeder/internal/fault"
 	"feeder/internal/ops/status"
-	"feeder/internal/run/dlq"
-	"feeder/internal/spec"
 	"feeder/internal/telemetry"
 	"feeder/serving/listen"
 	"feeder/serving/peers"
@@ -40,7 +38,7 @@ It has no login: beyond loopback, put it behind a proxy that has one. The config
 }
 
 func (a *app) console(ctx context.Context, s site, address, serving string) (err error) {
-	page := &console.Console{Letters: s.firstLetters, Log: slog.New(telemetry.Logs(a.stderr)).With("site", s.Site)}
+	page := &console.Console{Log: slog.New(telemetry.Logs(a.stderr)).With("site", s.Site)}
 	if _, err := s.outlines(nil); err != nil {
 		return err
 	}
@@ -84,7 +82,8 @@ func (a *app) console(ctx context.Context, s site, address, serving string) (err
 }
 
 func (s site) servingAt(address string) (*console.Serving, error) {
-	if u, err := url.Parse(address); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "" {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "" {
 		return nil, fault.Config.Errorf("--serving takes a URL such as http://host:8080, with no user, password or query")
 	}
 	settings, err := s.Serving()
@@ -101,17 +100,4 @@ func (s site) servingAt(address string) (*console.Serving, error) {
 		token = settings.AdminToken
 	}
 	return &console.Serving{URL: address, Token: token, Scenes: slices.Sorted(maps.Keys(settings.Scenes)), Client: peers.Client(secure)}, nil
-}
-
-func (s site) firstLetters(ctx context.Context, p spec.Pipeline, limit int64) ([]dlq.DeadLetter, error) {
-	box, err := s.letterBox(ctx, p, "")
-	if err != nil {
-		return nil, err
-	}
-	lines, _, err := box.list(ctx, limit)
-	letters := make([]dlq.DeadLetter, len(lines))
-	for i, line := range lines {
-		letters[i] = line.DeadLetter
-	}
-	return letters, err
 }

@@ -25,7 +25,8 @@ feeder get ratings 7:1210 --json
 feeder status
 feeder status users --check
 feeder versions users
-feeder rollback users
+feeder receipts users
+feeder rollback users --reason prices-are-wrong
 feeder rollback users --to 20260301-020000-k3x9q
 feeder approve users 20260302-020000-m7d2a
 feeder reject users

@@ -16,6 +16,7 @@ import (
 	"feeder/internal/ops/notify"
 	"feeder/internal/telemetry"
 	"feeder/serving/peers"
+	"feeder/starters"
 )
 
 func (a *app) monitorCommand() *cobra.Command {
@@ -113,8 +114,8 @@ func (a *app) observe(ctx context.Context, s site) (_ *monitor.Site, closeClient
 	if err != nil {
 		return nil, nil, err
 	}
-	s.stores.SetWitness(s.notes(lazy))
-	watched.Temporal = a.starter(lazy, s, "monitor")
+	s.stores.SetWitness(starters.NewNotes(lazy, s.Config))
+	watched.Temporal = starters.Starter{Client: lazy, Site: s.Site}
 	if settings, _ := s.Temporal(); settings.Local && watched.TemporalUI == "" {
 		watched.TemporalUI = localUI(ctx)
 	}

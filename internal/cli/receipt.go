@@ -13,20 +13,20 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/run/checks"
 	"feeder/internal/run/receipt"
-	"feeder/internal/spec"
 )
 
 // verdict returns the error, if any, with which a run's command ends.
 func verdict(r receipt.Receipt) error {
+	decide := fmt.Sprintf("(see: feeder approve %[1]s %[2]s, or feeder reject %[1]s %[2]s)", r.Pipeline, r.Version)
 	switch {
 	case r.Outcome == receipt.Held && r.Action == receipt.DryRun:
 		return fault.Held.Errorf("a run would be held")
 	case r.Outcome == receipt.Held && r.Window != nil && r.Counts.Written > 0:
-		return fault.Held.Errorf("held part-way, and what passed is written (see: feeder approve %[1]s %[2]s, or feeder reject %[1]s %[2]s)", r.Pipeline, r.Version)
+		return fault.Held.Errorf("held part-way, and what passed is written %s", decide)
 	case r.Outcome == receipt.Held && r.Differences != nil && r.Counts.Written > 0:
-		return fault.Held.Errorf("held, but for its new blocks (see: feeder approve %[1]s %[2]s, or feeder reject %[1]s %[2]s)", r.Pipeline, r.Version)
+		return fault.Held.Errorf("held, but for its new blocks %s", decide)
 	case r.Outcome == receipt.Held:
-		return fault.Held.Errorf("held, and live data is untouched (see: feeder approve %[1]s %[2]s, or feeder reject %[1]s %[2]s)", r.Pipeline, r.Version)
+		return fault.Held.Errorf("held, and live data is untouched %s", decide)
 	case r.Outcome == receipt.Failed, r.Outcome == receipt.Differs:
 		return r.ErrorKind.Errorf("%s", printable(r.Error))
 	case r.Outcome == receipt.Cancelled:
@@ -35,70 +35,8 @@ func verdict(r receipt.Receipt) error {
 	return nil
 }
 
-func syncHeadline(r receipt.Receipt) string {
-	switch {
-	case r.Outcome == receipt.Published && r.Window.Rebuilt:
-		return "published a new index, " + r.Version
-	case r.Outcome == receipt.Published:
-		return "synced " + checks.Rows(r.Counts.Written)
-	case r.Outcome == receipt.Unchanged:
-		return "nothing has changed"
-	}
-	return strings.Replace(headline(r), " version ", " ", 1)
-}
-
-func rulesHeadline(r receipt.Receipt) string {
-	if r.Outcome == receipt.Held || r.Outcome == receipt.Rejected {
-		return strings.Replace(headline(r), " version ", " snapshot ", 1)
-	}
-	return strings.Replace(headline(r), " version ", " revision ", 1)
-}
-
-func headline(r receipt.Receipt) string {
-	switch r.Outcome {
-	case receipt.Matches:
-		return "the target matches the source"
-	case receipt.Differs:
-		return "the target differs from the source"
-	case receipt.Repaired:
-		return "repaired"
-	case receipt.Published:
-		return "published version " + r.Version
-	case receipt.Unchanged:
-		if r.Events != nil && r.Events.Counts.Written > 0 {
-			return "applied events to version " + r.Version
-		}
-		return "nothing to do: version " + r.Version + " is live"
-	case receipt.Passed:
-		return "dry run: every check passed"
-	case receipt.Held:
-		if r.Action == receipt.DryRun {
-			return "dry run: a check failed"
-		}
-		return "held version " + r.Version
-	case receipt.Rejected:
-		return "rejected version " + r.Version
-	case receipt.RolledBack:
-		return "rolled back to version " + r.Version + "; new versions are held until one is approved"
-	default:
-		if r.Step == "" || r.Step == string(spec.StepPrepare) {
-			return "nothing was done"
-		}
-		return string(r.Outcome) + " in step " + r.Step
-	}
-}
-
-func printReceipt(out io.Writer, kind spec.Kind, r receipt.Receipt) {
-	var title func(receipt.Receipt) string
-	switch kind {
-	case spec.Tags:
-		title = syncHeadline
-	case spec.Rules:
-		title = rulesHeadline
-	default:
-		title = headline
-	}
-	fmt.Fprintf(out, "%s: %s\n", r.Pipeline, title(r))
+func printReceipt(out io.Writer, words wording, r receipt.Receipt) {
+	fmt.Fprintf(out, "%s: %s\n", r.Pipeline, words.headline(r))
 	var rows [][]string
 	if r.Input != "" {
 		rows = append(rows, []string{"input", r.Input})
@@ -113,7 +51,7 @@ func printReceipt(out io.Writer, kind spec.Kind, r receipt.Receipt) {
 		rows = append(rows, []string{"cursor", w.Cursor.String()})
 	}
 	if r.Counts.Read > 0 {
-		rows = append(rows, []string{"rows", describeCounts(kind, r)})
+		rows = append(rows, []string{"rows", describeCounts(words, r)})
 	}
 	if r.Events != nil {
 		rows = append(rows, []string{"events", describeEvents(r.Events.Counts)})
@@ -123,7 +61,7 @@ func printReceipt(out io.Writer, kind spec.Kind, r receipt.Receipt) {
 	}
 	if d := r.Differences; d != nil && d.Total() > 0 {
 		found := d.String()
-		if kind == spec.Tags {
+		if words.cursor {
 			found += fmt.Sprintf("; %d came later than the overlap, and %d after the cursor", d.Late, d.Pending)
 		}
 		rows = append(rows, []string{"found", found})
@@ -147,7 +85,7 @@ func printReceipt(out io.Writer, kind spec.Kind, r receipt.Receipt) {
 	}
 }
 
-func describeCounts(kind spec.Kind, r receipt.Receipt) string {
+func describeCounts(words wording, r receipt.Receipt) string {
 	c := r.Counts
 	parts := []string{humanize.Comma(c.Read) + " read", humanize.Comma(c.Written) + " written"}
 	if r.Action == receipt.DryRun {
@@ -157,7 +95,7 @@ func describeCounts(kind spec.Kind, r receipt.Receipt) string {
 		parts = append(parts, humanize.Comma(c.Unchanged)+" unchanged")
 	}
 	if c.Filtered > 0 {
-		parts = append(parts, humanize.Comma(c.Filtered)+" "+whyFiltered(kind, r))
+		parts = append(parts, humanize.Comma(c.Filtered)+" "+words.filtered(r))
 	}
 	if c.Superseded > 0 {
 		parts = append(parts, humanize.Comma(c.Superseded)+" superseded")
@@ -175,22 +113,6 @@ func describeCounts(kind spec.Kind, r receipt.Receipt) string {
 		parts = append(parts, "resumed after "+humanize.Comma(r.Resumed))
 	}
 	return strings.Join(parts, ", ")
-}
-
-func whyFiltered(kind spec.Kind, r receipt.Receipt) string {
-	switch {
-	case kind == spec.Lists && r.Outcome == receipt.Differs:
-		return "filtered, beyond the top, or in a list that differs"
-	case kind == spec.Lists:
-		return "filtered or beyond the top"
-	case r.Action == receipt.Realtime, kind == spec.Rules && r.Outcome != receipt.Differs:
-		return "passed over"
-	case r.Differences != nil:
-		return "found to differ"
-	case r.Window != nil && !r.Window.From.IsZero():
-		return "filtered or before the window"
-	}
-	return "filtered"
 }
 
 func describeLate(late receipt.Late) string {

@@ -2,19 +2,18 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"log/slog"
 
 	"github.com/spf13/cobra"
+	"go.temporal.io/sdk/client"
 
 	"feeder/internal/fault"
+	"feeder/internal/ops/action"
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
 	"feeder/starters"
 	"feeder/workers"
-	"feeder/workflows"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -45,7 +44,8 @@ It starts the local services that it needs. Interrupting it cancels the run.`,
 	command.Flags().StringVar(&req.Run.Partition, "partition", "", "take this `partition`, such as 2026-03-01, and fail if it is not ready")
 	command.Flags().BoolVar(&req.Run.Republish, "republish", false, "load the input even if it has not changed")
 	command.Flags().BoolVar(&req.Run.AllowOlder, "allow-older", false, "let the input replace a version that covers a later time")
-	command.Flags().TextVar(&req.Run.From, "from", source.Mark{}, "tags: also read what changed since this `time` or integer; the cursor does not go back")
+	command.Flags().TextVar(&req.Run.From, "from", source.Mark{},
+		"tags: also read what changed since this `time` or integer; the cursor does not go back")
 	command.Flags().BoolVar(&req.Run.Full, "full", false, "tags: read the whole source again")
 	command.Flags().BoolVar(&req.Run.Rebuild, "rebuild", false, "tags: fill a new index, then move the alias to it")
 	return command
@@ -98,97 +98,53 @@ func (a *app) workflowCommand(req *starters.Request, command *cobra.Command) *co
 	ownWorker := command.Flags().Bool("worker", false, "run a worker in this process (always so with a local Temporal)")
 	takeOver := command.Flags().Bool("take-over", false, takeOverUsage)
 	command.RunE = a.withPipeline(func(ctx context.Context, s site, p spec.Pipeline, rest []string) error {
-		req.Pipeline = p
+		req.Pipeline, req.Operator, req.AfterEarlier = p, a.who(), true
 		if len(rest) > 0 {
 			req.Version = rest[0]
 		}
-		ps := &projects{site: s}
-		if !*takeOver {
-			if err := ps.check(ctx, p.Name); err != nil {
-				return err
-			}
-		}
-		r, err := a.execute(ctx, s, *req, *ownWorker)
+		r, err := a.execute(ctx, s, action.Request{Request: *req, TakeOver: *takeOver}, *ownWorker)
 		if err != nil {
 			return err
 		}
-		if req.Action != receipt.DryRun && r.Outcome != receipt.Failed && r.Outcome != receipt.Cancelled {
-			ps.claim(ctx, p.Name)
-		}
-		if err := show(a, r, func(out io.Writer) { printReceipt(out, p.Kind, r) }); err != nil {
+		if err := show(a, r, func(out io.Writer) { printReceipt(out, wordingOf(p.Kind), r) }); err != nil {
 			return err
 		}
 		for _, warning := range r.Warnings {
-			fmt.Fprintf(a.stderr, "%s: warning: %s\n", p.Name, printable(warning))
+			a.progress(p.Name, "warning: "+warning)
 		}
 		return verdict(r)
 	})
-	return command
+	return a.signed(command)
 }
 
-func (a *app) execute(ctx context.Context, s site, req starters.Request, ownWorker bool) (r receipt.Receipt, err error) {
+// execute starts the workflow and waits for its end. Interrupting the command cancels it.
+func (a *app) execute(ctx context.Context, s site, req action.Request, ownWorker bool) (r receipt.Receipt, err error) {
 	settings, err := s.Temporal()
 	if err != nil {
 		return r, err
 	}
-	if ownWorker = ownWorker || settings.Local; ownWorker {
-		if req.Pipeline, err = s.forWorker(ctx, req); err != nil {
-			return r, err
+	ctx, traced := a.traceCommand(ctx, s, req.Request)
+	defer func() { traced.end(&r, err) }()
+	actions := a.actions(s)
+	actions.Temporal = func(ctx context.Context) (client.Client, error) {
+		temporal, err := a.dial(ctx, s, traced.observer)
+		s.stores.SetWitness(starters.NewNotes(temporal, s.Config))
+		return temporal, err
+	}
+	stopWorker := func() {}
+	defer func() { stopWorker() }()
+	if ownWorker || settings.Local {
+		req.StartWorker = func(temporal client.Client, queue string) error {
+			worker, err := workers.Start(temporal, queue, s.Config, s.stores, workers.DefaultLoads())
+			if err == nil {
+				stopWorker = worker.Stop
+			}
+			return err
 		}
 	}
-	options, err := a.temporalOptions(ctx, s, slog.DiscardHandler)
+	run, err := actions.Start(ctx, req)
 	if err != nil {
 		return r, err
 	}
-	ctx, end := a.traceCommand(ctx, s, req, &options)
-	defer func() { end(&r, err) }()
-	temporal, err := dialTemporal(ctx, options)
-	if err != nil {
-		return r, err
-	}
-	defer temporal.Close()
-	s.stores.SetWitness(s.notes(temporal))
-	defer func() {
-		if err == nil && req.Action == receipt.Run && r.Error == "" {
-			a.makeHome(ctx, s, temporal, req.Pipeline)
-		}
-	}()
-	starter := a.starter(temporal, s, req.Pipeline.Name)
-	req.Given = func(ctx context.Context) (spec.Pipeline, error) { return s.given(ctx, req.Pipeline.Name, req.Action) }
-	if !ownWorker {
-		if err := awaitWorker(ctx, starter); err != nil {
-			return r, err
-		}
-		if r, err = starter.Execute(ctx, req); err != nil {
-			return r, err
-		}
-		return r, s.recognise(ctx, req.Pipeline, r, false)
-	}
-	req.Queue = starter.OwnQueue(req)
-	if req.Queue != workflows.TaskQueue(s.Site) {
-		req.Given = nil // no other worker can take a step
-	}
-	worker, err := workers.Start(temporal, req.Queue, s.Config, s.stores, workers.DefaultLoads())
-	if err != nil {
-		return r, err
-	}
-	defer worker.Stop()
-	if r, err = starter.Execute(ctx, req); err == nil {
-		err = s.recognise(ctx, req.Pipeline, r, true)
-	}
-	// This may be the only worker.
-	starter.AwaitFollowers(ctx, r)
-	return r, err
-}
-
-// forWorker returns the request's pipeline as a worker needs it, with its local services running.
-func (s site) forWorker(ctx context.Context, req starters.Request) (p spec.Pipeline, err error) {
-	p = req.Pipeline
-	if !req.Action.Undoes() {
-		if p, err = s.Pipeline(p.Name); err != nil {
-			return p, err
-		}
-	}
-	_, err = s.stores.Of(ctx, p)
-	return p, err
+	return run.WaitOrCancel(ctx)
 }

@@ -11,16 +11,15 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"feeder/internal/fault"
 	"feeder/internal/kafka/consumer"
+	"feeder/internal/ops/engine"
 	"feeder/internal/ops/monitor"
 	"feeder/internal/ops/status"
 	"feeder/internal/run/alerting"
 	"feeder/internal/run/catalog"
-	"feeder/internal/run/checks"
 	"feeder/internal/site/servers"
 	"feeder/internal/spec"
 )
@@ -84,18 +83,7 @@ func printStatus(out io.Writer, s status.Pipeline, links *monitor.Site) {
 	fmt.Fprintf(out, "%s (%s)\n", s.Name, s.Kind)
 	var rows [][]string
 	add := func(label, text string) { rows = append(rows, []string{label, text}) }
-	describe := func(v *status.Version) string {
-		switch s.Kind {
-		case spec.Tags:
-			return v.ID + ", " + checks.Rows(v.Rows) + " under the alias " + v.Alias
-		case spec.Rules:
-			return "revision " + v.ID + ", " + english.Plural(int(v.Rows), "rule", "")
-		case spec.Lists:
-			return v.ID + ", " + checks.Rows(v.Rows) + " ranked into " + english.Plural(int(v.Lists), "list", "") + " from " + v.Input
-		default:
-			return v.ID + ", " + checks.Rows(v.Rows) + " from " + v.Input
-		}
-	}
+	describe := wordingOf(s.Kind).live
 	switch {
 	case s.Error != "" && s.Live == nil:
 		add("live", "unknown")
@@ -162,21 +150,18 @@ func (a *app) versions(ctx context.Context, s site, p spec.Pipeline, _ []string)
 	if err != nil {
 		return err
 	}
-	c, err := h.Versions.Catalog(ctx)
+	c, err := engine.New(p, h).Catalog(ctx)
 	if err != nil {
 		return err
 	}
-	var versions []*status.Version
+	versions := status.Kept(c)
 	rows := [][]string{{"VERSION", "STATE", "ROWS", "COVERS UNTIL", "PUBLISHED", "INPUT"}}
-	for _, stored := range c.Versions {
-		if v := status.Describe(&stored); v.State != catalog.Retired {
-			versions = append(versions, v)
-			count := humanize.Comma(v.Rows)
-			if v.State == catalog.Loading {
-				count = "-"
-			}
-			rows = append(rows, []string{v.ID, string(v.State), count, timestamp(v.Covers), timestamp(v.PublishedAt), v.Input})
+	for _, v := range versions {
+		count := humanize.Comma(v.Rows)
+		if v.State == catalog.Loading {
+			count = "-"
 		}
+		rows = append(rows, []string{v.ID, string(v.State), count, timestamp(v.Covers), timestamp(v.PublishedAt), v.Input})
 	}
 	return showAll(a, versions, rows, "no versions (see: feeder run "+p.Name+")")
 }

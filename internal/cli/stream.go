@@ -9,7 +9,6 @@ import (
 
 	"feeder/internal/ops/status"
 	"feeder/internal/run/receipt"
-	"feeder/internal/spec"
 )
 
 func streamRows(s status.Stream) (rows [][]string) {
@@ -20,7 +19,8 @@ func streamRows(s status.Stream) (rows [][]string) {
 	case s.Waiting > 0 && s.Oldest.IsZero():
 		add("topic", fmt.Sprintf("%s, %s waiting", s.Topic, humanize.Comma(s.Waiting)))
 	case s.Waiting > 0:
-		add("topic", fmt.Sprintf("%s, %s waiting, the oldest for %s", s.Topic, humanize.Comma(s.Waiting), time.Since(s.Oldest).Truncate(time.Second)))
+		waited := time.Since(s.Oldest).Truncate(time.Second)
+		add("topic", fmt.Sprintf("%s, %s waiting, the oldest for %s", s.Topic, humanize.Comma(s.Waiting), waited))
 	}
 	if s.Totals.Read > 0 {
 		add("messages", describeEvents(s.Totals))
@@ -44,5 +44,5 @@ func streamRows(s status.Stream) (rows [][]string) {
 }
 
 func describeEvents(counts receipt.Counts) string {
-	return describeCounts(spec.Features, receipt.Receipt{Action: receipt.Realtime, Counts: counts})
+	return describeCounts(wording{filtered: filteredRows}, receipt.Receipt{Action: receipt.Realtime, Counts: counts})
 }

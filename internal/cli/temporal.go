@@ -1,29 +1,29 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"time"
 
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
 
 	"feeder/internal/localstack"
 	"feeder/internal/site/stores"
-	"feeder/internal/spec"
-	"feeder/starters"
 )
 
 const dialTimeout = 15 * time.Second
 
-// dial connects to the site's Temporal.
-func (a *app) dial(ctx context.Context, s site, logs slog.Handler) (client.Client, error) {
-	options, err := a.temporalOptions(ctx, s, logs)
+// dial connects to the site's Temporal, until the command ends.
+func (a *app) dial(ctx context.Context, s site, interceptors ...interceptor.ClientInterceptor) (client.Client, error) {
+	options, err := a.temporalOptions(ctx, s, slog.DiscardHandler)
 	if err != nil {
 		return nil, err
 	}
-	return dialTemporal(ctx, options)
+	options.Interceptors = interceptors
+	a.temporal, err = dialTemporal(ctx, options)
+	return a.temporal, err
 }
 
 // temporalOptions starts the site's Temporal if it is the local one.
@@ -72,34 +72,4 @@ func dialTemporal(ctx context.Context, options client.Options) (client.Client, e
 		return nil, fmt.Errorf("connect to Temporal at %s: %w", options.HostPort, err)
 	}
 	return c, nil
-}
-
-func (a *app) starter(temporal client.Client, s site, about string) starters.Starter {
-	return starters.Starter{Client: temporal, Site: s.Site, Progress: func(line string) {
-		fmt.Fprintf(a.stderr, "%s: %s\n", about, printable(line))
-	}}
-}
-
-// notes returns the site's notes in its Temporal.
-func (s site) notes(temporal client.Client) starters.Notes {
-	settings, _ := s.Temporal() // there would be no client without them
-	return starters.Notes{Client: temporal, Namespace: cmp.Or(settings.Namespace, client.DefaultNamespace), Site: s.Site}
-}
-
-// makeHome has the workers read p's topic, if it has one, into this config's stores.
-func (a *app) makeHome(ctx context.Context, s site, temporal client.Client, p spec.Pipeline) {
-	if err := s.servers().MakeHome(ctx, s.notes(temporal), p); err != nil {
-		fmt.Fprintf(a.stderr, "%s: warning: %v\n", p.Name, err)
-	}
-}
-
-// awaitWorker allows for a worker that was started a moment ago. Without one, a workflow would wait for ever.
-func awaitWorker(ctx context.Context, starter starters.Starter) error {
-	const patience, pause = 10 * time.Second, 100 * time.Millisecond
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pause) {
-		if found, err := starter.HasWorker(ctx); found || err != nil {
-			return err
-		}
-	}
-	return fmt.Errorf("no worker serves site %s: start one with feeder worker, or add --worker", starter.Site)
 }

@@ -19,6 +19,7 @@ import (
 	"feeder/internal/site/stores"
 	"feeder/internal/spec"
 	"feeder/internal/telemetry"
+	"feeder/starters"
 	"feeder/workers"
 	"feeder/workflows"
 )
@@ -33,8 +34,9 @@ func (a *app) workerCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "worker",
 		Short: "Run a worker for this site until it is stopped",
-		Long: `Takes the site's workflows and steps from Temporal, consumes its Kafka topics and sends its alerts. Start more workers to load faster;
-all must see the same files at the same paths. It reloads the config when the file changes, and on SIGHUP.`,
+		Long: `Takes the site's workflows and steps from Temporal, consumes its Kafka topics and sends its alerts.
+Start more workers to load faster; all must see the same files at the same paths.
+It reloads the config when the file changes, and on SIGHUP.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return a.work(command.Context(), loads, address) },
 	}
@@ -121,7 +123,8 @@ func (w *workerProcess) equip(ctx context.Context, g *generation) error {
 func (w *workerProcess) gate(s site, p spec.Pipeline) stores.Gate {
 	gate := &servers.Gate{Site: s.servers(), Pipeline: p}
 	return func(ctx context.Context) error {
-		gate.Notes, gate.Polled = s.notes(w.lazy), w.starter(w.lazy, s, p.Name).Workers
+		notes := starters.NewNotes(w.lazy, s.Config)
+		gate.Notes, gate.Polled = notes, notes.Polled
 		return gate.Check(ctx)
 	}
 }

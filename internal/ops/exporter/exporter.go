@@ -21,8 +21,11 @@ const (
 	patience = 5 * time.Second
 )
 
-// Register adds the gauges to meter. It calls look only when they are collected, and never twice at once. Look must end by itself.
-func Register(meter metric.Meter, site string, look func(context.Context) []status.Pipeline) error {
+// Poll reads the state of all pipelines. It must end by itself.
+type Poll func(context.Context) []status.Pipeline
+
+// Register adds the gauges to meter. It calls look only when they are collected, and never twice at once.
+func Register(meter metric.Meter, site string, look Poll) error {
 	var (
 		all  []metric.Observable
 		errs []error
@@ -57,7 +60,7 @@ func Register(meter metric.Meter, site string, look func(context.Context) []stat
 
 // A cache shares looks between scrapes.
 type cache struct {
-	look func(context.Context) []status.Pipeline
+	look Poll
 
 	mu        sync.Mutex
 	pipelines []status.Pipeline

@@ -154,7 +154,7 @@ func (p *seen) judgeDeadLetters(m config.Monitor, now time.Time) {
 		stored -= p.Stream.DeadLetters
 		add("dead:stream", p.Stream.Totals.DeadLettered, 0)
 	}
-	if p.Kind != spec.Tags {
+	if !p.DeadLettersAccrue {
 		share = loadShare
 	}
 	add("dead", stored, share)

@@ -61,7 +61,7 @@ func fires(states ...func(*seen)) string {
 
 func TestWhenDeadLettersHaveGrown(t *testing.T) {
 	load := func(n int64) func(*seen) { return func(p *seen) { p.DeadLetters = n } }
-	sync := func(n int64) func(*seen) { return func(p *seen) { p.DeadLetters, p.Kind = n, spec.Tags } }
+	sync := func(n int64) func(*seen) { return func(p *seen) { p.DeadLetters, p.DeadLettersAccrue = n, true } }
 	stream := func(stored, total int64) func(*seen) {
 		return func(p *seen) {
 			p.DeadLetters, p.Stream = stored, &status.Stream{DeadLetters: stored, Totals: receipt.Counts{DeadLettered: total}}

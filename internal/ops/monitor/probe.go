@@ -3,25 +3,18 @@ package monitor
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"feeder/internal/featureapi"
 	"feeder/internal/kafka/consumer"
-	"feeder/internal/kind/tags/docstore"
-	"feeder/internal/run/checks"
-	"feeder/internal/run/dataset"
+	"feeder/internal/ops/engine"
 	"feeder/internal/site/stores"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/ledger"
 )
 
 const (
-	probeKeys    = 8
 	probeTimeout = 10 * time.Second
 	// secondTryAfter lets a switch, or a blip, pass.
 	secondTryAfter = 5 * time.Second
@@ -70,7 +63,8 @@ func (w Watcher) probe(ctx context.Context, name string) error {
 			return err
 		}
 		probe.Error, probe.Since = failure.Error(), cmp.Or(cmp.Or(last, &ledger.Probe{}).Since, probe.At)
-		if probe.NothingLive = errors.Is(failure, dataset.ErrNothingLive) || errors.Is(failure, docstore.ErrNothingLive); probe.NothingLive {
+		probe.NothingLive = engine.IsNothingLive(failure)
+		if probe.NothingLive {
 			probe.Error = "nothing has been published (see: feeder run " + name + ")"
 		}
 	}
@@ -81,56 +75,5 @@ func (w Watcher) probe(ctx context.Context, name string) error {
 func (w Watcher) read(ctx context.Context, p spec.Pipeline, h stores.Pipeline) (keys int, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	switch p.Kind {
-	case spec.Tags:
-		return readIndex(ctx, h.Index)
-	case spec.Rules:
-		seen, err := h.Rules.Probe(ctx)
-		if err == nil && seen.Revision == 0 && !seen.Reconciled {
-			err = dataset.ErrNothingLive
-		}
-		return 0, err
-	default:
-		return w.readVersion(ctx, p, h)
-	}
-}
-
-func (w Watcher) readVersion(ctx context.Context, p spec.Pipeline, h stores.Pipeline) (int, error) {
-	live, err := h.Versions.Live(ctx)
-	if err != nil {
-		return 0, err
-	}
-	probes := live.Review.Profile.Probes
-	probes = probes[:min(len(probes), probeKeys)]
-	keys := checks.Keys(probes)
-	if err := dataset.Verify(ctx, h.Versions, live, probes); err != nil {
-		return 0, err
-	}
-	if h.Vectors != nil {
-		return len(keys), h.Vectors.Searchable(ctx, live)
-	}
-	if _, err := featureapi.Answer(ctx, p, h.Versions, keys); err != nil || w.Serving == nil {
-		return len(keys), err
-	}
-	if err := w.Serving.Expect(ctx, p.Name, live.ID, keys); err != nil {
-		return 0, fmt.Errorf("%s: %w", w.Serving.URL, err)
-	}
-	return len(keys), nil
-}
-
-func readIndex(ctx context.Context, index docstore.Store) (int, error) {
-	pin, err := index.Pin(ctx)
-	if err != nil {
-		return 0, err
-	}
-	keys, err := index.Some(ctx, pin, probeKeys)
-	if err != nil || len(keys) == 0 {
-		return 0, err
-	}
-	_, entities, err := index.Get(ctx, keys)
-	// A sync may have deleted some meanwhile.
-	if err == nil && !slices.ContainsFunc(entities, func(e docstore.Entity) bool { return e.Found }) {
-		err = fmt.Errorf("a search finds key %q, but a read does not", keys[0])
-	}
-	return len(keys), err
+	return engine.New(p, h).Probe(ctx, w.Serving)
 }

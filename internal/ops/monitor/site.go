@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"feeder/internal/config"
+	"feeder/internal/ops/engine"
 	"feeder/internal/ops/status"
 	"feeder/internal/run/alerting"
 	"feeder/internal/site/scenes"
@@ -174,7 +175,7 @@ func (s *Site) read(ctx context.Context, p *seen, now time.Time) error {
 	if p.past, err = recall(ctx, p.spec, h.Ledger); err != nil {
 		return err
 	}
-	p.Pipeline, err = status.Of(ctx, p.spec, h, now)
+	p.Pipeline, err = engine.New(p.spec, h).Status(ctx, now)
 	p.Probe = probe
 	if err == nil {
 		err = s.addUnconfirmed(ctx, p, h)

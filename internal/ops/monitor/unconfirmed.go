@@ -2,9 +2,9 @@ package monitor
 
 import (
 	"context"
-	"fmt"
 	"time"
 
+	"feeder/internal/ops/engine"
 	"feeder/internal/run/alerting"
 	"feeder/internal/run/catalog"
 	"feeder/internal/site/stores"
@@ -22,10 +22,8 @@ type unconfirmed struct {
 
 // findUnconfirmed returns nil if the live version is confirmed, or its run is still at work on that.
 func (s *Site) findUnconfirmed(ctx context.Context, p spec.Pipeline, h stores.Pipeline) (*unconfirmed, error) {
-	if h.Versions == nil {
-		return nil, nil
-	}
-	c, err := h.Versions.Catalog(ctx)
+	e := engine.New(p, h)
+	c, err := e.Catalog(ctx)
 	if err != nil || c.Unconfirmed == nil {
 		return nil, err
 	}
@@ -42,7 +40,7 @@ func (s *Site) findUnconfirmed(ctx context.Context, p spec.Pipeline, h stores.Pi
 		return nil, nil
 	}
 	// The run may have confirmed it, and ended, since the first look.
-	again, err := h.Versions.Catalog(ctx)
+	again, err := e.Catalog(ctx)
 	if err != nil || again.Unconfirmed == nil || again.Generation != c.Generation {
 		return nil, err
 	}
@@ -63,7 +61,8 @@ func (s *Site) hasEnded(ctx context.Context, workflow string) bool {
 func (s *Site) addUnconfirmed(ctx context.Context, p *seen, h stores.Pipeline) error {
 	u, err := s.findUnconfirmed(ctx, p.spec, h)
 	if u != nil {
-		message := fmt.Sprintf("version %s is live, and its run has not confirmed that readers get it; a worker sees to that (see: feeder worker)", u.version)
+		message := "version " + u.version + " is live, and its run has not confirmed that readers get it; " +
+			"a worker sees to that (see: feeder worker)"
 		p.Alerts = append(p.Alerts, alerting.Alert{Name: alerting.Unconfirmed, Message: message, Since: u.since, Workflow: u.Workflow})
 	}
 	return err

@@ -1,26 +1,20 @@
-// Package status gathers a pipeline's state from its store and ledger. It needs no worker.
+// Package status describes a pipeline's state, as `feeder status --json` prints it. An engine and the monitor fill it in.
 package status
 
 import (
-	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"time"
 
+	"feeder/internal/kafka/consumer"
 	"feeder/internal/record"
 	"feeder/internal/run/alerting"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/checks"
-	"feeder/internal/run/dataset"
 	"feeder/internal/run/receipt"
-	"feeder/internal/site/stores"
+	"feeder/internal/source"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/ledger"
 	"feeder/internal/store/redis/rulestore"
 )
-
-const countTimeout = 30 * time.Second
 
 // Pipeline is one pipeline's state.
 type Pipeline struct {
@@ -52,6 +46,8 @@ type Pipeline struct {
 	// DeadLetters counts those stored for the latest load.
 	DeadLetters int64            `json:"dead_letters"`
 	Alerts      []alerting.Alert `json:"alerts"`
+	// DeadLettersAccrue says that they add up from run to run. Otherwise each load has its own.
+	DeadLettersAccrue bool `json:"-"`
 	// Error says why the rest is incomplete.
 	Error string `json:"error,omitempty"`
 }
@@ -80,14 +76,20 @@ func Describe(v *catalog.Version) *Version {
 		return nil
 	}
 	return &Version{
-		ID: v.ID, State: v.State, Rows: v.Review.Profile.Rows, Lists: v.Review.Profile.Lists, Input: v.Origin.Input, Covers: v.Review.Covers,
-		PublishedAt: v.PublishedAt, Key: v.Key, Columns: v.Schema, Failed: v.Review.Failed, Space: v.Vector.Space,
+		ID: v.ID, State: v.State, Rows: v.Review.Profile.Rows, Lists: v.Review.Profile.Lists, Input: v.Origin.Input,
+		Covers: v.Review.Covers, PublishedAt: v.PublishedAt, Key: v.Key, Columns: v.Schema,
+		Failed: v.Review.Failed, Space: v.Vector.Space,
 	}
 }
 
-// LatestLoad returns the version whose dead letters matter now: the held one, or else the live one.
-func LatestLoad(c *catalog.Catalog) *catalog.Version {
-	return cmp.Or(c.Newest(catalog.Held), c.Newest(catalog.Live))
+// Kept describes the versions of a catalog that are not retired, newest first.
+func Kept(c catalog.Catalog) (versions []*Version) {
+	for _, v := range c.Versions {
+		if v.State != catalog.Retired {
+			versions = append(versions, Describe(&v))
+		}
+	}
+	return versions
 }
 
 // Unknown returns what can be said of p without a store.
@@ -95,104 +97,34 @@ func Unknown(p spec.Pipeline) Pipeline {
 	return Pipeline{Name: p.Name, Kind: p.Kind, FreshnessLimitSeconds: int64(p.Freshness.Seconds())}
 }
 
-// Of returns p's state as of now.
-func Of(ctx context.Context, p spec.Pipeline, h stores.Pipeline, now time.Time) (s Pipeline, err error) {
-	s = Unknown(p)
-	if s.Alerts, err = h.Ledger.Alerts(ctx); err != nil {
-		return s, err
-	}
-	if s.LastRun, err = lastRun(ctx, h.Ledger); err != nil {
-		return s, err
-	}
-	latest, err := h.Ledger.Latest(ctx)
-	if err != nil {
-		return s, err
-	}
-	s.Times = latest.Delays
-	switch p.Kind {
-	case spec.Tags:
-		err = s.addSync(ctx, p, h, now)
-	case spec.Rules:
-		err = s.addRules(ctx, p, h, now)
-	default:
-		if err = s.addVersions(ctx, h, now); err == nil && p.Realtime.IsSet() {
-			err = s.addEvents(ctx, p.Realtime.Freshness, h, now)
-		}
-	}
-	if err == nil {
-		err = s.addSafety(ctx, h, now)
-	}
-	if s.Live != nil {
-		s.judgeFreshness(p.Freshness, now)
-	} else if err == nil && p.Freshness > 0 {
-		message := fmt.Sprintf("nothing is live, and the limit is %s (see: feeder run %s)", p.Freshness, p.Name)
-		s.Alerts = append(s.Alerts, alerting.Alert{Name: alerting.Stale, Message: message, Since: now})
-	}
-	return s, err
+// Cursor is where a sync stands.
+type Cursor struct {
+	// Value is empty if there is none, and the next run is then a full scan.
+	Value source.Mark `json:"value"`
+	// NextFrom is the lower bound of the next run.
+	NextFrom source.Mark `json:"next_from"`
+	// Unfinished says that a scan is under way, or was left for the next run to resume.
+	Unfinished bool         `json:"unfinished_scan"`
+	LastChange time.Time    `json:"last_change,omitzero"`
+	QuietRuns  int          `json:"quiet_runs"`
+	Late       receipt.Late `json:"late,omitzero"`
 }
 
-func lastRun(ctx context.Context, l *ledger.Ledger) (last *receipt.Receipt, err error) {
-	receipts, err := l.Receipts(ctx, 1)
-	if len(receipts) > 0 {
-		last = &receipts[0]
-	}
-	return last, err
-}
+// Stream is the state of a pipeline's events, or of its changes of rules.
+type Stream struct {
+	consumer.Lag
+	// Totals counts deliveries since the start, so a message that came twice is read twice.
+	Totals receipt.Counts `json:"totals"`
+	// DeadLetters is the stream's part of the pipeline's.
+	DeadLetters int64 `json:"dead_letters,omitempty"`
 
-func (s *Pipeline) addVersions(ctx context.Context, h stores.Pipeline, now time.Time) error {
-	c, err := h.Versions.Catalog(ctx)
-	if err != nil {
-		return err
-	}
-	s.Paused, s.Live, s.Held, s.Loading = c.Paused, Describe(c.Newest(catalog.Live)), Describe(c.Newest(catalog.Held)), Describe(c.Newest(catalog.Loading))
-	if v := LatestLoad(&c); v != nil {
-		s.DeadLetters, err = h.Ledger.Load(v.ID).CountDeadLetters(ctx)
-	}
-	if err == nil && h.Vectors != nil {
-		if s.AliasServes, err = h.Vectors.Stray(ctx); s.AliasServes != "" {
-			s.damaged("the alias serves "+s.AliasServes+", which the catalog in Redis does not know: it was lost, or has gone back in time", now)
-			return nil
-		}
-	}
-	if err != nil || s.Live == nil {
-		return err
-	}
-	live := c.Newest(catalog.Live)
-	if h.Vectors != nil {
-		s.Live.Alias, s.Live.Collection = h.Vectors.Alias(), h.Vectors.CollectionName(live.ID)
-	}
-	// A collection that was found unloaded goes on loading, and status does not wait long for it.
-	ctx, cancel := context.WithTimeout(ctx, countTimeout)
-	defer cancel()
-	count, err := h.Versions.Count(ctx, live.ID)
-	if errors.Is(err, dataset.ErrVersionGone) || err == nil && count.Rows != live.Review.Keys {
-		s.damaged("the target has lost rows of the live version", now)
-		return nil
-	}
-	if err != nil || h.Vectors == nil {
-		return err
-	}
-	if s.AliasServes, err = h.Vectors.Served(ctx, live); err == nil && s.AliasServes != s.Live.Collection {
-		s.damaged("the alias serves "+cmp.Or(s.AliasServes, "nothing")+", not the live collection", now)
-	}
-	return err
-}
+	Watermark time.Time `json:"watermark,omitzero"`
+	// Horizon is the time of the oldest event that can still be added to a sum.
+	Horizon time.Time `json:"horizon,omitzero"`
+	// LateDropped counts the stored events that the live version's sums leave out as late.
+	LateDropped int64 `json:"late_dropped,omitempty"`
+	// LastRun is the last that applied partitions.
+	LastRun *receipt.Receipt `json:"last_run,omitempty"`
 
-func (s *Pipeline) damaged(how string, now time.Time) {
-	s.Alerts = append(s.Alerts, alerting.Alert{Name: alerting.Damaged, Message: fmt.Sprintf("%s (see: feeder run %s)", how, s.Name), Since: now})
-}
-
-func (s *Pipeline) judgeFreshness(limit time.Duration, now time.Time) {
-	stale := alerting.Alert{Name: alerting.Stale, Since: s.Live.PublishedAt, Message: "freshness is set, but nothing says what time the data covers; set covers"}
-	if covers := s.Live.Covers; !covers.IsZero() {
-		age := max(now.Sub(covers), 0).Truncate(time.Second)
-		s.FreshnessSeconds = new(int64(age.Seconds()))
-		if age <= limit {
-			return
-		}
-		stale.Since, stale.Message = covers.Add(limit), fmt.Sprintf("the live data is %s old, and the limit is %s", age, limit)
-	}
-	if limit > 0 {
-		s.Alerts = append(s.Alerts, stale)
-	}
+	LateTakedowns ledger.Late `json:"late_takedowns,omitzero"`
 }

@@ -1,9 +1,8 @@
-package cli
+package action
 
 import (
 	"context"
 	"path/filepath"
-	"time"
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
@@ -12,50 +11,37 @@ import (
 	"feeder/internal/store/redis/ledger"
 )
 
-const (
-	takeOverUsage = "go on even if another project on this machine has the same site and pipeline"
-	// projectTimeout bounds the wait for the ledger, which a command that leaves its work to others may be unable to reach.
-	projectTimeout = 3 * time.Second
-)
-
 // projects tells this project from others that have the same site and ledger. The ledger remembers, for each
 // machine, the config that last worked on a pipeline. That config has a claim for as long as it is there and still
 // has the pipeline. So a project that has moved, or that also runs on other machines, meets no claim.
 type projects struct {
-	site
+	Site
 	// unreachable is set once the ledger has failed, after which nothing is known and nothing is recorded.
 	unreachable bool
 }
 
-func (ps *projects) withLedger(ctx context.Context, pipeline string, do func(context.Context, *ledger.Ledger) error) {
-	if ps.unreachable {
-		return
+func (ps *projects) ifReachable(ctx context.Context, pipeline string, do func(context.Context, *ledger.Ledger) error) {
+	if !ps.unreachable {
+		ps.unreachable = ps.withLedger(ctx, pipeline, do) != nil
 	}
-	l, err := ps.stores.Ledger(ctx, pipeline)
-	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, projectTimeout)
-		defer cancel()
-		err = do(ctx, l)
-	}
-	ps.unreachable = err != nil
 }
 
 // claimant returns the config in another folder that has a claim on a pipeline, and its pipeline, or nil.
 func (ps *projects) claimant(ctx context.Context, pipeline string) (*config.Config, spec.Pipeline) {
 	var path string
-	ps.withLedger(ctx, pipeline, func(ctx context.Context, l *ledger.Ledger) (err error) {
+	ps.ifReachable(ctx, pipeline, func(ctx context.Context, l *ledger.Ledger) (err error) {
 		path, err = l.Project(ctx, servers.Host())
 		return err
 	})
-	if path == "" || folderOf(path) == folderOf(ps.Path) {
+	if path == "" || folderOf(path) == folderOf(ps.Config.Path) {
 		return nil, spec.Pipeline{}
 	}
 	other, err := config.Load(path)
-	if err != nil || other.Site != ps.Site {
+	if err != nil || other.Site != ps.Config.Site {
 		return nil, spec.Pipeline{}
 	}
 	theirs, err := other.Given(pipeline)
-	if err != nil || other.Address(theirs, spec.LedgerRole) != ps.Address(theirs, spec.LedgerRole) {
+	if err != nil || other.Address(theirs, spec.LedgerRole) != ps.Config.Address(theirs, spec.LedgerRole) {
 		return nil, spec.Pipeline{}
 	}
 	return other, theirs
@@ -64,7 +50,7 @@ func (ps *projects) claimant(ctx context.Context, pipeline string) (*config.Conf
 // check refuses a pipeline that another project fills from other data. A second checkout that reads the same data passes.
 func (ps *projects) check(ctx context.Context, pipeline string) error {
 	other, theirs := ps.claimant(ctx, pipeline)
-	ours, err := ps.Given(pipeline)
+	ours, err := ps.Config.Given(pipeline)
 	if other == nil || err != nil {
 		return err
 	}
@@ -73,7 +59,8 @@ func (ps *projects) check(ctx context.Context, pipeline string) error {
 		return nil
 	}
 	return fault.Config.Errorf("%s has a pipeline %s in site %s too, which reads other data, and the two would overwrite each other. "+
-		"Give this project a name of its own under `site:`. If it is meant to replace the other, add --take-over", other.Path, pipeline, ps.Site)
+		"Give this project a name of its own under `site:`. If it is meant to replace the other, add --take-over",
+		other.Path, pipeline, ps.Config.Site)
 }
 
 // guard checks the pipelines that are to be applied, and returns what names the project of any other.
@@ -91,18 +78,16 @@ func (ps *projects) guard(ctx context.Context, pipelines []spec.Pipeline) (proje
 	}, nil
 }
 
-// applied records that this project has given Temporal its pipelines.
-func (ps *projects) applied(ctx context.Context, pipelines []spec.Pipeline) {
-	for _, p := range pipelines {
-		ps.claim(ctx, p.Name)
-		ps.withLedger(ctx, p.Name, func(ctx context.Context, l *ledger.Ledger) error { return l.SaveApplied(ctx) })
-	}
+// applied records that this project has given Temporal a pipeline.
+func (ps *projects) applied(ctx context.Context, pipeline string) {
+	ps.claim(ctx, pipeline)
+	ps.ifReachable(ctx, pipeline, func(ctx context.Context, l *ledger.Ledger) error { return l.SaveApplied(ctx) })
 }
 
 // claim records that this project works on a pipeline.
 func (ps *projects) claim(ctx context.Context, pipeline string) {
-	ps.withLedger(ctx, pipeline, func(ctx context.Context, l *ledger.Ledger) error {
-		path, err := filepath.Abs(ps.Path)
+	ps.ifReachable(ctx, pipeline, func(ctx context.Context, l *ledger.Ledger) error {
+		path, err := filepath.Abs(ps.Config.Path)
 		if err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-package status_test
+package engine_test
 
 import (
 	"os"
@@ -12,6 +12,7 @@ import (
 	"feeder/internal/kind/features/storetest"
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
+	"feeder/internal/ops/engine"
 	"feeder/internal/ops/status"
 	"feeder/internal/run/alerting"
 	"feeder/internal/run/checks"
@@ -44,7 +45,8 @@ func open(t *testing.T) fixture {
 
 func (f fixture) status(freshness time.Duration, now time.Time) status.Pipeline {
 	f.T.Helper()
-	s, err := status.Of(f.T.Context(), spec.Pipeline{Name: "users", Freshness: freshness}, stores.Pipeline{Versions: f.Store, Features: f.Store, Ledger: f.ledger}, now)
+	h := stores.Pipeline{Versions: f.Store, Features: f.Store, Ledger: f.ledger}
+	s, err := engine.New(spec.Pipeline{Name: "users", Freshness: freshness}, h).Status(f.T.Context(), now)
 	f.Must(err)
 	return s
 }
