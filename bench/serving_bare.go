@@ -21,6 +21,7 @@ import (
 	"feeder/internal/spec"
 	"feeder/internal/store/elasticsearch"
 	"feeder/internal/store/redis/featurestore"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/serving/data"
 	"feeder/test/load"
 )
@@ -115,7 +116,8 @@ func (b *bench) newBareFunnel(ctx context.Context, milvus string) (f *bareFunnel
 }
 
 func (f *bareFunnel) record(ctx context.Context, r *recorder, recorded *redis.Client, user string) (c bareCalls, err error) {
-	users, items := featurestore.New(recorded, "shop", spec.Features, "users"), featurestore.New(recorded, "shop", spec.Features, "items")
+	client := redisclient.Wrap(recorded)
+	users, items := featurestore.New(client, "shop", spec.Features, "users"), featurestore.New(client, "shop", spec.Features, "items")
 	index := elasticsearch.New(r, "shop", "tags")
 	usersLive, usersErr := users.Live(ctx)
 	itemsLive, itemsErr := items.Live(ctx)
@@ -134,7 +136,7 @@ func (f *bareFunnel) record(ctx context.Context, r *recorder, recorded *redis.Cl
 
 	tagged, tagsErr := index.Search(ctx, pin, docstore.Query{Columns: []string{"genres"}, Tags: data.Texts(row[schema.Index("likes")]), Limit: searchQuota, Exclude: seen})
 	c.tags = r.request
-	popular, listErr := lists.Get(ctx, featurestore.New(recorded, "shop", spec.Lists, "popular"), []string{lists.All})
+	popular, listErr := lists.Get(ctx, featurestore.New(client, "shop", spec.Lists, "popular"), []string{lists.All})
 	c.list = r.pipeline
 	ids, err := f.search(ctx, c)
 	if err = errors.Join(err, tagsErr, listErr); err != nil {

@@ -83,7 +83,7 @@ func pull(ctx context.Context, a *step.Attempt, req Pull) (step.Reconciled, erro
 		return result, err
 	}
 	if why := a.Pipeline.Disputed; why != "" {
-		return result, cmp.Or(a.Stores.Rules.Replicated(ctx), fault.Config.Errorf("only new blocks were written, because %s", why))
+		return result, cmp.Or(a.Stores.Rules.AwaitReplicas(ctx), fault.Config.Errorf("only new blocks were written, because %s", why))
 	}
 	if err := feed.remember(ctx, report); err != nil {
 		return result, err
@@ -92,7 +92,7 @@ func pull(ctx context.Context, a *step.Attempt, req Pull) (step.Reconciled, erro
 		return result, err
 	}
 	// Kafka cannot bring back what a snapshot has written.
-	if err := a.Stores.Rules.Replicated(ctx); err != nil {
+	if err := a.Stores.Rules.AwaitReplicas(ctx); err != nil {
 		return result, err
 	}
 	// Even a held snapshot has written its new blocks.
@@ -196,7 +196,7 @@ func approve(ctx context.Context, a *step.Attempt, id string) (step.Reconciled, 
 	result := reconciled(report)
 	result.Findings = nil
 	if err == nil {
-		err = a.Stores.Rules.Replicated(ctx)
+		err = a.Stores.Rules.AwaitReplicas(ctx)
 	}
 	return result, err
 }

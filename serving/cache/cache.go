@@ -35,7 +35,30 @@ type Stats struct {
 }
 
 // Cache is safe for concurrent use. Callers share its values, so none may change one. Errors are never kept.
-type Cache[K comparable, V any] struct {
+//
+// It is an interface so that only the package that calls New compiles otter, and not each that can see a field of this type.
+type Cache[K comparable, V any] interface {
+	// Get returns the value of a key, and loads it if need be. See GetAll.
+	Get(ctx context.Context, key K, load func(context.Context) (V, error)) (V, error)
+	// GetAll returns a value for each key. It gives load, in one call, the keys that are neither kept nor being
+	// loaded. load returns a value for each, and must not change missing. It has ctx's deadline but outlasts
+	// its cancellation, so it may still run when GetAll has returned.
+	//
+	// With an error, the result has the values that were found, and zero values elsewhere.
+	GetAll(ctx context.Context, keys []K, load func(ctx context.Context, missing []K) ([]V, error)) ([]V, error)
+	// Peek returns a key's value if it is kept. It does not count as a use.
+	Peek(key K) (value V, found bool)
+	// Hot returns up to limit of the keys that keep accepts, the hottest first. keep may be nil, and must not use the cache.
+	Hot(limit int, keep func(K) bool) []K
+	// Flush forgets every value. A load that has begun still answers those who wait for it, but nobody who asks later.
+	Flush()
+	// Stats first finishes any eviction that is due.
+	Stats() Stats
+	// Close stops the cache's background work. Calls that come later still get their answers.
+	Close()
+}
+
+type bounded[K comparable, V any] struct {
 	ttl func(K) time.Duration
 	// kept is nil if there is no room at all.
 	kept *otter.Cache[K, V]
@@ -50,8 +73,8 @@ type Cache[K comparable, V any] struct {
 }
 
 // New returns an empty cache, which must be closed.
-func New[K comparable, V any](o Options[K, V]) *Cache[K, V] {
-	c := &Cache[K, V]{ttl: o.TTL, loading: map[K]seat[K, V]{}}
+func New[K comparable, V any](o Options[K, V]) Cache[K, V] {
+	c := &bounded[K, V]{ttl: o.TTL, loading: map[K]seat[K, V]{}}
 	if o.Bytes <= 0 {
 		return c
 	}
@@ -80,8 +103,7 @@ func New[K comparable, V any](o Options[K, V]) *Cache[K, V] {
 	return c
 }
 
-// Get returns the value of a key, and loads it if need be. See GetAll.
-func (c *Cache[K, V]) Get(ctx context.Context, key K, load func(context.Context) (V, error)) (V, error) {
+func (c *bounded[K, V]) Get(ctx context.Context, key K, load func(context.Context) (V, error)) (V, error) {
 	if c.kept != nil {
 		if value, found := c.kept.GetIfPresent(key); found {
 			c.hits.Add(1)
@@ -96,12 +118,7 @@ func (c *Cache[K, V]) Get(ctx context.Context, key K, load func(context.Context)
 	return values[0], err
 }
 
-// GetAll returns a value for each key. It gives load, in one call, the keys that are neither kept nor being
-// loaded. load returns a value for each, and must not change missing. It has ctx's deadline but outlasts
-// its cancellation, so it may still run when GetAll has returned.
-//
-// With an error, the result has the values that were found, and zero values elsewhere.
-func (c *Cache[K, V]) GetAll(ctx context.Context, keys []K, load func(ctx context.Context, missing []K) ([]V, error)) ([]V, error) {
+func (c *bounded[K, V]) GetAll(ctx context.Context, keys []K, load func(ctx context.Context, missing []K) ([]V, error)) ([]V, error) {
 	values := make([]V, len(keys))
 	var absent []int
 	for i, key := range keys {
@@ -117,8 +134,7 @@ func (c *Cache[K, V]) GetAll(ctx context.Context, keys []K, load func(ctx contex
 	return values, c.fill(ctx, keys, values, absent, load)
 }
 
-// Peek returns a key's value if it is kept. It does not count as a use.
-func (c *Cache[K, V]) Peek(key K) (value V, found bool) {
+func (c *bounded[K, V]) Peek(key K) (value V, found bool) {
 	if c.kept == nil {
 		return value, false
 	}
@@ -126,8 +142,7 @@ func (c *Cache[K, V]) Peek(key K) (value V, found bool) {
 	return entry.Value, found
 }
 
-// Hot returns up to limit of the keys that keep accepts, the hottest first. keep may be nil, and must not use the cache.
-func (c *Cache[K, V]) Hot(limit int, keep func(K) bool) []K {
+func (c *bounded[K, V]) Hot(limit int, keep func(K) bool) []K {
 	if c.kept == nil || limit <= 0 {
 		return nil
 	}
@@ -143,8 +158,7 @@ func (c *Cache[K, V]) Hot(limit int, keep func(K) bool) []K {
 	return keys
 }
 
-// Flush forgets every value. A load that has begun still answers those who wait for it, but nobody who asks later.
-func (c *Cache[K, V]) Flush() {
+func (c *bounded[K, V]) Flush() {
 	if c.kept == nil {
 		return
 	}
@@ -157,8 +171,7 @@ func (c *Cache[K, V]) Flush() {
 	clear(c.loading)
 }
 
-// Stats first finishes any eviction that is due.
-func (c *Cache[K, V]) Stats() Stats {
+func (c *bounded[K, V]) Stats() Stats {
 	s := Stats{Hits: c.hits.Load(), Misses: c.misses.Load(), Loads: c.loads.Load()}
 	if c.kept != nil {
 		c.kept.CleanUp()
@@ -167,8 +180,7 @@ func (c *Cache[K, V]) Stats() Stats {
 	return s
 }
 
-// Close stops the cache's background work. Calls that come later still get their answers.
-func (c *Cache[K, V]) Close() {
+func (c *bounded[K, V]) Close() {
 	if c.kept != nil {
 		c.kept.StopAllGoroutines()
 	}

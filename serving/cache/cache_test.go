@@ -17,7 +17,7 @@ import (
 
 // store answers in upper case after 10 ms, and notes what it is asked. It has no "none", and fails for "bad".
 type store struct {
-	*cache.Cache[string, string]
+	cache.Cache[string, string]
 	mu    sync.Mutex
 	asked []string
 }

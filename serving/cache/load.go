@@ -35,7 +35,7 @@ type seat[K comparable, V any] struct {
 }
 
 // fill sets the values at the absent places.
-func (c *Cache[K, V]) fill(ctx context.Context, keys []K, values []V, absent []int, load loader[K, V]) error {
+func (c *bounded[K, V]) fill(ctx context.Context, keys []K, values []V, absent []int, load loader[K, V]) error {
 	if len(absent) == 0 {
 		return nil
 	}
@@ -74,7 +74,7 @@ func (c *Cache[K, V]) fill(ctx context.Context, keys []K, values []V, absent []i
 }
 
 // board finds each absent key a seat, on the returned flight if on no other. A key that has arrived meanwhile needs none.
-func (c *Cache[K, V]) board(keys []K, values []V, absent []int) ([]seat[K, V], *flight[K, V]) {
+func (c *bounded[K, V]) board(keys []K, values []V, absent []int) ([]seat[K, V], *flight[K, V]) {
 	seats := make([]seat[K, V], len(absent))
 	own := &flight[K, V]{keys: make([]K, 0, len(absent)), done: make(chan struct{})}
 	c.mu.Lock()
@@ -107,7 +107,7 @@ func (f *flight[K, V]) await(ctx context.Context) bool {
 	}
 }
 
-func (c *Cache[K, V]) fly(ctx context.Context, f *flight[K, V], load loader[K, V]) {
+func (c *bounded[K, V]) fly(ctx context.Context, f *flight[K, V], load loader[K, V]) {
 	deadline, set := ctx.Deadline()
 	if !set {
 		deadline = time.Now().Add(longestLoad)
@@ -127,7 +127,7 @@ func (c *Cache[K, V]) fly(ctx context.Context, f *flight[K, V], load loader[K, V
 	f.timedOut = time.Until(deadline) <= deadlineSlack
 }
 
-func (c *Cache[K, V]) call(ctx context.Context, keys []K, load loader[K, V]) ([]V, error) {
+func (c *bounded[K, V]) call(ctx context.Context, keys []K, load loader[K, V]) ([]V, error) {
 	c.loads.Add(1)
 	values, err := load(ctx, keys)
 	if err != nil {
@@ -139,7 +139,7 @@ func (c *Cache[K, V]) call(ctx context.Context, keys []K, load loader[K, V]) ([]
 	return values, nil
 }
 
-func (c *Cache[K, V]) store(f *flight[K, V]) {
+func (c *bounded[K, V]) store(f *flight[K, V]) {
 	c.flushing.RLock()
 	defer c.flushing.RUnlock()
 	if c.flushes.Load() != f.flushes {
@@ -152,7 +152,7 @@ func (c *Cache[K, V]) store(f *flight[K, V]) {
 	}
 }
 
-func (c *Cache[K, V]) land(f *flight[K, V]) {
+func (c *bounded[K, V]) land(f *flight[K, V]) {
 	defer close(f.done)
 	c.mu.Lock()
 	defer c.mu.Unlock()

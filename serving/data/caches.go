@@ -66,7 +66,7 @@ func (r *Reader) openCaches() {
 	r.presence = newCache(bytes*10/100, func(docstore.Presence) int { return 0 })
 }
 
-func newCache[V any](bytes int64, size func(V) int) *cache.Cache[key, V] {
+func newCache[V any](bytes int64, size func(V) int) cache.Cache[key, V] {
 	return cache.New(cache.Options[key, V]{
 		Bytes: bytes,
 		Size:  func(k key, v V) int { return len(k.name) + size(v) },

@@ -46,10 +46,10 @@ type Reader struct {
 	pipelines map[string]*pipeline
 	guards    map[string]*guard.Guard
 
-	rows     *cache.Cache[key, []record.Value]
-	lists    *cache.Cache[key, []Hit]
-	searches *cache.Cache[key, searched]
-	presence *cache.Cache[key, docstore.Presence]
+	rows     cache.Cache[key, []record.Value]
+	lists    cache.Cache[key, []Hit]
+	searches cache.Cache[key, searched]
+	presence cache.Cache[key, docstore.Presence]
 	// elsewhere is nil unless other processes have caches of their own.
 	elsewhere atomic.Pointer[func(context.Context, Ref)]
 }

@@ -22,6 +22,7 @@ import (
 	"feeder/internal/run/checks"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/featurestore"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/serving/feast"
 	"feeder/serving/memory"
 )
@@ -46,7 +47,7 @@ func serve(t *testing.T) service {
 	s := service{t: t, client: client, stores: map[string]storetest.Fixture{}, log: &bytes.Buffer{}}
 	site, names := stacktest.Site(t), []string{"users", "user-genres", "movies"}
 	for _, name := range names {
-		s.stores[name] = storetest.Fixture{Store: featurestore.New(client, site, spec.Features, name), T: t}
+		s.stores[name] = storetest.Fixture{Store: featurestore.New(redisclient.Wrap(client), site, spec.Features, name), T: t}
 	}
 	s.Handler = feast.Handler(func(name string) (feast.View, bool) {
 		f, ok := s.stores[name]

@@ -18,7 +18,7 @@ import (
 
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
-	"feeder/internal/store/redis/redisnodes"
+	"feeder/internal/store/redis/redisclient"
 )
 
 // A node is one Redis process.
@@ -100,11 +100,11 @@ func (p *pair) replicate() error {
 			return fmt.Errorf("%s did not become a replica", p.spare.service)
 		}
 	}
-	return redisnodes.Replicated(ctx, p.master.client, "")
+	return redisclient.Wrap(p.master.client).AwaitReplicas(ctx, "")
 }
 
 func replicationOffset(n node) int64 {
-	info, _ := redisnodes.Info(context.Background(), n.client, "Replication")
+	info, _ := redisclient.Info(context.Background(), n.client, "Replication")
 	offset, _ := strconv.ParseInt(info["master_repl_offset"], 10, 64)
 	return offset
 }

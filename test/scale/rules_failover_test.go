@@ -56,7 +56,7 @@ pipelines:
 		awaitCurrent()
 	}
 	takeDown(10)
-	must(t, store.Replicated(ctx))
+	must(t, store.AwaitReplicas(ctx))
 
 	must(t, replica.ConfigSet(ctx, "masteruser", "nobody").Err())
 	must(t, replica.ConfigSet(ctx, "masterauth", "wrong").Err())

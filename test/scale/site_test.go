@@ -20,6 +20,7 @@ import (
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/site/connect"
+	"feeder/internal/store/redis/redisclient"
 )
 
 var full = flag.Bool("full", false, "also run the tests that start an Elasticsearch and a Milvus of their own")
@@ -63,7 +64,7 @@ func (s site) writeUsers(rows int, edition string) {
 }
 
 // redis returns the client that Feeder makes of the connection of that name.
-func (s site) redis() redis.UniversalClient {
+func (s site) redis() redisclient.Client {
 	cfg, err := config.Load(filepath.Join(s.dir, "feeder.yaml"))
 	must(s.t, err)
 	pool := connect.NewPool(cfg, nil)

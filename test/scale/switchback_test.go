@@ -12,6 +12,7 @@ import (
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/localstack/testwait"
 	"feeder/internal/run/catalog"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/versionstore"
 )
 
@@ -20,7 +21,9 @@ func TestSwitchBackAndConfirmationWaitForTheReplica(t *testing.T) {
 	master := dial(t, stacktest.Redis(t, servers, "master", stacktest.RedisVersion, "repl-diskless-sync-delay 0"))
 	replica := dial(t, stacktest.Redis(t, servers, "replica", stacktest.RedisVersion, "replicaof "+strings.Replace(master.Options().Addr, ":", " ", 1)))
 	testwait.Until(t, "the replica is online", func() bool { return strings.Contains(master.Info(ctx, "replication").Val(), "state=online") })
-	on := func(server *redis.Client) *versionstore.Keeper { return versionstore.New(server, "users", 1) }
+	on := func(server *redis.Client) *versionstore.Keeper {
+		return versionstore.New(redisclient.Wrap(server), "users", 1)
+	}
 	store := on(master)
 
 	for i, finish := range []func(context.Context, string, catalog.Turn) error{

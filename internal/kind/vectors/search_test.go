@@ -15,6 +15,7 @@ import (
 	"feeder/internal/run/dataset"
 	"feeder/internal/spec"
 	"feeder/internal/store/milvus"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/vectorcatalog"
 )
 
@@ -31,7 +32,7 @@ func TestAPinnedVersionAnswersWithoutRedisUntilItIsDropped(t *testing.T) {
 	ctx, f := t.Context(), fixture(t, stacktest.Address(t, localstack.Milvus))
 	closed := redis.NewClient(&redis.Options{Addr: stacktest.Address(t, localstack.Redis)})
 	f.Must(closed.Close())
-	s := vectors.New(f.DB, vectorcatalog.New(closed, stacktest.Site(t), "items"))
+	s := vectors.New(f.DB, vectorcatalog.New(redisclient.Wrap(closed), stacktest.Site(t), "items"))
 	space, v := spec.Space{Name: "m1", Dimension: 2, Metric: spec.L2}, storetest.Plain(spec.Flat, spec.L2)
 	v.Vector.Space = space
 	var rows []record.Row

@@ -23,6 +23,7 @@ import (
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/featurestore"
 	"feeder/internal/store/redis/ledger"
+	"feeder/internal/store/redis/redisclient"
 )
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
@@ -40,7 +41,7 @@ func open(t *testing.T) fixture {
 	t.Helper()
 	client, site := redis.NewClient(&redis.Options{Addr: stacktest.Address(t, localstack.Redis)}), stacktest.Site(t)
 	t.Cleanup(func() { _ = client.Close() })
-	return fixture{storetest.Fixture{Store: featurestore.New(client, site, spec.Features, "users"), T: t}, ledger.New(client, site, "users"), client, site}
+	return fixture{storetest.Fixture{Store: featurestore.New(redisclient.Wrap(client), site, spec.Features, "users"), T: t}, ledger.New(redisclient.Wrap(client), site, "users"), client, site}
 }
 
 func (f fixture) status(freshness time.Duration, now time.Time) status.Pipeline {

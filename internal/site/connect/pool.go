@@ -7,12 +7,11 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/redis/go-redis/v9"
-
 	"feeder/internal/config"
 	"feeder/internal/fault"
 	"feeder/internal/kafka"
 	"feeder/internal/store/milvus"
+	"feeder/internal/store/redis/redisclient"
 )
 
 // ErrClosed is returned by a Pool after Close.
@@ -27,7 +26,7 @@ type Pool struct {
 	addresses map[string]string
 
 	mu             sync.Mutex
-	redis          map[string]redis.UniversalClient
+	redis          map[string]redisclient.Client
 	elasticsearch  map[string]*elasticsearchClient
 	milvus         map[string]*milvus.Client
 	kafka          map[string]*kafka.Client
@@ -43,7 +42,7 @@ func NewPool(cfg *config.Config, local func(ctx context.Context, service string)
 		local:          local,
 		resolving:      make(chan struct{}, 1),
 		addresses:      map[string]string{},
-		redis:          map[string]redis.UniversalClient{},
+		redis:          map[string]redisclient.Client{},
 		elasticsearch:  map[string]*elasticsearchClient{},
 		milvus:         map[string]*milvus.Client{},
 		kafka:          map[string]*kafka.Client{},
@@ -113,7 +112,7 @@ func (p *Pool) Close() error {
 	defer p.mu.Unlock()
 	p.closed = true
 	return errors.Join(
-		closeAll(p.redis, redis.UniversalClient.Close),
+		closeAll(p.redis, redisclient.Client.Close),
 		closeAll(p.elasticsearch, (*elasticsearchClient).close),
 		closeAll(p.milvus, (*milvus.Client).Close),
 		closeAll(p.kafka, (*kafka.Client).Close),

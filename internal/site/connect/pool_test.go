@@ -16,6 +16,7 @@ import (
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/site/connect"
+	"feeder/internal/store/redis/redisclient"
 )
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
@@ -32,7 +33,7 @@ func newPool(t *testing.T, connections string, local func(context.Context, strin
 }
 
 // open returns the client of a config whose redis connection is the formatted text.
-func open(t *testing.T, format string, args ...any) redis.UniversalClient {
+func open(t *testing.T, format string, args ...any) redisclient.Client {
 	t.Helper()
 	client, err := newPool(t, "{redis: "+fmt.Sprintf(format, args...)+"}", nil).Redis(t.Context(), "redis")
 	must(t, err)
@@ -60,7 +61,7 @@ func TestLocalIsResolvedOnceAndAgainAfterAnError(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 
-	clients := make([]redis.UniversalClient, 8)
+	clients := make([]redisclient.Client, 8)
 	var wg sync.WaitGroup
 	for i := range clients {
 		wg.Go(func() { clients[i], _ = pool.Redis(t.Context(), "redis") })
@@ -71,10 +72,10 @@ func TestLocalIsResolvedOnceAndAgainAfterAnError(t *testing.T) {
 			t.Fatalf("got clients %v after %d calls, want one client after 2", clients, calls)
 		}
 	}
-	must(t, clients[0].Ping(t.Context()).Err())
+	must(t, clients[0].Do(t.Context(), "ping").Err())
 
 	must(t, pool.Close())
-	if err := clients[0].Ping(t.Context()).Err(); !errors.Is(err, redis.ErrClosed) {
+	if err := clients[0].Do(t.Context(), "ping").Err(); !errors.Is(err, redis.ErrClosed) {
 		t.Errorf("the client after Close: %v", err)
 	}
 	if _, err := pool.Redis(t.Context(), "redis"); !errors.Is(err, connect.ErrClosed) {

@@ -3,21 +3,14 @@ package connect
 import (
 	"context"
 	"fmt"
-	"sync"
-
-	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
-	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"feeder/internal/config"
+	"feeder/internal/store/redis/redisclient"
 )
-
-// silenceRedis keeps go-redis off standard error. What it logs also comes back as a command's error.
-var silenceRedis = sync.OnceFunc(logging.Disable)
 
 // Redis returns the client of the named connection. It does not dial, so a server that
 // is down shows in the first command. The caller must not close the client.
-func (p *Pool) Redis(ctx context.Context, name string) (redis.UniversalClient, error) {
+func (p *Pool) Redis(ctx context.Context, name string) (redisclient.Client, error) {
 	return shared(ctx, p, p.redis, name, p.redisSettings, newRedisClient)
 }
 
@@ -34,30 +27,21 @@ func (p *Pool) redisSettings(ctx context.Context, name string) (config.Redis, er
 	return settings, nil
 }
 
-func newRedisClient(r config.Redis) (redis.UniversalClient, error) {
+func newRedisClient(r config.Redis) (redisclient.Client, error) {
 	tlsConfig, err := r.TLS.Config()
 	if err != nil {
 		return nil, err
 	}
-	silenceRedis()
-	client := redis.NewUniversalClient(&redis.UniversalOptions{
-		Addrs:            r.Addresses,
+	return redisclient.Open(redisclient.Options{
+		Addresses:        r.Addresses,
 		Username:         r.Username,
 		Password:         r.Password.Reveal(),
 		DB:               r.DB,
-		IsClusterMode:    r.Cluster,
-		MasterName:       r.Sentinel.Master,
+		Cluster:          r.Cluster,
+		TLS:              tlsConfig,
+		SentinelMaster:   r.Sentinel.Master,
 		SentinelUsername: r.Sentinel.Username,
 		SentinelPassword: r.Sentinel.Password.Reveal(),
-		TLSConfig:        tlsConfig,
-
-		ContextTimeoutEnabled: true,
-		// While a slot moves, a script on two of its keys is told to try again.
-		MaxRedirects: 8,
-		// Each of these adds a CLIENT command to the handshake, which older servers, proxies and ACLs refuse.
-		DisableIdentity:          true,
-		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
-	})
-	client.AddHook(redisTracer{})
-	return client, nil
+		Hook:             redisTracer{},
+	}), nil
 }

@@ -11,10 +11,9 @@ import (
 	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/redisnodes"
+	"feeder/internal/store/redis/redisclient"
 )
 
 const askTimeout = 3 * time.Second
@@ -56,12 +55,12 @@ func (s Site) idsLasted(ctx context.Context, p spec.Pipeline, role spec.Role, si
 		return false
 	}
 	var changed atomic.Bool
-	err = redisnodes.EachMaster(ctx, client, func(ctx context.Context, master redis.UniversalClient) error {
-		server, err := redisnodes.Info(ctx, master, "Server")
+	err = client.EachMaster(ctx, func(ctx context.Context, master redisclient.Client) error {
+		server, err := redisclient.Info(ctx, master, "Server")
 		if err != nil {
 			return err
 		}
-		replication, err := redisnodes.Info(ctx, master, "Replication")
+		replication, err := redisclient.Info(ctx, master, "Replication")
 		uptime, _ := time.ParseDuration(server["uptime_in_seconds"] + "s") // one that is not told proves nothing
 		if promoted := replication["second_repl_offset"] != "-1"; promoted || uptime < time.Since(since) {
 			changed.Store(true)
@@ -87,8 +86,8 @@ func (s Site) redisIDs(ctx context.Context, connection string) ([]string, error)
 		mu  sync.Mutex
 		ids []string
 	)
-	err = redisnodes.EachMaster(ctx, client, func(ctx context.Context, master redis.UniversalClient) error {
-		info, err := redisnodes.Info(ctx, master, "Server")
+	err = client.EachMaster(ctx, func(ctx context.Context, master redisclient.Client) error {
+		info, err := redisclient.Info(ctx, master, "Server")
 		if id := info["run_id"]; id != "" {
 			mu.Lock()
 			defer mu.Unlock()

@@ -9,13 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"feeder/internal/fault"
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/ledger"
-	"feeder/internal/store/redis/redisnodes"
+	"feeder/internal/store/redis/redisclient"
 )
 
 const (
@@ -37,7 +35,7 @@ func refusal(ctx context.Context, check func(context.Context) error) error {
 func refuseNewer(ctx context.Context, l *ledger.Ledger) error { return refusal(ctx, l.CheckFormat) }
 
 // redisOf returns, by connection, each Redis that holds some of p's state. That of a feature server is the server's to check.
-func (s *Stores) redisOf(ctx context.Context, p spec.Pipeline) (map[string]redis.UniversalClient, error) {
+func (s *Stores) redisOf(ctx context.Context, p spec.Pipeline) (map[string]redisclient.Client, error) {
 	names := []string{s.cfg.Ledger}
 	switch {
 	case p.Kind == spec.Vectors:
@@ -45,7 +43,7 @@ func (s *Stores) redisOf(ctx context.Context, p spec.Pipeline) (map[string]redis
 	case p.Kind != spec.Tags && !s.cfg.IsFeatureServer(p.Target.Connection):
 		names = append(names, p.Target.Connection)
 	}
-	clients := map[string]redis.UniversalClient{}
+	clients := map[string]redisclient.Client{}
 	for _, name := range names {
 		client, err := s.pool.Redis(ctx, name)
 		if err != nil {
@@ -59,7 +57,7 @@ func (s *Stores) redisOf(ctx context.Context, p spec.Pipeline) (map[string]redis
 // RefuseEviction fails with fault.Refused if a Redis that holds the pipeline's state, the ledger's included, may evict it.
 func (h Pipeline) RefuseEviction(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(h.redis)) {
-		if err := redisnodes.RefuseEviction(ctx, h.redis[name]); err != nil {
+		if err := redisclient.RefuseEviction(ctx, h.redis[name]); err != nil {
 			return fmt.Errorf("connection %s: %w", name, err)
 		}
 	}

@@ -9,12 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/redis/go-redis/v9"
-
 	"feeder/internal/fault"
 	"feeder/internal/spec"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/rediskey"
-	"feeder/internal/store/redis/redisnodes"
 	"feeder/internal/store/redis/redisrights"
 )
 
@@ -37,7 +35,7 @@ func (s *Stores) TryRights(ctx context.Context, p spec.Pipeline) (warnings []str
 	return warnings, errors.Join(failures...)
 }
 
-func (s *Stores) tryRights(ctx context.Context, p spec.Pipeline, connection string, client redis.UniversalClient) (warnings []string, _ error) {
+func (s *Stores) tryRights(ctx context.Context, p spec.Pipeline, connection string, client redisclient.Client) (warnings []string, _ error) {
 	pattern := rediskey.Join(s.cfg.Site) + ":*"
 	var lack redisrights.Lack
 	for _, key := range s.sampleKeys(p, connection) {
@@ -51,7 +49,7 @@ func (s *Stores) tryRights(ctx context.Context, p spec.Pipeline, connection stri
 	if lack.Any() {
 		return nil, fault.Config.Errorf("the Redis user lacks rights that a run needs; add to its ACL: %s", grant(lack, "~"+pattern))
 	}
-	unverified, err := redisnodes.Unverified(ctx, client)
+	unverified, err := redisclient.Unverified(ctx, client)
 	if err != nil {
 		return nil, err
 	}

@@ -6,8 +6,6 @@ import (
 	"io"
 	"sync"
 
-	"github.com/redis/go-redis/v9"
-
 	"feeder/internal/config"
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/kafka/message"
@@ -22,6 +20,7 @@ import (
 	"feeder/internal/store/featureserver"
 	"feeder/internal/store/redis/featurestore"
 	"feeder/internal/store/redis/ledger"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/rediskey"
 	"feeder/internal/store/redis/rulestore"
 	"feeder/internal/store/redis/vectorcatalog"
@@ -171,7 +170,7 @@ type Pipeline struct {
 
 	// target names the store in the ledger's memory, and redis has each Redis that the pipeline uses.
 	target string
-	redis  map[string]redis.UniversalClient
+	redis  map[string]redisclient.Client
 	// witness, which may be nil, knows the pipeline by its name.
 	witness  Notes
 	name     string

@@ -28,6 +28,7 @@ import (
 	"feeder/internal/spec"
 	"feeder/internal/store/featureserver"
 	"feeder/internal/store/redis/featurestore"
+	"feeder/internal/store/redis/redisclient"
 )
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
@@ -55,7 +56,7 @@ func inRedis(tb testing.TB) features.Store {
 	tb.Helper()
 	client := redis.NewClient(&redis.Options{Addr: stacktest.Address(tb, localstack.Redis)})
 	tb.Cleanup(func() { _ = client.Close() })
-	return featurestore.New(client, stacktest.Site(tb), spec.Features, "users")
+	return featurestore.New(redisclient.Wrap(client), stacktest.Site(tb), spec.Features, "users")
 }
 
 type failing struct {

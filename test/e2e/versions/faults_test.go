@@ -16,6 +16,7 @@ import (
 	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/store/redis/ledger"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/test/e2e"
 )
 
@@ -130,7 +131,7 @@ func TestUnreachableTargetFailsWithinItsBudget(t *testing.T) {
 	p.Configure(e2e.FromFile + "budget: {lease: {attempts: 1}, finish: {attempts: 1}}")
 	p.Write("users.csv", e2e.Users(5, "a"))
 	e2e.Contains(t, p.Do(1, "run").Error, "spent its budget", "127.0.0.1:1")
-	alerts, err := ledger.New(p.Redis(), p.Site, "users").Alerts(t.Context())
+	alerts, err := ledger.New(redisclient.Wrap(p.Redis()), p.Site, "users").Alerts(t.Context())
 	e2e.Must(t, err)
 	e2e.Equal(t, "alert", alerts[0].Name, alerting.Stuck)
 }
@@ -248,7 +249,7 @@ func TestPipelineThatTheWorkerDoesNotKnowRaisesAnAlert(t *testing.T) {
 	p := e2e.NewProject(t, e2e.FromFile)
 	p.Worker()
 	e2e.Contains(t, p.ReceiptOf(p.FromUI(p.Temporal(), "ui", "features", `{"pipeline":"new"}`)).Error, "on the worker", `no pipeline "new"`)
-	alerts, err := ledger.New(p.Redis(), p.Site, "new").Alerts(t.Context())
+	alerts, err := ledger.New(redisclient.Wrap(p.Redis()), p.Site, "new").Alerts(t.Context())
 	e2e.Must(t, err)
 	e2e.Equal(t, "alert", alerts[0].Name, alerting.Failed)
 }

@@ -117,7 +117,7 @@ func (f *Feed) Replay(ctx context.Context, progress func(done int)) (receipt.Cou
 			err = f.setAside(ctx, d)
 		}
 		if err == nil && counts.Written > 0 {
-			err = f.store.Replicated(ctx) // once its letter is gone, nothing would bring a lost change back
+			err = f.store.AwaitReplicas(ctx) // once its letter is gone, nothing would bring a lost change back
 		}
 		return counts, d.letters, err
 	}, progress)

@@ -16,6 +16,7 @@ import (
 	"feeder/internal/run/catalog"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/featurestore"
+	"feeder/internal/store/redis/redisclient"
 )
 
 // A larger version has more buckets, so a write has fewer rows for each. This writes the start of one, with rows of 80 bytes.
@@ -34,7 +35,7 @@ func BenchmarkWriteByVersionSize(b *testing.B) {
 	values := []record.Value{record.StringValue(strings.Repeat("x", rowBytes-15))}
 	for _, rows := range []int64{1e7, 1e8, 1e9} {
 		b.Run(fmt.Sprint(rows), func(b *testing.B) {
-			store, ctx := featurestore.New(client, stacktest.Site(b), spec.Features, "users"), b.Context()
+			store, ctx := featurestore.New(redisclient.Wrap(client), stacktest.Site(b), spec.Features, "users"), b.Context()
 			v := catalog.Version{ID: "v1", Key: []string{"id"}, Schema: record.Schema{{Name: "text", Type: record.String}}, Size: catalog.Size{Rows: rows, RowBytes: rowBytes}}
 			if err := store.BeginBatchUpdate(ctx, v); err != nil {
 				b.Fatal(err)
@@ -59,7 +60,7 @@ func BenchmarkWriteByVersionSize(b *testing.B) {
 func BenchmarkReadWholeAndInPieces(b *testing.B) {
 	client := redis.NewClient(&redis.Options{Addr: stacktest.Address(b, localstack.Redis)})
 	defer client.Close()
-	store, ctx := featurestore.New(client, stacktest.Site(b), spec.Features, "users"), b.Context()
+	store, ctx := featurestore.New(redisclient.Wrap(client), stacktest.Site(b), spec.Features, "users"), b.Context()
 	v := catalog.Version{ID: "v1", Turn: 1, Key: []string{"id"}, Size: catalog.Size{Rows: 100, RowBytes: 180}}
 	var values []record.Value
 	for i := range 20 {

@@ -9,13 +9,14 @@ import (
 	"feeder/internal/spec"
 	"feeder/internal/store/featureserver"
 	"feeder/internal/store/redis/featurestore/redistest"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisrights/strict"
 )
 
 func direct(t *testing.T) storetest.Subject {
 	t.Helper()
 	f := shared(t)
-	return redistest.SubjectAs(t, f.redis, f.user)
+	return redistest.SubjectAs(t, redisclient.Wrap(f.redis), redisclient.Wrap(f.user))
 }
 
 func TestContract(t *testing.T) { storetest.Run(t, direct) }

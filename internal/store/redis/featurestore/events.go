@@ -14,6 +14,7 @@ import (
 	"feeder/internal/kind/features"
 	"feeder/internal/record"
 	"feeder/internal/store/redis/redisargs"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisfault"
 )
 
@@ -245,7 +246,7 @@ func (c *scriptCall) hasRoomFor(e *features.Event) bool {
 	return len(c.events) < maxScriptEvents && c.bytes < maxScriptBytes && c.size()+most <= redisargs.Max
 }
 
-func (c *scriptCall) queue(ctx context.Context, pipe redis.Pipeliner) {
+func (c *scriptCall) queue(ctx context.Context, pipe redisclient.Pipeline) {
 	if c.size() > redisargs.Max {
 		c.reply = applyWideEvent.Eval(ctx, pipe, c.keys, redisargs.Packed(c.args))
 		return
@@ -358,7 +359,7 @@ func (s *Store) Append(ctx context.Context, trail *features.Trail, events []feat
 		}
 		open[n].add(i, &events[i])
 	}
-	err := s.pipelined(ctx, applyEvents, func(pipe redis.Pipeliner) {
+	err := s.pipelined(ctx, applyEvents, func(pipe redisclient.Pipeline) {
 		for _, c := range calls {
 			c.queue(ctx, pipe)
 		}
@@ -378,7 +379,7 @@ func (s *Store) Append(ctx context.Context, trail *features.Trail, events []feat
 }
 
 // pipelined sends the calls of a script that queue makes, and again if the script had to be loaded first.
-func (s *Store) pipelined(ctx context.Context, script *redis.Script, queue func(redis.Pipeliner)) error {
+func (s *Store) pipelined(ctx context.Context, script *redis.Script, queue func(redisclient.Pipeline)) error {
 	send := func() error {
 		pipe := s.client.Pipeline()
 		queue(pipe)

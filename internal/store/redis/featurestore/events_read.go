@@ -19,6 +19,7 @@ import (
 	"feeder/internal/kind/features"
 	"feeder/internal/record"
 	"feeder/internal/run/catalog"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisfault"
 )
 
@@ -98,9 +99,9 @@ func (s *Store) CountEvents(ctx context.Context) ([]features.BucketCount, error)
 	if live := c.Newest(catalog.Live); live != nil && live.Realtime != nil {
 		tag = live.Realtime.Tag
 	}
-	pipe, replies := s.client.Pipeline(), make([]*redis.ScanCmd, eventShards)
+	pipe, replies := s.client.Pipeline(), make([]redisclient.Page, eventShards)
 	for n := range replies {
-		replies[n] = pipe.HScan(ctx, s.shard(n).counts(), 0, "", scanFields)
+		replies[n] = pipe.HScan(ctx, s.shard(n).counts(), 0, scanFields)
 	}
 	if _, err := pipe.Exec(ctx); err != nil {
 		return nil, fmt.Errorf("count events in Redis: %w", redisfault.Classify(err))
@@ -132,7 +133,7 @@ func (s *Store) CountEvents(ctx context.Context) ([]features.BucketCount, error)
 }
 
 // restOfHash returns the fields of a scan's first page and of all that follow.
-func (s *Store) restOfHash(ctx context.Context, key string, page *redis.ScanCmd) (map[string]string, error) {
+func (s *Store) restOfHash(ctx context.Context, key string, page redisclient.Page) (map[string]string, error) {
 	fields := map[string]string{}
 	for {
 		pairs, cursor, err := page.Result()
@@ -142,7 +143,7 @@ func (s *Store) restOfHash(ctx context.Context, key string, page *redis.ScanCmd)
 		if err != nil || cursor == 0 {
 			return fields, err
 		}
-		page = s.client.HScan(ctx, key, cursor, "", scanFields)
+		page = s.client.HScan(ctx, key, cursor, scanFields)
 	}
 }
 

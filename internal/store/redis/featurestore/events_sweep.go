@@ -13,6 +13,7 @@ import (
 	"feeder/internal/run/catalog"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/redisargs"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisfault"
 )
 
@@ -55,7 +56,7 @@ func (s *Store) RaiseFloor(ctx context.Context, horizon time.Time) (kept catalog
 	if err != nil || kept.Horizon.IsZero() {
 		return kept, err
 	}
-	err = s.pipelined(ctx, raiseHorizon, func(pipe redis.Pipeliner) {
+	err = s.pipelined(ctx, raiseHorizon, func(pipe redisclient.Pipeline) {
 		for n := range eventShards {
 			raiseHorizon.EvalSha(ctx, pipe, []string{s.shard(n).horizon()}, kept.Horizon.Unix())
 		}
@@ -161,7 +162,7 @@ func (s *Store) sweepShard(ctx context.Context, sh shard, scan uint64, args []an
 		}
 		keys = append(keys, sh.counts())
 	}
-	names, next, err := s.client.SScan(ctx, sh.index(), scan, "", sweepKeys).Result()
+	names, next, err := s.client.SScan(ctx, sh.index(), scan, sweepKeys).Result()
 	if err != nil {
 		return 0, false, err
 	}

@@ -10,7 +10,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/features"
-	"feeder/internal/store/redis/redisnodes"
+	"feeder/internal/store/redis/redisclient"
 )
 
 // stepsPerCall is more than the scripts of any one call. A retry thus never reuses a step of the call that failed.
@@ -49,7 +49,7 @@ func (s *Store) onEachTrail(ctx context.Context, script *redis.Script, trail fea
 		return nil, features.Malformed("a trail has no part or no id")
 	}
 	last, replies := lastSteps(trail), make([]*redis.Cmd, eventShards)
-	err := s.pipelined(ctx, script, func(pipe redis.Pipeliner) {
+	err := s.pipelined(ctx, script, func(pipe redisclient.Pipeline) {
 		for n := range replies {
 			args := append([]any{trail.Part, trail.ID, last[n]}, more...)
 			replies[n] = script.EvalSha(ctx, pipe, []string{s.shard(n).trails()}, args...)
@@ -80,7 +80,7 @@ func (s *Store) OpenTrail(ctx context.Context, trail features.Trail) (common fea
 
 // AwaitReplicas implements features.TrailStore.
 func (s *Store) AwaitReplicas(ctx context.Context) error {
-	return redisnodes.Replicated(ctx, s.client, s.prefix)
+	return s.client.AwaitReplicas(ctx, s.prefix)
 }
 
 // Checkpoint implements features.TrailStore.

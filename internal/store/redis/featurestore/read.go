@@ -11,6 +11,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/kind/features"
 	"feeder/internal/run/dataset"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisfault"
 )
 
@@ -30,7 +31,7 @@ func (s *Store) ReadLive(ctx context.Context, version string, keys []string) ([]
 	return entities, err
 }
 
-func (s *Store) read(ctx context.Context, pipe redis.Pipeliner, version string, keys []string) ([]dataset.Entity, error) {
+func (s *Store) read(ctx context.Context, pipe redisclient.Pipeline, version string, keys []string) ([]dataset.Entity, error) {
 	v, err := s.Version(ctx, version)
 	if err != nil {
 		return nil, err
@@ -86,7 +87,7 @@ func (s *Store) Count(ctx context.Context, version string) (dataset.Count, error
 		fields, duplicates *redis.IntCmd
 	}
 	var buckets []sizes
-	err = s.eachBucket(ctx, v, func(pipe redis.Pipeliner, key string) {
+	err = s.eachBucket(ctx, v, func(pipe redisclient.Pipeline, key string) {
 		buckets = append(buckets, sizes{key, pipe.HLen(ctx, key), pipe.HLen(ctx, duplicatesKey(key))})
 	})
 	if err != nil {

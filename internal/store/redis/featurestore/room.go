@@ -8,12 +8,11 @@ import (
 	"sync"
 
 	"github.com/dustin/go-humanize"
-	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/fault"
 	"feeder/internal/run/catalog"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisfault"
-	"feeder/internal/store/redis/redisnodes"
 )
 
 // footprint estimates a version's memory, erring high: a hash entry costs up to 64 bytes
@@ -47,7 +46,7 @@ func (s *Store) checkRoom(ctx context.Context, c *catalog.Catalog, v *catalog.Ve
 	}
 	need /= int64(len(nodes))
 	for _, n := range nodes {
-		if err := redisnodes.CheckPolicy(n.policy); err != nil {
+		if err := redisclient.CheckPolicy(n.policy); err != nil {
 			return err
 		}
 		if free := max(n.limit-n.used, 0); n.limit > 0 && need > free {
@@ -61,8 +60,8 @@ func (s *Store) checkRoom(ctx context.Context, c *catalog.Catalog, v *catalog.Ve
 // nodes describes every server that takes writes.
 func (s *Store) nodes(ctx context.Context) (nodes []node, err error) {
 	var mu sync.Mutex
-	err = redisnodes.EachMaster(ctx, s.client, func(ctx context.Context, master redis.UniversalClient) error {
-		info, err := redisnodes.Info(ctx, master, "Memory")
+	err = s.client.EachMaster(ctx, func(ctx context.Context, master redisclient.Client) error {
+		info, err := redisclient.Info(ctx, master, "Memory")
 		number := func(name string) int64 {
 			n, _ := strconv.ParseInt(info[name], 10, 64)
 			return n

@@ -3,13 +3,13 @@
 package featurestore
 
 import (
-	"github.com/redis/go-redis/v9"
 	"github.com/zeebo/xxh3"
 
 	"feeder/internal/kind/features"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/dataset"
 	"feeder/internal/spec"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/rediskey"
 	"feeder/internal/store/redis/versionstore"
 )
@@ -20,7 +20,7 @@ const format = 1
 // Store is one pipeline's features in Redis. It is safe for concurrent use.
 type Store struct {
 	*versionstore.Keeper
-	client redis.UniversalClient
+	client redisclient.Client
 	prefix string
 }
 
@@ -30,7 +30,7 @@ var (
 )
 
 // New returns the store of the named target. Lists are kept as features are, a list to a key. It makes no call.
-func New(client redis.UniversalClient, site string, kind spec.Kind, name string) *Store {
+func New(client redisclient.Client, site string, kind spec.Kind, name string) *Store {
 	prefix := rediskey.Join(site, string(kind), name)
 	return &Store{Keeper: versionstore.New(client, prefix, format), client: client, prefix: prefix}
 }

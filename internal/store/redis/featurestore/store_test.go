@@ -18,6 +18,7 @@ import (
 	"feeder/internal/run/dataset"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/featurestore"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisrights/strict"
 )
 
@@ -51,7 +52,7 @@ func private(t *testing.T) fixture {
 
 // named returns a store on the same server that has seen nothing yet.
 func (f fixture) named(site, name string) fixture {
-	f.Store, f.site = featurestore.New(f.user, site, spec.Features, name), site
+	f.Store, f.site = featurestore.New(redisclient.Wrap(f.user), site, spec.Features, name), site
 	return f
 }
 
@@ -163,7 +164,7 @@ func TestRollbackDefeatsACommitThatHasReadTheCatalog(t *testing.T) {
 	f := shared(t)
 	f.Publish("v1", storetest.Rows(1, 1))
 	f.Publish("v2", storetest.Rows(1, 2))
-	slow := featurestore.New(beforeScript{f.redis, sync.OnceFunc(func() { f.RollBack("v1") })}, f.site, spec.Features, "users")
+	slow := featurestore.New(redisclient.Wrap(beforeScript{f.redis, sync.OnceFunc(func() { f.RollBack("v1") })}), f.site, spec.Features, "users")
 	f.WantKind(slow.CommitBatchUpdate(t.Context(), f.Load("v3", storetest.Rows(1, 3))), fault.Superseded)
 	f.WantLive("v1", storetest.Rows(1, 1))
 }

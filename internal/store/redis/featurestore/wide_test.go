@@ -10,6 +10,7 @@ import (
 	"feeder/internal/record"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/featurestore"
+	"feeder/internal/store/redis/redisclient"
 )
 
 func TestWideEventsFitTheLimitOnArguments(t *testing.T) {
@@ -22,7 +23,7 @@ func TestWideEventsFitTheLimitOnArguments(t *testing.T) {
 				events[i].Latest = append(events[i].Latest, features.Cell{Column: fmt.Sprint(i, "-", column), Value: record.IntValue(1)})
 			}
 		}
-		outcomes, err := featurestore.New(f.user, f.site, spec.Features, "users").RealtimeUpdate(t.Context(), events)
+		outcomes, err := featurestore.New(redisclient.Wrap(f.user), f.site, spec.Features, "users").RealtimeUpdate(t.Context(), events)
 		f.Must(err)
 		stored := f.redis.HLen(t.Context(), f.keys("events:*:e:7")[0]).Val()
 		if want := slices.Repeat([]features.Outcome{features.Applied}, shape.events); !slices.Equal(outcomes, want) || int(stored) != shape.events*shape.columns {

@@ -12,8 +12,8 @@ import (
 	"feeder/internal/kind/features"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/dataset"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisfault"
-	"feeder/internal/store/redis/redisnodes"
 )
 
 // maxScriptRows keeps a script short, and its arguments within what Lua can unpack.
@@ -70,7 +70,7 @@ func (s *Store) BeginBatchUpdate(ctx context.Context, v catalog.Version) error {
 	if err := s.Retire(ctx, 0); err != nil {
 		return err
 	}
-	err = s.eachBucket(ctx, &v, func(pipe redis.Pipeliner, key string) { pipe.HSetNX(ctx, key, stateField, stateOpen) })
+	err = s.eachBucket(ctx, &v, func(pipe redisclient.Pipeline, key string) { pipe.HSetNX(ctx, key, stateField, stateOpen) })
 	if err != nil {
 		return fmt.Errorf("open version %s in Redis: %w", v.ID, err)
 	}
@@ -96,7 +96,7 @@ func (s *Store) BatchUpdate(ctx context.Context, version string, batch *features
 		}
 	}
 	var replies []*redis.Cmd
-	err = s.pipelined(ctx, writeRows, func(pipe redis.Pipeliner) { replies = queueRows(ctx, pipe, s.layout(v), batch) })
+	err = s.pipelined(ctx, writeRows, func(pipe redisclient.Pipeline) { replies = queueRows(ctx, pipe, s.layout(v), batch) })
 	if err != nil {
 		return fmt.Errorf("write to Redis: %w", err)
 	}
@@ -116,7 +116,7 @@ func (s *Store) writable(ctx context.Context, version string) (*catalog.Version,
 	return v, err
 }
 
-func queueRows(ctx context.Context, pipe redis.Pipeliner, l layout, batch *features.Batch) []*redis.Cmd {
+func queueRows(ctx context.Context, pipe redisclient.Pipeline, l layout, batch *features.Batch) []*redis.Cmd {
 	groups := l.group(batch.Len(), func(i int) string {
 		key, _ := batch.At(i)
 		return key
@@ -156,12 +156,12 @@ func (s *Store) Seal(ctx context.Context, version string) error {
 	if err != nil {
 		return err
 	}
-	err = s.eachBucket(ctx, v, func(pipe redis.Pipeliner, key string) { pipe.Eval(ctx, sealBucket, []string{key}, stateSealed) })
+	err = s.eachBucket(ctx, v, func(pipe redisclient.Pipeline, key string) { pipe.Eval(ctx, sealBucket, []string{key}, stateSealed) })
 	if err != nil {
 		return fmt.Errorf("seal version %s in Redis: %w", version, err)
 	}
 	// What is counted next must outlast a failover.
-	return redisnodes.Replicated(ctx, s.client, s.prefix)
+	return s.client.AwaitReplicas(ctx, s.prefix)
 }
 
 // Retire implements features.Store.
@@ -185,7 +185,7 @@ func (s *Store) Retire(ctx context.Context, retention time.Duration) error {
 }
 
 func (s *Store) remove(ctx context.Context, v *catalog.Version) error {
-	err := s.eachBucket(ctx, v, func(pipe redis.Pipeliner, key string) { pipe.Unlink(ctx, key, duplicatesKey(key)) })
+	err := s.eachBucket(ctx, v, func(pipe redisclient.Pipeline, key string) { pipe.Unlink(ctx, key, duplicatesKey(key)) })
 	if err != nil {
 		return fmt.Errorf("delete version %s from Redis: %w", v.ID, err)
 	}
@@ -193,7 +193,7 @@ func (s *Store) remove(ctx context.Context, v *catalog.Version) error {
 }
 
 // eachBucket sends what queue adds for each of v's buckets, in pipelines of bounded size.
-func (s *Store) eachBucket(ctx context.Context, v *catalog.Version, queue func(pipe redis.Pipeliner, bucketKey string)) error {
+func (s *Store) eachBucket(ctx context.Context, v *catalog.Version, queue func(pipe redisclient.Pipeline, bucketKey string)) error {
 	const pipelineCommands = 1024
 	l, pipe := s.layout(v), s.client.Pipeline()
 	for bucket := range l.buckets {

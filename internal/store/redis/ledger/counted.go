@@ -7,11 +7,10 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/redis/go-redis/v9"
-
 	"feeder/internal/fault"
 	"feeder/internal/kind/features"
 	"feeder/internal/run/catalog"
+	"feeder/internal/store/redis/redisclient"
 )
 
 const (
@@ -80,11 +79,10 @@ func (l *Ledger) AddIncrements(ctx context.Context, c features.Counted, incremen
 	if len(increments) == 0 {
 		return nil
 	}
-	_, err := l.client.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
-		pipe.HSetNX(ctx, l.key("counted"), countedID(c), document[features.Counted]{c})
-		pushIncrements(ctx, pipe, l.incrementsKey(c), increments)
-		return nil
-	})
+	pipe := l.client.TxPipeline()
+	pipe.HSetNX(ctx, l.key("counted"), countedID(c), document[features.Counted]{c})
+	pushIncrements(ctx, pipe, l.incrementsKey(c), increments)
+	_, err := pipe.Exec(ctx)
 	return failed("note what was counted", err)
 }
 
@@ -93,24 +91,22 @@ func (l *Ledger) ReplaceCounted(ctx context.Context, c features.Counted, increme
 	// The new list is made beside the old one, so that no transaction grows with it.
 	key := l.incrementsKey(c)
 	next := key + ":next"
-	_, err := l.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		pipe.Unlink(ctx, next)
-		pushIncrements(ctx, pipe, next, increments)
-		return nil
-	})
+	pipe := l.client.Pipeline()
+	pipe.Unlink(ctx, next)
+	pushIncrements(ctx, pipe, next, increments)
+	_, err := pipe.Exec(ctx)
 	if err != nil {
 		return failed("note what was counted", err)
 	}
-	_, err = l.client.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
-		if len(increments) == 0 {
-			pipe.Unlink(ctx, key)
-			pipe.HDel(ctx, l.key("counted"), countedID(c))
-		} else {
-			pipe.Rename(ctx, next, key)
-			pipe.HSet(ctx, l.key("counted"), countedID(c), document[features.Counted]{c})
-		}
-		return nil
-	})
+	pipe = l.client.TxPipeline()
+	if len(increments) == 0 {
+		pipe.Unlink(ctx, key)
+		pipe.HDel(ctx, l.key("counted"), countedID(c))
+	} else {
+		pipe.Rename(ctx, next, key)
+		pipe.HSet(ctx, l.key("counted"), countedID(c), document[features.Counted]{c})
+	}
+	_, err = pipe.Exec(ctx)
 	return failed("note what was counted", err)
 }
 
@@ -119,7 +115,7 @@ func (l *Ledger) SaveCounted(ctx context.Context, c features.Counted) error {
 	return failed("note what was counted", l.client.HSet(ctx, l.key("counted"), countedID(c), document[features.Counted]{c}).Err())
 }
 
-func pushIncrements(ctx context.Context, pipe redis.Pipeliner, key string, increments []features.Fingerprint) {
+func pushIncrements(ctx context.Context, pipe redisclient.Pipeline, key string, increments []features.Fingerprint) {
 	for some := range slices.Chunk(increments, chunkIncrements) {
 		chunk := make([]byte, 0, len(some)*incrementBytes)
 		for _, inc := range some {

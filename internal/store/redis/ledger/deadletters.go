@@ -7,7 +7,6 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/run/dlq"
-	"feeder/internal/store/redis/redisnodes"
 )
 
 // DeadLetters returns the first stored dead letters in source order, up to limit, or all if it is zero.
@@ -31,7 +30,7 @@ func (l Load) ConfirmDeadLetters(ctx context.Context, n int64) error {
 	if n == 0 {
 		return nil
 	}
-	if err := redisnodes.Replicated(ctx, l.ledger.client, l.key("dead")); err != nil {
+	if err := l.ledger.client.AwaitReplicas(ctx, l.key("dead")); err != nil {
 		return failed("replicate the dead letters", err)
 	}
 	stored, err := l.CountDeadLetters(ctx)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 
-	"github.com/redis/go-redis/v9"
-
 	"feeder/internal/kind/features"
 )
 
@@ -15,23 +13,22 @@ func (l *Ledger) AddValues(ctx context.Context, c features.Counted, given []feat
 	if len(given) == 0 {
 		return nil
 	}
-	_, err := l.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		pipe.HSetNX(ctx, l.key("counted"), countedID(c), document[features.Counted]{c})
-		var chunk []byte
-		for i, g := range given {
-			chunk = binary.BigEndian.AppendUint16(chunk, uint16(len(g.Key)))
-			chunk = binary.BigEndian.AppendUint16(chunk, uint16(len(g.Values)))
-			chunk = append(chunk, g.Key...)
-			for _, value := range g.Values {
-				chunk = binary.BigEndian.AppendUint64(chunk, value)
-			}
-			if len(chunk) >= chunkBytes || i == len(given)-1 {
-				pipe.RPush(ctx, l.incrementsKey(c), chunk)
-				chunk = nil
-			}
+	pipe := l.client.Pipeline()
+	pipe.HSetNX(ctx, l.key("counted"), countedID(c), document[features.Counted]{c})
+	var chunk []byte
+	for i, g := range given {
+		chunk = binary.BigEndian.AppendUint16(chunk, uint16(len(g.Key)))
+		chunk = binary.BigEndian.AppendUint16(chunk, uint16(len(g.Values)))
+		chunk = append(chunk, g.Key...)
+		for _, value := range g.Values {
+			chunk = binary.BigEndian.AppendUint64(chunk, value)
 		}
-		return nil
-	})
+		if len(chunk) >= chunkBytes || i == len(given)-1 {
+			pipe.RPush(ctx, l.incrementsKey(c), chunk)
+			chunk = nil
+		}
+	}
+	_, err := pipe.Exec(ctx)
 	return failed("note what was counted", err)
 }
 

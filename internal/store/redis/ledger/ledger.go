@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/fault"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisfault"
 	"feeder/internal/store/redis/rediskey"
 )
@@ -24,13 +25,13 @@ const format = 1
 
 // Ledger is one pipeline's ledger. Every method may be repeated without harm.
 type Ledger struct {
-	client redis.UniversalClient
+	client redisclient.Client
 	site   string
 	prefix string
 }
 
 // New returns a pipeline's ledger. It makes no call.
-func New(client redis.UniversalClient, site, pipeline string) *Ledger {
+func New(client redisclient.Client, site, pipeline string) *Ledger {
 	// The braces put all of a ledger's keys in one cluster slot, so that a script can span them.
 	return &Ledger{client: client, site: site, prefix: rediskey.Join(site, "ledger") + ":{" + url.QueryEscape(pipeline) + "}"}
 }

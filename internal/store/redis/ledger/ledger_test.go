@@ -19,6 +19,7 @@ import (
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/receipt"
 	"feeder/internal/store/redis/ledger"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisrights/strict"
 )
 
@@ -42,7 +43,7 @@ func at(t *testing.T, address string) fixture {
 	t.Helper()
 	client, site := redis.NewClient(&redis.Options{Addr: address}), stacktest.Site(t)
 	t.Cleanup(func() { _ = client.Close() })
-	return fixture{ledger.New(strict.Client(t, address), site, "users"), t, client, site}
+	return fixture{ledger.New(redisclient.Wrap(strict.Client(t, address)), site, "users"), t, client, site}
 }
 
 func shared(t *testing.T) fixture {
@@ -142,7 +143,7 @@ func TestTurnsKeepRisingAfterTheLedgerIsLost(t *testing.T) {
 func TestPipelinesAndSitesHaveTheirOwnLedgers(t *testing.T) {
 	f := shared(t)
 	for i, names := range [][2]string{{f.site, "a"}, {f.site + "2", "a"}, {f.site, "a}:ledger:{b"}, {f.site + ":ledger:{a}", "b"}} {
-		f.Ledger = ledger.New(f.redis, names[0], names[1])
+		f.Ledger = ledger.New(redisclient.Wrap(f.redis), names[0], names[1])
 		expect(t, fmt.Sprint("turn 1, held by ", i))(f.acquire(strconv.Itoa(i), 0, time.Hour))
 	}
 }

@@ -18,7 +18,7 @@ func (l *Ledger) letterKeys() []string { return []string{l.key("letters"), l.key
 func (l *Ledger) Letters(ctx context.Context) (dlq.Letters, error) {
 	letters := dlq.Letters{}
 	for cursor := uint64(0); ; {
-		pairs, next, err := l.client.HScan(ctx, l.key("letters"), cursor, "", pageLetters).Result()
+		pairs, next, err := l.client.HScan(ctx, l.key("letters"), cursor, pageLetters).Result()
 		if err != nil {
 			return nil, failed("read the dead letters", err)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"feeder/internal/run/dlq"
 	"feeder/internal/store/redis/ledger"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisrights/strict"
 )
 
@@ -36,7 +37,7 @@ func watched(t *testing.T) (fixture, *traffic) {
 	t.Helper()
 	f, client, seen := shared(t), strict.Client(t, strict.Shared(t)), new(traffic)
 	client.AddHook(seen)
-	f.Ledger = ledger.New(client, f.site, "users")
+	f.Ledger = ledger.New(redisclient.Wrap(client), f.site, "users")
 	return f, seen
 }
 

@@ -25,13 +25,12 @@ func (s Spool) key(id string) string { return s.ledger.key("spool:" + id) }
 
 // Put stores block n of id. It uses no script, in which Redis would copy a large block several times.
 func (s Spool) Put(ctx context.Context, id string, n int, data []byte) error {
-	_, err := s.ledger.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		// The id is listed first, so that a sweep finds a block whose expiry was never set.
-		pipe.SAdd(ctx, s.ledger.key("spools"), id)
-		pipe.HSet(ctx, s.key(id), strconv.Itoa(n), data)
-		pipe.Expire(ctx, s.key(id), spoolTTL)
-		return nil
-	})
+	pipe := s.ledger.client.Pipeline()
+	// The id is listed first, so that a sweep finds a block whose expiry was never set.
+	pipe.SAdd(ctx, s.ledger.key("spools"), id)
+	pipe.HSet(ctx, s.key(id), strconv.Itoa(n), data)
+	pipe.Expire(ctx, s.key(id), spoolTTL)
+	_, err := pipe.Exec(ctx)
 	return failed("spool data", err)
 }
 

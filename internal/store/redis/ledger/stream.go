@@ -160,11 +160,10 @@ type Late struct {
 
 // NoteLate counts one.
 func (l *Ledger) NoteLate(ctx context.Context, at time.Time, description string) error {
-	_, err := l.client.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
-		pipe.HIncrBy(ctx, l.key("late"), "count", 1)
-		pipe.HSet(ctx, l.key("late"), "at", at, "last", description)
-		return nil
-	})
+	pipe := l.client.TxPipeline()
+	pipe.HIncrBy(ctx, l.key("late"), "count", 1)
+	pipe.HSet(ctx, l.key("late"), "at", at, "last", description)
+	_, err := pipe.Exec(ctx)
 	return failed("note a late takedown", err)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisfault"
 )
 
@@ -50,20 +51,19 @@ type Lack struct {
 func (l Lack) Any() bool { return l.Key || len(l.Commands) > 0 }
 
 // Try returns what keeps a run from using a key.
-func Try(ctx context.Context, client redis.UniversalClient, key string) (Lack, error) {
+func Try(ctx context.Context, client redisclient.Client, key string) (Lack, error) {
 	return try(ctx, client, key, calls)
 }
 
 // TryNotices returns what keeps notices from passing through a channel.
-func TryNotices(ctx context.Context, client redis.UniversalClient, channel string) (Lack, error) {
+func TryNotices(ctx context.Context, client redisclient.Client, channel string) (Lack, error) {
 	return try(ctx, client, channel, noticeCalls)
 }
 
-func try(ctx context.Context, client redis.UniversalClient, key string, calls []string) (lack Lack, err error) {
-	if cluster, ok := client.(*redis.ClusterClient); ok {
-		if client, err = cluster.MasterForKey(ctx, key); err != nil {
-			return lack, fmt.Errorf("find the cluster's master: %w", redisfault.Classify(err))
-		}
+func try(ctx context.Context, client redisclient.Client, key string, calls []string) (lack Lack, err error) {
+	client, err = client.MasterOf(ctx, key)
+	if err != nil {
+		return lack, fmt.Errorf("find the cluster's master: %w", redisfault.Classify(err))
 	}
 	// Without a transaction, the calls would run.
 	if lack, err = queue(ctx, client, key, nil); err != nil || lack.Any() {
@@ -73,7 +73,7 @@ func try(ctx context.Context, client redis.UniversalClient, key string, calls []
 }
 
 // queue puts calls in a transaction, where Redis checks the right to each. A malformed one then keeps all from running.
-func queue(ctx context.Context, client redis.UniversalClient, key string, calls []string) (lack Lack, _ error) {
+func queue(ctx context.Context, client redisclient.Client, key string, calls []string) (lack Lack, _ error) {
 	pipe := client.Pipeline()
 	replies := []*redis.Cmd{pipe.Do(ctx, "multi")}
 	for _, call := range calls {

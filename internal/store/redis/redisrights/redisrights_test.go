@@ -13,6 +13,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/localstack/stacktest"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisfault"
 	"feeder/internal/store/redis/redisrights"
 	"feeder/internal/store/redis/redisrights/strict"
@@ -46,7 +47,7 @@ func TestEachMissingRightIsNamedAndNothingIsWritten(t *testing.T) {
 	}
 	lacks := func(rules string, want redisrights.Lack) {
 		as(rules, func(client *redis.Client) {
-			if got, err := redisrights.Try(ctx, client, key); err != nil || !reflect.DeepEqual(got, want) {
+			if got, err := redisrights.Try(ctx, redisclient.Wrap(client), key); err != nil || !reflect.DeepEqual(got, want) {
 				t.Errorf("%s: got %+v and %v, want %+v", rules, got, err, want)
 			}
 		})
@@ -58,7 +59,7 @@ func TestEachMissingRightIsNamedAndNothingIsWritten(t *testing.T) {
 		lacks("~* +@all -"+command, redisrights.Lack{Commands: []string{command}})
 	}
 	as("~* +@all", func(client *redis.Client) {
-		if got, err := redisrights.TryNotices(ctx, client, key); err != nil || !got.Key {
+		if got, err := redisrights.TryNotices(ctx, redisclient.Wrap(client), key); err != nil || !got.Key {
 			t.Errorf("with no channels: got %+v and %v", got, err)
 		}
 	})

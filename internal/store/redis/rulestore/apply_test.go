@@ -13,6 +13,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/kind/rule"
 	"feeder/internal/spec"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisrights/strict"
 	"feeder/internal/store/redis/rulestore"
 )
@@ -138,7 +139,7 @@ func TestARowThatIsDeletedAndInsertedAgainKeepsItsBlock(t *testing.T) {
 			for _, i := range order {
 				f.apply(changes[i-'0'])
 			}
-			set, err := rulestore.New(f.redis, f.site, "editorial").Read(t.Context())
+			set, err := rulestore.New(redisclient.Wrap(f.redis), f.site, "editorial").Read(t.Context())
 			f.must(err)
 			got, _ := set.Get("r")
 			equal(t, order+" "+got.Item, order+" "+want)

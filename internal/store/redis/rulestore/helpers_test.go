@@ -16,6 +16,7 @@ import (
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/run/packed"
 	"feeder/internal/spec"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisrights/strict"
 	"feeder/internal/store/redis/rulestore"
 )
@@ -86,7 +87,7 @@ func openAt(tb testing.TB, address string) *fixture {
 	client, site := redis.NewClient(&redis.Options{Addr: address}), stacktest.Site(tb)
 	tb.Cleanup(func() { _ = client.Close() })
 	return &fixture{
-		Store: rulestore.New(strict.Client(tb, address), site, "editorial"), t: tb, redis: client, site: site,
+		Store: rulestore.New(redisclient.Wrap(strict.Client(tb, address)), site, "editorial"), t: tb, redis: client, site: site,
 		options: rulestore.Options{Limits: spec.Default("editorial").Validate, Spacing: 10 * time.Minute},
 	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"feeder/internal/kind/rule"
 	"feeder/internal/localstack/testwait"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/rulestore"
 )
 
@@ -40,7 +41,7 @@ func (f *fixture) launch(s *rulestore.Store, path string) *process {
 func (f *fixture) unreachable(name string) *rulestore.Store {
 	client := redis.NewClient(f.redis.Options())
 	f.must(client.Close())
-	return rulestore.New(client, f.site, name)
+	return rulestore.New(redisclient.Wrap(client), f.site, name)
 }
 
 // inFile returns what a process has that starts while Redis is down.
@@ -175,7 +176,7 @@ func (f *fixture) behindFreezer() (*rulestore.Store, *freezer) {
 			relays.Go(func() { z.relay(far, near, era) })
 		}
 	})
-	return rulestore.New(client, f.site, "editorial"), z
+	return rulestore.New(redisclient.Wrap(client), f.site, "editorial"), z
 }
 
 func (z *freezer) relay(from, to net.Conn, era int64) {

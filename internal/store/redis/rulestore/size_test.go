@@ -12,6 +12,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/kind/rule"
 	"feeder/internal/spec"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/rulestore"
 )
 
@@ -45,7 +46,7 @@ func (f *fixture) afterWrites(do func(changed int64)) {
 			do(changed)
 		}
 	}))
-	f.Store = rulestore.New(client, f.site, "editorial")
+	f.Store = rulestore.New(redisclient.Wrap(client), f.site, "editorial")
 }
 
 func oneMessage(claim string, list []rule.Rule) rule.Batch {

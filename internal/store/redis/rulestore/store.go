@@ -19,14 +19,14 @@ import (
 	"feeder/internal/kind/rule"
 	"feeder/internal/run/checks"
 	"feeder/internal/store/redis/redisargs"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisfault"
 	"feeder/internal/store/redis/rediskey"
-	"feeder/internal/store/redis/redisnodes"
 )
 
 // Store is one pipeline's rules in Redis. It is safe for concurrent use, and every method may be repeated.
 type Store struct {
-	client redis.UniversalClient
+	client redisclient.Client
 	name   string
 	keys   []string
 	// patience, unless 0, bounds the wait for each page of changes.
@@ -40,7 +40,7 @@ const (
 )
 
 // New returns the store of a name. It makes no call.
-func New(client redis.UniversalClient, site, name string) *Store {
+func New(client redisclient.Client, site, name string) *Store {
 	s := &Store{client: client, name: name}
 	for _, key := range []string{"meta", "rules", "changes", "offsets", "held", "staged", "purged"} {
 		// The braces put all the keys in one cluster slot, so that a script can span them.
@@ -73,8 +73,8 @@ func (s *Store) failed(doing string, err error) error {
 }
 
 // Replicated waits until a failover would keep what has been written.
-func (s *Store) Replicated(ctx context.Context) error {
-	return s.failed("replicate the rules", redisnodes.Replicated(ctx, s.client, s.keys[metaKey]))
+func (s *Store) AwaitReplicas(ctx context.Context) error {
+	return s.failed("replicate the rules", s.client.AwaitReplicas(ctx, s.keys[metaKey]))
 }
 
 // meta is the hash that describes a store. It is empty for one that was never written, or was wiped.

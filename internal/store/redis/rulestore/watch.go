@@ -69,9 +69,9 @@ func (w *Watcher) Err() error { return w.view.Load().err }
 
 // listen also wakes the watcher on each new subscription, as a notice may have been missed before it.
 func listen(ctx context.Context, s *Store, wake chan<- struct{}) {
-	subscription := s.client.Subscribe(ctx, s.keys[metaKey])
-	defer subscription.Close()
-	for notices := subscription.ChannelWithSubscriptions(); ; {
+	notices, stop := s.client.Subscribe(ctx, s.keys[metaKey])
+	defer func() { _ = stop() }()
+	for {
 		select {
 		case <-ctx.Done():
 			return

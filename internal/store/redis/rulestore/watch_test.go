@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/kind/rule"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/rulestore"
 )
 
@@ -35,7 +36,7 @@ func (d *deaf) EvalSha(ctx context.Context, sha string, keys []string, args ...a
 
 func (f *fixture) cutOff() *deaf {
 	d := &deaf{UniversalClient: f.redis}
-	d.Watcher = rulestore.Watch(f.t.Context(), rulestore.New(d, f.site, "editorial"), time.Millisecond)
+	d.Watcher = rulestore.Watch(f.t.Context(), rulestore.New(redisclient.Wrap(d), f.site, "editorial"), time.Millisecond)
 	return d
 }
 

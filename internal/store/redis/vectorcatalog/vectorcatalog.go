@@ -12,6 +12,7 @@ import (
 	"feeder/internal/kind/vectors"
 	"feeder/internal/run/dataset"
 	"feeder/internal/spec"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisfault"
 	"feeder/internal/store/redis/rediskey"
 	"feeder/internal/store/redis/versionstore"
@@ -23,7 +24,7 @@ const format = 1
 // Store implements vectors.CatalogStore. It is safe for concurrent use.
 type Store struct {
 	*versionstore.Keeper
-	client redis.UniversalClient
+	client redisclient.Client
 	// samples names a hash from each version to its sample.
 	samples string
 }
@@ -31,7 +32,7 @@ type Store struct {
 var _ vectors.CatalogStore = (*Store)(nil)
 
 // New returns the store of the named target. It makes no call.
-func New(client redis.UniversalClient, site, name string) *Store {
+func New(client redisclient.Client, site, name string) *Store {
 	prefix := rediskey.Join(site, string(spec.Vectors), name)
 	return &Store{versionstore.New(client, prefix, format), client, prefix + ":samples"}
 }

@@ -16,13 +16,13 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/dataset"
+	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisfault"
-	"feeder/internal/store/redis/redisnodes"
 )
 
 // Keeper is the part of a dataset.Store that concerns its catalog alone. It is safe for concurrent use.
 type Keeper struct {
-	client redis.UniversalClient
+	client redisclient.Client
 	key    string
 	format int
 	// seen is the catalog as last read. A version's schema and size never change, and nor
@@ -38,7 +38,7 @@ type decoded struct {
 }
 
 // New returns the keeper of the catalog under prefix. The format is that of the store's whole layout.
-func New(client redis.UniversalClient, prefix string, format int) *Keeper {
+func New(client redisclient.Client, prefix string, format int) *Keeper {
 	return &Keeper{client: client, key: prefix + ":catalog", format: format}
 }
 
@@ -126,7 +126,7 @@ func (k *Keeper) UpdateDurably(ctx context.Context, change func(*catalog.Catalog
 		if changed, err := k.update(ctx, change); err != nil || waited && !changed {
 			return err
 		}
-		if err := redisnodes.Replicated(ctx, k.client, k.key); err != nil {
+		if err := k.client.AwaitReplicas(ctx, k.key); err != nil {
 			return fmt.Errorf("the catalog was changed, but a failover could undo it: %w", err)
 		}
 	}
@@ -190,7 +190,7 @@ func (k *Keeper) LastLive() *catalog.Version {
 }
 
 // QueueLive adds to a pipeline the question which version is live. The answer is its id.
-func (k *Keeper) QueueLive(ctx context.Context, pipe redis.Pipeliner) *redis.StringCmd {
+func (k *Keeper) QueueLive(ctx context.Context, pipe redisclient.Pipeline) *redis.StringCmd {
 	return pipe.HGet(ctx, k.key, "live")
 }
 

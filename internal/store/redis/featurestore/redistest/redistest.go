@@ -6,29 +6,27 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/redis/go-redis/v9"
-
 	"feeder/internal/kind/features/storetest"
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/featurestore"
-	"feeder/internal/store/redis/redisnodes"
+	"feeder/internal/store/redis/redisclient"
 )
 
 // Subject returns an empty store on a site of its own.
-func Subject(t *testing.T, client redis.UniversalClient) storetest.Subject {
+func Subject(t *testing.T, client redisclient.Client) storetest.Subject {
 	t.Helper()
 	return SubjectAs(t, client, client)
 }
 
 // SubjectAs is Subject for a store whose user may not look through the keys, as client does.
-func SubjectAs(t *testing.T, client, user redis.UniversalClient) storetest.Subject {
+func SubjectAs(t *testing.T, client, user redisclient.Client) storetest.Subject {
 	t.Helper()
 	site := stacktest.Site(t)
 	keys := func(pattern string) (all []string) {
 		var mu sync.Mutex
-		err := redisnodes.EachMaster(t.Context(), client, func(ctx context.Context, master redis.UniversalClient) error {
-			found, err := master.Keys(ctx, "feeder:"+site+":features:users:"+pattern).Result()
+		err := client.EachMaster(t.Context(), func(ctx context.Context, master redisclient.Client) error {
+			found, err := master.Do(ctx, "keys", "feeder:"+site+":features:users:"+pattern).StringSlice()
 			mu.Lock()
 			defer mu.Unlock()
 			all = append(all, found...)
@@ -44,7 +42,8 @@ func SubjectAs(t *testing.T, client, user redis.UniversalClient) storetest.Subje
 		Leftovers: func(version string) []string { return keys("{" + version + ":*") },
 		EventEntries: func() (n int) {
 			for _, key := range keys("events:{*") {
-				size := map[string]string{"hash": "HLEN", "set": "SCARD", "zset": "ZCARD"}[client.Type(t.Context(), key).Val()]
+				kind, _ := client.Do(t.Context(), "type", key).Text()
+				size := map[string]string{"hash": "HLEN", "set": "SCARD", "zset": "ZCARD"}[kind]
 				if size == "" {
 					continue
 				}

@@ -1,4 +1,4 @@
-package redisnodes
+package redisclient
 
 import (
 	"context"
@@ -13,8 +13,8 @@ import (
 // A user without INFO cannot see offsets. WAIT covers one connection's writes, but a replica that has a write has all before it.
 
 const (
-	// unseenPatience is for a replica that was not counted. Redis 6.2 counts only those that have acknowledged every write.
-	unseenPatience = 100 * time.Millisecond
+	// uncountedTimeout is for a replica that was not counted. Redis 6.2 counts only those that have acknowledged every write.
+	uncountedTimeout = 100 * time.Millisecond
 	// slotTries is how many tags are tried to find one on a given master.
 	slotTries = 1 << 14
 )
@@ -37,7 +37,7 @@ func awaitAcknowledgement(ctx context.Context, client, master redis.UniversalCli
 	}
 	// On a connection that has written nothing, WAIT counts the replicas that are online.
 	options := *node.Options()
-	options.MinIdleConns, options.ReadTimeout = 0, 2*replicaPatience
+	options.MinIdleConns, options.ReadTimeout = 0, 2*replicaTimeout
 	fresh := redis.NewClient(&options)
 	defer fresh.Close()
 	defer context.AfterFunc(ctx, func() { _ = fresh.Close() })()
@@ -48,18 +48,18 @@ func awaitAcknowledgement(ctx context.Context, client, master redis.UniversalCli
 		return err
 	}
 
-	patience := replicaPatience
+	timeout := replicaTimeout
 	if online == 0 {
-		patience = unseenPatience
+		timeout = uncountedTimeout
 	}
 	pipe := fresh.Pipeline()
 	pipe.Eval(ctx, leaveTrace, []string{key})
-	acknowledged := pipe.Do(ctx, "wait", 1, patience.Milliseconds())
+	acknowledged := pipe.Do(ctx, "wait", 1, timeout.Milliseconds())
 	if _, err := pipe.Exec(ctx); err != nil {
 		return err
 	}
 	if online > 0 && acknowledged.Val() == int64(0) {
-		return fmt.Errorf("after %s, no replica has the last writes", patience)
+		return fmt.Errorf("after %s, no replica has the last writes", timeout)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package redisnodes_test
+package redisclient_test
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/localstack/testwait"
-	"feeder/internal/store/redis/redisnodes"
+	"feeder/internal/store/redis/redisclient"
 )
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
@@ -43,9 +43,9 @@ func TestAUserWithoutINFOWaitsForTheReplica(t *testing.T) {
 
 	// With no replica there is nothing to wait for, and a full Redis must still take a rollback.
 	must(t, admin.ConfigSet(ctx, "maxmemory", "1").Err())
-	must(t, redisnodes.Replicated(ctx, app, "feeder:shop:users"))
+	must(t, redisclient.Wrap(app).AwaitReplicas(ctx, "feeder:shop:users"))
 	must(t, admin.ConfigSet(ctx, "maxmemory", "0").Err())
-	unverified, err := redisnodes.Unverified(ctx, app)
+	unverified, err := redisclient.Unverified(ctx, redisclient.Wrap(app))
 	if err != nil || strings.Contains(fmt.Sprint(unverified), "replica") {
 		t.Errorf("got %q, %v", unverified, err)
 	}
@@ -60,7 +60,7 @@ func TestAUserWithoutINFOWaitsForTheReplica(t *testing.T) {
 	must(t, replica.Do(ctx, "client", "pause", 600_000, "write").Err())
 	must(t, app.Set(ctx, "feeder:shop:users:live", "v2", 0).Err())
 	done := make(chan error, 1)
-	go func() { done <- redisnodes.Replicated(ctx, app, "feeder:shop:users") }()
+	go func() { done <- redisclient.Wrap(app).AwaitReplicas(ctx, "feeder:shop:users") }()
 	testwait.Until(t, "the wait has begun or ended", func() bool {
 		return len(done) > 0 || strings.Contains(admin.Info(ctx).Val(), "blocked_clients:1")
 	})
@@ -100,7 +100,7 @@ func TestAUserWithoutINFOWaitsOnEachMasterOfACluster(t *testing.T) {
 		return count
 	}
 	for prefix, want := range map[string]int{"feeder:shop:users": 2, "feeder:shop:rules:{blocks}": 1} {
-		must(t, redisnodes.Replicated(ctx, app, prefix))
+		must(t, redisclient.Wrap(app).AwaitReplicas(ctx, prefix))
 		if got := written(); got != want {
 			t.Errorf("%s: waited on %d masters, want %d", prefix, got, want)
 		}
