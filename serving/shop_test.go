@@ -19,6 +19,7 @@ import (
 	"feeder/internal/kind/features/storetest"
 	"feeder/internal/kind/lists"
 	"feeder/internal/kind/rule"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/localstack/testwait"
@@ -181,7 +182,7 @@ func (s *shop) publishRules(more ...rule.Rule) {
 	for i := range all {
 		all[i].ID, all[i].UpdatedAt = fmt.Sprint("r", i+1), time.Now().Add(-time.Hour)
 	}
-	_, err := target.Rules.Reconcile(s.t.Context(), rulestore.Snapshot{Name: "cms", PulledAt: time.Now(), Rules: packed.Of(all...)}, rulestore.Options{})
+	_, err := target.Rules.Reconcile(s.t.Context(), ruleinput.Snapshot{Name: "cms", PulledAt: time.Now(), Rules: packed.Of(all...)}, rulestore.Options{})
 	must(s.t, err)
 }
 

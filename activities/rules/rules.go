@@ -14,6 +14,7 @@ import (
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/kind/rule"
 	"feeder/internal/kind/rule/ruleconsumer"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/run/alerting"
 	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
@@ -57,7 +58,7 @@ func pull(ctx context.Context, a *step.Attempt, req Pull) (step.Reconciled, erro
 	if err != nil {
 		return step.Reconciled{}, err
 	}
-	snapshot, err := rulestore.Pull(ctx, feed, a.Pipeline, time.Now(), a.ReportRows("reading the snapshot"))
+	snapshot, err := ruleinput.Pull(ctx, feed, a.Pipeline, time.Now(), a.ReportRows("reading the snapshot"))
 	if err != nil {
 		return step.Reconciled{}, err
 	}
@@ -111,7 +112,7 @@ func pull(ctx context.Context, a *step.Attempt, req Pull) (step.Reconciled, erro
 }
 
 // warnOfDoubts warns of the blocks whose times cannot be read.
-func warnOfDoubts(a *step.Attempt, snapshot rulestore.Snapshot) []string {
+func warnOfDoubts(a *step.Attempt, snapshot ruleinput.Snapshot) []string {
 	first := snapshot.Doubtful.First(1)
 	if len(first) == 0 {
 		return nil
@@ -148,7 +149,7 @@ func reconciled(report rulestore.Report) step.Reconciled {
 }
 
 // fileInvalid replaces the last snapshot's dead letters.
-func fileInvalid(ctx context.Context, a *step.Attempt, flawed []rulestore.Invalid, pulledAt time.Time) error {
+func fileInvalid(ctx context.Context, a *step.Attempt, flawed []ruleinput.Invalid, pulledAt time.Time) error {
 	l, keep := a.Ledger.Snapshot(), a.Pipeline.Keep.DeadLetters
 	if _, err := l.DropStreamLetters(ctx); err != nil {
 		return err

@@ -31,7 +31,7 @@ func all() []limit {
 	return []limit{
 		{"A key, all its parts together, or an id in a rule", "internal/record.MaxKeyBytes", input{longKey, "1024"}},
 		{"The columns that are read", format + "/table.MaxColumns", input{manyColumns, "more than 10000 columns"}},
-		{"The records of a snapshot of rules", "internal/store/redis/rulestore.MaxRecords", input{manyRules, "more than 2000000 records"}},
+		{"The records of a snapshot of rules", "internal/kind/rule/ruleinput.MaxRecords", input{manyRules, "more than 2000000 records"}},
 
 		{"A record of text, or a row of a sheet", format + "/table.MaxRecordBytes", input{longLine, "longer than 16 MiB"}},
 		{"A record of text, or a row of a sheet", format + "/table.MaxRecordBytes", input{longSheetRow, "larger than 16 MiB"}},
@@ -142,14 +142,14 @@ func all() []limit {
 		},
 
 		{
-			"The pins, inserts and boosts of a [group](rules.md#groups) in a snapshot", rules + ".MaxGroup",
-			testedBy(rules + ".TestPullSetsAsideAGroupThatCannotBeWrittenAtOnce"),
+			"The pins, inserts and boosts of a [group](rules.md#groups) in a snapshot", "internal/kind/rule.MaxGroup",
+			testedBy("internal/kind/rule/ruleinput.TestPullSetsAsideAGroupThatCannotBeWrittenAtOnce"),
 		},
 		{
-			"The rules of a message that has a pin, insert or boost in a group", rules + ".MaxGroup",
-			testedBy(rules + ".TestDecodingRefusesAMessageWhoseGroupCannotBeWrittenAtOnce"),
+			"The rules of a message that has a pin, insert or boost in a group", "internal/kind/rule.MaxGroup",
+			testedBy("internal/kind/rule/ruleinput.TestDecodingRefusesAMessageWhoseGroupCannotBeWrittenAtOnce"),
 		},
-		{"The rules of any other message that are written at once", rules + ".MaxGroup", testedBy(rules + ".TestALargeMessageIsWrittenInSteps")},
+		{"The rules of any other message that are written at once", "internal/kind/rule.MaxGroup", testedBy(rules + ".TestALargeMessageIsWrittenInSteps")},
 		{"The rules of a group that a snapshot changes or removes at once, apart from new blocks", rules + ".maxUnit", nil},
 
 		{"The user's tags that recall goes by", "serving/funnel.maxTags", nil},

@@ -13,12 +13,12 @@ import (
 	"feeder/internal/kind/features/realtime"
 	"feeder/internal/kind/rule"
 	"feeder/internal/kind/rule/ruleconsumer"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/record"
 	"feeder/internal/run/catalog"
 	"feeder/internal/site/intake"
 	"feeder/internal/site/stores"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/rulestore"
 )
 
 // OfStream decodes up to limit of the last messages of a pipeline's topic, or else reads the start
@@ -67,7 +67,7 @@ func (v *Preview) pull(ctx context.Context, cfg *config.Config, p spec.Pipeline,
 	if err != nil {
 		return err
 	}
-	snapshot, err := rulestore.Pull(ctx, feed, p, time.Now(), nil)
+	snapshot, err := ruleinput.Pull(ctx, feed, p, time.Now(), nil)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/run/alerting"
-	"feeder/internal/store/redis/ledger"
 )
 
 const (
@@ -28,7 +27,7 @@ var (
 )
 
 // Follow calls consume until ctx ends. While it keeps failing, or once it fails for good reason, an alert says why.
-func (t *Topic) Follow(ctx context.Context, l *ledger.Ledger, log *slog.Logger, consume func(context.Context) error) {
+func (t *Topic) Follow(ctx context.Context, l Ledger, log *slog.Logger, consume func(context.Context) error) {
 	var (
 		failingSince time.Time
 		last         string
@@ -59,7 +58,7 @@ func (t *Topic) Follow(ctx context.Context, l *ledger.Ledger, log *slog.Logger, 
 }
 
 // attend runs consume, and meanwhile asks Kafka now and then: a consumer that hangs looks just like one that is idle.
-func (t *Topic) attend(ctx context.Context, l *ledger.Ledger, consume func(context.Context) error) (worked bool, _ error) {
+func (t *Topic) attend(ctx context.Context, l Ledger, consume func(context.Context) error) (worked bool, _ error) {
 	ended := make(chan error, 1)
 	go func() { ended <- consume(ctx) }()
 	for {

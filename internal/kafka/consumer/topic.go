@@ -14,7 +14,6 @@ import (
 	"feeder/internal/kafka/message"
 	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
-	"feeder/internal/store/redis/ledger"
 )
 
 const (
@@ -68,12 +67,12 @@ func (t *Topic) Letter(partition int32, m kafka.Message) dlq.StreamLetter {
 type Apply func(ctx context.Context, partition int32, messages []kafka.Message) (receipt.Counts, []dlq.StreamLetter, error)
 
 // Replay applies the topic's dead letters again, and removes those that now pass.
-func (t *Topic) Replay(ctx context.Context, l *ledger.Ledger, apply Apply, progress func(done int)) (receipt.Counts, error) {
+func (t *Topic) Replay(ctx context.Context, l Ledger, apply Apply, progress func(done int)) (receipt.Counts, error) {
 	return t.ReplayConfirmed(ctx, l, apply, func(context.Context) error { return nil }, progress)
 }
 
 // ReplayConfirmed is Replay, but removes letters only after confirm has found that what was applied is safe.
-func (t *Topic) ReplayConfirmed(ctx context.Context, l *ledger.Ledger, apply Apply, confirm func(context.Context) error, progress func(done int)) (total receipt.Counts, err error) {
+func (t *Topic) ReplayConfirmed(ctx context.Context, l Ledger, apply Apply, confirm func(context.Context) error, progress func(done int)) (total receipt.Counts, err error) {
 	for kept := int64(0); ; progress(int(total.Read)) {
 		letters, err := l.StreamLetters(ctx, kept, replayLetters)
 		if err != nil || len(letters) == 0 {

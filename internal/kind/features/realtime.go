@@ -222,3 +222,12 @@ func Watermark(parts map[string]Progress) time.Time {
 	}
 	return newest
 }
+
+// Sweep is where the sweeping of events stands.
+type Sweep struct {
+	// At is when the last sweep ended, and Floor is the floor as it was when the last began.
+	At    time.Time `redis:"at"`
+	Floor time.Time `redis:"floor"`
+	// Cursor is set while one is unfinished.
+	Cursor string `redis:"cursor"`
+}

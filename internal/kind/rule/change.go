@@ -58,3 +58,10 @@ type Columns interface {
 func Doubt(r Rule) string {
 	return fmt.Sprintf("rule %.80q is in force, with no limit where its time cannot be read: %s", r.ID, r.Doubt)
 }
+
+const (
+	// MaxGroup is how many pins, inserts and boosts a group may have, and how many rules a message with any of those.
+	MaxGroup = 1000
+	// ClockSlack is how far another system's clock may be ahead of ours.
+	ClockSlack = 5 * time.Minute
+)

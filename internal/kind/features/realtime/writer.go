@@ -16,7 +16,6 @@ import (
 	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
 )
 
 const (
@@ -30,7 +29,7 @@ type Writer struct {
 	Pipeline spec.Pipeline
 	Store    features.Store
 	// Ledger is the pipeline's real-time one.
-	Ledger *ledger.Ledger
+	Ledger Ledger
 
 	// keyZone is the baseline's, in which a date in a key starts.
 	keyZone *time.Location
@@ -41,7 +40,7 @@ type Writer struct {
 }
 
 // NewWriter makes no call.
-func NewWriter(p spec.Pipeline, store features.Store, l *ledger.Ledger) (*Writer, error) {
+func NewWriter(p spec.Pipeline, store features.Store, l Ledger) (*Writer, error) {
 	w := &Writer{Pipeline: p, Store: store, Ledger: l, limiter: rate.NewLimiter(rate.Inf, writeEvents)}
 	if limit := p.Realtime.Rate; limit > 0 {
 		w.limiter = rate.NewLimiter(rate.Limit(limit), min(max(limit/writesPerSecond, 1), writeEvents))

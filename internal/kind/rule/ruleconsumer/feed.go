@@ -11,34 +11,33 @@ import (
 	"feeder/internal/kafka"
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/kind/rule"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/run/alerting"
 	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/ledger"
-	"feeder/internal/store/redis/rulestore"
 )
 
 // Feed is one pipeline's stream of changes. It is safe for concurrent use.
 type Feed struct {
 	pipeline spec.Pipeline
 	topic    *consumer.Topic
-	store    *rulestore.Store
-	ledger   *ledger.Ledger
-	decoder  *rulestore.Decoder
+	store    Store
+	ledger   Ledger
+	decoder  *ruleinput.Decoder
 	zone     *time.Location
 	// topicID is the last that Kafka has given, or nil.
 	topicID atomic.Pointer[string]
 }
 
 // New makes no call.
-func New(p spec.Pipeline, topic *consumer.Topic, store *rulestore.Store, l *ledger.Ledger) (*Feed, error) {
+func New(p spec.Pipeline, topic *consumer.Topic, store Store, l Ledger) (*Feed, error) {
 	zone, err := p.Source.Location()
-	return &Feed{pipeline: p, topic: topic, store: store, ledger: l, decoder: rulestore.NewDecoder(p.Rules.Changes, zone), zone: zone}, err
+	return &Feed{pipeline: p, topic: topic, store: store, ledger: l, decoder: ruleinput.NewDecoder(p.Rules.Changes, zone), zone: zone}, err
 }
 
 // Write applies a batch and counts it. The workflow and the bridge both write through it.
-func Write(ctx context.Context, store *rulestore.Store, l *ledger.Ledger, batch rule.Batch) (receipt.Counts, error) {
+func Write(ctx context.Context, store Store, l Ledger, batch rule.Batch) (receipt.Counts, error) {
 	applied, err := store.Apply(ctx, batch)
 	if err != nil {
 		return receipt.Counts{}, err

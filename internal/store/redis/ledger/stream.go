@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"feeder/internal/kind/features"
 	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/store/redis/redisargs"
@@ -131,23 +132,14 @@ func (l *Ledger) Totals(ctx context.Context) (counts receipt.Counts, err error) 
 	return counts, failed("read the counts of messages", err)
 }
 
-// Sweep is where the sweeping of events stands.
-type Sweep struct {
-	// At is when the last sweep ended, and Floor is the floor as it was when the last began.
-	At    time.Time `redis:"at"`
-	Floor time.Time `redis:"floor"`
-	// Cursor is set while one is unfinished.
-	Cursor string `redis:"cursor"`
-}
-
 // Sweep returns what SaveSweep stored, or the zero Sweep.
-func (l *Ledger) Sweep(ctx context.Context) (sweep Sweep, err error) {
+func (l *Ledger) Sweep(ctx context.Context) (sweep features.Sweep, err error) {
 	err = l.client.HGetAll(ctx, l.key("swept")).Scan(&sweep)
 	return sweep, failed("read the last sweep", err)
 }
 
 // SaveSweep stores it.
-func (l *Ledger) SaveSweep(ctx context.Context, sweep Sweep) error {
+func (l *Ledger) SaveSweep(ctx context.Context, sweep features.Sweep) error {
 	return failed("note a sweep", l.client.HSet(ctx, l.key("swept"), "at", sweep.At, "floor", sweep.Floor, "cursor", sweep.Cursor).Err())
 }
 

@@ -3,19 +3,24 @@ package rulestore
 import (
 	"context"
 	_ "embed" // for the script
+	"slices"
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/rule"
+	"feeder/internal/kind/rule/ruleinput"
 )
 
 // Apply writes a batch, even when Redis is out of memory. The offset is written atomically with the last of its changes.
 // The rules that result do not depend on the order of batches, or on repeats.
 // The offset moves only if the batch's claim stands, and the store has every message before the batch.
 func (s *Store) Apply(ctx context.Context, b rule.Batch) (rule.Applied, error) {
-	for _, c := range b.Changes {
-		if f := check(normal(c.Rule)); f != nil {
-			return rule.Applied{}, fault.BadInput.Errorf("%s: rule %.80q: %s %s", s.name, c.Rule.ID, f.field, f.problem)
+	b.Changes = slices.Clone(b.Changes)
+	for i, c := range b.Changes {
+		checked, err := ruleinput.Checked(c.Rule)
+		if err != nil {
+			return rule.Applied{}, fault.BadInput.Errorf("%s: %w", s.name, err)
 		}
+		b.Changes[i].Rule = checked
 	}
 	var applied rule.Applied
 	all := steps(b.Changes)
@@ -32,7 +37,7 @@ func (s *Store) Apply(ctx context.Context, b rule.Batch) (rule.Applied, error) {
 func changeOps(changes []rule.Change) []op {
 	ops := make([]op, len(changes))
 	for i, c := range changes {
-		ops[i] = op{Verb: change, ID: c.Rule.ID, Entry: newEntry(normal(c.Rule), max(c.Offset, 0))}
+		ops[i] = op{Verb: change, ID: c.Rule.ID, Entry: newEntry(c.Rule, max(c.Offset, 0))}
 	}
 	return ops
 }

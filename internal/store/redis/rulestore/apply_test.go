@@ -12,6 +12,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/rule"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/redisrights/strict"
@@ -127,7 +128,7 @@ func TestARowThatIsDeletedAndInsertedAgainKeepsItsBlock(t *testing.T) {
 		return `{"id":"r","updated_at":"2026-03-01 11:00:00","action":"block","item":"` + item + `"}`
 	}
 	change := func(offset int64, text string, env rule.Envelope) rule.Change {
-		found, _, err := rulestore.NewDecoder(spec.Mapping{}, nil).Decode([]gjson.Result{gjson.Parse(text)}, env, noon)
+		found, _, err := ruleinput.NewDecoder(spec.Mapping{}, nil).Decode([]gjson.Result{gjson.Parse(text)}, env, noon)
 		equal(t, err, nil)
 		return rule.Change{Rule: found[0], Offset: offset}
 	}
@@ -157,4 +158,20 @@ func TestThousandsOfChangesFitTheLimitOnArguments(t *testing.T) {
 	_, stored, err := f.Get(t.Context(), ids)
 	f.must(err)
 	equal(t, stored[len(list)-1].Item, list[len(list)-1].Item)
+}
+
+func TestAReplayGivesABlockTheEndThatCouldNotBeRead(t *testing.T) {
+	f := open(t)
+	for i := range 8 { // between equals, a hash would decide
+		mended := block(fmt.Sprint("r", i), 1)
+		doubtful := mended
+		mended.EndsAt, doubtful.Doubt = at(9000), "ends_at cannot be read"
+		for _, r := range []rule.Rule{doubtful, mended, doubtful} {
+			f.apply(rule.Change{Rule: r, Offset: 0})
+		}
+		set, err := f.Read(t.Context())
+		f.must(err)
+		got, _ := set.Get(mended.ID)
+		equal(t, got.EndsAt, mended.EndsAt)
+	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/rule"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/run/packed"
 	"feeder/internal/spec"
@@ -28,6 +29,8 @@ func TestOnValkeyAndRedis62(t *testing.T) {
 }
 
 var start = time.Now().UTC().Add(-time.Hour).Truncate(time.Second)
+
+var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 
 // at gives the time of a tick, and for 0 no time.
 func at(tick int) time.Time {
@@ -64,8 +67,8 @@ func blocks(n int) []rule.Rule {
 	return list
 }
 
-func snapshot(asOf int, list ...rule.Rule) rulestore.Snapshot {
-	return rulestore.Snapshot{Name: "cms", AsOf: at(asOf), Rules: packed.Of(list...)}
+func snapshot(asOf int, list ...rule.Rule) ruleinput.Snapshot {
+	return ruleinput.Snapshot{Name: "cms", AsOf: at(asOf), Rules: packed.Of(list...)}
 }
 
 type fixture struct {
@@ -132,7 +135,7 @@ func (f *fixture) apply(changes ...rule.Change) rule.Applied {
 	return applied
 }
 
-func (f *fixture) reconcile(snap rulestore.Snapshot) rulestore.Report {
+func (f *fixture) reconcile(snap ruleinput.Snapshot) rulestore.Report {
 	f.t.Helper()
 	report, err := f.Reconcile(f.t.Context(), snap, f.options)
 	f.must(err)

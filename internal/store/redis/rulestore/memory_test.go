@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/run/receipt"
 	"feeder/internal/store/redis/rulestore"
 )
@@ -22,7 +23,7 @@ func liveHeap() int {
 func TestALargeSnapshotIsReconciledInLittleMemory(t *testing.T) {
 	const records, bytesPerRecord = 40_000, 400
 	f, ctx := open(t), t.Context()
-	every := func(tick, count int) rulestore.Snapshot {
+	every := func(tick, count int) ruleinput.Snapshot {
 		snap := snapshot(tick + 1)
 		for i := range count {
 			r := block(fmt.Sprint("r", i), tick)

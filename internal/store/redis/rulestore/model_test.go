@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"feeder/internal/kind/rule"
-	"feeder/internal/store/redis/rulestore"
+	"feeder/internal/kind/rule/ruleinput"
 )
 
 // oracle is the rules of docs/rules.md, for stamps that all differ and snapshots that state their time.
@@ -26,7 +26,7 @@ func (o *oracle) change(r rule.Rule) {
 	}
 }
 
-func (o *oracle) reconcile(snap rulestore.Snapshot) {
+func (o *oracle) reconcile(snap ruleinput.Snapshot) {
 	if snap.AsOf.Before(o.floor) {
 		return
 	}
@@ -56,7 +56,7 @@ func (o *oracle) items() string {
 }
 
 // reconcileAndApprove agrees to lift the blocks that only the stream has listed.
-func (f *fixture) reconcileAndApprove(snap rulestore.Snapshot) {
+func (f *fixture) reconcileAndApprove(snap ruleinput.Snapshot) {
 	f.t.Helper()
 	if report := f.reconcile(snap); report.OnlyLiftsHeld {
 		_, err := f.Approve(f.t.Context(), report.HeldID, 0, nil)
@@ -71,7 +71,7 @@ func TestStoreAndReaderMatchAnOracleUnderLossRepeatsAndStaleSnapshots(t *testing
 			w, truth := f.watch(time.Hour), map[string]rule.Rule{}
 			model := oracle{rules: map[string]rule.Rule{}, removed: map[string]bool{}}
 			var log []rule.Change
-			var taken []rulestore.Snapshot
+			var taken []ruleinput.Snapshot
 			recent := func(n, span int) int { return max(0, n-1-random.IntN(span)) }
 			for tick := 1; tick <= 120; tick++ {
 				id := fmt.Sprint("r", random.IntN(8))

@@ -11,6 +11,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/rule"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/run/checks"
 	"feeder/internal/run/packed"
 	"feeder/internal/run/receipt"
@@ -40,7 +41,7 @@ type plan struct {
 // planner compares a snapshot with the store in parts, so that only one part of each is unpacked at a time.
 type planner struct {
 	Report
-	snap    Snapshot
+	snap    ruleinput.Snapshot
 	options Options
 	// asOf is the key of the stated time, and horizon of the time up to which the snapshot could know of a rule.
 	asOf, horizon string
@@ -76,8 +77,8 @@ type part struct {
 }
 
 // makePlan takes records in place of the snapshot's rules. It empties them, and stored.
-func makePlan(snap Snapshot, records packed.Parts[rule.Rule], stored contents, o Options, advance func(int)) (*plan, error) {
-	if snap.AsOf.After(o.Now.Add(clockSlack)) {
+func makePlan(snap ruleinput.Snapshot, records packed.Parts[rule.Rule], stored contents, o Options, advance func(int)) (*plan, error) {
+	if snap.AsOf.After(o.Now.Add(rule.ClockSlack)) {
 		return nil, fault.BadInput.Errorf("%s states the time %s, which is in the future", snap.Name, snap.AsOf.Format(time.RFC3339))
 	}
 	snap.PulledAt = cmp.Or(snap.PulledAt, o.Now)

@@ -11,6 +11,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/rule"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/run/checks"
 	"feeder/internal/run/packed"
 	"feeder/internal/run/receipt"
@@ -69,7 +70,7 @@ type Report struct {
 
 // Reconcile makes the store match a snapshot, and spares what has changed since that was taken.
 // A snapshot that fails a check is no error: it is held, and only its new blocks are written.
-func (s *Store) Reconcile(ctx context.Context, snap Snapshot, o Options) (Report, error) {
+func (s *Store) Reconcile(ctx context.Context, snap ruleinput.Snapshot, o Options) (Report, error) {
 	o.Now = cmp.Or(o.Now, time.Now()).UTC()
 	r := reconciler{Store: s, changed: o.Changed, advance: counting(o.Progress)}
 	if !o.DryRun {
@@ -126,16 +127,16 @@ func (s *Store) Reconcile(ctx context.Context, snap Snapshot, o Options) (Report
 }
 
 // spread checks a snapshot's rules, and returns them in enough parts for the snapshot and for the store.
-func (r *reconciler) spread(ctx context.Context, snap Snapshot) (packed.Parts[rule.Rule], error) {
+func (r *reconciler) spread(ctx context.Context, snap ruleinput.Snapshot) (packed.Parts[rule.Rule], error) {
 	stored, err := r.size(ctx)
 	if err != nil {
 		return nil, err
 	}
 	records, done := packed.NewParts[rule.Rule](max(stored, snap.Rules.Len()+snap.Invalid.Len())), 0
 	for one := range snap.Rules.All() {
-		one = normal(one)
-		if f := check(one); f != nil {
-			return nil, fault.BadInput.Errorf("%s: rule %.80q: %s %s", snap.Name, one.ID, f.field, f.problem)
+		one, err := ruleinput.Checked(one)
+		if err != nil {
+			return nil, fault.BadInput.Errorf("%s: %w", snap.Name, err)
 		}
 		records.Add(one.ID, one)
 		done++

@@ -7,6 +7,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/rule"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/run/packed"
 	"feeder/internal/run/receipt"
 	"feeder/internal/store/redis/rulestore"
@@ -97,7 +98,7 @@ func TestAnEqualStampIsMendedOnlyByASnapshotTakenAfterTheChangeArrived(t *testin
 	f.reconcile(snapshot(0, other))
 	f.reconcile(snapshot(9, other))
 	f.has("a@1")
-	f.reconcile(rulestore.Snapshot{AsOf: time.Now().Add(time.Minute), Rules: packed.Of(other)})
+	f.reconcile(ruleinput.Snapshot{AsOf: time.Now().Add(time.Minute), Rules: packed.Of(other)})
 	f.apply(rule.Change{Rule: first})
 	f.has("other")
 	f.stream(first)
@@ -112,7 +113,7 @@ func TestAnEmptyOrMuchSmallerSnapshotIsHeld(t *testing.T) {
 			fails(t, f.Reject(ctx, "", nil), fault.Refused, "no snapshot is held")
 			all := blocks(1000)
 			f.reconcile(snapshot(asOf, all...))
-			held := func(snap rulestore.Snapshot, counts string) string {
+			held := func(snap ruleinput.Snapshot, counts string) string {
 				id, hold := f.reconcile(snap).HeldID, f.state().Held
 				if hold == nil || hold.ID != id || !strings.Contains(hold.Failed.String(), counts) {
 					t.Fatalf("%q is held as %+v, want %s", id, hold, counts)
@@ -153,13 +154,13 @@ func TestInvalidRecordsRemoveNothing(t *testing.T) {
 	f := open(t)
 	f.streamListed(block("a", 1), block("bad", 1), block("lacked", 1), in("g", 0, pin("g1", 1)), in("g", 0, pin("g2", 1)), in("g", 0, pin("g3", 1)))
 	snap := snapshot(5, block("a", 2), in("g", 0, pin("g1", 2)))
-	snap.Invalid = packed.Of(rulestore.Invalid{ID: "bad"}, rulestore.Invalid{ID: "g2"})
+	snap.Invalid = packed.Of(ruleinput.Invalid{ID: "bad"}, ruleinput.Invalid{ID: "g2"})
 	equal(t, f.reconcile(snap).Findings.Failed().Names(), []string{"invalid_rows"})
 	f.has("a@1 a@2 bad@1 g1@1 g2@1 g3@1 lacked@1")
 	equal(t, f.lenient().reconcile(snap).Counts.DeadLettered, 3)
 	f.has("a@2 bad@1 g1@1 g2@1 g3@1")
 
-	snap.Invalid = packed.Of(rulestore.Invalid{}, rulestore.Invalid{ID: "g2"})
+	snap.Invalid = packed.Of(ruleinput.Invalid{}, ruleinput.Invalid{ID: "g2"})
 	equal(t, f.reconcile(snap).Findings.Failed().Names(), []string{"unreadable_ids"})
 	f.has("a@2 bad@1 g1@1 g2@1 g3@1")
 	_, err := f.Approve(t.Context(), "", 0, nil)
@@ -171,12 +172,12 @@ func TestAGroupKeepsBackNoNewBlockOfASnapshot(t *testing.T) {
 	f := open(t)
 	f.reconcile(snapshot(2, in("g", 0, block("moved", 1)), in("g", 0, pin("p", 1))))
 	snap := snapshot(5, in("g", 0, block("moved", 3)), in("g", 0, pin("p", 3)), in("g", 0, block("held", 3)))
-	snap.Invalid.Add(rulestore.Invalid{ID: "other"})
+	snap.Invalid.Add(ruleinput.Invalid{ID: "other"})
 	equal(t, f.reconcile(snap).Counts, receipt.Counts{Read: 4, Written: 1, Filtered: 2, DeadLettered: 1})
 	f.has("held@3 moved@1 moved@3 p@1")
 
 	snap.Rules.Add(in("g", 0, block("spoiled", 3)))
-	snap.Invalid = packed.Of(rulestore.Invalid{ID: "member", Group: "g"})
+	snap.Invalid = packed.Of(ruleinput.Invalid{ID: "member", Group: "g"})
 	equal(t, f.lenient().reconcile(snap).Counts, receipt.Counts{Read: 5, Written: 1, Unchanged: 1, DeadLettered: 3})
 	f.has("held@3 moved@1 moved@3 p@1 spoiled@3")
 }

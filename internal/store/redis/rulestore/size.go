@@ -8,12 +8,8 @@ import (
 	"feeder/internal/kind/rule"
 )
 
-const (
-	// MaxGroup is how many pins, inserts and boosts a group may have, and how many rules a message with any of those.
-	MaxGroup = 1000
-	// maxUnit is enough ops to replace every member of such a group.
-	maxUnit = 2000
-)
+// maxUnit is enough ops to replace every member of the largest group.
+const maxUnit = 2000
 
 // scripts yields the ops of some units, about scriptOps at a time. It splits only a unit of more than maxUnit ops.
 func scripts(units iter.Seq[unit]) iter.Seq[[]op] {
@@ -49,18 +45,18 @@ func (u unit) pieces() [][]op {
 	return append(slices.Collect(slices.Chunk(ops[:rest], scriptOps)), ops[rest:])
 }
 
-// steps cuts a batch's changes into those of each script. It splits only a message of more than MaxGroup, whose blocks go first.
+// steps cuts a batch's changes into those of each script. It splits only a message of more than rule.MaxGroup, whose blocks go first.
 // There is always one step, for the offset.
 func steps(changes []rule.Change) [][]rule.Change {
 	all := [][]rule.Change{nil}
 	for message := range messages(changes) {
-		if len(message) > MaxGroup {
+		if len(message) > rule.MaxGroup {
 			blocks := slices.DeleteFunc(slices.Clone(message), func(c rule.Change) bool { return !c.Rule.IsTakedown() })
 			others := slices.DeleteFunc(slices.Clone(message), func(c rule.Change) bool { return c.Rule.IsTakedown() })
 			message = slices.Concat(blocks, others)
 		}
-		for piece := range slices.Chunk(message, MaxGroup) {
-			if len(all[len(all)-1])+len(piece) > MaxGroup {
+		for piece := range slices.Chunk(message, rule.MaxGroup) {
+			if len(all[len(all)-1])+len(piece) > rule.MaxGroup {
 				all = append(all, nil)
 			}
 			all[len(all)-1] = append(all[len(all)-1], piece...)

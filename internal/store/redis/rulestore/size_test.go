@@ -2,16 +2,11 @@ package rulestore_test
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/tidwall/gjson"
 
-	"feeder/internal/fault"
 	"feeder/internal/kind/rule"
-	"feeder/internal/spec"
 	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/rulestore"
 )
@@ -112,38 +107,4 @@ func TestALargeGroupOfBlocksIsWrittenInStepsAndItsPinsAtOnce(t *testing.T) {
 	f.must(err)
 	f.has("other@1")
 	equal(t, len(sizes), 13)
-}
-
-func TestDecodingRefusesAMessageWhoseGroupCannotBeWrittenAtOnce(t *testing.T) {
-	decode := func(pins int, group string) ([]rule.Rule, error) {
-		const record = `{"id":%d,"updated_at":"2026-03-01T11:00:00Z","action":%q,"item":1,"group":%q}`
-		records := []gjson.Result{gjson.Parse(fmt.Sprintf(record, 0, "block", "g"))}
-		for i := range pins {
-			records = append(records, gjson.Parse(fmt.Sprintf(record, i+1, "pin", group)))
-		}
-		found, _, err := rulestore.NewDecoder(spec.Mapping{}, nil).Decode(records, rule.Envelope{}, noon)
-		return found, err
-	}
-	for pins, group := range map[int]string{rulestore.MaxGroup - 1: "g", rulestore.MaxGroup: ""} {
-		found, err := decode(pins, group)
-		equal(t, err, nil)
-		equal(t, len(found), pins+1)
-	}
-	found, err := decode(rulestore.MaxGroup, "g")
-	fails(t, err, fault.BadInput, "a message of its own")
-	equal(t, len(found), 1)
-}
-
-func TestPullSetsAsideAGroupThatCannotBeWrittenAtOnce(t *testing.T) {
-	const record = `{"meta":{"key":"%s%d"},"modified":1772362800,"status":%q,"target":{"id":1},"group":%[1]q}`
-	rows := []string{fmt.Sprintf(record, "large", -1, "OFFLINE")}
-	for group, pins := range map[string]int{"full": rulestore.MaxGroup, "large": rulestore.MaxGroup + 1} {
-		for i := range pins {
-			rows = append(rows, fmt.Sprintf(record, group, i, "pin"))
-		}
-	}
-	snap, err := pullAPI(t, `{"at":"2026-03-01T11:30:00Z","items":[`+strings.Join(rows, ",")+`]}`)
-	equal(t, err, nil)
-	equal(t, []int{snap.Rules.Len(), snap.Invalid.Len()}, []int{rulestore.MaxGroup + 1, rulestore.MaxGroup + 1})
-	equal(t, strings.Contains(snap.Invalid.First(1)[0].Reason, `"large" has more than 1000`), true)
 }

@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"feeder/internal/kind/rule"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/store/redis/rulestore"
 )
 
 // flawed is a snapshot that invalid_rows holds.
-func flawed(asOf int, list ...rule.Rule) rulestore.Snapshot {
+func flawed(asOf int, list ...rule.Rule) ruleinput.Snapshot {
 	snap := snapshot(asOf, list...)
-	snap.Invalid.Add(rulestore.Invalid{ID: "other"})
+	snap.Invalid.Add(ruleinput.Invalid{ID: "other"})
 	return snap
 }
 
@@ -79,7 +80,7 @@ func TestABlockOfASpoiledGroupThatReplacesAnotherBlocks(t *testing.T) {
 	f := open(t).lenient()
 	f.reconcile(snapshot(2, in("g", 0, block("a", 1))))
 	snap := snapshot(5, in("g", 0, block("a", 3)))
-	snap.Invalid.Add(rulestore.Invalid{ID: "member", Group: "g"})
+	snap.Invalid.Add(ruleinput.Invalid{ID: "member", Group: "g"})
 	for range 2 {
 		equal(t, f.reconcile(snap).HeldID, "")
 		f.has("a@1 a@3")

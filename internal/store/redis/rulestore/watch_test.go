@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"feeder/internal/kind/rule"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/store/redis/redisclient"
 	"feeder/internal/store/redis/rulestore"
 )
@@ -134,7 +135,7 @@ func TestABlockDoesNotWaitForItsGroup(t *testing.T) {
 
 func TestWithoutATopicTheAgeCountsFromTheLastSnapshotThatWasApplied(t *testing.T) {
 	f := open(t)
-	pull := func(snap rulestore.Snapshot, tick int) *rule.Set {
+	pull := func(snap ruleinput.Snapshot, tick int) *rule.Set {
 		t.Helper()
 		snap.PulledAt = at(tick)
 		f.reconcile(snap)
@@ -271,4 +272,22 @@ func BenchmarkChangeToReader(b *testing.B) {
 		f.stream(r)
 		await(b, w, func(s *rule.Set) bool { return s.Revision == revision })
 	}
+}
+
+func TestAnInvalidRecordThatMayBeABlockStopsTheRulesAge(t *testing.T) {
+	f := open(t)
+	currentAfter := func(tick int, unread int64) time.Time {
+		t.Helper()
+		snap := snapshot(tick, block("a", 1))
+		snap.UnreadBlocks = unread
+		f.reconcile(snap)
+		set, err := f.Read(t.Context())
+		f.must(err)
+		return set.CurrentAt()
+	}
+	equal(t, currentAfter(2, 1), time.Unix(0, 0))
+	equal(t, currentAfter(3, 0), at(3))
+	equal(t, currentAfter(4, 1), at(3))
+	equal(t, currentAfter(5, 2), at(3))
+	equal(t, currentAfter(6, 0), at(6))
 }

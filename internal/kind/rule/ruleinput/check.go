@@ -1,4 +1,4 @@
-package rulestore
+package ruleinput
 
 import (
 	"fmt"
@@ -9,6 +9,15 @@ import (
 	"feeder/internal/kind/rule"
 	"feeder/internal/record"
 )
+
+// Checked returns a rule in the one spelling of all that mean the same, or else says what is wrong with it.
+func Checked(r rule.Rule) (rule.Rule, error) {
+	r = normal(r)
+	if f := check(r); f != nil {
+		return r, fmt.Errorf("rule %.80q: %s %s", r.ID, f.field, f.problem)
+	}
+	return r, nil
+}
 
 // normal gives rules that mean the same one spelling.
 func normal(r rule.Rule) rule.Rule {
@@ -26,7 +35,8 @@ const isMissing = "is missing"
 
 // check returns the first flaw of a normal rule, or nil.
 func check(r rule.Rule) *flaw {
-	for _, f := range [...]struct{ name, text string }{{"id", r.ID}, {"item", r.Item}, {"author", r.Author}, {"scene", r.Scene}, {"group", r.Group}} {
+	texts := [...]struct{ name, text string }{{"id", r.ID}, {"item", r.Item}, {"author", r.Author}, {"scene", r.Scene}, {"group", r.Group}}
+	for _, f := range texts {
 		if len(f.text) > record.MaxKeyBytes || !utf8.ValidString(f.text) {
 			return &flaw{f.name, fmt.Sprintf("is not UTF-8 text of at most %d bytes", record.MaxKeyBytes)}
 		}

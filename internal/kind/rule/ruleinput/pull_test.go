@@ -1,4 +1,4 @@
-package rulestore_test
+package ruleinput_test
 
 import (
 	"fmt"
@@ -13,16 +13,17 @@ import (
 	"time"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/rule"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/site/intake"
 	"feeder/internal/source/database"
 	"feeder/internal/source/httpapi"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/rulestore"
 )
 
 // pullAPI answers each request with the next body. The first is for the watermark alone.
-func pullAPI(t *testing.T, bodies ...string) (rulestore.Snapshot, error) {
+func pullAPI(t *testing.T, bodies ...string) (ruleinput.Snapshot, error) {
 	t.Helper()
 	var requests atomic.Int64
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -34,10 +35,10 @@ func pullAPI(t *testing.T, bodies ...string) (rulestore.Snapshot, error) {
 	p.Source.HTTP = spec.HTTP{URL: api.URL, Items: "items", Watermark: "at", Paging: spec.Paging{Token: "next", Param: "page"}}
 	feed, err := httpapi.New(p.Source, api.URL, nil)
 	equal(t, err, nil)
-	return rulestore.Pull(t.Context(), feed, p, noon, nil)
+	return ruleinput.Pull(t.Context(), feed, p, noon, nil)
 }
 
-func summary(snap rulestore.Snapshot) string {
+func summary(snap ruleinput.Snapshot) string {
 	var parts []string
 	for r := range snap.Rules.All() {
 		parts = append(parts, r.ID+"="+r.Item)
@@ -87,7 +88,7 @@ func TestPullTakesAFilesTimeOnlyFromItsManifest(t *testing.T) {
 		feed, err := intake.Feed(nil, p)
 		equal(t, err, nil)
 		for _, asOf := range []time.Time{{}, noon.Add(-time.Minute)} {
-			snap, err := rulestore.Pull(t.Context(), feed, p, noon, nil)
+			snap, err := ruleinput.Pull(t.Context(), feed, p, noon, nil)
 			equal(t, err, nil)
 			equal(t, summary(snap), "3 read, 0 ignored: 7=007 a7=12 !bad")
 			equal(t, snap.AsOf, asOf)
@@ -104,7 +105,7 @@ func TestAnInvalidMemberSetsItsGroupAsideExceptTheBlocks(t *testing.T) {
 	equal(t, os.WriteFile(p.Source.File, []byte(content), 0o600), nil)
 	feed, err := intake.Feed(nil, p)
 	equal(t, err, nil)
-	snap, err := rulestore.Pull(t.Context(), feed, p, noon, nil)
+	snap, err := ruleinput.Pull(t.Context(), feed, p, noon, nil)
 	equal(t, err, nil)
 	equal(t, summary(snap), "5 read, 0 ignored: a=1 b=2 c=3 !e !d")
 	equal(t, strings.HasSuffix(snap.Flawed(2)[1].Place, "line 5"), true)
@@ -118,7 +119,7 @@ func TestIDsThatPandasWroteAsFloatsNameTheirItems(t *testing.T) {
 		equal(t, os.WriteFile(p.Source.File, []byte(content), 0o600), nil)
 		feed, err := intake.Feed(nil, p)
 		equal(t, err, nil)
-		snap, err := rulestore.Pull(t.Context(), feed, p, noon, nil)
+		snap, err := ruleinput.Pull(t.Context(), feed, p, noon, nil)
 		equal(t, err, nil)
 		equal(t, summary(snap), "3 read, 0 ignored: "+want)
 		equal(t, snap.Rules.First(3)[2].Author, "9")
@@ -134,40 +135,38 @@ func TestPullReadsATableWithJSONAndColumnsThatItCannotRead(t *testing.T) {
 	p.Rules.Snapshot, p.Source.Database.Table = cms, "cms"
 	feed, err := database.New(p.Source, url, "")
 	equal(t, err, nil)
-	snap, err := rulestore.Pull(t.Context(), feed, p, noon, nil)
+	snap, err := ruleinput.Pull(t.Context(), feed, p, noon, nil)
 	equal(t, err, nil)
 	equal(t, summary(snap), "2 read, 0 ignored: 7=9007199254740993 !a7")
 	equal(t, snap.Rules.First(1)[0].UpdatedAt, noon.Add(time.Microsecond-time.Hour))
 }
 
-func TestAnInvalidRecordThatMayBeABlockStopsTheRulesAge(t *testing.T) {
-	f := open(t).lenient()
-	for i, c := range []struct {
-		record string
-		// current is the pull that the age counts from, or -1 for none.
-		current int
-	}{
-		{`{"meta":{"key":"b"},"modified":1772362800,"status":"OFFLINE"}`, -1},
-		{`{"status":"DRAFT"}`, 1},
-		{`{"meta":{"key":"b"},"modified":"soon","status":"OFFLINE","target":{"id":2}}`, 1},
-		{`{"meta":{"key":"b"},"modified":1772362800,"status":"OFLINE","target":{"id":2}}`, 1},
-		{`5`, 1},
-		{`{"meta":{"key":"b"},"modified":1772362800,"status":3,"target":{"id":2},"value":"much"}`, 5},
-		{`{"meta":{"key":"b"},"modified":"soon","status":"ONLINE"}`, 6},
-	} {
-		minute := func(n int) time.Time { return noon.Add(time.Duration(n-30) * time.Minute) }
-		const sound = `{"meta":{"key":"a"},"modified":1772362800,"status":"OFFLINE","target":{"id":1}}`
-		snap, err := pullAPI(t, fmt.Sprintf(`{"at":%q,"items":[%s,%s]}`, minute(i).Format(time.RFC3339), sound, c.record))
-		f.must(err)
-		equal(t, f.reconcile(snap).HeldID, "")
-		set, err := f.Read(t.Context())
-		f.must(err)
-		want := minute(c.current)
-		if c.current < 0 {
-			want = time.Unix(0, 0)
+func TestPullSetsAsideAGroupThatCannotBeWrittenAtOnce(t *testing.T) {
+	const record = `{"meta":{"key":"%s%d"},"modified":1772362800,"status":%q,"target":{"id":1},"group":%[1]q}`
+	rows := []string{fmt.Sprintf(record, "large", -1, "OFFLINE")}
+	for group, pins := range map[string]int{"full": rule.MaxGroup, "large": rule.MaxGroup + 1} {
+		for i := range pins {
+			rows = append(rows, fmt.Sprintf(record, group, i, "pin"))
 		}
-		if !set.CurrentAt().Equal(want) {
-			t.Errorf("after %s the age counts from %s, want %s", c.record, set.CurrentAt(), want)
+	}
+	snap, err := pullAPI(t, `{"at":"2026-03-01T11:30:00Z","items":[`+strings.Join(rows, ",")+`]}`)
+	equal(t, err, nil)
+	equal(t, []int{snap.Rules.Len(), snap.Invalid.Len()}, []int{rule.MaxGroup + 1, rule.MaxGroup + 1})
+	equal(t, strings.Contains(snap.Invalid.First(1)[0].Reason, `"large" has more than 1000`), true)
+}
+
+func TestPullCountsTheInvalidRecordsThatMayBeBlocks(t *testing.T) {
+	for record, want := range map[string]int64{
+		`{"meta":{"key":"b"},"modified":1772362800,"status":"OFFLINE"}`:                          1,
+		`{"meta":{"key":"b"},"modified":"soon","status":"OFFLINE","target":{"id":2}}`:            1,
+		`{"meta":{"key":"b"},"modified":1772362800,"status":"OFLINE","target":{"id":2}}`:         1,
+		`{"meta":{"key":"b"},"modified":1772362800,"status":3,"target":{"id":2},"value":"much"}`: 0,
+		`{"meta":{"key":"b"},"modified":"soon","status":"ONLINE"}`:                               0,
+		`5`: 1,
+	} {
+		snap, err := pullAPI(t, `{"at":"2026-03-01T11:30:00Z","items":[`+record+`]}`)
+		if err != nil || snap.Invalid.Len() != 1 || snap.UnreadBlocks != want {
+			t.Errorf("%s: %d of %d invalid records may be blocks, want %d of 1 (%v)", record, snap.UnreadBlocks, snap.Invalid.Len(), want, err)
 		}
 	}
 }

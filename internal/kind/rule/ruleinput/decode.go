@@ -1,4 +1,5 @@
-package rulestore
+// Package ruleinput reads rules from another system's records: those of a message, and those of a whole snapshot.
+package ruleinput
 
 import (
 	"cmp"
@@ -15,9 +16,6 @@ import (
 	"feeder/internal/record"
 	"feeder/internal/spec"
 )
-
-// clockSlack is how far another system's clock may be ahead of ours.
-const clockSlack = 5 * time.Minute
 
 // The actions that a record may have and a rule may not.
 const (
@@ -55,9 +53,9 @@ func (d *Decoder) Decode(records []gjson.Result, env rule.Envelope, now time.Tim
 			rules = append(rules, r)
 		}
 	}
-	if err == nil && len(rules) > MaxGroup && slices.ContainsFunc(rules, rule.Rule.Waits) {
+	if err == nil && len(rules) > rule.MaxGroup && slices.ContainsFunc(rules, rule.Rule.Waits) {
 		err = fault.BadInput.Errorf("the message has %d rules, and one with a group may have at most %d; send each group in a message of its own",
-			len(rules), MaxGroup)
+			len(rules), rule.MaxGroup)
 	}
 	if err != nil {
 		return slices.DeleteFunc(rules, func(r rule.Rule) bool { return !r.IsTakedown() }), 0, err
@@ -91,7 +89,7 @@ func (d *Decoder) decode(item gjson.Result, env rule.Envelope, now time.Time) (r
 	} else {
 		r.UpdatedAt = f.time("updated_at")
 	}
-	if r.UpdatedAt.After(now.Add(clockSlack)) {
+	if r.UpdatedAt.After(now.Add(rule.ClockSlack)) {
 		f.fail("updated_at", r.UpdatedAt.UTC().Format(time.RFC3339)+" is more than 5 minutes in the future; check the source's clock and time zone")
 	}
 	if !r.Deleted {

@@ -1,8 +1,9 @@
-package rulestore
+package ruleinput
 
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"iter"
 	"regexp"
@@ -162,7 +163,7 @@ func statedTime(name string, stated source.Mark, now time.Time) (time.Time, erro
 	switch {
 	case !isTime || isNumber && t.Year() < 2000:
 		return time.Time{}, fault.BadInput.Errorf("%s: the watermark %s is not a time; point `watermark:` at the time of the snapshot, or leave it out", name, stated)
-	case t.After(now.Add(clockSlack)):
+	case t.After(now.Add(rule.ClockSlack)):
 		return time.Time{}, fault.BadInput.Errorf("%s states the time %s, which is in the future; check the source's clock and time zone", name, t.Format(time.RFC3339))
 	case t.After(now):
 		return now.UTC(), nil
@@ -245,7 +246,7 @@ func (p *puller) keep(r rule.Rule, page *source.Page, position int64, text strin
 	if r.Waits() {
 		group := xxh3.HashString(r.Group)
 		p.members[group]++
-		if p.members[group] == MaxGroup+1 {
+		if p.members[group] == rule.MaxGroup+1 {
 			p.oversized = append(p.oversized, r.Group)
 		}
 	}
@@ -280,7 +281,7 @@ func excerpt(text string) string {
 func (p *puller) setGroupsAside() {
 	spoiled := map[string]string{}
 	for _, group := range p.oversized {
-		spoiled[group] = fmt.Sprintf("has more than %d pins, inserts and boosts; divide it, or leave `group` blank", MaxGroup)
+		spoiled[group] = fmt.Sprintf("has more than %d pins, inserts and boosts; divide it, or leave `group` blank", rule.MaxGroup)
 	}
 	for bad := range p.Invalid.All() {
 		if spoiled[bad.Group] == "" {
@@ -304,8 +305,9 @@ func (p *puller) setGroupsAside() {
 			kept.Add(r)
 			continue
 		}
+		text, _ := json.Marshal(r) // only a rule that fails its check cannot be encoded
 		p.Invalid.Add(Invalid{
-			Position: at.Position, Place: at.Name, ID: r.ID, Group: r.Group, Record: excerpt(jsonOf(r)),
+			Position: at.Position, Place: at.Name, ID: r.ID, Group: r.Group, Record: excerpt(string(text)),
 			Reason: fmt.Sprintf("rule %.80q: its group %.80q %s", r.ID, r.Group, cause),
 		})
 	}

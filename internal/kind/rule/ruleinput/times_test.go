@@ -1,7 +1,6 @@
-package rulestore_test
+package ruleinput_test
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,15 +11,15 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/rule"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/record"
 	"feeder/internal/site/intake"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/rulestore"
 )
 
 func decodeOne(mapping spec.Mapping, action, times string) (rule.Rule, error) {
 	text := `{"id":"r","updated_at":1772362800000,"item":"a","action":"` + action + `",` + times + `}`
-	found, _, err := rulestore.NewDecoder(mapping, nil).Decode([]gjson.Result{gjson.Parse(text)}, rule.Envelope{}, noon)
+	found, _, err := ruleinput.NewDecoder(mapping, nil).Decode([]gjson.Result{gjson.Parse(text)}, rule.Envelope{}, noon)
 	if err != nil {
 		return rule.Rule{}, err
 	}
@@ -78,26 +77,10 @@ d,1,block,4,-1
 	equal(t, os.WriteFile(p.Source.File, []byte(content), 0o600), nil)
 	feed, err := intake.Feed(nil, p)
 	equal(t, err, nil)
-	snap, err := rulestore.Pull(t.Context(), feed, p, noon, nil)
+	snap, err := ruleinput.Pull(t.Context(), feed, p, noon, nil)
 	equal(t, err, nil)
 	equal(t, summary(snap), "4 read, 0 ignored: a=1 b=2 c=3 d=4")
 	equal(t, snap.Rules.First(3)[2].EndsAt.Year(), 2500)
 	equal(t, snap.Doubtful.Len(), 1)
 	equal(t, snap.Doubtful.First(1)[0].ID, "d")
-}
-
-func TestAReplayGivesABlockTheEndThatCouldNotBeRead(t *testing.T) {
-	f := open(t)
-	for i := range 8 { // between equals, a hash would decide
-		mended := block(fmt.Sprint("r", i), 1)
-		doubtful := mended
-		mended.EndsAt, doubtful.Doubt = at(9000), "ends_at cannot be read"
-		for _, r := range []rule.Rule{doubtful, mended, doubtful} {
-			f.apply(rule.Change{Rule: r, Offset: 0})
-		}
-		set, err := f.Read(t.Context())
-		f.must(err)
-		got, _ := set.Get(mended.ID)
-		equal(t, got.EndsAt, mended.EndsAt)
-	}
 }

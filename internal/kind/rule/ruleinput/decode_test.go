@@ -1,7 +1,8 @@
-package rulestore_test
+package ruleinput_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -10,8 +11,8 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/rule"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/rulestore"
 )
 
 var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -66,7 +67,7 @@ func TestDecodingIsLiberalWhereThatIsUnambiguous(t *testing.T) {
 		{record: head + `"action":"pin","item":"a","ends_at":"01/02/2026"}`, want: "ends_at"},
 	} {
 		t.Run("", func(t *testing.T) {
-			got, _, err := rulestore.NewDecoder(c.mapping, time.FixedZone("", 3600)).Decode([]gjson.Result{gjson.Parse(c.record)}, c.envelope, noon)
+			got, _, err := ruleinput.NewDecoder(c.mapping, time.FixedZone("", 3600)).Decode([]gjson.Result{gjson.Parse(c.record)}, c.envelope, noon)
 			if !strings.HasPrefix(c.want, "{") {
 				fails(t, err, fault.BadInput, c.want)
 				return
@@ -81,7 +82,7 @@ func TestDecodingIsLiberalWhereThatIsUnambiguous(t *testing.T) {
 
 func TestAMessageIsDecodedWholeOrNotAtAll(t *testing.T) {
 	records := gjson.Parse(`[{"status":"DRAFT"}, {"meta":{"key":1},"modified":5,"status":"ONLINE"}, {"meta":{"key":2}}]`).Array()
-	d := rulestore.NewDecoder(cms, nil)
+	d := ruleinput.NewDecoder(cms, nil)
 	got, ignored, err := d.Decode(records[:2], rule.Envelope{}, noon)
 	equal(t, []any{len(got), ignored, err}, []any{1, 1, nil})
 	got, _, err = d.Decode(records, rule.Envelope{}, noon)
@@ -92,8 +93,28 @@ func TestAMessageIsDecodedWholeOrNotAtAll(t *testing.T) {
 func TestAnInvalidRecordKeepsBackNoBlockOfItsMessage(t *testing.T) {
 	records := gjson.Parse(`[{"id":"a","updated_at":5,"action":"block","item":1}, {"id":"b"}, {"id":"c","updated_at":5,"action":"pin","item":3},
 		{"id":"d"}, {"id":"e","updated_at":5,"action":"block_author","author":5}, {"id":"f","updated_at":5,"deleted":true}]`).Array()
-	got, _, err := rulestore.NewDecoder(spec.Mapping{}, nil).Decode(records, rule.Envelope{}, noon)
+	got, _, err := ruleinput.NewDecoder(spec.Mapping{}, nil).Decode(records, rule.Envelope{}, noon)
 	fails(t, err, fault.BadInput, `record 2 of 6: rule "b"`)
 	equal(t, len(got), 2)
 	equal(t, got[0].ID+got[1].ID, "ae")
+}
+
+func TestDecodingRefusesAMessageWhoseGroupCannotBeWrittenAtOnce(t *testing.T) {
+	decode := func(pins int, group string) ([]rule.Rule, error) {
+		const record = `{"id":%d,"updated_at":"2026-03-01T11:00:00Z","action":%q,"item":1,"group":%q}`
+		records := []gjson.Result{gjson.Parse(fmt.Sprintf(record, 0, "block", "g"))}
+		for i := range pins {
+			records = append(records, gjson.Parse(fmt.Sprintf(record, i+1, "pin", group)))
+		}
+		found, _, err := ruleinput.NewDecoder(spec.Mapping{}, nil).Decode(records, rule.Envelope{}, noon)
+		return found, err
+	}
+	for pins, group := range map[int]string{rule.MaxGroup - 1: "g", rule.MaxGroup: ""} {
+		found, err := decode(pins, group)
+		equal(t, err, nil)
+		equal(t, len(found), pins+1)
+	}
+	found, err := decode(rule.MaxGroup, "g")
+	fails(t, err, fault.BadInput, "a message of its own")
+	equal(t, len(found), 1)
 }

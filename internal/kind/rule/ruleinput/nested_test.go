@@ -1,12 +1,12 @@
-package rulestore_test
+package ruleinput_test
 
 import (
 	"testing"
 
 	"feeder/internal/kafka/message"
 	"feeder/internal/kind/rule"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/rulestore"
 )
 
 func TestNestedBytesInARuleAreTheTextThatTheyHold(t *testing.T) {
@@ -17,7 +17,7 @@ func TestNestedBytesInARuleAreTheTextThatTheyHold(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	decoder := rulestore.NewDecoder(spec.Mapping{Fields: map[string]string{"item": "target.id"}}, nil)
+	decoder := ruleinput.NewDecoder(spec.Mapping{Fields: map[string]string{"item": "target.id"}}, nil)
 	found, _, err := decoder.Decode(content.Records, rule.Envelope{Columns: content}, noon)
 	if err != nil || found[0].Item != "u1" || found[0].Scene != "home" {
 		t.Errorf("got %+v, %v", found, err)

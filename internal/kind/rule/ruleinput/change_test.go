@@ -1,4 +1,4 @@
-package rulestore_test
+package ruleinput_test
 
 import (
 	"fmt"
@@ -7,8 +7,8 @@ import (
 
 	"feeder/internal/kafka/message"
 	"feeder/internal/kind/rule"
+	"feeder/internal/kind/rule/ruleinput"
 	"feeder/internal/spec"
-	"feeder/internal/store/redis/rulestore"
 )
 
 func TestADebeziumChangeGivesTheRuleThatItsRowHolds(t *testing.T) {
@@ -19,7 +19,7 @@ func TestADebeziumChangeGivesTheRuleThatItsRowHolds(t *testing.T) {
 			{"field":"ends_at","type":"int64","name":"io.debezium.time.Timestamp"}]}]}`
 		left = `"__debezium_unavailable_value"`
 	)
-	decoder := rulestore.NewDecoder(spec.Mapping{Fields: map[string]string{"scene": "where.scene"}}, nil)
+	decoder := ruleinput.NewDecoder(spec.Mapping{Fields: map[string]string{"scene": "where.scene"}}, nil)
 	for _, c := range []struct{ schema, row, want string }{
 		{schema, `"id":"Arw=","action":"boost","item":"dTE=","boost":"BOI=","ends_at":253402300799000`, "7 u1 12.5 9999"},
 		{"null", `"id":"a","action":"block","item":"m1  ","notes":` + left, "a m1 0 1"},
@@ -54,7 +54,7 @@ func TestARulesBinaryColumnsAreTheTextThatTheyHold(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	found, _, err := rulestore.NewDecoder(spec.Mapping{}, nil).Decode(content.Records, rule.Envelope{Columns: content}, noon)
+	found, _, err := ruleinput.NewDecoder(spec.Mapping{}, nil).Decode(content.Records, rule.Envelope{Columns: content}, noon)
 	if err != nil || found[0].Scene != "home" || !found[0].IsTakedown() {
 		t.Errorf("got %+v, %v", found, err)
 	}
