@@ -20,8 +20,8 @@ import (
 
 const (
 	partitions = 4
-	// patience bounds a worker's life, so that a benchmark which is stuck fails.
-	patience = 20 * time.Minute
+	// workerTimeout bounds a worker's life, so that a benchmark which is stuck fails.
+	workerTimeout = 20 * time.Minute
 )
 
 // A stream is a pipeline and the topic that it reads, which has the same name.
@@ -68,7 +68,7 @@ func (b *bench) withStream(ctx context.Context, name, rest string, run func(stre
 
 // withWorker runs `feeder worker` until run returns, and ends run's ctx if the worker ends first.
 func (b *bench) withWorker(ctx context.Context, run func(context.Context) error) (peak uint64, err error) {
-	ctx, stop := context.WithTimeout(ctx, patience)
+	ctx, stop := context.WithTimeout(ctx, workerTimeout)
 	defer stop()
 	var log strings.Builder
 	worker := exec.CommandContext(ctx, *feeder, "worker", "-c", filepath.Join(b.dir, "feeder.yaml"))

@@ -10,7 +10,7 @@ import (
 	"feeder/internal/config"
 	"feeder/internal/kind/rule"
 	"feeder/serving"
-	"feeder/serving/hop"
+	"feeder/serving/rpc"
 )
 
 func TestAnItemPinnedToALaterPageDoesNotEndTheFeed(t *testing.T) {
@@ -48,7 +48,7 @@ func TestARequestStartsOverIfTheRankerFindsItsVersionRetired(t *testing.T) {
 	held, retired := make(chan struct{}), make(chan struct{})
 	hold := sync.OnceFunc(func() { close(held) })
 	peer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == hop.RankPath {
+		if r.URL.Path == rpc.RankPath {
 			hold()
 			select {
 			case <-retired:

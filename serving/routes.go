@@ -23,9 +23,9 @@ import (
 	"feeder/serving/api"
 	"feeder/serving/fallback"
 	"feeder/serving/feast"
-	"feeder/serving/hop"
 	"feeder/serving/memory"
 	"feeder/serving/recall"
+	"feeder/serving/rpc"
 )
 
 // ServeHTTP answers under the config that is in force.
@@ -65,12 +65,12 @@ func (s *Server) routes(ctx context.Context, r *runtime) (http.Handler, error) {
 		{"/v1/admin/reload", operators, post(s.reload)},
 		{"/v1/admin/flush", operators, post(r.flush)},
 	}
-	warm := route{hop.WarmPath, clients, post(hop.ServeWarm(r.reader, r.Cache.Warm).ServeHTTP)}
+	warm := route{rpc.WarmPath, clients, post(rpc.ServeWarm(r.reader, r.Cache.Warm).ServeHTTP)}
 	switch s.role {
 	case Candidates:
-		routes = append(routes, warm, route{hop.RecallPath, clients, post(hop.ServeCandidates(recall.Local{Reader: r.reader}, r.Deadline).ServeHTTP)})
+		routes = append(routes, warm, route{rpc.RecallPath, clients, post(rpc.ServeCandidates(recall.Local{Reader: r.reader}, r.Deadline).ServeHTTP)})
 	case Ranker:
-		routes = append(routes, warm, route{hop.RankPath, clients, post(hop.ServeRanker(r.reader, r.rankers, r.Deadline).ServeHTTP)})
+		routes = append(routes, warm, route{rpc.RankPath, clients, post(rpc.ServeRanker(r.reader, r.rankers, r.Deadline).ServeHTTP)})
 	default:
 		features, err := s.openFeatures(ctx, r)
 		if err != nil {
@@ -116,7 +116,7 @@ func (s *Server) feed(r *runtime) http.Handler {
 	ctx, cancel := context.WithCancel(r.work)
 	stop := context.AfterFunc(s.drain, cancel)
 	context.AfterFunc(ctx, func() { stop() })
-	return fallback.NewFeed(ctx, r.cfg.Site, func() *fallback.Lists { return r.funnel.Reserve.Stock().Lists }, rules)
+	return fallback.NewFeed(ctx, r.cfg.Site, func() *fallback.Lists { return r.funnel.Fallback.Snapshot().Lists }, rules)
 }
 
 // admit checks the method and the token.

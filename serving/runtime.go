@@ -12,12 +12,12 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/spec"
 	"feeder/serving/data"
+	"feeder/serving/fallbackcache"
 	"feeder/serving/funnel"
-	"feeder/serving/hop"
 	"feeder/serving/page"
 	"feeder/serving/peers"
 	"feeder/serving/recall"
-	"feeder/serving/reserve"
+	"feeder/serving/rpc"
 )
 
 // runtime is all that one config makes. A request sees one runtime from start to end.
@@ -66,7 +66,7 @@ func (s *Server) build(ctx context.Context, cfg *config.Config, old *runtime) (_
 	if r.handler, err = s.routes(ctx, r); err != nil {
 		return nil, err
 	}
-	// This comes last, as the reserve saves what it loads, and a refused reload must leave nothing behind.
+	// This comes last, as the fallback cache saves what it loads, and a refused reload must leave nothing behind.
 	if s.role == All || s.role == Blender {
 		err = s.buildFunnel(r, old)
 	}
@@ -126,12 +126,12 @@ func (r *runtime) read(role Role, old *runtime) (err error) {
 func (s *Server) buildFunnel(r, old *runtime) error {
 	var (
 		before *funnel.Funnel
-		held   *reserve.Reserve
+		held   *fallbackcache.Cache
 	)
 	if old != nil {
-		before, held = old.funnel, old.funnel.Reserve
+		before, held = old.funnel, old.funnel.Fallback
 	}
-	plan := r.reservePlan()
+	plan := r.fallbackPlan()
 	parts := funnel.Parts{
 		Serving: r.Serving.Serving, Popular: plan.Popular, Reader: r.reader, Recaller: recall.Local{Reader: r.reader}, Ranker: r.rankers,
 		Current: r.rules, Signer: s.ownSigner, Ladder: &s.ladder, Tracer: s.telemetry.Tracer(),
@@ -149,11 +149,11 @@ func (s *Server) buildFunnel(r, old *runtime) error {
 		}
 	}
 	if len(r.Scenes) == 0 {
-		parts.Rules, parts.Reserve = "", reserve.Empty()
+		parts.Rules, parts.Fallback = "", fallbackcache.Empty()
 	} else {
-		parts.Reserve = reserve.Keep(r.work, plan, r.reader, r.rules, held, s.log)
+		parts.Fallback = fallbackcache.Start(r.work, plan, r.reader, r.rules, held, s.log)
 		select {
-		case <-parts.Reserve.Tried():
+		case <-parts.Fallback.Tried():
 		case <-time.After(startWait):
 		}
 	}
@@ -168,22 +168,22 @@ func (s *Server) dialPeers(r *runtime, parts *funnel.Parts) error {
 		return err
 	}
 	group := func(role Role, urls []string) *peers.Group {
-		g := peers.New(string(role), urls, r.Token.Reveal(), secure, s.log, peers.Patience(data.Patience(r.Deadline)))
+		g := peers.New(string(role), urls, r.Token.Reveal(), secure, s.log, peers.MinTimeout(data.MinTimeout(r.Deadline)))
 		r.peers = append(r.peers, g)
 		return g
 	}
 	if len(r.Peers.Candidates) > 0 {
-		parts.Recaller = hop.Candidates{Replicas: group(Candidates, r.Peers.Candidates)}
+		parts.Recaller = rpc.Candidates{Replicas: group(Candidates, r.Peers.Candidates)}
 	}
 	if len(r.Peers.Ranker) > 0 {
-		parts.Ranker = hop.Ranker{Replicas: group(Ranker, r.Peers.Ranker)}
+		parts.Ranker = rpc.Ranker{Replicas: group(Ranker, r.Peers.Ranker)}
 	}
 	return nil
 }
 
-// reservePlan prefers the lists that the scenes recall from: one without groups for everyone, and one with groups for segments.
-func (r *runtime) reservePlan() reserve.Plan {
-	plan := reserve.Plan{Site: r.cfg.Site, Serving: r.Serving.Serving}
+// fallbackPlan prefers the lists that the scenes recall from: one without groups for everyone, and one with groups for segments.
+func (r *runtime) fallbackPlan() fallbackcache.Plan {
+	plan := fallbackcache.Plan{Site: r.cfg.Site, Serving: r.Serving.Serving}
 	recalled := recalledBy(plan.Serving)
 	order := append(slices.Clone(recalled), r.cfg.Names()...)
 	for _, name := range order {
@@ -208,7 +208,7 @@ func (r *runtime) ready() bool { return len(r.Scenes) == 0 || r.watcher == nil |
 func (r *runtime) stop(other *runtime) {
 	r.retire()
 	if r.funnel != nil {
-		r.funnel.Reserve.Wait()
+		r.funnel.Fallback.Wait()
 	}
 	for _, group := range r.peers {
 		group.Close()

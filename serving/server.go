@@ -17,12 +17,12 @@ import (
 	"feeder/internal/telemetry"
 	"feeder/serving/api"
 	"feeder/serving/data"
-	"feeder/serving/hop"
 	"feeder/serving/ladder"
 	"feeder/serving/listen"
 	"feeder/serving/memory"
 	"feeder/serving/metrics"
 	"feeder/serving/page"
+	"feeder/serving/rpc"
 )
 
 const (
@@ -105,7 +105,7 @@ func (s *Server) apply(ctx context.Context, cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
-	next.reader.WarmElsewhere(func(ctx context.Context, ref data.Ref) { hop.Warm(ctx, next.peers, ref) })
+	next.reader.WarmElsewhere(func(ctx context.Context, ref data.Ref) { rpc.Warm(ctx, next.peers, ref) })
 	s.ladder.Limit(next.Limits.Requests, next.Limits.Rate)
 	// A step that was forced over HTTP stands until the config has something new to say.
 	if old == nil || old.Step != next.Step {
@@ -164,7 +164,7 @@ func (s *Server) state() metrics.State {
 		state.Guards = append(state.Guards, group.Stats()...)
 	}
 	if r.funnel != nil {
-		state.Shares, state.Lists = r.funnel.Shares(), r.funnel.Reserve.Stock().Lists
+		state.Shares, state.Lists = r.funnel.Shares(), r.funnel.Fallback.Snapshot().Lists
 	}
 	return state
 }

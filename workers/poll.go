@@ -46,7 +46,7 @@ func (l *lookout) round(ctx context.Context, r resident) {
 	if _, err := r.temporal.DescribeWorkflow(ctx, r.options().ID, ""); err != nil {
 		return
 	}
-	if turn, _, err := l.stores.Ledger.LookDuty(l.pipeline.Name).Acquire(ctx, rand.Text(), 0, lookLasts); err == nil && turn == 0 {
+	if turn, _, err := l.stores.Ledger.PollLease(l.pipeline.Name).Acquire(ctx, rand.Text(), 0, lookLasts); err == nil && turn == 0 {
 		return
 	}
 	sight, err := stream.Poll(ctx, l.pipeline, l.stores)

@@ -39,8 +39,8 @@ func (c Call[In]) PipelineName() string { return c.Run.Pipeline.Name }
 
 // Leased is what a run saw when it took the pipeline's lease.
 type Leased struct {
-	Turn       catalog.Turn `json:"turn"`
-	Generation int64        `json:"generation"`
+	Turn       catalog.FencingToken `json:"turn"`
+	Generation int64                `json:"generation"`
 }
 
 // Choice says which partition a run takes.

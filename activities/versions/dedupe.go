@@ -27,7 +27,7 @@ const (
 	reportKeys = 1 << 14
 )
 
-func dedupe(ctx context.Context, a *step.Attempt, j job, commit commit, how sifter) (found ledger.Sifted, err error) {
+func dedupe(ctx context.Context, a *step.Attempt, j job, commit commit, how sifter) (found ledger.Deduplicated, err error) {
 	read := func(ctx context.Context, add func(disksort.Entry)) error {
 		return scan(ctx, a, j, commit, func(row record.Row) {
 			payload := binary.BigEndian.AppendUint64(make([]byte, 0, 2*positionBytes), uint64(row.Position))
@@ -77,7 +77,7 @@ func describeDuplicate(plan source.Plan, key string, first, second int64) string
 }
 
 // dedupeStored is sift over the rows as the target would store them, which for lists are not the source's.
-func dedupeStored(ctx context.Context, a *step.Attempt, j job, commit commit, how sifter) (ledger.Sifted, error) {
+func dedupeStored(ctx context.Context, a *step.Attempt, j job, commit commit, how sifter) (ledger.Deduplicated, error) {
 	lists, ok := kindOf(a).(listsKind)
 	if !ok {
 		return dedupe(ctx, a, j, commit, how)

@@ -42,7 +42,7 @@ func (k listsKind) rule(v *catalog.Version) rowRule {
 
 // load always starts from the top. Every attempt writes the same lists, and the ledger counts each row once.
 func (k listsKind) load(ctx context.Context, j job, _ LoadTask) (Loaded, error) {
-	if _, err := k.Ledger.Load(j.version.ID).Sifted(ctx); err == nil {
+	if _, err := k.Ledger.Load(j.version.ID).Deduplicated(ctx); err == nil {
 		return Loaded{}, nil // an earlier run got through, and may have sealed the version
 	}
 	sink := paced(k.Attempt, featureSinks(k.Attempt, j))()
@@ -65,11 +65,11 @@ func (k listsKind) load(ctx context.Context, j job, _ LoadTask) (Loaded, error) 
 	if err != nil {
 		return Loaded{}, err
 	}
-	return Loaded{}, k.Ledger.Load(j.version.ID).SaveSifted(ctx, sifted)
+	return Loaded{}, k.Ledger.Load(j.version.ID).SaveDeduplicated(ctx, sifted)
 }
 
 // rank gives emit each list of a whole input, as it is stored.
-func (k listsKind) rank(ctx context.Context, j job, commit commit, emit func(record.Row) error) (ledger.Sifted, error) {
+func (k listsKind) rank(ctx context.Context, j job, commit commit, emit func(record.Row) error) (ledger.Deduplicated, error) {
 	probes := topn.New(checks.MaxProbes, func(a, b checks.Probe) int {
 		return cmp.Compare(xxh3.HashString(a.Key), xxh3.HashString(b.Key))
 	})
@@ -98,7 +98,7 @@ func (k listsKind) rank(ctx context.Context, j job, commit commit, emit func(rec
 
 func (k listsKind) prove(ctx context.Context, j job, load *checks.Load) (proof, error) {
 	v, entry := j.version, k.Ledger.Load(j.version.ID)
-	sifted, err := entry.Sifted(ctx)
+	sifted, err := entry.Deduplicated(ctx)
 	if err != nil {
 		return proof{}, err
 	}

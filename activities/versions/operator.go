@@ -14,9 +14,9 @@ import (
 // Chosen is the version that an operator's request means, fixed before anything is done to it.
 type Chosen struct {
 	step.Summary
-	State      catalog.State `json:"state"`
-	Turn       catalog.Turn  `json:"turn"`
-	Generation int64         `json:"generation"`
+	State      catalog.State        `json:"state"`
+	Turn       catalog.FencingToken `json:"turn"`
+	Generation int64                `json:"generation"`
 	// Live is the version that was live in that generation.
 	Live string `json:"live,omitempty"`
 	// Restored says that the version is live only because Redis was restored, so that a rollback to it has to accept it.

@@ -82,7 +82,7 @@ func discard(ctx context.Context, a *step.Attempt, id string) (Discarded, error)
 	return discardAs(ctx, a, id, a.Run.Leased.Turn)
 }
 
-func discardAs(ctx context.Context, a *step.Attempt, id string, turn catalog.Turn) (Discarded, error) {
+func discardAs(ctx context.Context, a *step.Attempt, id string, turn catalog.FencingToken) (Discarded, error) {
 	if err := a.Stores.Versions.Discard(ctx, id, turn); err != nil {
 		return Discarded{}, err
 	}

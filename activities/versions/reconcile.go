@@ -123,7 +123,7 @@ func (d *versionDiff) noteDamage(ctx context.Context, err error) error {
 	return nil
 }
 
-func (d *versionDiff) finish(ctx context.Context, total checks.Tally, sifted ledger.Sifted) (step.Reconciled, error) {
+func (d *versionDiff) finish(ctx context.Context, total checks.Tally, sifted ledger.Deduplicated) (step.Reconciled, error) {
 	count, err := d.Stores.Versions.Count(ctx, d.live.ID)
 	if err = d.noteDamage(ctx, err); err != nil {
 		return step.Reconciled{}, err

@@ -104,7 +104,7 @@ func measure(ctx context.Context, a *step.Attempt, j job, live *catalog.Version,
 }
 
 // account splits a load's valid rows by what sifting found.
-func account(load *checks.Load, sifted ledger.Sifted) {
+func account(load *checks.Load, sifted ledger.Deduplicated) {
 	load.Duplicates, load.FirstDuplicate, load.Filtered = sifted.Duplicates, sifted.FirstDuplicate, sifted.Filtered
 	load.Lists, load.Probes, load.Items = sifted.Lists, sifted.Probes, sifted.Items
 	load.Rows = load.Tally.Valid - load.Duplicates

@@ -64,7 +64,7 @@ func dedupeVectors(ctx context.Context, a *step.Attempt, id string) (step.None, 
 // findDuplicates notes the rows that a later one with the same id supersedes.
 func (k vectorsKind) findDuplicates(ctx context.Context, j job) error {
 	entry := k.Ledger.Load(j.version.ID)
-	if _, err := entry.Sifted(ctx); err == nil {
+	if _, err := entry.Deduplicated(ctx); err == nil {
 		return nil // the load is being resumed
 	}
 	var superseded roaring64.Bitmap
@@ -76,13 +76,13 @@ func (k vectorsKind) findDuplicates(ctx context.Context, j job) error {
 	if sifted.Superseded, err = superseded.ToBytes(); err != nil {
 		return err
 	}
-	return entry.SaveSifted(ctx, sifted)
+	return entry.SaveDeduplicated(ctx, sifted)
 }
 
 // sifted returns what findDuplicates found, and a test for the rows that are to be passed over.
-func (k vectorsKind) sifted(ctx context.Context, j job) (ledger.Sifted, func(record.Row) bool, error) {
+func (k vectorsKind) sifted(ctx context.Context, j job) (ledger.Deduplicated, func(record.Row) bool, error) {
 	var superseded roaring64.Bitmap
-	sifted, err := k.Ledger.Load(j.version.ID).Sifted(ctx)
+	sifted, err := k.Ledger.Load(j.version.ID).Deduplicated(ctx)
 	if err == nil {
 		err = superseded.UnmarshalBinary(sifted.Superseded)
 	}
@@ -135,7 +135,7 @@ func buildIndex(ctx context.Context, a *step.Attempt, id string) (step.None, err
 	if err != nil {
 		return step.None{}, err
 	}
-	sifted, err := entry.Sifted(ctx)
+	sifted, err := entry.Deduplicated(ctx)
 	if err != nil {
 		return step.None{}, err
 	}
@@ -228,7 +228,7 @@ func (k vectorsKind) scanExactly(ctx context.Context, j job) ([]checks.Nearest, 
 		return nil, err
 	}
 	sifted.Scanned, sifted.Nearest = true, exact.Nearest()
-	return sifted.Nearest, entry.SaveSifted(ctx, sifted)
+	return sifted.Nearest, entry.SaveDeduplicated(ctx, sifted)
 }
 
 // warm loads a checked version and searches it, so that no switch comes before a search has worked.

@@ -19,7 +19,7 @@ type Candidate struct {
 	Categories []string
 	// Boost and Bonus are set by Page: they are what it added to Score.
 	Boost, Bonus float64
-	// Ref is the caller's own index, carried through.
+	// Ref is the caller's own index, passed through.
 	Ref int
 }
 

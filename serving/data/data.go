@@ -94,13 +94,13 @@ func Open(ctx context.Context, s *stores.Stores, pipelines []spec.Pipeline, sett
 	return r, nil
 }
 
-// Patience is the least time that a dependency must have been given for a timeout to count against it.
-func Patience(deadline time.Duration) time.Duration { return deadline / 20 }
+// MinTimeout is the least time that a dependency must have been given for a timeout to count against it.
+func MinTimeout(deadline time.Duration) time.Duration { return deadline / 20 }
 
 func (r *Reader) guard(name string, calls int, perSecond float64) *guard.Guard {
 	if r.guards[name] == nil {
 		r.guards[name] = guard.New(guard.Settings{
-			Name: name, Calls: calls, Rate: perSecond, Patience: Patience(r.settings.Deadline), Harmless: answered,
+			Name: name, Calls: calls, Rate: perSecond, MinTimeout: MinTimeout(r.settings.Deadline), Harmless: answered,
 			OnChange: func(open bool, cause error) {
 				if open {
 					r.log.Error("a store is down, and is left alone for a while", "store", name, "error", cause)

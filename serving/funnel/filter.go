@@ -13,12 +13,12 @@ import (
 
 // filters is what a request's candidates are held against.
 type filters struct {
-	// live is bound to schema, that of the pinned item features, and stocked to that of the stock.
-	live, stocked  api.Conditions
+	// live is bound to schema, that of the pinned item features, and cached to that of the fallback snapshot.
+	live, cached   api.Conditions
 	schema         record.Schema
 	excluded, seen map[string]bool
-	// Filters that do not fit the stock match none of it.
-	fitsStock bool
+	// Filters that do not fit the fallback snapshot match none of it.
+	fitsSnapshot bool
 	// authors says that a rule blocks an author just now.
 	authors bool
 }
@@ -43,10 +43,10 @@ func (r *run) bindFilters() (problem *api.Problem) {
 	if r.Item.Features == "" {
 		return nil
 	}
-	if r.stock.Lists != nil {
+	if r.snapshot.Lists != nil {
 		var unfit *api.Problem
-		f.stocked, unfit = r.Request.Filters.Bind(r.stock.Lists.Schema)
-		f.fitsStock = unfit == nil
+		f.cached, unfit = r.Request.Filters.Bind(r.snapshot.Lists.Schema)
+		f.fitsSnapshot = unfit == nil
 	}
 	items := r.pins[r.Item.Features]
 	if items.err != nil {
@@ -87,8 +87,8 @@ func (r *run) filter(ctx context.Context) int {
 			c.checked, fresh = true, append(fresh, c)
 		}
 	}
-	for i := range r.feeds {
-		f := &r.feeds[i]
+	for i := range r.fetches {
+		f := &r.fetches[i]
 		f.reached = 0
 		for counted := 0; f.reached < len(f.hits) && counted < f.depth; f.reached++ {
 			c := f.hits[f.reached]
@@ -131,7 +131,7 @@ func (r *run) dropDeleted(ctx context.Context, candidates []*candidate) []*candi
 		}
 	}
 	// What the one index has just recalled is in it.
-	if i := slices.IndexFunc(r.feeds, func(f feed) bool { return len(r.Item.Index) == 1 && f.Pipeline == r.Item.Index[0] }); i >= 0 {
+	if i := slices.IndexFunc(r.fetches, func(f fetch) bool { return len(r.Item.Index) == 1 && f.Pipeline == r.Item.Index[0] }); i >= 0 {
 		doubted = slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return !math.IsNaN(c.scores[i]) })
 	}
 	ctx, cancel := context.WithTimeout(ctx, min(time.Until(r.ends.filter)/2, r.ends.filter.Sub(r.ends.recall)))
@@ -142,7 +142,7 @@ func (r *run) dropDeleted(ctx context.Context, candidates []*candidate) []*candi
 		r.failed(api.Partial, v.Pipeline, err)
 	})
 	for i, c := range doubted {
-		if deleted[i] || !sure && r.stock.Deleted(c.id) {
+		if deleted[i] || !sure && r.snapshot.Deleted(c.id) {
 			c.drop = api.Deleted
 		}
 	}
@@ -150,7 +150,7 @@ func (r *run) dropDeleted(ctx context.Context, candidates []*candidate) []*candi
 }
 
 // checkFeatures reads the candidates' features in one batch, and applies the author blocks and the request's filters.
-// Where they cannot be read, it goes by what the stock knows.
+// Where they cannot be read, it goes by what the fallback snapshot knows.
 func (r *run) checkFeatures(ctx context.Context, candidates []*candidate) {
 	if r.Item.Features == "" || len(candidates) == 0 {
 		return
@@ -168,7 +168,7 @@ func (r *run) checkFeatures(ctx context.Context, candidates []*candidate) {
 	author := r.filters.schema.Index(r.Item.Author)
 	for i, c := range candidates {
 		if c.row = rows[i]; c.row == nil && err != nil {
-			c.drop = r.judgeStocked(c.id)
+			c.drop = r.judgeCached(c.id)
 		} else {
 			c.drop = r.judge(c, author)
 		}
@@ -192,13 +192,13 @@ func (r *run) judge(c *candidate, author int) api.Drop {
 	return ""
 }
 
-func (r *run) judgeStocked(id string) api.Drop {
-	switch item, _ := r.stock.Item(id); {
+func (r *run) judgeCached(id string) api.Drop {
+	switch item, _ := r.snapshot.Item(id); {
 	case r.filters.authors && item.Author == "":
 		return api.UnknownAuthor
 	case r.filters.authors && item.BlockedBy(r.Rules, r.scene.Name, r.Now):
 		return api.BlockedAuthor
-	case len(r.Request.Filters) > 0 && (!r.filters.fitsStock || !r.filters.stocked.Match(item.Values)):
+	case len(r.Request.Filters) > 0 && (!r.filters.fitsSnapshot || !r.filters.cached.Match(item.Values)):
 		return api.Filtered
 	default:
 		return ""

@@ -18,10 +18,10 @@ import (
 	"feeder/serving/blend"
 	"feeder/serving/data"
 	"feeder/serving/fallback"
+	"feeder/serving/fallbackcache"
 	"feeder/serving/ladder"
 	"feeder/serving/page"
 	"feeder/serving/recall"
-	"feeder/serving/reserve"
 )
 
 // Recaller is candidate generation, in this process or another. It returns a Found for each Ask
@@ -38,7 +38,7 @@ type Parts struct {
 	Reader   *data.Reader
 	Recaller Recaller
 	Ranker   Ranker
-	Reserve  *reserve.Reserve
+	Fallback *fallbackcache.Cache
 	// Current returns the rules, or nil where none apply or none have been had yet.
 	Current func() *rule.Set
 	Signer  *page.Signer
@@ -174,16 +174,16 @@ func (f *Funnel) noScene(name string) *api.Problem {
 	return api.Invalid("scene: %q is not one of %s", name, strings.Join(slices.Sorted(maps.Keys(f.scenes)), ", "))
 }
 
-// chain returns the stock's lists. Before there are any, author blocks must still hold for the fixed list.
-func (f *Funnel) chain(stock *reserve.Stock) *fallback.Lists {
-	if stock.Lists == nil {
+// chain returns the fallback snapshot's lists. Before there are any, author blocks must still hold for the fixed list.
+func (f *Funnel) chain(snapshot *fallbackcache.Snapshot) *fallback.Lists {
+	if snapshot.Lists == nil {
 		return &fallback.Lists{HasAuthors: f.Item.Author != ""}
 	}
-	return stock.Lists
+	return snapshot.Lists
 }
 
 func (f *Funnel) pumpkin(ask fallback.Ask, reason string) (*Answer, *api.Problem) {
-	response, problem := fallback.Answer(f.chain(f.Reserve.Stock()), f.Pumpkin.Fixed, f.Signer, ask, reason)
+	response, problem := fallback.Answer(f.chain(f.Fallback.Snapshot()), f.Pumpkin.Fixed, f.Signer, ask, reason)
 	if problem != nil {
 		return nil, problem
 	}

@@ -43,8 +43,8 @@ func (r *run) gather(ctx context.Context) *api.Problem {
 		}
 	}
 	short := len(r.kept) < r.enough()
-	for i := range r.feeds {
-		f := &r.feeds[i]
+	for i := range r.fetches {
+		f := &r.fetches[i]
 		f.learn(len(r.Request.Filters) > 0)
 		if short && f.cut {
 			r.degrade(api.Partial, f.Pipeline+": has more candidates than one request can get from it")
@@ -57,8 +57,8 @@ func (r *run) gather(ctx context.Context) *api.Problem {
 func (r *run) passQuotas() {
 	for enough := r.enough(); len(r.kept) < enough; {
 		raised := false
-		for i := range r.feeds {
-			if f := &r.feeds[i]; f.report.Kept == f.want && f.want < enough {
+		for i := range r.fetches {
+			if f := &r.fetches[i]; f.report.Kept == f.want && f.want < enough {
 				f.want, raised = enough, true
 			}
 		}
@@ -72,13 +72,13 @@ func (r *run) passQuotas() {
 
 // widen asks more of every source that has more, or else brings in the stand-in. It reports whether there is anything to ask.
 func (r *run) widen() (more bool) {
-	for i := range r.feeds {
-		if f := &r.feeds[i]; f.asking() && f.depth < data.MaxDepth && (len(f.hits) >= f.report.Asked || f.reached < len(f.hits)) {
+	for i := range r.fetches {
+		if f := &r.fetches[i]; f.asking() && f.depth < data.MaxDepth && (len(f.hits) >= f.report.Asked || f.reached < len(f.hits)) {
 			f.want = max(f.want, r.enough())
 			f.depth, f.due, more = min(max(deepen*f.depth, f.want), data.MaxDepth), true, true
 		}
 	}
-	last := &r.feeds[len(r.feeds)-1]
+	last := &r.fetches[len(r.fetches)-1]
 	if !more && last.standIn && last.report.Skipped == notNeeded {
 		last.report.Skipped = ""
 		r.prepare(last)
@@ -94,8 +94,8 @@ func (r *run) choose() {
 		c.source, c.best, c.recall = nil, 0, 0
 	}
 	r.kept = r.kept[:0]
-	for i := range r.feeds {
-		f := &r.feeds[i]
+	for i := range r.fetches {
+		f := &r.fetches[i]
 		f.report.Kept = 0
 		if f.standIn && len(r.kept) > 0 {
 			r.topUp(f)
@@ -126,7 +126,7 @@ func (r *run) choose() {
 }
 
 // topUp lets the stand-in fill the places that the scene's own sources have left, below all of theirs.
-func (r *run) topUp(f *feed) {
+func (r *run) topUp(f *fetch) {
 	lowest := slices.MinFunc(r.kept, func(a, b *candidate) int { return cmp.Compare(a.recall, b.recall) }).recall
 	for _, c := range f.hits[:f.reached] {
 		if c.source == nil && c.verdict() == "" {

@@ -44,7 +44,7 @@ func TestTheLossFollowsWhatIsObserved(t *testing.T) {
 }
 
 func TestASourceLearnsOnlyFromWhatItCouldNotForesee(t *testing.T) {
-	f := feed{source: &source{}, reached: 8, hits: []*candidate{
+	f := fetch{source: &source{}, reached: 8, hits: []*candidate{
 		{}, {}, {drop: api.Blocked}, {drop: api.Deleted},
 		{drop: api.Shown}, {drop: api.Excluded}, {seen: true}, {seen: true, drop: api.Filtered},
 		{drop: api.Blocked}, // The filters did not reach it.

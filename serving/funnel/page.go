@@ -160,8 +160,8 @@ func (r *run) fillUp() {
 		return r.filters.seen[id] || c != nil && c.drop != "" && c.drop != api.UnknownAuthor ||
 			slices.ContainsFunc(response.Items, func(item api.Item) bool { return item.ID == id })
 	}
-	// Filters that do not fit the stock match none of it.
-	items, _ := fallback.Fill(r.chain(r.stock), r.Pumpkin.Fixed, ask, r.Request.Count-len(response.Items))
+	// Filters that do not fit the fallback snapshot match none of it.
+	items, _ := fallback.Fill(r.chain(r.snapshot), r.Pumpkin.Fixed, ask, r.Request.Count-len(response.Items))
 	for _, item := range items {
 		if last := len(response.Items) - 1; last >= 0 {
 			item.Score = min(item.Score, response.Items[last].Score)

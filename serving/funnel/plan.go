@@ -17,8 +17,8 @@ const maxPushed = 1000
 
 const notNeeded = "not needed"
 
-// feed is a source's part in one request.
-type feed struct {
+// fetch is a source's part in one request.
+type fetch struct {
 	*source
 	ask    recall.Ask
 	report api.SourceReport
@@ -35,9 +35,9 @@ type feed struct {
 	reached int
 }
 
-func (f *feed) asking() bool { return f.report.Skipped == "" }
+func (f *fetch) asking() bool { return f.report.Skipped == "" }
 
-func (f *feed) lossFor(filtered bool) *loss {
+func (f *fetch) lossFor(filtered bool) *loss {
 	if filtered {
 		return &f.filteredLoss
 	}
@@ -45,7 +45,7 @@ func (f *feed) lossFor(filtered bool) *loss {
 }
 
 // learn feeds the source's drop rate. What the request rules out by id is allowed for exactly, and is no part of it.
-func (f *feed) learn(filtered bool) {
+func (f *fetch) learn(filtered bool) {
 	var dropped, of int
 	for _, c := range f.hits[:f.reached] {
 		if verdict := c.verdict(); !foreseen(verdict) {
@@ -62,10 +62,10 @@ func foreseen(d api.Drop) bool { return d == api.Shown || d == api.Seen || d == 
 
 // plan decides what each source is asked.
 func (r *run) plan() {
-	r.feeds = make([]feed, len(r.scene.sources))
+	r.fetches = make([]fetch, len(r.scene.sources))
 	quotas := 0
 	for i, s := range r.scene.sources {
-		f := &r.feeds[i]
+		f := &r.fetches[i]
 		f.source, f.report = s, api.SourceReport{Source: s.Pipeline, Quota: s.Quota}
 		if s.standIn {
 			f.report.Skipped = notNeeded
@@ -75,29 +75,29 @@ func (r *run) plan() {
 	}
 	r.checkSpaces()
 	if quotas == 0 {
-		quotas = r.quota(&r.feeds[0])
+		quotas = r.quota(&r.fetches[0])
 	}
-	for i := range r.feeds {
-		r.size(&r.feeds[i], max(1, float64(r.Request.Count)/float64(quotas)))
+	for i := range r.fetches {
+		r.size(&r.fetches[i], max(1, float64(r.Request.Count)/float64(quotas)))
 	}
-	r.pool = pool{byID: make(map[string]*candidate, quotas+quotas/4), sources: len(r.feeds)}
+	r.pool = pool{byID: make(map[string]*candidate, quotas+quotas/4), sources: len(r.fetches)}
 	r.takeRules()
 }
 
-func (r *run) quota(f *feed) int {
+func (r *run) quota(f *fetch) int {
 	if r.light {
 		return max(1, f.Quota/lighter)
 	}
 	return f.Quota
 }
 
-func (r *run) size(f *feed, scale float64) {
+func (r *run) size(f *fetch, scale float64) {
 	f.want = int(math.Ceil(scale * float64(r.quota(f))))
 	f.depth, f.due = needed(f.want, f.lossFor(len(r.Request.Filters) > 0).rate()), true
 }
 
 // prepare makes a source's question, or says why it has none.
-func (r *run) prepare(f *feed) {
+func (r *run) prepare(f *fetch) {
 	p := r.pins[f.Pipeline]
 	switch {
 	case f.Kind == spec.Tags && len(r.user.tags) == 0:
@@ -129,7 +129,7 @@ func (r *run) userQuery(limit int) vectors.Query {
 }
 
 // lose gives up a source for a fault.
-func (r *run) lose(f *feed, trouble string) {
+func (r *run) lose(f *fetch, trouble string) {
 	f.failed, f.report.Skipped = true, trouble
 	r.degrade(api.Partial, f.Pipeline+": "+trouble)
 }
@@ -139,10 +139,10 @@ func (r *run) checkSpaces() {
 	if r.user.vector == nil || r.forced == api.Partial {
 		return
 	}
-	if slices.ContainsFunc(r.feeds, func(f feed) bool { return f.Kind == spec.Vectors && f.asking() }) {
+	if slices.ContainsFunc(r.fetches, func(f fetch) bool { return f.Kind == spec.Vectors && f.asking() }) {
 		return
 	}
-	for _, f := range r.feeds {
+	for _, f := range r.fetches {
 		if f.Kind == spec.Vectors && !f.failed {
 			r.degrade(api.Partial, f.Pipeline+": "+f.report.Skipped)
 		}
@@ -162,7 +162,7 @@ func (r *run) query(v *data.Version) data.Query {
 }
 
 // listsOf names the lists to read. A filter on the column that they are grouped by chooses them.
-func (r *run) listsOf(f *feed, v *data.Version) (names []string, byFilter bool) {
+func (r *run) listsOf(f *fetch, v *data.Version) (names []string, byFilter bool) {
 	key := v.Outline().Key
 	if len(key) == 1 {
 		return nil, false

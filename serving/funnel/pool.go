@@ -22,7 +22,7 @@ type candidate struct {
 	row []record.Value
 
 	// source placed it highest, with the part best of its recall score. It is nil unless the candidate is within a quota.
-	source       *feed
+	source       *fetch
 	best         float64
 	recall, rank float64
 }

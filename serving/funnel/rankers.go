@@ -33,7 +33,7 @@ func NewRankers(ctx context.Context, cfg *config.Config, settings spec.Serving, 
 			return nil, err
 		}
 		rankers[name] = guardedRanker{ranker, guard.New(guard.Settings{
-			Name: "model/" + name, Patience: data.Patience(settings.Deadline),
+			Name: "model/" + name, MinTimeout: data.MinTimeout(settings.Deadline),
 			Harmless: func(err error) bool { return errors.Is(err, rank.ErrUnfit) },
 			OnChange: func(open bool, cause error) {
 				if open {

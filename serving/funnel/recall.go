@@ -17,13 +17,13 @@ func (r *run) recall(ctx context.Context, end time.Time) int {
 		r.askStores(ctx, end)
 	}
 	if r.emergency {
-		r.askStock()
+		r.askSnapshot()
 	}
 	return r.answer.Recalled
 }
 
 // limit allows exactly for what the request rules out and the source does not.
-func (r *run) limit(f *feed, pushed int) int {
+func (r *run) limit(f *fetch, pushed int) int {
 	return min(f.depth+r.Shown.Len()+len(r.Request.Exclude)+len(r.user.seen)-pushed, data.MaxDepth)
 }
 
@@ -32,8 +32,8 @@ func (r *run) askStores(ctx context.Context, end time.Time) {
 		due  []int
 		asks []recall.Ask
 	)
-	for i := range r.feeds {
-		if f := &r.feeds[i]; f.asking() && f.due {
+	for i := range r.fetches {
+		if f := &r.fetches[i]; f.asking() && f.due {
 			f.due, f.ask.Query.Limit = false, r.limit(f, len(f.ask.Query.Exclude))
 			due, asks = append(due, i), append(asks, f.ask)
 		}
@@ -50,13 +50,13 @@ func (r *run) askStores(ctx context.Context, end time.Time) {
 			r.takeFound(i, found[n])
 		}
 	}
-	if r.answer.Recalled == 0 && slices.ContainsFunc(r.feeds, func(f feed) bool { return f.failed }) {
+	if r.answer.Recalled == 0 && slices.ContainsFunc(r.fetches, func(f fetch) bool { return f.failed }) {
 		r.degrade(api.Emergency, "no source has given a candidate")
 	}
 }
 
 func (r *run) takeFound(i int, found recall.Found) {
-	f := &r.feeds[i]
+	f := &r.fetches[i]
 	f.report.Milliseconds += milliseconds(found.Took)
 	r.gone = r.gone || found.Gone
 	if found.Trouble != "" {
@@ -67,20 +67,20 @@ func (r *run) takeFound(i int, found recall.Found) {
 	r.take(i, found.Hits, f.ask.Query.Limit, f.ask.Version.ID)
 }
 
-// askStock lets the blender's own memory answer for the vectors, and for the first of the lists.
-func (r *run) askStock() {
+// askSnapshot lets the blender's own memory answer for the vectors, and for the first of the lists.
+func (r *run) askSnapshot() {
 	listed := false
-	for i := range r.feeds {
-		f, began := &r.feeds[i], time.Now()
+	for i := range r.fetches {
+		f, began := &r.fetches[i], time.Now()
 		limit := r.limit(f, 0)
 		switch {
 		case f.Kind == spec.Vectors && r.user.vector != nil:
-			hits, version := r.stock.Nearest(f.Pipeline, r.userQuery(limit))
+			hits, version := r.snapshot.Nearest(f.Pipeline, r.userQuery(limit))
 			f.report.Source, f.report.Skipped = api.SourceEmergency, ""
 			r.take(i, hits, limit, version)
-		case f.Kind == spec.Lists && !listed && r.stock.Lists != nil:
+		case f.Kind == spec.Lists && !listed && r.snapshot.Lists != nil:
 			f.report.Source, f.report.Skipped, listed = api.SourcePopular, "", true
-			r.take(i, r.stock.Popular(r.Segments, limit), limit, r.stock.Lists.Versions[f.Pipeline])
+			r.take(i, r.snapshot.Popular(r.Segments, limit), limit, r.snapshot.Lists.Versions[f.Pipeline])
 		case f.asking():
 			f.report.Skipped = "candidate generation is not in use"
 		}
@@ -90,7 +90,7 @@ func (r *run) askStock() {
 
 // take merges a source's hits into the pool, in place of those that it gave before.
 func (r *run) take(i int, hits []data.Hit, asked int, version string) {
-	f := &r.feeds[i]
+	f := &r.fetches[i]
 	f.hits, f.reached = make([]*candidate, len(hits)), 0
 	for n, hit := range hits {
 		c := r.candidate(hit.ID)

@@ -38,7 +38,7 @@ func (r *run) report(blended blend.Output) {
 			a.Rows[i] = c.row
 		}
 	}
-	for _, f := range r.feeds {
+	for _, f := range r.fetches {
 		a.Funnel.Sources = append(a.Funnel.Sources, f.report)
 	}
 	for _, c := range r.pool.byID {
@@ -71,7 +71,7 @@ func (r *run) explainItems(blended blend.Output) []api.ItemReport {
 		report.Recall, report.Rank, report.Boost, report.Bonus = c.recall, c.rank, blended.Items[i].Boost, blended.Items[i].Bonus
 		for n, score := range c.scores {
 			if !math.IsNaN(score) {
-				report.Sources[r.feeds[n].report.Source] = score
+				report.Sources[r.fetches[n].report.Source] = score
 			}
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"feeder/serving/api"
 	"feeder/serving/data"
 	"feeder/serving/fallback"
+	"feeder/serving/fallbackcache"
 	"feeder/serving/ladder"
-	"feeder/serving/reserve"
 )
 
 const forcedReason = "an operator has forced this step"
@@ -20,14 +20,14 @@ const forcedReason = "an operator has forced this step"
 type run struct {
 	*Funnel
 	fallback.Ask
-	scene *scene
-	stock *reserve.Stock
+	scene    *scene
+	snapshot *fallbackcache.Snapshot
 	// ends has the time by which each stage must be done. What one leaves unused goes to the next.
 	ends struct{ user, recall, filter, rank time.Time }
 
 	forced api.Step
 	light  bool
-	// emergency says that candidates come from the stock, and unranked that features or the model are missing.
+	// emergency says that candidates come from the fallback snapshot, and unranked that features or the model are missing.
 	emergency, unranked bool
 	// gone says that a pinned version has been retired.
 	gone bool
@@ -35,7 +35,7 @@ type run struct {
 	pins    map[string]pin
 	user    user
 	filters filters
-	feeds   []feed
+	fetches []fetch
 	pool    pool
 	// kept are the candidates to rank, and placed the pins and inserts that are for this page or for an item in the pool.
 	kept   []*candidate
@@ -54,7 +54,7 @@ type pin struct {
 }
 
 func (f *Funnel) newRun(s *scene, ask fallback.Ask, admission ladder.Admission, began time.Time, timeout time.Duration) *run {
-	r := &run{Funnel: f, Ask: ask, scene: s, stock: f.Reserve.Stock(), forced: admission.Forced}
+	r := &run{Funnel: f, Ask: ask, scene: s, snapshot: f.Fallback.Snapshot(), forced: admission.Forced}
 	r.answer.Response = &api.Response{Step: api.Normal, Versions: map[string]string{}}
 	r.answer.Funnel.Dropped = map[api.Drop]int{}
 

@@ -32,8 +32,8 @@ type Settings struct {
 	// One second's worth of cost may go at once.
 	Calls int
 	Rate  float64
-	// Patience is the time that a call must have had for its timeout to count as a failure.
-	Patience time.Duration
+	// MinTimeout is the time that a call must have had for its timeout to count as a failure.
+	MinTimeout time.Duration
 	// Harmless picks the errors that say nothing about the dependency's health. It may be nil.
 	Harmless func(error) bool
 	// OnChange is told when Stats.Open changes. It may be nil. It must be quick, and may call Stats but not Do.
@@ -144,7 +144,7 @@ func (g *Guard) judge(ctx context.Context, began time.Time, err error) error {
 	}
 	if deadline, set := ctx.Deadline(); set && time.Until(deadline) <= deadlineSlack {
 		g.timeouts.Add(1)
-		if deadline.Sub(began) < g.settings.Patience {
+		if deadline.Sub(began) < g.settings.MinTimeout {
 			return errNoVerdict
 		}
 	} else if ctx.Err() != nil {

@@ -100,7 +100,7 @@ func TestOpensOnAHighShareOfFailuresOnly(t *testing.T) {
 
 func TestOnlyTheDependencysOwnFaultsCount(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := guard.New(guard.Settings{Patience: 50 * time.Millisecond, Harmless: func(err error) bool { return errors.Is(err, errHarmless) }})
+		g := guard.New(guard.Settings{MinTimeout: 50 * time.Millisecond, Harmless: func(err error) bool { return errors.Is(err, errHarmless) }})
 		for range 20 {
 			is(t, quick(g, errHarmless), errHarmless)
 			is(t, do(g, 1, 49*time.Millisecond, time.Hour, nil), errTimeout)
@@ -144,7 +144,7 @@ func TestACrowdAtTheTrialsGetsThroughIfHealedAndIsSoonRefusedIfNot(t *testing.T)
 
 func TestCapsHoldAndAreNoFailures(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := guard.New(guard.Settings{Calls: 2, Patience: 20 * time.Millisecond})
+		g := guard.New(guard.Settings{Calls: 2, MinTimeout: 20 * time.Millisecond})
 		var crowd sync.WaitGroup
 		for range 2 {
 			crowd.Go(func() { is(t, do(g, 1, time.Second, 100*time.Millisecond, nil), nil) })
@@ -153,7 +153,7 @@ func TestCapsHoldAndAreNoFailures(t *testing.T) {
 		for range 20 {
 			crowd.Go(func() { is(t, do(g, 1, 50*time.Millisecond, 0, nil), guard.ErrCapped) })
 		}
-		// The wait leaves this one less than the patience.
+		// The wait leaves this one less than MinTimeout.
 		crowd.Go(func() { is(t, do(g, 1, 110*time.Millisecond, time.Hour, nil), errTimeout) })
 		crowd.Wait()
 		equal(t, g.Stats(), guard.Stats{Peak: 2, Calls: 3, Cost: 3, Timeouts: 1, Capped: 20})

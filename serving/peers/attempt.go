@@ -52,7 +52,7 @@ func Client(secure *tls.Config) *http.Client {
 // tell a frozen replica from one that lost a hedge narrowly, or that was given no time.
 func (g *Group) attempt(r replica, call Call, deadline time.Time) (o outcome) {
 	left := time.Until(deadline)
-	ctx, cancel := context.WithTimeout(g.life, max(left, g.patience))
+	ctx, cancel := context.WithTimeout(g.life, max(left, g.minTimeout))
 	defer cancel()
 	o.err = r.guard.Do(ctx, 1, func(ctx context.Context) (err error) {
 		o.reply, err = g.send(ctx, r.url, call, max(left-min(left/10, maxMargin), time.Microsecond))
@@ -61,7 +61,7 @@ func (g *Group) attempt(r replica, call Call, deadline time.Time) (o outcome) {
 			return fmt.Errorf("%w (%w)", err, errExcused)
 		case err != nil || o.reply.Status < http.StatusInternalServerError:
 			return err
-		case call.Lenient || left < g.patience:
+		case call.Lenient || left < g.minTimeout:
 			return fmt.Errorf("%s answered %d (%w)", Host(r.url), o.reply.Status, errExcused)
 		default:
 			return fmt.Errorf("%s answered %d", Host(r.url), o.reply.Status)

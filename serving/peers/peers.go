@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	defaultPatience = 100 * time.Millisecond
+	defaultMinTimeout = 100 * time.Millisecond
 	// defaultTimeout is for a context with no deadline.
 	defaultTimeout = 30 * time.Second
 )
@@ -48,7 +48,7 @@ type Group struct {
 	name, token string
 	replicas    []replica
 	client      *http.Client
-	patience    time.Duration
+	minTimeout  time.Duration
 	turn        atomic.Uint64
 	life        context.Context
 	end         context.CancelFunc
@@ -62,13 +62,13 @@ type replica struct {
 // Option changes a default of New.
 type Option func(*Group)
 
-// Patience is the least time that a replica has before it is held to have failed, however soon its
+// MinTimeout is the least time that a replica has before it is held to have failed, however soon its
 // caller stops waiting. The default is 100 ms.
-func Patience(d time.Duration) Option { return func(g *Group) { g.patience = d } }
+func MinTimeout(d time.Duration) Option { return func(g *Group) { g.minTimeout = d } }
 
 // New takes base URLs with no final slash. The token may be empty, and secure nil.
 func New(name string, urls []string, token string, secure *tls.Config, log *slog.Logger, options ...Option) *Group {
-	g := &Group{name: name, token: token, client: Client(secure), patience: defaultPatience}
+	g := &Group{name: name, token: token, client: Client(secure), minTimeout: defaultMinTimeout}
 	g.life, g.end = context.WithCancel(context.Background())
 	for _, option := range options {
 		option(g)

@@ -24,8 +24,8 @@ const (
 	featuresPath    = "/v1/features"
 	feastPath       = "/get-online-features"
 	featuresTimeout = 6 * time.Second
-	// patience is the least time that a replica has before it is held to have failed.
-	patience = 100 * time.Millisecond
+	// minTimeout is the least time that a replica has before it is held to have failed.
+	minTimeout = 100 * time.Millisecond
 )
 
 // pumpkin is all that one config makes.
@@ -42,8 +42,8 @@ type pumpkin struct {
 func newPumpkin(s settings, c *process) *pumpkin {
 	p := &pumpkin{
 		settings: s, process: c, signer: c.ownSigner, feed: peers.Client(s.clientTLS),
-		blenders: peers.New("blender", s.upstreams, s.Token.Reveal(), s.clientTLS, c.log, peers.Patience(min(patience, s.Pumpkin.Timeout/2))),
-		features: peers.New("features", s.upstreams, s.Token.Reveal(), s.clientTLS, c.log, peers.Patience(time.Second)),
+		blenders: peers.New("blender", s.upstreams, s.Token.Reveal(), s.clientTLS, c.log, peers.MinTimeout(min(minTimeout, s.Pumpkin.Timeout/2))),
+		features: peers.New("features", s.upstreams, s.Token.Reveal(), s.clientTLS, c.log, peers.MinTimeout(time.Second)),
 	}
 	var keys []string
 	for _, key := range s.PageKeys {

@@ -21,16 +21,16 @@ func TestSwitchBackAndConfirmationWaitForTheReplica(t *testing.T) {
 	master := dial(t, stacktest.Redis(t, servers, "master", stacktest.RedisVersion, "repl-diskless-sync-delay 0"))
 	replica := dial(t, stacktest.Redis(t, servers, "replica", stacktest.RedisVersion, "replicaof "+strings.Replace(master.Options().Addr, ":", " ", 1)))
 	testwait.Until(t, "the replica is online", func() bool { return strings.Contains(master.Info(ctx, "replication").Val(), "state=online") })
-	on := func(server *redis.Client) *versionstore.Keeper {
+	on := func(server *redis.Client) *versionstore.Store {
 		return versionstore.New(redisclient.Wrap(server), "users", 1)
 	}
 	store := on(master)
 
-	for i, finish := range []func(context.Context, string, catalog.Turn) error{
-		func(ctx context.Context, id string, _ catalog.Turn) error { return store.Settle(ctx, id, 1) },
+	for i, finish := range []func(context.Context, string, catalog.FencingToken) error{
+		func(ctx context.Context, id string, _ catalog.FencingToken) error { return store.Settle(ctx, id, 1) },
 		store.Discard,
 	} {
-		id, turn := []string{"confirmed", "dropped"}[i], catalog.Turn(i+1)
+		id, turn := []string{"confirmed", "dropped"}[i], catalog.FencingToken(i+1)
 		must(t, store.Update(ctx, func(c *catalog.Catalog) error {
 			return c.Begin(catalog.Version{ID: id, Turn: turn, Base: c.Generation})
 		}))

@@ -22,7 +22,7 @@ func (p *seen) judgeResident(ctx context.Context, after time.Duration, now time.
 	if !p.spec.IsResident() || p.ResidentMissing || alerted {
 		return nil
 	}
-	unwatched, err := p.ledger.LookDuty(p.Name).Lapsed(ctx)
+	unwatched, err := p.ledger.PollLease(p.Name).Lapsed(ctx)
 	if err != nil || unwatched <= max(after, minUnwatched) {
 		return err
 	}

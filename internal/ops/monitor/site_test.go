@@ -128,8 +128,8 @@ func TestOneMonitorAtATimeDoesAJob(t *testing.T) {
 	f := open(t)
 	l, err := f.site.Stores.Ledger(t.Context(), "")
 	f.Must(err)
-	first := duty{ledger: l.Duty("probe"), holder: "first", ttl: time.Hour}
-	second := duty{ledger: l.Duty("probe"), holder: "second", ttl: time.Hour}
+	first := duty{ledger: l.LeaderLease("probe"), holder: "first", ttl: time.Hour}
+	second := duty{ledger: l.LeaderLease("probe"), holder: "second", ttl: time.Hour}
 	want := func(d *duty, want bool) {
 		t.Helper()
 		mine, err := d.claim(t.Context())

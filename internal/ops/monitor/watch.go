@@ -37,7 +37,7 @@ func (w Watcher) Start(ctx context.Context) (stop func(), _ error) {
 	}
 	settings, holder := w.Site.Config.Monitor(), rand.Text()
 	newDuty := func(name string, every time.Duration) duty {
-		return duty{ledger: site.Duty(name), holder: holder, ttl: 3*every + notify.Timeout}
+		return duty{ledger: site.LeaderLease(name), holder: holder, ttl: 3*every + notify.Timeout}
 	}
 	l := &lookout{Watcher: w, duty: newDuty("look", settings.Every)}
 	for _, r := range w.Receivers {

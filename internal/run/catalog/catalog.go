@@ -12,8 +12,8 @@ import (
 type Catalog struct {
 	// Generation rises with every switch of the live version.
 	Generation int64 `json:"generation"`
-	// Turn is the latest that has made a change.
-	Turn Turn `json:"turn"`
+	// Turn is the highest fencing token that has made a change.
+	Turn FencingToken `json:"turn"`
 	// Paused is set by a rollback. It holds every candidate until one is approved.
 	Paused bool `json:"paused,omitempty"`
 	// Versions are in the order in which they were begun, newest first.
@@ -29,9 +29,9 @@ type Catalog struct {
 
 // Switch is what it takes to undo a publish.
 type Switch struct {
-	Turn      Turn   `json:"turn"`
-	From      string `json:"from,omitempty"`
-	WasPaused bool   `json:"was_paused,omitempty"`
+	Turn      FencingToken `json:"turn"`
+	From      string       `json:"from,omitempty"`
+	WasPaused bool         `json:"was_paused,omitempty"`
 }
 
 // Author is the run that makes a switch. Run holds the lease, if the switch needs one.
@@ -75,29 +75,29 @@ func (c *Catalog) retire(match func(Version) bool) {
 }
 
 // admit refuses a run that a switch or a later run has overtaken.
-func (c *Catalog) admit(base int64, turn Turn) error {
+func (c *Catalog) admit(base int64, token FencingToken) error {
 	switch {
 	case base != c.Generation && c.RolledBackBy != "":
 		return fault.Superseded.Errorf("a rollback overtook this run")
 	case base != c.Generation:
 		return fault.Superseded.Errorf("the live version changed after this run started")
-	case turn < c.Turn:
+	case token < c.Turn:
 		return fault.Superseded.Errorf("a later run has taken over")
 	}
 	return nil
 }
 
-// Candidate returns a version that the given turn may still work on.
-func (c *Catalog) Candidate(id string, turn Turn) (*Version, error) {
+// Candidate returns a version that the holder of token may still work on.
+func (c *Catalog) Candidate(id string, token FencingToken) (*Version, error) {
 	v := c.Find(id)
 	if v == nil || !v.State.isCandidate() {
 		return nil, fault.Superseded.Errorf("version %s is no longer a candidate: a rollback or another run got there first", id)
 	}
-	return v, c.admit(v.Base, turn)
+	return v, c.admit(v.Base, token)
 }
 
-// Begin adds v as a loading candidate, or hands an unfinished one of that id to v's turn.
-// It retires what earlier turns left unfinished, and leaves a held version alone.
+// Begin adds v as a loading candidate, or hands an unfinished one of that id to v's token.
+// It retires what earlier holders left unfinished, and leaves a held version alone.
 func (c *Catalog) Begin(v Version) error {
 	if err := c.admit(v.Base, v.Turn); err != nil {
 		return err
@@ -122,8 +122,8 @@ func (c *Catalog) Begin(v Version) error {
 }
 
 // Record notes a candidate's checks, which make it ready or held. It replaces any other held version.
-func (c *Catalog) Record(id string, turn Turn, review Review) error {
-	v, err := c.Candidate(id, turn)
+func (c *Catalog) Record(id string, token FencingToken, review Review) error {
+	v, err := c.Candidate(id, token)
 	if err != nil {
 		return err
 	}
@@ -137,8 +137,8 @@ func (c *Catalog) Record(id string, turn Turn, review Review) error {
 
 // Commit asks for a candidate to go live.
 type Commit struct {
-	Version string `json:"version"`
-	Turn    Turn   `json:"turn"`
+	Version string       `json:"version"`
+	Turn    FencingToken `json:"turn"`
 	// Approved lets a held version through, and ends the pause after a rollback.
 	Approved bool   `json:"approved,omitempty"`
 	By       Author `json:"by,omitzero"`
@@ -172,11 +172,11 @@ func (c *Catalog) Commit(req Commit, now time.Time) error {
 }
 
 // undoing returns what would undo a publish. One that replaces an unconfirmed publish is undone together with that.
-func (c *Catalog) undoing(turn Turn) *Switch {
+func (c *Catalog) undoing(token FencingToken) *Switch {
 	if c.MaySwitchBack() {
-		return &Switch{Turn: turn, From: c.Pending.From, WasPaused: c.Pending.WasPaused}
+		return &Switch{Turn: token, From: c.Pending.From, WasPaused: c.Pending.WasPaused}
 	}
-	undo := &Switch{Turn: turn, WasPaused: c.Paused}
+	undo := &Switch{Turn: token, WasPaused: c.Paused}
 	if live := c.Newest(Live); live != nil {
 		undo.From = live.ID
 	}
@@ -196,14 +196,15 @@ func (c *Catalog) switched(rollback string, by Author) {
 	c.retire(func(v Version) bool { return v.State.isCandidate() })
 }
 
-// Discard retires a candidate, unless a later turn has taken it over. If the version is an unconfirmed
-// publish of the given turn or an earlier one, and no later turn has built on it, the version before it becomes live again.
-func (c *Catalog) Discard(id string, turn Turn) {
-	own := c.Pending != nil && c.Pending.Turn == turn && c.Turn == turn
-	inherited := c.MaySwitchBack() && c.Turn < turn
+// Discard retires a candidate, unless a later holder has taken it over. If the version is an unconfirmed
+// publish of the given token's holder or an earlier one, and no later one has built on it,
+// the version before it becomes live again.
+func (c *Catalog) Discard(id string, token FencingToken) {
+	own := c.Pending != nil && c.Pending.Turn == token && c.Turn == token
+	inherited := c.MaySwitchBack() && c.Turn < token
 	switch v := c.Find(id); {
 	case v == nil:
-	case v.State.isCandidate() && v.Turn <= turn:
+	case v.State.isCandidate() && v.Turn <= token:
 		v.State = Retired
 	case v.State == Live && (own || inherited):
 		v.State = Retired
@@ -260,7 +261,7 @@ func (r Rollback) overtaken(c *Catalog) bool {
 }
 
 // Rollback switches to an earlier version, withdraws those after it, and pauses publishing.
-// It takes no turn, so it waits for no run.
+// It takes no token, so it waits for no run.
 func (c *Catalog) Rollback(req Rollback) error {
 	if req.Request == "" {
 		return fault.Refused.Errorf("a rollback needs a request id")

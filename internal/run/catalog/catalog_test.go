@@ -22,35 +22,35 @@ var (
 // A change acts on a catalog. A version's content is its id's first letter, so b2 repeats b1.
 type change func(*catalog.Catalog) error
 
-func beginAt(id string, turn catalog.Turn, base int64) change {
+func beginAt(id string, turn catalog.FencingToken, base int64) change {
 	return func(c *catalog.Catalog) error {
 		return c.Begin(catalog.Version{ID: id, Turn: turn, Base: base, Origin: catalog.Origin{Content: id[:1]}})
 	}
 }
 
-func begin(id string, turn catalog.Turn) change {
+func begin(id string, turn catalog.FencingToken) change {
 	return func(c *catalog.Catalog) error { return beginAt(id, turn, c.Generation)(c) }
 }
 
-func pass(id string, turn catalog.Turn) change {
+func pass(id string, turn catalog.FencingToken) change {
 	return func(c *catalog.Catalog) error { return c.Record(id, turn, catalog.Review{}) }
 }
 
-func hold(id string, turn catalog.Turn) change {
+func hold(id string, turn catalog.FencingToken) change {
 	return func(c *catalog.Catalog) error { return c.Record(id, turn, failed) }
 }
 
-func commit(id string, turn catalog.Turn) change {
+func commit(id string, turn catalog.FencingToken) change {
 	return func(c *catalog.Catalog) error { return c.Commit(catalog.Commit{Version: id, Turn: turn}, noon) }
 }
 
-func approve(id string, turn catalog.Turn) change {
+func approve(id string, turn catalog.FencingToken) change {
 	return func(c *catalog.Catalog) error {
 		return c.Commit(catalog.Commit{Version: id, Turn: turn, Approved: true}, noon)
 	}
 }
 
-func discard(id string, turn catalog.Turn) change {
+func discard(id string, turn catalog.FencingToken) change {
 	return func(c *catalog.Catalog) error {
 		c.Discard(id, turn)
 		return nil
@@ -85,16 +85,18 @@ func all(changes ...change) change {
 	}
 }
 
-func ready(id string, turn catalog.Turn) change { return all(begin(id, turn), pass(id, turn)) }
-func held(id string, turn catalog.Turn) change  { return all(begin(id, turn), hold(id, turn)) }
+func ready(id string, turn catalog.FencingToken) change { return all(begin(id, turn), pass(id, turn)) }
+func held(id string, turn catalog.FencingToken) change  { return all(begin(id, turn), hold(id, turn)) }
 
-func unconfirmed(id string, turn catalog.Turn) change { return all(ready(id, turn), commit(id, turn)) }
+func unconfirmed(id string, turn catalog.FencingToken) change {
+	return all(ready(id, turn), commit(id, turn))
+}
 
 // published takes each id through a whole run, with turns from 1 up.
 func published(keep int, ids ...string) change {
 	var runs []change
 	for i, id := range ids {
-		runs = append(runs, unconfirmed(id, catalog.Turn(i+1)), settle(id, keep))
+		runs = append(runs, unconfirmed(id, catalog.FencingToken(i+1)), settle(id, keep))
 	}
 	return all(runs...)
 }

@@ -8,12 +8,12 @@ import (
 	"feeder/internal/run/catalog"
 )
 
-// A remembered catalog is changed as its keeper does, under a clock that only ever goes back.
+// A remembered catalog is changed as its store does, under a clock that only ever goes back.
 type remembered struct {
 	catalog.Catalog
 	t      *testing.T
 	memory *catalog.Memory
-	turn   catalog.Turn
+	turn   catalog.FencingToken
 	clock  time.Time
 }
 
@@ -59,7 +59,7 @@ func (r *remembered) publish(id string) {
 	r.switches(func() error { return r.Settle(id, 2) })
 }
 
-func (r *remembered) switchBack(turn catalog.Turn) {
+func (r *remembered) switchBack(turn catalog.FencingToken) {
 	r.t.Helper()
 	r.switches(func() error { r.Discard(r.live(), turn); return nil })
 }

@@ -14,7 +14,7 @@ import (
 // A call is a change with what its caller knew. Any call may come again at any later time.
 type call struct {
 	verb, id   string
-	turn       catalog.Turn
+	turn       catalog.FencingToken
 	generation int64
 	do         change
 }
@@ -24,7 +24,7 @@ type world struct {
 	*rand.Rand
 	catalog *catalog.Catalog
 	keep    int
-	turn    catalog.Turn
+	turn    catalog.FencingToken
 	actors  [][]call
 	made    []call
 	// unsettled counts the commits since the last one that was confirmed.

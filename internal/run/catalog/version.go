@@ -34,16 +34,16 @@ const (
 
 func (s State) isCandidate() bool { return s == Loading || s == Ready || s == Held }
 
-// Turn numbers the holders of a pipeline's lease in order. The catalog refuses a
-// change from an earlier turn than the latest that it has seen.
-type Turn int64
+// FencingToken numbers the holders of a pipeline's lease in order. The catalog refuses a change with a
+// lower token than the highest that it has seen. Tokens are stored and sent under the name Turn.
+type FencingToken int64
 
 // Version is one load of a dataset, with all that a reader needs to make sense of it.
 type Version struct {
 	ID    string `json:"id"`
 	State State  `json:"state"`
-	// Turn is that of the run that loads it.
-	Turn Turn `json:"turn"`
+	// Turn is the fencing token of the run that loads it.
+	Turn FencingToken `json:"turn"`
 	// Base is the generation that the run saw at its start.
 	Base int64 `json:"base"`
 

@@ -49,13 +49,13 @@ type Switcher interface {
 	// Catalog returns the versions and their states as they are now.
 	Catalog(ctx context.Context) (catalog.Catalog, error)
 	// Record notes a filled version's checks, which make it ready or held.
-	Record(ctx context.Context, version string, turn catalog.Turn, review catalog.Review) error
+	Record(ctx context.Context, version string, token catalog.FencingToken, review catalog.Review) error
 	// CommitBatchUpdate makes a version live in one step.
 	CommitBatchUpdate(ctx context.Context, req catalog.Commit) error
 	// RollbackBatchUpdate makes an earlier version live in one step.
 	RollbackBatchUpdate(ctx context.Context, req catalog.Rollback) error
 	// Discard gives up a candidate, or switches back a commit that could not be confirmed.
-	Discard(ctx context.Context, version string, turn catalog.Turn) error
+	Discard(ctx context.Context, version string, token catalog.FencingToken) error
 	// Settle makes a confirmed commit final, and retires all but keep earlier versions.
 	Settle(ctx context.Context, version string, keep int) error
 }

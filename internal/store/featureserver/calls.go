@@ -71,12 +71,12 @@ type (
 	}
 	recordArgs struct {
 		Version string
-		Turn    catalog.Turn
+		Turn    catalog.FencingToken
 		Review  document[catalog.Review]
 	}
 	discardArgs struct {
 		Version string
-		Turn    catalog.Turn
+		Turn    catalog.FencingToken
 	}
 	settleArgs struct {
 		Version string

@@ -91,8 +91,8 @@ func (s *Store) Count(ctx context.Context, version string) (dataset.Count, error
 }
 
 // Record implements dataset.Store.
-func (s *Store) Record(ctx context.Context, version string, turn catalog.Turn, review catalog.Review) error {
-	return do(ctx, s, callRecord, recordArgs{version, turn, document[catalog.Review]{review}})
+func (s *Store) Record(ctx context.Context, version string, token catalog.FencingToken, review catalog.Review) error {
+	return do(ctx, s, callRecord, recordArgs{version, token, document[catalog.Review]{review}})
 }
 
 // CommitBatchUpdate implements dataset.Store.
@@ -106,8 +106,8 @@ func (s *Store) RollbackBatchUpdate(ctx context.Context, req catalog.Rollback) e
 }
 
 // Discard implements dataset.Store.
-func (s *Store) Discard(ctx context.Context, version string, turn catalog.Turn) error {
-	return do(ctx, s, callDiscard, discardArgs{version, turn})
+func (s *Store) Discard(ctx context.Context, version string, token catalog.FencingToken) error {
+	return do(ctx, s, callDiscard, discardArgs{version, token})
 }
 
 // Settle implements dataset.Store.

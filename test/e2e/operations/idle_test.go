@@ -39,7 +39,7 @@ func TestAnIdleResidentWorkflowSleepsAndItsLastWorkerIsMissed(t *testing.T) {
 	l, err := opened.Ledger(t.Context(), p.Name)
 	e2e.Must(t, err)
 	testwait.Until(t, "the looks have lapsed", func() bool {
-		lapsed, err := l.LookDuty(p.Name).Lapsed(t.Context())
+		lapsed, err := l.PollLease(p.Name).Lapsed(t.Context())
 		e2e.Must(t, err)
 		return lapsed > 10*time.Second
 	})

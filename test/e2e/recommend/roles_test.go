@@ -11,7 +11,7 @@ import (
 
 	"feeder/internal/localstack/testwait"
 	"feeder/serving/api"
-	"feeder/serving/hop"
+	"feeder/serving/rpc"
 	"feeder/test/e2e"
 )
 
@@ -141,7 +141,7 @@ func TestDeadlineTraceAndVersionsCrossTheHops(t *testing.T) {
 		d, wait := e2e.NewDam(t)
 		defer d.Open()
 		candidates.Inject(func(r *http.Request) bool {
-			if r.URL.Path == hop.RecallPath && !d.Reached.Load() {
+			if r.URL.Path == rpc.RecallPath && !d.Reached.Load() {
 				wait()
 			}
 			return true

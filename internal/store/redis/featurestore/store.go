@@ -19,7 +19,7 @@ const format = 1
 
 // Store is one pipeline's features in Redis. It is safe for concurrent use.
 type Store struct {
-	*versionstore.Keeper
+	*versionstore.Store
 	client redisclient.Client
 	prefix string
 }
@@ -32,7 +32,7 @@ var (
 // New returns the store of the named target. Lists are kept as features are, a list to a key. It makes no call.
 func New(client redisclient.Client, site string, kind spec.Kind, name string) *Store {
 	prefix := rediskey.Join(site, string(kind), name)
-	return &Store{Keeper: versionstore.New(client, prefix, format), client: client, prefix: prefix}
+	return &Store{Store: versionstore.New(client, prefix, format), client: client, prefix: prefix}
 }
 
 // A version is spread over hashes, called buckets, so that counting and deleting it need

@@ -11,7 +11,7 @@ import (
 )
 
 // A lease stores its expiry in a field and goes by Redis's clock. With a TTL, a volatile
-// eviction policy could drop it, and its last turn would be forgotten.
+// eviction policy could drop it, and its last fencing token would be forgotten.
 const leaseClock = evenWhenFull + `
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
@@ -53,10 +53,12 @@ if redis.call('HGET', KEYS[1], 'holder') == ARGV[1] then redis.call('HDEL', KEYS
 return 0`)
 )
 
-// Acquire gives holder the batch lease for ttl, with a turn later than any before and than
-// after. Passing the target's latest turn there keeps turns rising if the ledger was lost.
-// While someone else holds the lease, it returns no turn and that holder's name.
-func (l *Ledger) Acquire(ctx context.Context, holder string, after catalog.Turn, ttl time.Duration) (turn catalog.Turn, heldBy string, err error) {
+// Acquire gives holder the batch lease for ttl, with a fencing token higher than any before and than after.
+// Passing the target's latest token there keeps tokens rising if the ledger was lost.
+// While someone else holds the lease, it returns the token 0 and that holder's name.
+func (l *Ledger) Acquire(
+	ctx context.Context, holder string, after catalog.FencingToken, ttl time.Duration,
+) (token catalog.FencingToken, heldBy string, err error) {
 	reply, err := acquireLease.Run(ctx, l.client, []string{l.key("lease")}, holder, ttl.Milliseconds(), int64(after), format).Slice()
 	if err != nil {
 		return 0, "", failed("take the lease", err)
@@ -66,7 +68,7 @@ func (l *Ledger) Acquire(ctx context.Context, holder string, after catalog.Turn,
 	if number < 0 {
 		return 0, "", otherFormat(heldBy)
 	}
-	return catalog.Turn(number), heldBy, nil
+	return catalog.FencingToken(number), heldBy, nil
 }
 
 // Renew extends holder's lease, even an expired one if nobody has taken it since.
@@ -93,8 +95,8 @@ func (l *Ledger) Lapsed(ctx context.Context) (time.Duration, error) {
 	return time.Duration(lapsed) * time.Millisecond, failed("read the lease", err)
 }
 
-// LookDuty returns the ledger whose lease a worker takes for each look at a pipeline's stream.
-func (l *Ledger) LookDuty(pipeline string) *Ledger { return l.Duty("stream/" + pipeline) }
+// PollLease returns the ledger whose lease a worker takes for each poll of a pipeline's stream.
+func (l *Ledger) PollLease(pipeline string) *Ledger { return l.LeaderLease("stream/" + pipeline) }
 
 // Release ends holder's lease, and leaves anyone else's alone.
 func (l *Ledger) Release(ctx context.Context, holder string) error {

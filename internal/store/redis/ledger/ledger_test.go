@@ -83,7 +83,7 @@ func expect[T any](t *testing.T, want T) func(T, error) {
 	}
 }
 
-func (f fixture) acquire(holder string, after catalog.Turn, ttl time.Duration) (string, error) {
+func (f fixture) acquire(holder string, after catalog.FencingToken, ttl time.Duration) (string, error) {
 	turn, heldBy, err := f.Acquire(f.t.Context(), holder, after, ttl)
 	return fmt.Sprintf("turn %d, held by %s", turn, heldBy), err
 }

@@ -32,8 +32,8 @@ free = start + ARGV[1] * ARGV[2] / 1000 * 32 / share
 redis.call('HSET', KEYS[1], 'every', ARGV[1], 'free', string.format('%.0f', free), 'share', share)
 return {start - now, share}`)
 
-// Reserve takes the pipeline's next turn to write rows, of which each is given the time every. It returns how long
-// that turn is away, and the share of the rate that slow writes have left. A repeat only costs another turn.
+// Reserve takes the pipeline's next slot to write rows, of which each is given the time every. It returns how long
+// that slot is away, and the share of the rate that slow writes have left. A repeat only costs another slot.
 func (l *Ledger) Reserve(ctx context.Context, every time.Duration, rows int, last Pace) (wait time.Duration, share float64, err error) {
 	reply, err := reserveWrite.Run(ctx, l.client, []string{l.key("pace")}, every.Nanoseconds(), rows, int(last)).Int64Slice()
 	if err != nil {

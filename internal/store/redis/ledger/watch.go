@@ -122,12 +122,13 @@ func watched[T any](ctx context.Context, l *Ledger, field string) (none T, _ err
 	return values[0], nil
 }
 
-// Duty returns the ledger of a job that one of a site's monitors does for all. It has a lease, and for a receiver what that was told.
-func (l *Ledger) Duty(name string) *Ledger {
+// LeaderLease returns the ledger of a job that one of a site's monitors does for all.
+// It has a lease, and for a receiver what that was told.
+func (l *Ledger) LeaderLease(name string) *Ledger {
 	return &Ledger{client: l.client, site: l.site, prefix: rediskey.Join(l.site, "monitor") + ":{" + url.QueryEscape(name) + "}"}
 }
 
-// SaveTold records, in a duty's ledger, that its receiver has heard of an alert.
+// SaveTold records, in a leader lease's ledger, that its receiver has heard of an alert.
 func SaveTold[T any](ctx context.Context, l *Ledger, subject string, notice T) error {
 	return failed("record an alert", setEvenWhenFull.Run(ctx, l.client, []string{l.key("told")}, subject, document[T]{notice}).Err())
 }

@@ -32,7 +32,7 @@ type Worker struct {
 }
 
 func (l *Ledger) workerKeys() []string {
-	roster := l.Duty("workers")
+	roster := l.LeaderLease("workers")
 	return []string{roster.key("seen"), roster.key("configs")}
 }
 

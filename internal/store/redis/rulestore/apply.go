@@ -25,7 +25,7 @@ func (s *Store) Apply(ctx context.Context, b rule.Batch) (rule.Applied, error) {
 	var applied rule.Applied
 	all := steps(b.Changes)
 	for i, changes := range all {
-		outcomes, err := s.write(ctx, turn{}, batchStep{Batch: b, step: i, steps: len(all)}, changeOps(changes))
+		outcomes, err := s.write(ctx, attempt{}, batchStep{Batch: b, step: i, steps: len(all)}, changeOps(changes))
 		if err != nil {
 			return rule.Applied{}, err
 		}
@@ -98,7 +98,7 @@ type batchStep struct {
 }
 
 // write returns an outcome for each op. It takes only the offsets from the batch.
-func (s *Store) write(ctx context.Context, t turn, b batchStep, ops []op) (string, error) {
+func (s *Store) write(ctx context.Context, t attempt, b batchStep, ops []op) (string, error) {
 	args := append(make([]any, 0, 8+4*len(ops)), t.token, t.fence, b.Part, b.Claim, offsetKey(b.From), offsetKey(b.Next), b.step, b.steps)
 	for _, o := range ops {
 		args = append(args, o.Verb, o.ID, string(o.Entry), o.Saw)

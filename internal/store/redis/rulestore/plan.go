@@ -34,7 +34,7 @@ type plan struct {
 	purges    packed.List[unit]
 	// keptBack has the blocks that need a stand-in even if the plan is not held.
 	keptBack packed.List[rule.Rule]
-	// lifts is such a plan, to be held once this one is carried out. It may be nil.
+	// lifts is such a plan, to be held once this one is applied. It may be nil.
 	lifts *plan
 }
 

@@ -37,7 +37,7 @@ type Options struct {
 	DryRun bool
 	// BlocksOnly writes what a held snapshot would, and keeps nothing for approval.
 	BlocksOnly bool
-	// Fence is the lease's turn. One before the latest that the store has seen is fault.Superseded.
+	// Fence is the lease's fencing token. One before the latest that the store has seen is fault.Superseded.
 	Fence int64
 	// Progress, if set, is told a count of entries read, compared and written, which only rises.
 	Progress func(done int)
@@ -158,15 +158,15 @@ func counting(progress func(done int)) (advance func(n int)) {
 	}
 }
 
-// turn identifies one attempt at reconciling. It is zero for the stream.
-type turn struct {
+// attempt identifies one try at reconciling. It is zero for the stream.
+type attempt struct {
 	token string
 	fence int64
 }
 
 type reconciler struct {
 	*Store
-	turn
+	attempt
 	advance func(entries int)
 	changed func()
 }
@@ -181,7 +181,7 @@ return meta()`)
 
 // begin stops every earlier attempt from writing.
 func (r *reconciler) begin(ctx context.Context, fence int64) (meta, error) {
-	r.turn = turn{token: rand.Text(), fence: fence}
+	r.attempt = attempt{token: rand.Text(), fence: fence}
 	reply, err := r.run(ctx, beginTurn, r.token, r.fence).Result()
 	return metaOf(reply), r.failed("begin to reconcile the rules", err)
 }
@@ -248,7 +248,7 @@ func (r *reconciler) execute(ctx context.Context, units iter.Seq[unit], report *
 }
 
 func (r *reconciler) executeOps(ctx context.Context, ops []op, report *Report) error {
-	outcomes, err := r.write(ctx, r.turn, batchStep{}, ops)
+	outcomes, err := r.write(ctx, r.attempt, batchStep{}, ops)
 	if err != nil {
 		return err
 	}

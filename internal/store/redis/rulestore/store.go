@@ -29,8 +29,8 @@ type Store struct {
 	client redisclient.Client
 	name   string
 	keys   []string
-	// patience, unless 0, bounds the wait for each page of changes.
-	patience time.Duration
+	// timeout, unless 0, bounds the wait for each page of changes.
+	timeout time.Duration
 }
 
 // The places in Store.keys of those that are used outside scripts.
@@ -263,9 +263,9 @@ func (s *Store) scan(ctx context.Context, revision int64, take func(page []keyed
 
 // page returns the first changes after a revision, and the revision of the last of them. The delta has no entries.
 func (s *Store) page(ctx context.Context, after int64) (_ delta, page []keyed, next int64, _ error) {
-	if s.patience > 0 {
+	if s.timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, s.patience)
+		ctx, cancel = context.WithTimeout(ctx, s.timeout)
 		defer cancel()
 	}
 	reply, err := s.run(ctx, readChanges, after, pageEntries).Slice()

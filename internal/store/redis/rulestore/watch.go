@@ -11,8 +11,8 @@ import (
 const (
 	// retryPause is the longest that a watcher waits after a failed read.
 	retryPause = time.Second
-	// pagePatience is when a watcher gives up a silent connection. The client's own timeout and retries come to 20 s.
-	pagePatience = 2 * time.Second
+	// pageTimeout is when a watcher gives up a silent connection. The client's own timeout and retries come to 20 s.
+	pageTimeout = 2 * time.Second
 )
 
 // Watcher holds a store's current rules for a reader. It is safe for concurrent use.
@@ -48,7 +48,7 @@ func (w *Watcher) start(ctx context.Context, f *follower, poll time.Duration) {
 		poll = time.Second
 	}
 	f.store = new(*f.store)
-	f.store.patience = pagePatience
+	f.store.timeout = pageTimeout
 	wake := make(chan struct{}, 1)
 	go listen(ctx, f.store, wake)
 	go w.follow(ctx, f, poll, wake)

@@ -23,7 +23,7 @@ const format = 1
 
 // Store implements vectors.CatalogStore. It is safe for concurrent use.
 type Store struct {
-	*versionstore.Keeper
+	*versionstore.Store
 	client redisclient.Client
 	// samples names a hash from each version to its sample.
 	samples string

@@ -1,6 +1,6 @@
-// Package hop carries the blender's calls to the candidates and ranker roles. A call takes
+// Package rpc carries the blender's calls to the candidates and ranker roles. A call takes
 // the deadline, the trace and the pinned versions with it.
-package hop
+package rpc
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package reserve
+package fallbackcache
 
 import (
 	"fmt"
@@ -15,9 +15,9 @@ func TestAPollCopiesNoRuleAndNoticesAnotherItem(t *testing.T) {
 		inserts[i] = rule.Rule{ID: fmt.Sprint(i), Action: rule.Insert, Item: fmt.Sprint("x", i), Position: 400}
 	}
 	set := rule.NewSet(inserts)
-	r := &Reserve{rules: func() *rule.Set { return set }}
-	r.plan.Scenes = map[string]spec.Scene{"home": {}, "feed": {}}
-	poll := func() string { return r.begin(t.Context()).fingerprint() }
+	c := &Cache{rules: func() *rule.Set { return set }}
+	c.plan.Scenes = map[string]spec.Scene{"home": {}, "feed": {}}
+	poll := func() string { return c.begin(t.Context()).fingerprint() }
 	before := poll()
 	if len(before) > 100 || poll() != before {
 		t.Errorf("the fingerprint has %d bytes, or changes by itself", len(before))

@@ -20,8 +20,8 @@ import (
 	"feeder/internal/store/redis/redisfault"
 )
 
-// Keeper is the part of a dataset.Store that concerns its catalog alone. It is safe for concurrent use.
-type Keeper struct {
+// Store is the part of a dataset.Store that concerns its catalog alone. It is safe for concurrent use.
+type Store struct {
 	client redisclient.Client
 	key    string
 	format int
@@ -37,9 +37,9 @@ type decoded struct {
 	catalog  catalog.Catalog
 }
 
-// New returns the keeper of the catalog under prefix. The format is that of the store's whole layout.
-func New(client redisclient.Client, prefix string, format int) *Keeper {
-	return &Keeper{client: client, key: prefix + ":catalog", format: format}
+// New returns the store of the catalog under prefix. The format is that of the store's whole layout.
+func New(client redisclient.Client, prefix string, format int) *Store {
+	return &Store{client: client, key: prefix + ":catalog", format: format}
 }
 
 // swapCatalog compares whole documents, so it is safe even if the key was lost and made anew.
@@ -52,29 +52,29 @@ redis.call('HSET', KEYS[1], 'catalog', ARGV[2], 'live', ARGV[3], 'format', ARGV[
 return 1`)
 
 // Catalog implements dataset.Store.
-func (k *Keeper) Catalog(ctx context.Context) (catalog.Catalog, error) {
-	c, _, err := k.load(ctx)
+func (s *Store) Catalog(ctx context.Context) (catalog.Catalog, error) {
+	c, _, err := s.load(ctx)
 	return c, err
 }
 
-func (k *Keeper) load(ctx context.Context) (c catalog.Catalog, document string, err error) {
-	fields, err := k.client.HGetAll(ctx, k.key).Result()
+func (s *Store) load(ctx context.Context) (c catalog.Catalog, document string, err error) {
+	fields, err := s.client.HGetAll(ctx, s.key).Result()
 	if err != nil {
 		return c, "", fmt.Errorf("read the catalog from Redis: %w", redisfault.Classify(err))
 	}
 	if len(fields) == 0 {
 		return c, "", nil
 	}
-	if fields["format"] != strconv.Itoa(k.format) {
-		return c, "", fault.Refused.Errorf("%s is in format %s, and this program reads format %d: upgrade it", k.key, fields["format"], k.format)
+	if fields["format"] != strconv.Itoa(s.format) {
+		return c, "", fault.Refused.Errorf("%s is in format %s, and this program reads format %d: upgrade it", s.key, fields["format"], s.format)
 	}
-	last := k.decoded.Load()
+	last := s.decoded.Load()
 	if last == nil || last.document != fields["catalog"] {
 		last = &decoded{document: fields["catalog"]}
 		if err := json.Unmarshal([]byte(last.document), &last.catalog); err != nil {
-			return c, "", fault.Corrupt.Errorf("%s is damaged: %w", k.key, err)
+			return c, "", fault.Corrupt.Errorf("%s is damaged: %w", s.key, err)
 		}
-		k.decoded.Store(last)
+		s.decoded.Store(last)
 	}
 	// A change sets the fields of a version, and never writes into what they point to.
 	c = last.catalog
@@ -83,14 +83,14 @@ func (k *Keeper) load(ctx context.Context) (c catalog.Catalog, document string, 
 }
 
 // Update applies change to the catalog, starting over if someone else changed it meanwhile.
-func (k *Keeper) Update(ctx context.Context, change func(*catalog.Catalog) error) error {
-	_, err := k.update(ctx, change)
+func (s *Store) Update(ctx context.Context, change func(*catalog.Catalog) error) error {
+	_, err := s.update(ctx, change)
 	return err
 }
 
-func (k *Keeper) update(ctx context.Context, change func(*catalog.Catalog) error) (changed bool, err error) {
+func (s *Store) update(ctx context.Context, change func(*catalog.Catalog) error) (changed bool, err error) {
 	for {
-		c, before, err := k.load(ctx)
+		c, before, err := s.load(ctx)
 		if err != nil {
 			return false, err
 		}
@@ -109,7 +109,7 @@ func (k *Keeper) update(ctx context.Context, change func(*catalog.Catalog) error
 		if string(after) == before {
 			return false, nil
 		}
-		swapped, err := swapCatalog.Run(ctx, k.client, []string{k.key}, before, after, live, k.format).Bool()
+		swapped, err := swapCatalog.Run(ctx, s.client, []string{s.key}, before, after, live, s.format).Bool()
 		if err != nil {
 			return false, fmt.Errorf("write the catalog to Redis: %w", redisfault.Classify(err))
 		}
@@ -121,12 +121,12 @@ func (k *Keeper) update(ctx context.Context, change func(*catalog.Catalog) error
 
 // UpdateDurably is Update for a change that no failover may undo once it is reported. After a failover,
 // the wait may have been for a master without the change, so it ends only when a repeat changes nothing.
-func (k *Keeper) UpdateDurably(ctx context.Context, change func(*catalog.Catalog) error) error {
+func (s *Store) UpdateDurably(ctx context.Context, change func(*catalog.Catalog) error) error {
 	for waited := false; ; waited = true {
-		if changed, err := k.update(ctx, change); err != nil || waited && !changed {
+		if changed, err := s.update(ctx, change); err != nil || waited && !changed {
 			return err
 		}
-		if err := k.client.AwaitReplicas(ctx, k.key); err != nil {
+		if err := s.client.AwaitReplicas(ctx, s.key); err != nil {
 			return fmt.Errorf("the catalog was changed, but a failover could undo it: %w", err)
 		}
 	}
@@ -140,22 +140,22 @@ func liveID(c *catalog.Catalog) string {
 }
 
 // Version returns a version's unchanging description, or dataset.ErrVersionGone.
-func (k *Keeper) Version(ctx context.Context, id string) (*catalog.Version, error) {
-	return k.version(ctx, id, false)
+func (s *Store) Version(ctx context.Context, id string) (*catalog.Version, error) {
+	return s.version(ctx, id, false)
 }
 
 // version looks id up in the catalog as last seen, and reads the catalog again if that will not do.
-func (k *Keeper) version(ctx context.Context, id string, mustBeLive bool) (*catalog.Version, error) {
-	if seen := k.seen.Load(); seen != nil {
+func (s *Store) version(ctx context.Context, id string, mustBeLive bool) (*catalog.Version, error) {
+	if seen := s.seen.Load(); seen != nil {
 		if v := seen.Find(id); v != nil && (!mustBeLive || v.State == catalog.Live) {
 			return v, nil
 		}
 	}
-	c, err := k.Catalog(ctx)
+	c, err := s.Catalog(ctx)
 	if err != nil {
 		return nil, err
 	}
-	k.seen.Store(&c)
+	s.seen.Store(&c)
 	if v := c.Find(id); v != nil {
 		return v, nil
 	}
@@ -163,17 +163,17 @@ func (k *Keeper) version(ctx context.Context, id string, mustBeLive bool) (*cata
 }
 
 // Live implements dataset.View.
-func (k *Keeper) Live(ctx context.Context) (*catalog.Version, error) {
+func (s *Store) Live(ctx context.Context) (*catalog.Version, error) {
 	var stale string
 	for {
-		id, err := k.client.HGet(ctx, k.key, "live").Result()
+		id, err := s.client.HGet(ctx, s.key, "live").Result()
 		if err != nil && !errors.Is(err, redis.Nil) {
 			return nil, fmt.Errorf("read the live version from Redis: %w", redisfault.Classify(err))
 		}
 		if id == "" {
 			return nil, dataset.ErrNothingLive
 		}
-		v, err := k.version(ctx, id, true)
+		v, err := s.version(ctx, id, true)
 		if !errors.Is(err, dataset.ErrVersionGone) || id == stale {
 			return v, err
 		}
@@ -182,53 +182,53 @@ func (k *Keeper) Live(ctx context.Context) (*catalog.Version, error) {
 }
 
 // LastLive returns the live version of the catalog as last read, or nil.
-func (k *Keeper) LastLive() *catalog.Version {
-	if seen := k.seen.Load(); seen != nil {
+func (s *Store) LastLive() *catalog.Version {
+	if seen := s.seen.Load(); seen != nil {
 		return seen.Newest(catalog.Live)
 	}
 	return nil
 }
 
 // QueueLive adds to a pipeline the question which version is live. The answer is its id.
-func (k *Keeper) QueueLive(ctx context.Context, pipe redisclient.Pipeline) *redis.StringCmd {
-	return pipe.HGet(ctx, k.key, "live")
+func (s *Store) QueueLive(ctx context.Context, pipe redisclient.Pipeline) *redis.StringCmd {
+	return pipe.HGet(ctx, s.key, "live")
 }
 
 // Record implements dataset.Store.
-func (k *Keeper) Record(ctx context.Context, version string, turn catalog.Turn, review catalog.Review) error {
-	record := func(c *catalog.Catalog) error { return c.Record(version, turn, review) }
+func (s *Store) Record(ctx context.Context, version string, token catalog.FencingToken, review catalog.Review) error {
+	record := func(c *catalog.Catalog) error { return c.Record(version, token, review) }
 	if len(review.Failed) == 0 {
-		return k.Update(ctx, record) // the commit that follows waits for both
+		return s.Update(ctx, record) // the commit that follows waits for both
 	}
-	return k.UpdateDurably(ctx, record)
+	return s.UpdateDurably(ctx, record)
 }
 
 // CommitBatchUpdate implements dataset.Store.
-func (k *Keeper) CommitBatchUpdate(ctx context.Context, req catalog.Commit) error {
-	return k.UpdateDurably(ctx, func(c *catalog.Catalog) error { return c.Commit(req, c.SwitchTime(time.Now().UTC())) })
+func (s *Store) CommitBatchUpdate(ctx context.Context, req catalog.Commit) error {
+	return s.UpdateDurably(ctx, func(c *catalog.Catalog) error { return c.Commit(req, c.SwitchTime(time.Now().UTC())) })
 }
 
 // RollbackBatchUpdate implements dataset.Store.
-func (k *Keeper) RollbackBatchUpdate(ctx context.Context, req catalog.Rollback) error {
-	return k.UpdateDurably(ctx, func(c *catalog.Catalog) error { return c.Rollback(req) })
+func (s *Store) RollbackBatchUpdate(ctx context.Context, req catalog.Rollback) error {
+	return s.UpdateDurably(ctx, func(c *catalog.Catalog) error { return c.Rollback(req) })
 }
 
 // Discard implements dataset.Store.
-func (k *Keeper) Discard(ctx context.Context, version string, turn catalog.Turn) error {
-	return k.UpdateDurably(ctx, func(c *catalog.Catalog) error {
-		c.Discard(version, turn)
+func (s *Store) Discard(ctx context.Context, version string, token catalog.FencingToken) error {
+	return s.UpdateDurably(ctx, func(c *catalog.Catalog) error {
+		c.Discard(version, token)
 		return nil
 	})
 }
 
 // Settle implements dataset.Store.
-func (k *Keeper) Settle(ctx context.Context, version string, keep int) error {
-	return k.UpdateDurably(ctx, func(c *catalog.Catalog) error { return c.Settle(version, keep) })
+func (s *Store) Settle(ctx context.Context, version string, keep int) error {
+	return s.UpdateDurably(ctx, func(c *catalog.Catalog) error { return c.Settle(version, keep) })
 }
 
 // Forget removes a retired version from the catalog, once its data is gone.
-func (k *Keeper) Forget(ctx context.Context, version string) error {
-	return k.Update(ctx, func(c *catalog.Catalog) error {
+func (s *Store) Forget(ctx context.Context, version string) error {
+	return s.Update(ctx, func(c *catalog.Catalog) error {
 		c.Forget(version)
 		return nil
 	})

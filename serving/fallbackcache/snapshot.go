@@ -1,4 +1,4 @@
-package reserve
+package fallbackcache
 
 import (
 	"cmp"
@@ -15,8 +15,8 @@ import (
 	"feeder/serving/fallback"
 )
 
-// Stock is what the blender can answer from with every store down. It never changes. The zero Stock is empty.
-type Stock struct {
+// Snapshot is what the blender can answer from with every store down. It never changes. The zero Snapshot is empty.
+type Snapshot struct {
 	// Lists is nil until there are any.
 	Lists *fallback.Lists
 
@@ -32,8 +32,8 @@ type sample struct {
 	vectors.Sample
 }
 
-func stockOf(lists *fallback.Lists) *Stock {
-	s := &Stock{Lists: lists, items: map[string]fallback.Item{}, segments: map[string][]data.Hit{}}
+func snapshotOf(lists *fallback.Lists) *Snapshot {
+	s := &Snapshot{Lists: lists, items: map[string]fallback.Item{}, segments: map[string][]data.Hit{}}
 	index := func(items []fallback.Item) []data.Hit {
 		hits := make([]data.Hit, len(items))
 		for i, item := range items {
@@ -65,8 +65,8 @@ func authorsIn(row []record.Value, column int) (first string, others []string) {
 	return "", nil
 }
 
-// under returns the stock with the authors that settings name, which need not be those that it was loaded with.
-func (s *Stock) under(settings spec.Item) *Stock {
+// under returns the snapshot with the authors that settings name, which need not be those that it was loaded with.
+func (s *Snapshot) under(settings spec.Item) *Snapshot {
 	if s.Lists == nil {
 		return s
 	}
@@ -99,17 +99,17 @@ func (s *Stock) under(settings spec.Item) *Stock {
 	return &next
 }
 
-// Item returns an item's author and attributes, as they were when the stock was loaded.
-func (s *Stock) Item(id string) (fallback.Item, bool) {
+// Item returns an item's author and attributes, as they were when the snapshot was loaded.
+func (s *Snapshot) Item(id string) (fallback.Item, bool) {
 	item, ok := s.items[id]
 	return item, ok
 }
 
-// Deleted reports whether the content index had deleted an item, as far as the stock has asked.
-func (s *Stock) Deleted(id string) bool { return s.deleted[id] }
+// Deleted reports whether the content index had deleted an item, as far as the snapshot has asked.
+func (s *Snapshot) Deleted(id string) bool { return s.deleted[id] }
 
 // Popular returns up to limit items: the best of the segments' lists, and then of the overall one.
-func (s *Stock) Popular(segments []string, limit int) []data.Hit {
+func (s *Snapshot) Popular(segments []string, limit int) []data.Hit {
 	own := make([][]data.Hit, len(segments))
 	for i, name := range segments {
 		own[i] = s.segments[name]
@@ -118,7 +118,7 @@ func (s *Stock) Popular(segments []string, limit int) []data.Hit {
 }
 
 // Nearest searches a pipeline's emergency sample, if the query fits it, and returns the sample's version.
-func (s *Stock) Nearest(pipeline string, q vectors.Query) (hits []data.Hit, version string) {
+func (s *Snapshot) Nearest(pipeline string, q vectors.Query) (hits []data.Hit, version string) {
 	held, ok := s.samples[pipeline]
 	if !ok || q.Fits(held.version) != nil {
 		return nil, ""

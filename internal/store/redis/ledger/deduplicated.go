@@ -10,8 +10,8 @@ import (
 	"feeder/internal/run/checks"
 )
 
-// Sifted is what sorting a whole input by key has found, for a kind whose target cannot tell.
-type Sifted struct {
+// Deduplicated is what sorting a whole input by key has found, for a kind whose target cannot tell.
+type Deduplicated struct {
 	// Duplicates counts the rows that gave way to a later one with the same key.
 	Duplicates     int64  `json:"duplicates"`
 	FirstDuplicate string `json:"first_duplicate,omitempty"`
@@ -33,30 +33,30 @@ type Sifted struct {
 const whilePlanned = `if redis.call('EXISTS', KEYS[1]) == 0 then return 0 end `
 
 var (
-	saveSifted = redis.NewScript(whilePlanned + `redis.call('SET', KEYS[2], ARGV[1]) return 1`)
-	beginTask  = redis.NewScript(whilePlanned + `return redis.call('HINCRBY', KEYS[2], ARGV[1], 1)`)
+	saveDeduplicated = redis.NewScript(whilePlanned + `redis.call('SET', KEYS[2], ARGV[1]) return 1`)
+	beginTask        = redis.NewScript(whilePlanned + `return redis.call('HINCRBY', KEYS[2], ARGV[1], 1)`)
 )
 
-// SaveSifted stores what was found.
-func (l Load) SaveSifted(ctx context.Context, s Sifted) error {
-	planned, err := saveSifted.Run(ctx, l.ledger.client, []string{l.key("plan"), l.key("sifted")}, document[Sifted]{s}).Bool()
+// SaveDeduplicated stores what was found.
+func (l Load) SaveDeduplicated(ctx context.Context, d Deduplicated) error {
+	planned, err := saveDeduplicated.Run(ctx, l.ledger.client, []string{l.key("plan"), l.key("sifted")}, document[Deduplicated]{d}).Bool()
 	if err == nil && !planned {
 		return ErrNoPlan
 	}
 	return failed("save the duplicates", err)
 }
 
-// Sifted returns what SaveSifted stored, or ErrNoPlan.
-func (l Load) Sifted(ctx context.Context) (Sifted, error) {
+// Deduplicated returns what SaveDeduplicated stored, or ErrNoPlan.
+func (l Load) Deduplicated(ctx context.Context) (Deduplicated, error) {
 	document, err := l.ledger.client.Get(ctx, l.key("sifted")).Result()
 	if errors.Is(err, redis.Nil) {
-		return Sifted{}, ErrNoPlan
+		return Deduplicated{}, ErrNoPlan
 	} else if err != nil {
-		return Sifted{}, failed("read the duplicates", err)
+		return Deduplicated{}, failed("read the duplicates", err)
 	}
-	all, err := decodeAll[Sifted]([]string{document})
+	all, err := decodeAll[Deduplicated]([]string{document})
 	if err != nil {
-		return Sifted{}, err
+		return Deduplicated{}, err
 	}
 	return all[0], nil
 }

@@ -1,4 +1,4 @@
-package reserve
+package fallbackcache
 
 import (
 	"cmp"
@@ -25,9 +25,9 @@ const (
 	batch        = 250
 )
 
-// load is one loading of a Stock.
+// load is one loading of a Snapshot.
 type load struct {
-	*Reserve
+	*Cache
 	// versions lacks the pipelines that have none.
 	versions map[string]*data.Version
 	// unread has the fault of each pipeline that may have one.
@@ -39,14 +39,14 @@ type load struct {
 	named []string
 }
 
-func (r *Reserve) begin(ctx context.Context) load {
-	l := load{Reserve: r, versions: map[string]*data.Version{}, unread: map[string]error{}, set: r.rules(), at: time.Now()}
-	p := r.plan
+func (c *Cache) begin(ctx context.Context) load {
+	l := load{Cache: c, versions: map[string]*data.Version{}, unread: map[string]error{}, set: c.rules(), at: time.Now()}
+	p := c.plan
 	for _, name := range slices.Concat([]string{p.Popular, p.Segments, p.Pumpkin.Picks, p.Item.Features}, p.Item.Index, p.Vectors) {
 		if name == "" {
 			continue
 		}
-		if v, err := r.reader.Follow(ctx, name); err == nil {
+		if v, err := c.reader.Follow(ctx, name); err == nil {
 			l.versions[name] = v
 		} else if !data.NothingLive(err) {
 			l.unread[name] = err
@@ -96,11 +96,11 @@ func (l load) fingerprint() string {
 	return fmt.Sprintf("%q %x", l.ids(), named)
 }
 
-// run returns nil rather than a stock that is worse than the one held. It may return both a stock and an error.
-func (l load) run(ctx context.Context) (*Stock, error) {
+// run returns nil rather than a snapshot that is worse than the one held. It may return both a snapshot and an error.
+func (l load) run(ctx context.Context) (*Snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
-	held := l.Stock()
+	held := l.Snapshot()
 	if held.Lists != nil {
 		for _, name := range l.listed() {
 			if held.Lists.Versions[name] != "" && l.versions[name] == nil {
@@ -149,10 +149,10 @@ func (l load) run(ctx context.Context) (*Stock, error) {
 			made.Known[id] = item
 		}
 	}
-	stock := stockOf(made)
-	stock.samples = without(samples, deleted)
-	maps.Copy(stock.items, items)
-	return stock, cmp.Or(err, indexErr)
+	snapshot := snapshotOf(made)
+	snapshot.samples = without(samples, deleted)
+	maps.Copy(snapshot.items, items)
+	return snapshot, cmp.Or(err, indexErr)
 }
 
 // rawLists are lists as the store has them.
@@ -196,7 +196,7 @@ func (raw rawLists) ids(named []string, samples map[string]sample) []string {
 }
 
 // readSamples keeps the held sample of a pipeline whose own cannot be read.
-func (l load) readSamples(ctx context.Context, held *Stock) (samples map[string]sample, err error) {
+func (l load) readSamples(ctx context.Context, held *Snapshot) (samples map[string]sample, err error) {
 	samples = map[string]sample{}
 	for _, name := range l.plan.Vectors {
 		if old, ok := held.samples[name]; ok {
