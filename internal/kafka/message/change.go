@@ -3,6 +3,7 @@ package message
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 )
@@ -13,8 +14,7 @@ var positionFields = []string{"lsn", "file", "pos", "row"}
 // Position says where the database logged a change, and is the same when Debezium sends that again.
 // It is empty if the message does not say.
 func (d Decoded) Position() (position string) {
-	// A flattened change has the row's own columns beside these.
-	flattened := len(d.Records) == 1 && d.Records[0].Raw == d.source
+	flattened := d.isFlattened()
 	var exact bool
 	for key, value := range gjson.Parse(d.source).ForEach {
 		name, added := strings.CutPrefix(key.Str, "__")
@@ -29,6 +29,17 @@ func (d Decoded) Position() (position string) {
 	}
 	return position
 }
+
+// SourceTime is Time if that comes from the database, and otherwise zero. All the rows of a table's snapshot have the same one.
+func (d Decoded) SourceTime() time.Time {
+	if d.isFlattened() {
+		return timeIn(d.source, "__source_")
+	}
+	return timeIn(d.source, "")
+}
+
+// isFlattened reports whether source has the row's own columns beside those that Debezium adds.
+func (d Decoded) isFlattened() bool { return len(d.Records) == 1 && d.Records[0].Raw == d.source }
 
 // MayHaveOnlyKey reports whether the record may be what PostgreSQL logs of a deleted row by default:
 // its primary key, with nulls or zeros in the other columns.

@@ -62,9 +62,14 @@ func hashColumns(row gjson.Result, hash uint64) uint64 {
 func (c *change) amends() bool { return c != nil && c.Op != "c" && c.Op != "r" }
 
 // beginRow lets an inserted row count once for each time that it is inserted, however often that is sent.
-func (b *batch) beginRow(e *features.Event, c *change) {
+func (b *batch) beginRow(e *features.Event, r reading) {
+	c := r.change
 	if len(b.Pipeline.Realtime.ID) > 0 && c.id != "" || c.logged && c.Op == "c" {
 		e.ID, e.Row, e.Begins, e.Logged = c.id, e.ID, true, c.logged && c.Op == "c"
+	}
+	e.Sent = r.arrival
+	if c.Op == "r" {
+		b.stampSnapshotRow(e, r)
 	}
 	switch {
 	case b.view.Arrival != "":
@@ -131,10 +136,8 @@ func (b *batch) amendments(r reading) ([]features.Event, error) {
 	case !c.Before.Exists():
 		return nil, unknown("the update does not show what the row added before; send the change in its envelope, and " + logWholeRows)
 	default:
-		before := r
-		before.get, before.verbatim = b.inStatedUnits(b.fields(c.Decoded, c.Before)), b.fields(message.Decoded{}, c.Before)
 		var unread error
-		if then, unread = b.share(before); unread != nil && !errors.Is(unread, errUnplaced) {
+		if then, unread = b.share(b.before(r)); unread != nil && !errors.Is(unread, errUnplaced) {
 			return nil, fmt.Errorf("in the row before the update, %w", unread)
 		}
 		if errors.Is(err, errUnplaced) && len(then.Sums) > 0 {
@@ -145,6 +148,13 @@ func (b *batch) amendments(r reading) ([]features.Event, error) {
 		return nil, err
 	}
 	return b.replace(then, now, r)
+}
+
+// before returns the reading of the row that an update has replaced.
+func (b *batch) before(r reading) reading {
+	c := r.change
+	r.get, r.verbatim = b.inStatedUnits(b.fields(c.Decoded, c.Before)), b.fields(message.Decoded{}, c.Before)
+	return r
 }
 
 // replace returns the events that turn one share of a row into another.
@@ -169,6 +179,7 @@ func (b *batch) replace(then, now features.Event, r reading) (events []features.
 	}
 	then.ID, then.Ends = "before "+id, !sameRow && then.Row != ""
 	now.ID, now.Begins, now.Logged = "after "+id, !sameRow && now.Row != "", c.logged
+	now.Sent = r.arrival
 	for _, e := range []features.Event{then, now} {
 		if len(e.Sums) > 0 {
 			e.Bucket = b.amendedBucket(e.Time, c.at)
@@ -176,23 +187,6 @@ func (b *batch) replace(then, now features.Event, r reading) (events []features.
 		}
 	}
 	return events, nil
-}
-
-// withdrawal returns the event that takes a deleted row's values out of the recent lists in which it is their newest sighting.
-func (b *batch) withdrawal(r reading) ([]features.Event, error) {
-	if len(b.view.Recent) == 0 {
-		return nil, nil
-	}
-	d := decoder{view: b.view, reading: r}
-	e := features.Event{Key: d.key(), Time: d.time(d.timeField(), b.now), Recent: d.sightings(), Tag: d.tag, Withdraws: true}
-	switch {
-	case d.err != nil && r.change.MayHaveOnlyKey():
-		return nil, fieldError{b.view.Recent[0].From, "stays in its recent list, as the delete does not show the whole row; " +
-			"on PostgreSQL, set REPLICA IDENTITY FULL on the table"}
-	case d.err != nil || len(e.Recent) == 0:
-		return nil, nil //nolint:nilerr // the row was never listed
-	}
-	return []features.Event{e}, nil
 }
 
 // difference leaves out the columns that come to zero.

@@ -42,6 +42,8 @@ type reading struct {
 	image bool
 	// deletedAt is set if the row was deleted.
 	deletedAt time.Time
+	// messageKey is that of an image's message, which is the row's primary key. It is empty if the table has none.
+	messageKey []byte
 	// change is set for Debezium's records.
 	change *change
 }
@@ -108,8 +110,9 @@ func (b *batch) decode(r reading) (features.Event, error) {
 	}
 	e.Bucket = catalog.BucketOf(e.Time, e.Arrival, b.plan.kept.Bucket)
 	if r.change != nil && len(e.Sums) > 0 {
-		b.beginRow(&e, r.change)
+		b.beginRow(&e, r)
 	}
+	b.nameRow(&e, r)
 	return e, d.err
 }
 

@@ -61,11 +61,14 @@ func (b *batch) decodeMessages(ctx context.Context, topic *consumer.Topic, parti
 		// The time tells a message from one at the same offset of a topic that was made anew.
 		place, nth := func() string { return fmt.Sprint(partition, " ", m.Offset, " ", m.Time.UnixMilli()) }, counter()
 		for _, item := range decoded.Records {
-			r := reading{get: b.fields(decoded, item), verbatim: b.fields(message.Decoded{}, item), arrival: m.Time, place: place, nth: nth, sequence: m.Offset, image: decoded.Image}
+			r := reading{
+				get: b.fields(decoded, item), verbatim: b.fields(message.Decoded{}, item),
+				arrival: m.Time, place: place, nth: nth, sequence: m.Offset, image: decoded.Image, messageKey: m.Key,
+			}
 			if decoded.Deleted {
 				r.deletedAt = cmp.Or(decoded.Time, m.Time)
 			}
-			if decoded.Deleted || decoded.Image && len(b.view.Sum) > 0 {
+			if decoded.Deleted || decoded.Image && len(b.view.Sum)+len(b.view.Recent) > 0 {
 				r.change = changeOf(decoded, item, r)
 				if r.change.mayRepeat, err = b.mayRepeat(ctx, topic, partition, m, decoded); err != nil {
 					return err

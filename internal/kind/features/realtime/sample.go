@@ -28,7 +28,7 @@ func (c Consumer) Sample(ctx context.Context, live *catalog.Version, count int) 
 		b := c.newBatch(&plan{}, configured, nil)
 		err := b.decodeMessages(ctx, c.Topic, partition, []kafka.Message{m})
 		for _, e := range b.events {
-			if e.Withdraws {
+			if e.Withdraws || e.Restamps {
 				continue
 			}
 			row := make([]record.Value, len(schema))

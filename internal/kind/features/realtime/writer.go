@@ -89,6 +89,7 @@ type tally struct {
 }
 
 // An origin makes the dead letter of a record, but for its reason. It is called only if there is to be one.
+// It is nil for an event that only keeps the store's memory of a row, which is in no count.
 type origin func() dlq.StreamLetter
 
 func (w *Writer) newBatch(p *plan, v *view, trail *features.Trail) *batch {
@@ -105,7 +106,7 @@ func (b *batch) add(r reading, from origin) {
 	if r.change.amends() {
 		amendments, unknown = b.amendments(r)
 	} else if err == nil {
-		unknown = b.withholdSums(&e, r.change)
+		unknown = b.withholdSums(&e, r)
 	}
 	if unknown != nil && err == nil && len(e.Latest)+len(e.Recent) == 0 {
 		err = errIrrelevant
@@ -122,6 +123,13 @@ func (b *batch) add(r reading, from origin) {
 	}
 	for _, amendment := range amendments {
 		b.take(amendment, nil, from)
+	}
+	notes := b.restamping(r)
+	if err == nil {
+		notes = append(notes, b.renaming(e, r)...)
+	}
+	for _, note := range notes {
+		b.events, b.origins = append(b.events, note), append(b.origins, nil)
 	}
 }
 
@@ -179,10 +187,13 @@ func (b *batch) write(ctx context.Context) error {
 			return err
 		}
 		for _, outcome := range outcomes {
-			if e := &b.events[done]; misspelt[e.Key] != "" {
-				b.setAside(b.origins[done], e.Key, "", misspelt[e.Key])
-			} else {
-				b.account(e, b.origins[done], outcome)
+			e, from := &b.events[done], b.origins[done]
+			switch {
+			case from == nil:
+			case misspelt[e.Key] != "":
+				b.setAside(from, e.Key, "", misspelt[e.Key])
+			default:
+				b.account(e, from, outcome)
 			}
 			done++
 		}
@@ -210,6 +221,9 @@ func (b *batch) account(e *features.Event, from origin, outcome features.Outcome
 		b.setAside(from, e.Key, "", fmt.Sprintf("beyond the horizon: it is dated %s, too long ago to tell whether it was counted (see: realtime.horizon)", stamp(e.Time)))
 	case outcome == features.Overflowed:
 		b.setAside(from, e.Key, "", "its increment would overflow the sum")
+	case outcome == features.BegunTwice && !b.identifiesEvents():
+		b.setAside(from, e.Key, "", "a snapshot's row with the same content is counted, and nothing tells whether this is that row again; "+
+			"give the table a primary key, or set add.fields=op,source.ts_ms on the connector")
 	case outcome == features.BegunTwice:
 		b.setAside(from, e.Key, "", "another insert with its id is counted, and no delete of that has been applied; "+
 			"if the row was deleted in between, run feeder dlq replay once no event is waiting")
