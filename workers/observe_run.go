@@ -37,7 +37,13 @@ func (r *observedRun) Init(next interceptor.WorkflowOutboundInterceptor) error {
 // ExecuteWorkflow starts the same span on every worker that replays the run, and only the one that ends the run sends it.
 // So nothing here is deferred: that would also run when a worker merely forgets the workflow.
 func (r *observedRun) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteWorkflowInput) (any, error) {
-	o, info, subject := r.observer, workflow.GetInfo(ctx), subjectOf(in.Args)
+	o, info := r.observer, workflow.GetInfo(ctx)
+	var subject workflows.Subject
+	for _, arg := range in.Args {
+		if input, ok := arg.(interface{ About() workflows.Subject }); ok {
+			subject = input.About()
+		}
+	}
 	id, given := info.WorkflowExecution, batonOf(interceptor.WorkflowHeader(ctx))
 	traced, span := o.tracer.Start(telemetry.Seeded(given.parent(context.Background()), id.RunID), "workflow "+info.WorkflowType.Name,
 		trace.WithTimestamp(info.WorkflowStartTime), trace.WithAttributes(o.about(subject.Pipeline, id.ID, id.RunID)...))
@@ -56,22 +62,6 @@ func (r *observedRun) ExecuteWorkflow(ctx workflow.Context, in *interceptor.Exec
 	}
 	span.End()
 	return result, err
-}
-
-func subjectOf(args []any) workflows.Subject {
-	for _, arg := range args {
-		switch in := arg.(type) {
-		case workflows.RunInput:
-			return in.Subject
-		case workflows.ReconcileInput:
-			return in.Subject
-		case workflows.ConfirmInput:
-			return in.Subject
-		case workflows.VersionInput:
-			return in.Subject
-		}
-	}
-	return workflows.Subject{}
 }
 
 func (o *Observer) ended(ctx context.Context, log *slog.Logger, r receipt.Receipt) {

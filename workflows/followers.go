@@ -16,7 +16,8 @@ func (r *run) startFollowers() {
 			WorkflowID: id, TaskQueue: TaskQueue(site), StaticSummary: follower.Name + ": after " + r.Pipeline.Name,
 			ParentClosePolicy: enums.PARENT_CLOSE_POLICY_ABANDON, WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
 		})
-		child := workflow.ExecuteChildWorkflow(ctx, string(follower.Kind), RunInput{Subject: Subject{Pipeline: follower.Name, Given: follower.Given}})
+		in := RunInput{Subject: Subject{Pipeline: follower.Name, Given: follower.Given}}
+		child := workflow.ExecuteChildWorkflow(ctx, string(follower.Kind), in)
 		if err := child.GetChildWorkflowExecution().Get(ctx, nil); err != nil {
 			r.receipt.Warnings = append(r.receipt.Warnings, follower.Name+" was not started: "+err.Error())
 		} else {

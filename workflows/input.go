@@ -1,11 +1,14 @@
 package workflows
 
 import (
+	"fmt"
+
 	"go.temporal.io/sdk/workflow"
 
 	"feeder/activities"
 	"feeder/internal/fault"
 	"feeder/internal/run/receipt"
+	"feeder/internal/source"
 	"feeder/internal/spec"
 )
 
@@ -64,8 +67,7 @@ func (r *run) prepare(subject Subject) (err error) {
 	}
 	switch {
 	case refuses(r.ctx, subject.mistake):
-		r.step = spec.StepPrepare
-		return failure(fault.Config, subject.mistake)
+		return &runError{step: spec.StepPrepare, kind: fault.Config, message: subject.mistake}
 	case subject.Spec != nil:
 		r.Pipeline = *subject.Spec
 		return nil
@@ -77,6 +79,29 @@ func (r *run) prepare(subject Subject) (err error) {
 		r.Pipeline = p
 	}
 	return err
+}
+
+// admit refuses an input that does not fit the pipeline, such as a workflow type that was chosen wrongly in the Temporal UI.
+// For a kind without a cursor, noCursor says what every run does instead.
+func (r *run) admit(kind spec.Kind, in RunInput, noCursor string) error {
+	switch {
+	case r.Pipeline.Kind != kind:
+		return r.refuse(fault.Config, "this is a %s pipeline, and that is for %s pipelines", r.Pipeline.Kind, kind)
+	case noCursor != "" && !in.From.IsZero():
+		return r.refuse(fault.Config, "a %s pipeline has no cursor to reach back from: every run %s", kind, noCursor)
+	case in.Partition != "" && !r.Pipeline.Source.Can().Partitions:
+		return r.refuse(fault.Config, "%v", source.NoPartitions("the source"))
+	}
+	return nil
+}
+
+// refuse ends a run before its work has begun.
+func (r *run) refuse(kind fault.Kind, format string, args ...any) error {
+	refusal := &runError{kind: kind, message: fmt.Sprintf(format, args...)}
+	if len(r.receipt.Steps) > 0 { // a run that was given its pipeline has had no step
+		refusal.step = spec.StepPrepare
+	}
+	return refusal
 }
 
 // accepts reports whether a request for a pull is to be acted on, and says why if it is not.

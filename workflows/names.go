@@ -24,6 +24,7 @@ const (
 	ApproveType   = "approve"
 	RejectType    = "reject"
 	RollbackType  = "rollback"
+	ConfirmType   = "confirm"
 )
 
 // What a resident workflow answers to.
@@ -93,6 +94,9 @@ type Subject struct {
 	dryRun  bool
 }
 
+// About is for interceptors, which see an input of any type.
+func (s Subject) About() Subject { return s }
+
 // Continued is a run so far.
 type Continued struct {
 	Run     step.Run        `json:"run"`
@@ -127,6 +131,10 @@ func (in RunInput) action() receipt.Action {
 		return receipt.DryRun
 	}
 	return receipt.Run
+}
+
+func (in RunInput) choice() step.Choice {
+	return step.Choice{Partition: in.Partition, AllowOlder: in.AllowOlder}
 }
 
 // ReconcileInput starts a comparison of a pipeline's source and target.

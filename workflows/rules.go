@@ -5,25 +5,19 @@ import (
 
 	"feeder/activities/rules"
 	"feeder/activities/step"
-	"feeder/internal/fault"
 	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 )
 
 // Rules pulls a pipeline's full set of rules once, and makes the store match it. Changes go on being applied meanwhile.
 func Rules(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
-	return execute(ctx, in.Subject, in.action(), func(r *run) error {
-		if err := r.mustBe(spec.Rules); err != nil {
-			return err
-		}
-		if !in.From.IsZero() {
-			return failure(fault.Config, "a rules pipeline has no cursor to reach back from: every run reads everything")
-		}
-		if err := r.mustHave(in.Partition); err != nil {
+	return execute(ctx, in.Subject, in.action(), func(base *run) error {
+		r := newRulesRun(base)
+		if err := r.admit(spec.Rules, in, "reads everything"); err != nil {
 			return err
 		}
 		if in.DryRun {
-			pulled, err := call(r, rules.Reconcile, rules.Pull{Choice: in.choice()})
+			pulled, err := call(r.run, rules.Reconcile, rules.Pull{Choice: in.choice()})
 			if err != nil {
 				return err
 			}
@@ -31,39 +25,44 @@ func Rules(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
 			return r.pulled(pulled)
 		}
 		if in.Replay && r.Pipeline.Rules.Topic.Name != "" && r.Pipeline.Disputed == "" {
-			replayed, err := call(r, rules.Replay, step.None{})
+			replayed, err := call(r.run, rules.Replay, step.None{})
 			r.receipt.Events = &replayed
 			if err != nil {
 				return err
 			}
 		}
-		return r.pullRules(in.choice(), in.Reason != ReasonStart && in.Reason != ReasonGap)
+		return r.pull(in.choice(), in.Reason != ReasonStart && in.Reason != ReasonGap)
 	})
 }
 
-func (r *run) pullRules(choice step.Choice, endsGap bool) error {
+// rulesRun is the engine of rules. It undoes nothing: what a snapshot has written stays, and the next pull completes it.
+type rulesRun struct{ unversioned }
+
+func newRulesRun(r *run) rulesRun { return rulesRun{unversioned{r, "run it"}} }
+
+func (r rulesRun) pull(choice step.Choice, endsGap bool) error {
 	if err := r.takeLease(); err != nil {
 		return err
 	}
-	pulled, err := call(r, rules.Reconcile, rules.Pull{Choice: choice, Apply: true, EndsGap: endsGap})
+	pulled, err := call(r.run, rules.Reconcile, rules.Pull{Choice: choice, Apply: true, EndsGap: endsGap})
 	if err != nil {
 		return err
 	}
-	return r.confirmRules(pulled)
+	return r.confirm(pulled)
 }
 
-func (r *run) pulled(result step.Reconciled) error {
+func (r rulesRun) pulled(result step.Reconciled) error {
 	r.about(result.Summary, result.Warnings)
 	r.receipt.Counts, r.receipt.Differences = result.Counts, &result.Differences
 	return r.holdFor(result.Findings)
 }
 
-func (r *run) confirmRules(result step.Reconciled) (err error) {
+func (r rulesRun) confirm(result step.Reconciled) (err error) {
 	if err := r.pulled(result); err != nil {
 		return err
 	}
 	r.receipt.Times.Written = now(r.ctx)
-	if r.receipt.Version, err = call(r, rules.Confirm, step.None{}); err != nil {
+	if r.receipt.Version, err = call(r.run, rules.Confirm, step.None{}); err != nil {
 		return err
 	}
 	r.receipt.Outcome, r.receipt.Times.Confirmed = receipt.Unchanged, now(r.ctx)
@@ -73,9 +72,9 @@ func (r *run) confirmRules(result step.Reconciled) (err error) {
 	return nil
 }
 
-func (r *run) reconcileRules(repair bool) error {
+func (r rulesRun) reconcile(repair bool) error {
 	if !repair {
-		pulled, err := call(r, rules.Reconcile, rules.Pull{})
+		pulled, err := call(r.run, rules.Reconcile, rules.Pull{})
 		if err != nil {
 			return err
 		}
@@ -84,7 +83,7 @@ func (r *run) reconcileRules(repair bool) error {
 		pulled.Counts.Filtered, pulled.Counts.Written = pulled.Counts.Filtered+pulled.Counts.Written, 0
 		return r.compared(pulled, false)
 	}
-	err := r.pullRules(step.Choice{}, true)
+	err := r.pull(step.Choice{}, true)
 	switch {
 	case r.receipt.Outcome == receipt.Published:
 		r.receipt.Outcome = receipt.Repaired
@@ -94,25 +93,24 @@ func (r *run) reconcileRules(repair bool) error {
 	return err
 }
 
-func (r *run) approveSnapshot(id string) (err error) {
-	if id, err = call(r, rules.ChooseHeld, id); err != nil {
+func (r rulesRun) approve(id string) (err error) {
+	if id, err = call(r.run, rules.ChooseHeld, id); err != nil {
 		return err
 	}
 	if err := r.takeLease(); err != nil {
 		return err
 	}
-	approved, err := call(r, rules.Approve, id)
+	approved, err := call(r.run, rules.Approve, id)
 	if err != nil {
 		return err
 	}
-	return r.confirmRules(approved)
+	return r.confirm(approved)
 }
 
-func (r *run) rejectSnapshot(id string) (err error) {
-	if r.receipt.Version, err = call(r, rules.ChooseHeld, id); err != nil {
+func (r rulesRun) reject(id string) (err error) {
+	if r.receipt.Version, err = call(r.run, rules.ChooseHeld, id); err != nil {
 		return err
 	}
 	r.receipt.Outcome = receipt.Rejected
-	_, err = call(r, rules.Reject, r.receipt.Version)
-	return err
+	return do(r.run, rules.Reject, r.receipt.Version)
 }

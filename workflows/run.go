@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -9,7 +10,6 @@ import (
 
 	"feeder/activities"
 	"feeder/activities/step"
-	"feeder/activities/versions"
 	"feeder/internal/fault"
 	"feeder/internal/run/checks"
 	"feeder/internal/run/receipt"
@@ -21,12 +21,6 @@ type run struct {
 	step.Run
 	ctx     workflow.Context
 	receipt receipt.Receipt
-	// step is the latest that was started.
-	step spec.Step
-	// abandon says that the receipt's version is this run's to clean up if it fails.
-	abandon bool
-	// noWorker says that the run has failed for want of one.
-	noWorker bool
 	// searchable is nil until it is known whether Temporal has the search attributes.
 	searchable *bool
 }
@@ -55,98 +49,56 @@ func execute(ctx workflow.Context, subject Subject, action receipt.Action, steps
 	if workflow.IsContinueAsNewError(err) {
 		return r.receipt, err
 	}
-	r.ctx, _ = workflow.NewDisconnectedContext(ctx)
+	r.end(err)
+	return r.result()
+}
+
+// end starts the followers and cleans up, even if the run was cancelled.
+func (r *run) end(err error) {
+	r.ignoreCancellation()
 	// What is live stays so, even if the events that came after it have failed.
 	if outcome := r.receipt.Outcome; (outcome == receipt.Published || outcome == receipt.Repaired) && !r.Realtime {
 		r.startFollowers()
 	}
+	var failed *runError
 	if err != nil {
-		r.fail(err)
+		failed = asRunError(err)
+		r.receipt.Outcome, r.receipt.Step = failed.outcome(), string(failed.step)
+		r.receipt.ErrorKind, r.receipt.Error = failed.kind, failed.message
 	}
-	r.receipt.Times.End = now(ctx)
+	r.receipt.Times.End = now(r.ctx)
 	// A receipt that says nothing would hide the last run's.
-	idle := action == receipt.Confirm && r.receipt.Outcome == receipt.Unchanged && r.Leased.Turn == 0
-	if prepared := r.Pipeline.Kind != ""; prepared && action != receipt.DryRun && !idle {
-		r.cleanUp()
+	idle := r.receipt.Action == receipt.Confirm && r.receipt.Outcome == receipt.Unchanged && r.Leased.Turn == 0
+	if prepared := r.Pipeline.Kind != ""; prepared && r.receipt.Action != receipt.DryRun && !idle {
+		r.cleanUp(failed)
 	}
 	r.label(r.receipt.Outcome)
 	r.show(string(r.receipt.Outcome))
-	return r.result()
 }
 
-// cleanUp undoes what a failed run left, deletes what is retired, and files the receipt.
+// ignoreCancellation lets the steps from here on run although the workflow is cancelled.
+func (r *run) ignoreCancellation() { r.ctx, _ = workflow.NewDisconnectedContext(r.ctx) }
+
+// cleanUp deletes what is retired, and files the receipt. Failed is nil if the run has succeeded.
 // A failure here is a warning: the next run sweeps up, and the lease expires.
-func (r *run) cleanUp() {
-	failed := r.receipt.Outcome == receipt.Failed || r.receipt.Outcome == receipt.Cancelled
-	// An operator's request that was refused has changed nothing, and the operator has been told.
-	refused := (r.receipt.Action == receipt.Approve || r.receipt.Action.Undoes()) && (r.step == spec.StepPrepare || r.step == spec.StepLease || r.receipt.ErrorKind == fault.Refused)
-	alert := r.receipt.Error != "" && r.receipt.Outcome != receipt.Held && r.receipt.Outcome != receipt.Cancelled && r.receipt.ErrorKind != fault.Superseded && !refused
-	if r.step == spec.StepRealtime && !r.Realtime {
-		alert = false // the run of the events has raised its own
-	}
-	if r.Pipeline.Kind.Versioned() {
-		r.cleanUpVersions(failed)
+func (r *run) cleanUp(failed *runError) {
+	if failed == nil || !failed.leaveStore {
+		r.warn(r.engine().retire())
 	}
 	r.receipt.Times.End = now(r.ctx)
+	ending := step.Ending{Receipt: r.receipt}
+	if failed != nil {
+		ending.Alert, ending.NoWorker = failed.alerts(r.receipt.Action), failed.noWorker
+	}
 	// Not a call, which would add to a receipt that is already filed.
-	ending := step.Ending{Receipt: r.receipt, Alert: alert, NoWorker: r.noWorker}
-	r.warn(start(r.ctx, r, activities.Finish, ending).Get(r.ctx, nil))
-}
-
-func (r *run) cleanUpVersions(failed bool) {
-	resumable := []spec.Step{spec.StepSift, spec.StepLoad, spec.StepIndex, spec.StepValidate}
-	keepPlace := r.receipt.ErrorKind == fault.Stuck && slices.Contains(resumable, r.step) && r.Pipeline.Source.Can().Resume
-	switched := r.step == spec.StepPublish || r.step == spec.StepConfirm
-	switch {
-	case failed && keepPlace && r.step == spec.StepLoad && r.Pipeline.Kind == spec.Lists: // they are ranked from the top each time
-	case failed && keepPlace:
-		r.receipt.Error += "; the next run resumes from here"
-	case failed && r.abandon:
-		after, err := call(r, versions.Discard, r.receipt.Version)
-		r.warn(err)
-		keepPlace = err != nil // the store is out of reach, and sweeping would only put off the alert
-		if switched && !after.Untouched {
-			r.receipt.Error += "; " + liveAfter(after, r.receipt.Version, err)
-		}
-	case failed && r.receipt.Action == receipt.Rollback && !r.receipt.Times.Loaded.IsZero():
-		r.receipt.Error += "; the rollback itself is done and stays"
+	if err := start(r.ctx, r, activities.Finish, ending).Get(r.ctx, nil); err != nil {
+		r.warn(r.explain(spec.StepFinish, err))
 	}
-	if r.receipt.Version != "" && !keepPlace {
-		_, err := call(r, versions.Retire, step.None{})
-		r.warn(err)
-	}
-}
-
-func liveAfter(after versions.Discarded, version string, err error) string {
-	switch {
-	case err != nil || after.Live == version:
-		return "version " + version + " could not be switched back and may be live"
-	case after.Live == "":
-		return "version " + version + " was dropped, and nothing is live"
-	}
-	return "version " + version + " was dropped, and " + after.Live + " is live"
 }
 
 func (r *run) warn(err error) {
 	if err != nil {
-		_, message := r.explain(err)
-		r.receipt.Warnings = append(r.receipt.Warnings, message)
-	}
-}
-
-func (r *run) fail(err error) {
-	r.receipt.Step = string(r.step)
-	r.receipt.ErrorKind, r.receipt.Error = r.explain(err)
-	r.noWorker = r.unattended(err)
-	switch {
-	case temporal.IsCanceledError(err):
-		r.receipt.Outcome, r.receipt.ErrorKind, r.receipt.Error = receipt.Cancelled, "", "cancelled during "+string(r.step)
-	case r.receipt.ErrorKind == fault.Held:
-		r.receipt.Outcome, r.receipt.Step = receipt.Held, string(spec.StepValidate)
-	case r.receipt.ErrorKind == fault.Differs:
-		r.receipt.Outcome = receipt.Differs
-	default:
-		r.receipt.Outcome = receipt.Failed
+		r.receipt.Warnings = append(r.receipt.Warnings, err.Error())
 	}
 }
 
@@ -156,7 +108,7 @@ func (r *run) result() (receipt.Receipt, error) {
 	case receipt.Cancelled:
 		return r.receipt, temporal.NewCanceledError(r.receipt)
 	case receipt.Failed, receipt.Held, receipt.Differs:
-		return r.receipt, temporal.NewNonRetryableApplicationError(r.receipt.Pipeline+": "+r.receipt.Error, string(r.receipt.ErrorKind), nil, r.receipt)
+		return r.receipt, failure(r.receipt.ErrorKind, r.receipt.Pipeline+": "+r.receipt.Error, r.receipt)
 	default:
 		return r.receipt, nil
 	}
@@ -171,19 +123,7 @@ func (r *run) about(v step.Summary, warnings []string) {
 func (r *run) holdFor(findings checks.Findings) error {
 	r.receipt.Findings = findings
 	if failed := findings.Failed(); len(failed) > 0 {
-		return failure(fault.Held, "held: "+failed.String())
-	}
-	return nil
-}
-
-func failure(kind fault.Kind, message string) error {
-	return temporal.NewNonRetryableApplicationError(message, string(kind), nil)
-}
-
-// mustBe refuses a workflow type that does not fit the pipeline, as can be chosen in the Temporal UI.
-func (r *run) mustBe(kind spec.Kind) error {
-	if r.Pipeline.Kind != kind {
-		return failure(fault.Config, "this is a "+string(r.Pipeline.Kind)+" pipeline, and that is for "+string(kind)+" pipelines")
+		return &runError{step: spec.StepValidate, kind: fault.Held, message: "held: " + failed.String()}
 	}
 	return nil
 }
@@ -194,8 +134,7 @@ func (r *run) waitForInput(due time.Time) error {
 	if source := r.Pipeline.Source; due.IsZero() || !source.Can().Wait || source.Incremental {
 		return nil
 	}
-	_, err := call(r, activities.Wait, due)
-	return err
+	return do(r, activities.Wait, due)
 }
 
 func (r *run) takeLease() (err error) {
@@ -212,3 +151,35 @@ func scheduledTime(ctx workflow.Context) time.Time {
 }
 
 func now(ctx workflow.Context) time.Time { return workflow.Now(ctx).UTC() }
+
+func dryRun[In any](r *run, s step.Step[In, step.DryRun], opts In) error {
+	found, err := call(r, s, opts)
+	if err != nil {
+		return err
+	}
+	r.about(found.Summary, found.Warnings)
+	r.receipt.Outcome = receipt.Passed
+	return r.checked(found.Validated)
+}
+
+func (r *run) checked(v step.Validated) error {
+	r.receipt.Covers, r.receipt.Counts = v.Covers, v.Counts
+	return r.holdFor(v.Findings)
+}
+
+func (r *run) compared(result step.Reconciled, repaired bool) error {
+	found := &result.Differences
+	r.about(result.Summary, result.Warnings)
+	r.receipt.Counts, r.receipt.Differences, r.receipt.Outcome = result.Counts, found, receipt.Matches
+	if n := result.Counts.DeadLettered; n > 0 {
+		r.receipt.Warnings = append(r.receipt.Warnings, checks.Rows(n)+" could not be compared (see: feeder dlq list "+r.Pipeline.Name+")")
+	}
+	switch {
+	case repaired && found.Total() > 0:
+		r.receipt.Outcome = receipt.Repaired
+	case found.Total() > found.Pending:
+		message := fmt.Sprintf("the target differs from the source: %s (see: feeder reconcile %s --repair)", found, r.Pipeline.Name)
+		return &runError{step: spec.StepReconcile, kind: fault.Differs, message: message}
+	}
+	return r.holdFor(result.Findings)
+}

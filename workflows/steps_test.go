@@ -18,7 +18,7 @@ const (
 	fromFile     = `"source":{"file":"lake/dt=*"},`
 	fromDatabase = `"source":{"database":{"url":"postgres://db"}},`
 	withEvents   = fromFile + `"realtime":{"time":"at"},"followers":[{"name":"next","kind":"follower"}],`
-	dryRun       = `"dry_run":true,`
+	asDryRun     = `"dry_run":true,`
 	repair       = `"repair":true,`
 
 	failedCheck = `[{"check":"row_count","failed":true}]`
@@ -75,7 +75,7 @@ func versionScripts() []script {
 			name: "a first version that readers do not see", workflow: ListsType, answers: answers{"confirm": {stuck}, "discard": {`{}`}},
 			steps: load + " discard retire finish", outcome: receipt.Failed,
 		},
-		{name: "a dry run", workflow: FeaturesType, input: dryRun, steps: "prepare rehearse", outcome: receipt.Passed},
+		{name: "a dry run", workflow: FeaturesType, input: asDryRun, steps: "prepare rehearse", outcome: receipt.Passed},
 		{name: "the wrong kind", workflow: VectorsType, kind: "lists", steps: "prepare finish", outcome: receipt.Failed},
 		{name: "a backfill of versions", workflow: ListsType, input: `"from":"7",`, steps: "prepare finish", outcome: receipt.Failed},
 		{
@@ -160,7 +160,7 @@ func tagsScripts() []script {
 			name: "a held chunk", workflow: TagsType, answers: answers{"validate": {heldAnswer}},
 			steps: "prepare lease open fetch validate finish", outcome: receipt.Held,
 		},
-		{name: "a dry run", workflow: TagsType, input: dryRun, steps: "prepare rehearse", outcome: receipt.Passed},
+		{name: "a dry run", workflow: TagsType, input: asDryRun, steps: "prepare rehearse", outcome: receipt.Passed},
 		{
 			name: "approve a chunk", workflow: ApproveType, kind: "tags", answers: answers{"advance": {`{}`, `{"last":true}`}},
 			steps: "prepare choose_held lease approve write confirm advance open" + chunk + " finish", outcome: receipt.Published,
@@ -189,7 +189,7 @@ func rulesScripts() []script {
 			name: "a held pull", workflow: RulesType, answers: answers{"reconcile": {heldAnswer}},
 			steps: "prepare lease reconcile finish", outcome: receipt.Held,
 		},
-		{name: "a dry run", workflow: RulesType, input: dryRun, steps: "prepare reconcile", outcome: receipt.Passed},
+		{name: "a dry run", workflow: RulesType, input: asDryRun, steps: "prepare reconcile", outcome: receipt.Passed},
 		{name: "a backfill", workflow: RulesType, input: `"from":"7",`, steps: "prepare finish", outcome: receipt.Failed},
 		{
 			name: "approve", workflow: ApproveType, kind: "rules", answers: held,

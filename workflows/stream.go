@@ -20,8 +20,8 @@ import (
 const (
 	// A run hands over to the next after so many changes, or sooner if Temporal suggests it.
 	changesPerRun = 10_000
-	// maxCarriedBytes keeps the unread signals that go with it within one payload.
-	maxCarriedBytes = 1 << 20
+	// maxUnreadBytes keeps the unread signals that go with it within one payload.
+	maxUnreadBytes = 1 << 20
 
 	// A worker wakes the workflow when it has something to do. Otherwise it looks for itself after idleFor, or after a failure retryAfter.
 	idleFor    = 5 * time.Minute
@@ -59,7 +59,8 @@ func Stream(ctx workflow.Context, in StreamInput) error {
 	if refuses(ctx, in.mistake) {
 		return failure(fault.Config, in.mistake)
 	}
-	s := &resident{run: &run{ctx: ctx}, StreamInput: in, changes: workflow.GetSignalChannel(ctx, ChangesSignal), pulls: workflow.GetSignalChannel(ctx, PullSignal)}
+	s := &resident{run: &run{ctx: ctx}, StreamInput: in}
+	s.changes, s.pulls = workflow.GetSignalChannel(ctx, ChangesSignal), workflow.GetSignalChannel(ctx, PullSignal)
 	s.polls = workflow.GetVersion(ctx, "woken-by-workers", workflow.DefaultVersion, 1) == workflow.DefaultVersion
 	s.Status.Runs++
 	if s.Status.Runs == 1 {
@@ -105,12 +106,14 @@ type resident struct {
 // drain takes in every signal without blocking, and reports whether there are changes to apply.
 func (s *resident) drain() bool {
 	for s.changes.Len() > 0 {
-		if batch := (rules.Changes{}); s.changes.ReceiveAsync(&batch) {
+		var batch rules.Changes
+		if s.changes.ReceiveAsync(&batch) {
 			s.Unread = append(s.Unread, batch)
 		}
 	}
 	for s.pulls.Len() > 0 {
-		if request := (PullRequest{}); s.pulls.ReceiveAsync(&request) && s.accepts(request) {
+		var request PullRequest
+		if s.pulls.ReceiveAsync(&request) && s.accepts(request) {
 			s.Wanted = cmp.Or(request.Reason, ReasonRequest)
 		}
 	}
@@ -144,7 +147,8 @@ func (s *resident) applyUnread() {
 
 // handOver continues as new. Nothing blocks between the last drain and the return, so no signal is left behind.
 func (s *resident) handOver() error {
-	for s.closing = true; ; s.applyUnread() {
+	s.closing = true
+	for {
 		if err := workflow.Await(s.ctx, func() bool { return s.busy == 0 }); err != nil || s.ended != nil {
 			return cmp.Or(err, s.ended)
 		}
@@ -153,9 +157,10 @@ func (s *resident) handOver() error {
 		for _, batch := range s.Unread {
 			bytes += batch.Bytes
 		}
-		if bytes <= maxCarriedBytes {
+		if bytes <= maxUnreadBytes {
 			return workflow.NewContinueAsNewError(s.ctx, StreamType, s.StreamInput)
 		}
+		s.applyUnread()
 	}
 }
 
@@ -175,8 +180,7 @@ func (s *resident) tend(ctx workflow.Context) {
 		var tended stream.Tended
 		err := start(ctx, s.run, stream.Tend, step.None{}).Get(ctx, &tended)
 		if err != nil {
-			_, why := s.explain(err)
-			tended = stream.Tended{At: now(ctx), Error: why}
+			tended = stream.Tended{At: now(ctx), Error: s.explain(stream.Tend.Budget, err).message}
 		}
 		s.Status.Tended = tended
 		workflow.SetCurrentDetails(ctx, s.describe())
@@ -190,8 +194,8 @@ func (s *resident) tend(ctx workflow.Context) {
 			return
 		}
 		if err := s.reload(ctx); err != nil {
-			if kind, why := s.explain(err); kind == fault.Config {
-				s.ended = failure(kind, why)
+			if why := s.explain(stream.Outline.Budget, err); why.kind == fault.Config {
+				s.ended = failure(why.kind, why.message)
 			}
 		}
 	}

@@ -116,7 +116,7 @@ func TestNoSignalIsLostAroundContinueAsNew(t *testing.T) {
 	const size = changesPerRun / 4
 	for name, c := range map[string]struct{ bytes, carried int }{
 		"unread signals go with the run":        {bytes: 1, carried: 2},
-		"too many to carry are applied at once": {bytes: maxCarriedBytes, carried: 0},
+		"too many to carry are applied at once": {bytes: maxUnreadBytes, carried: 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStage(t)

@@ -17,14 +17,11 @@ func Tags(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
 	opts := tagsync.ScanOptions{Choice: in.choice(), Scheduled: !due.IsZero()}
 	opts.From, opts.Full, opts.Rebuild = in.From, in.Full || in.Republish, in.Rebuild
 	return execute(ctx, in.Subject, in.action(), func(r *run) error {
-		if err := r.mustBe(spec.Tags); err != nil {
-			return err
-		}
-		if err := r.mustHave(in.Partition); err != nil {
+		if err := r.admit(spec.Tags, in, ""); err != nil {
 			return err
 		}
 		if in.DryRun {
-			return rehearse(r, tagsync.DryRun, opts)
+			return dryRun(r, tagsync.DryRun, opts)
 		}
 		if in.Continued == nil {
 			if err := r.waitForInput(due); err != nil {
@@ -34,15 +31,20 @@ func Tags(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
 				return err
 			}
 		}
-		return r.sync(opts)
+		return newTagsRun(r).sync(opts)
 	})
 }
 
+// tagsRun is the engine of tags. It undoes nothing: a chunk is checked before it is written, and its place is saved only after.
+type tagsRun struct{ unversioned }
+
+func newTagsRun(r *run) tagsRun { return tagsRun{unversioned{r, "run it with --full"}} }
+
 // sync finishes the scan that an earlier run left, if there is one, and then makes its own.
 // While a rebuild is held, it makes an interim scan of the live index before it begins the rebuild again.
-func (r *run) sync(opts tagsync.ScanOptions) error {
+func (r tagsRun) sync(opts tagsync.ScanOptions) error {
 	for {
-		opened, err := call(r, tagsync.Open, opts)
+		opened, err := call(r.run, tagsync.Open, opts)
 		if err != nil {
 			return err
 		}
@@ -55,11 +57,12 @@ func (r *run) sync(opts tagsync.ScanOptions) error {
 			if workflow.GetInfo(r.ctx).GetContinueAsNewSuggested() {
 				return r.handOver(opts)
 			}
-			fetched, err := call(r, tagsync.Fetch, step.None{})
+			fetched, err := call(r.run, tagsync.Fetch, step.None{})
 			if err != nil {
 				return err
 			}
-			if opts.Restart = fetched.Restart; opts.Restart {
+			opts.Restart = fetched.Restart
+			if opts.Restart {
 				break
 			}
 			if last, err = r.syncChunk(fetched); err != nil {
@@ -72,14 +75,14 @@ func (r *run) sync(opts tagsync.ScanOptions) error {
 	}
 }
 
-func (r *run) syncChunk(fetched tagsync.FetchedChunk) (last bool, err error) {
+func (r tagsRun) syncChunk(fetched tagsync.FetchedChunk) (last bool, err error) {
 	r.receipt.Input, r.receipt.Times.UpstreamReady = fetched.Input, fetched.ReadyAt
 	for _, warning := range fetched.Warnings {
 		if !slices.Contains(r.receipt.Warnings, warning) {
 			r.receipt.Warnings = append(r.receipt.Warnings, warning)
 		}
 	}
-	checked, err := call(r, tagsync.Validate, fetched.ID)
+	checked, err := call(r.run, tagsync.Validate, fetched.ID)
 	if err != nil {
 		return false, err
 	}
@@ -92,34 +95,34 @@ func (r *run) syncChunk(fetched tagsync.FetchedChunk) (last bool, err error) {
 	return advanced.Last, err
 }
 
-func (r *run) writeChunk(id string) (advanced tagsync.Advanced, err error) {
+func (r tagsRun) writeChunk(id string) (advanced tagsync.Advanced, err error) {
 	window, times, began := r.receipt.Window, &r.receipt.Times, now(r.ctx)
-	counts, err := call(r, tagsync.Write, id)
+	counts, err := call(r.run, tagsync.Write, id)
 	if err != nil {
 		return advanced, err
 	}
 	times.Written = now(r.ctx)
 	window.WriteSeconds += times.Written.Sub(began).Seconds()
-	if _, err := call(r, tagsync.Confirm, id); err != nil {
+	if err := do(r.run, tagsync.Confirm, id); err != nil {
 		return advanced, err
 	}
 	times.Searchable = now(r.ctx)
 	r.receipt.Counts.Add(counts)
-	advanced, err = call(r, tagsync.Advance, id)
+	advanced, err = call(r.run, tagsync.Advance, id)
 	if err != nil || !advanced.Last {
 		return advanced, err
 	}
 	return advanced, r.advanced(advanced)
 }
 
-func (r *run) opened(scan tagsync.Opened) {
+func (r tagsRun) opened(scan tagsync.Opened) {
 	if r.receipt.Window == nil {
 		r.receipt.Window = &receipt.Window{From: scan.Lower, Cursor: scan.Cursor}
 	}
 	r.receipt.Version, r.receipt.Warnings = scan.Index, append(r.receipt.Warnings, scan.Warnings...)
 }
 
-func (r *run) advanced(end tagsync.Advanced) error {
+func (r tagsRun) advanced(end tagsync.Advanced) error {
 	window := r.receipt.Window
 	window.Cursor, window.Rebuilt, r.receipt.Covers = end.Cursor, window.Rebuilt || end.Rebuilt, end.Covers
 	window.Late.Add(end.Late)
@@ -127,7 +130,7 @@ func (r *run) advanced(end tagsync.Advanced) error {
 		r.receipt.Warnings = append(r.receipt.Warnings, end.Warning)
 	}
 	if end.Shortfall != "" {
-		return failure(end.ShortfallKind, end.Shortfall)
+		return &runError{step: spec.StepAdvance, kind: end.ShortfallKind, message: end.Shortfall}
 	}
 	r.receipt.Outcome, r.receipt.Times.Confirmed = receipt.Unchanged, r.receipt.Times.Searchable
 	if r.receipt.Counts.Written > 0 || window.Rebuilt {
@@ -137,23 +140,23 @@ func (r *run) advanced(end tagsync.Advanced) error {
 }
 
 // handOver goes on with a fresh history. The scan's place is in the ledger, so only the receipt travels.
-func (r *run) handOver(opts tagsync.ScanOptions) error {
+func (r tagsRun) handOver(opts tagsync.ScanOptions) error {
 	subject := Subject{Pipeline: r.Pipeline.Name, Continued: &Continued{Run: r.Run, Receipt: r.receipt}}
 	return workflow.NewContinueAsNewError(r.ctx, TagsType, RunInput{
 		Subject: subject, Partition: opts.Partition, AllowOlder: opts.AllowOlder, From: opts.From, Full: opts.Full, Rebuild: opts.Rebuild,
 	})
 }
 
-// approveHold writes the very chunk that was held and goes on with its scan, or makes the held repair.
-func (r *run) approveHold(id string) error {
+// approve writes the very chunk that was held and goes on with its scan, or makes the held repair.
+func (r tagsRun) approve(id string) error {
 	hold, err := r.takeHold(id)
 	if err != nil {
 		return err
 	}
 	if hold.Repair {
-		return r.reconcileTags(tagsync.Reconciling{Repair: true, Approved: hold.ID})
+		return r.compare(tagsync.Reconciling{Repair: true, Approved: hold.ID})
 	}
-	chunk, err := call(r, tagsync.Approve, hold.ID)
+	chunk, err := call(r.run, tagsync.Approve, hold.ID)
 	if err != nil {
 		return err
 	}
@@ -165,21 +168,35 @@ func (r *run) approveHold(id string) error {
 	return r.sync(tagsync.ScanOptions{})
 }
 
-func (r *run) rejectHold(id string) error {
+func (r tagsRun) reject(id string) error {
 	hold, err := r.takeHold(id)
 	if err != nil {
 		return err
 	}
 	r.receipt.Outcome = receipt.Rejected
-	_, err = call(r, tagsync.Reject, hold.ID)
-	return err
+	return do(r.run, tagsync.Reject, hold.ID)
 }
 
-func (r *run) takeHold(id string) (tagsync.ChosenHold, error) {
-	hold, err := call(r, tagsync.ChooseHeld, id)
+func (r tagsRun) takeHold(id string) (tagsync.ChosenHold, error) {
+	hold, err := call(r.run, tagsync.ChooseHeld, id)
 	if err != nil {
 		return hold, err
 	}
 	r.receipt.Version = hold.ID
 	return hold, r.takeLease()
+}
+
+func (r tagsRun) reconcile(repair bool) error {
+	if err := r.takeLease(); err != nil {
+		return err
+	}
+	return r.compare(tagsync.Reconciling{Repair: repair})
+}
+
+func (r tagsRun) compare(req tagsync.Reconciling) error {
+	reconciled, err := call(r.run, tagsync.Reconcile, req)
+	if err != nil {
+		return err
+	}
+	return r.compared(reconciled, req.Repair)
 }

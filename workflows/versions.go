@@ -5,7 +5,6 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"feeder/activities/step"
 	"feeder/activities/versions"
 	"feeder/internal/fault"
 	"feeder/internal/run/catalog"
@@ -13,85 +12,61 @@ import (
 	"feeder/internal/spec"
 )
 
-// Features publishes a pipeline's newest input as a new version.
-func Features(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
-	return publishWhole(ctx, in, spec.Features)
-}
+// A versionRun has the steps that features, lists and vectors share, and the ways to undo them.
+type versionRun struct{ *run }
 
-// Lists ranks a pipeline's newest input, and publishes all its lists as a new version.
-func Lists(ctx workflow.Context, in RunInput) (receipt.Receipt, error) {
-	return publishWhole(ctx, in, spec.Lists)
-}
+// A publisher is one kind's steps, from the lease to the confirmation.
+type publisher func(versionRun, versions.FetchOptions) error
 
-func publishWhole(ctx workflow.Context, in RunInput, kind spec.Kind) (receipt.Receipt, error) {
-	opts := versions.FetchOptions{Due: scheduledTime(ctx), Republish: in.Republish || in.Full || in.Rebuild, AllowOlder: in.AllowOlder, Partition: in.Partition}
+// executeVersions makes a dry run, or waits for the input and publishes it.
+func executeVersions(ctx workflow.Context, in RunInput, kind spec.Kind, publish publisher) (receipt.Receipt, error) {
+	opts := versions.FetchOptions{Choice: in.choice(), Due: scheduledTime(ctx), Republish: in.Republish || in.Full || in.Rebuild}
 	return execute(ctx, in.Subject, in.action(), func(r *run) error {
-		if err := r.mustBe(kind); err != nil {
-			return err
-		}
-		if !in.From.IsZero() {
-			return failure(fault.Config, "a "+string(kind)+" pipeline has no cursor to reach back from: every run loads everything")
-		}
-		if err := r.mustHave(in.Partition); err != nil {
+		if err := r.admit(kind, in, "loads everything"); err != nil {
 			return err
 		}
 		if in.DryRun {
-			return rehearse(r, versions.DryRun, opts)
+			return dryRun(r, versions.DryRun, opts)
 		}
 		if err := r.waitForInput(opts.Due); err != nil {
 			return err
 		}
-		return r.thenEvents(r.publishInput(opts), in.Replay)
+		return publish(versionRun{r}, opts)
 	})
 }
 
-func (r *run) publishInput(opts versions.FetchOptions) error {
-	if err := r.takeLease(); err != nil {
-		return err
+// fetch returns the version that exists of the input, or else a candidate.
+func (r versionRun) fetch(opts versions.FetchOptions) (versions.Fetched, error) {
+	loads := r.Pipeline.LoadsInFetch() && workflow.GetVersion(r.ctx, "fetch-and-load", workflow.DefaultVersion, 1) == 1
+	fetch := versions.Fetch
+	if loads {
+		fetch = versions.FetchAndLoad
 	}
-	fetched, err := r.fetch(opts)
-	if err != nil {
-		return err
+	fetched, err := call(r.run, fetch, opts)
+	switch {
+	case err == nil:
+		r.about(fetched.Summary, fetched.Warnings)
+	case loads:
+		// The step has told no id, and without one the discard takes whatever it had begun to load.
+		r.giveUp("", asRunError(err))
 	}
-	r.about(fetched.Summary, fetched.Warnings)
-	switch fetched.State {
-	case catalog.Live:
-		r.abandon = fetched.Unconfirmed
-		return r.confirm(receipt.Unchanged)
-	case catalog.Held:
-		return r.holdFor(fetched.Failed)
-	default:
-	}
-
-	r.abandon = true
-	fill := r.load
-	if r.Pipeline.Kind == spec.Vectors {
-		fill = r.buildCollection
-	}
-	if err := fill(fetched); err != nil {
-		return err
-	}
-	validated, err := call(r, versions.Validate, versions.Validation{Version: fetched.Version, AllowOlder: opts.AllowOlder})
-	if err != nil {
-		return err
-	}
-	if err := r.checked(validated); err != nil {
-		return err
-	}
-	return r.publish(false)
-}
-
-func (r *run) fetch(opts versions.FetchOptions) (versions.Fetched, error) {
-	if !r.Pipeline.LoadsInFetch() || workflow.GetVersion(r.ctx, "fetch-and-load", workflow.DefaultVersion, 1) != 1 {
-		return call(r, versions.Fetch, opts)
-	}
-	fetched, err := call(r, versions.FetchAndLoad, opts)
-	r.abandon = err != nil
 	return fetched, err
 }
 
+// reuse ends a run whose input is held or live already.
+func (r versionRun) reuse(fetched versions.Fetched) error {
+	if fetched.State == catalog.Held {
+		return r.holdFor(fetched.Failed)
+	}
+	err := r.confirm(receipt.Unchanged)
+	if err != nil && fetched.Unconfirmed {
+		return r.switchBack(err)
+	}
+	return err
+}
+
 // load runs the tasks side by side, on whichever workers take them, and stops at the first failure.
-func (r *run) load(fetched versions.Fetched) error {
+func (r versionRun) load(fetched versions.Fetched) error {
 	if fetched.Filled() {
 		r.receipt.Times.Writing, r.receipt.Times.Written = fetched.Writing, fetched.Written
 		return nil
@@ -103,7 +78,7 @@ func (r *run) load(fetched versions.Fetched) error {
 	selector := workflow.NewSelector(ctx)
 	var failed error
 	for _, task := range tasks {
-		selector.AddFuture(start(ctx, r, versions.Load, task), func(f workflow.Future) {
+		selector.AddFuture(start(ctx, r.run, versions.Load, task), func(f workflow.Future) {
 			var loaded versions.Loaded
 			failed = f.Get(ctx, &loaded)
 			r.receipt.Resumed += loaded.Resumed
@@ -113,46 +88,92 @@ func (r *run) load(fetched versions.Fetched) error {
 		r.show(fmt.Sprintf("%s, %d of %d tasks done", doing[spec.StepLoad], done, len(tasks)))
 		selector.Select(ctx)
 	}
-	r.receipt.Steps.Add(receipt.Span{Step: versions.Load.Verb(), Start: r.receipt.Times.Writing, End: now(ctx), Tasks: len(tasks), Failed: failed != nil})
-	if failed == nil {
-		r.receipt.Times.Written = now(ctx)
+	r.receipt.Steps.Add(receipt.Span{
+		Step: versions.Load.Verb(), Start: r.receipt.Times.Writing, End: now(ctx), Tasks: len(tasks), Failed: failed != nil,
+	})
+	if failed != nil {
+		return r.explain(versions.Load.Budget, failed)
 	}
-	return failed
+	r.receipt.Times.Written = now(ctx)
+	return nil
 }
 
-// publish switches to the run's version. If readers do not come to see it, it is switched back.
-func (r *run) publish(approved bool) error {
-	if err := r.warm(); err != nil {
+// validate ends the run as held if a check fails.
+func (r versionRun) validate(opts versions.FetchOptions) error {
+	validated, err := call(r.run, versions.Validate, versions.Validation{Version: r.receipt.Version, AllowOlder: opts.AllowOlder})
+	if err != nil {
 		return err
 	}
-	r.abandon = true
+	return r.checked(validated)
+}
+
+// switchTo makes the run's version live, and confirms that readers see it.
+func (r versionRun) switchTo(approved bool) error {
 	commit := catalog.Commit{Version: r.receipt.Version, Turn: r.Leased.Turn, Approved: approved}
-	if _, err := call(r, versions.Publish, commit); err != nil {
-		return err
+	if err := do(r.run, versions.Publish, commit); err != nil {
+		return r.switchBack(err)
 	}
 	r.receipt.Times.Loaded = now(r.ctx)
-	return r.confirm(receipt.Published)
+	if err := r.confirm(receipt.Published); err != nil {
+		return r.switchBack(err)
+	}
+	return nil
 }
 
-func (r *run) confirm(outcome receipt.Outcome) error {
-	if _, err := call(r, versions.Confirm, r.receipt.Version); err != nil {
+func (r versionRun) confirm(outcome receipt.Outcome) error {
+	if err := do(r.run, versions.Confirm, r.receipt.Version); err != nil {
 		return err
 	}
 	r.receipt.Outcome, r.receipt.Times.Confirmed = outcome, now(r.ctx)
 	return nil
 }
 
-func rehearse[In any](r *run, s step.Step[In, step.DryRun], opts In) error {
-	rehearsed, err := call(r, s, opts)
-	if err != nil {
-		return err
-	}
-	r.about(rehearsed.Summary, rehearsed.Warnings)
-	r.receipt.Outcome = receipt.Passed
-	return r.checked(rehearsed.Validated)
+// keep leaves the candidate for the next run, if a step was only stuck and the source can be read again. It reports whether it did.
+func (r versionRun) keep(err error) bool {
+	failed := asRunError(err)
+	failed.leaveStore = failed.kind == fault.Stuck && r.Pipeline.Source.Can().Resume
+	return failed.leaveStore
 }
 
-func (r *run) checked(v step.Validated) error {
-	r.receipt.Covers, r.receipt.Counts = v.Covers, v.Counts
-	return r.holdFor(v.Findings)
+// keepOrDiscard undoes a step that the next run could resume.
+func (r versionRun) keepOrDiscard(err error) error {
+	if r.keep(err) {
+		return withNote(err, "the next run resumes from here")
+	}
+	return r.discard(err)
+}
+
+// discard drops the candidate, unless the run ends because that is held.
+func (r versionRun) discard(err error) error {
+	if failed := asRunError(err); failed.kind != fault.Held {
+		r.giveUp(r.receipt.Version, failed)
+	}
+	return err
+}
+
+// switchBack undoes a switch that may have been made, and says what is live then.
+func (r versionRun) switchBack(err error) error {
+	version := r.receipt.Version
+	after := r.giveUp(version, asRunError(err))
+	switch {
+	case after.Untouched:
+		return err
+	case after.Live == version:
+		return withNote(err, "version "+version+" could not be switched back and may be live")
+	case after.Live == "":
+		return withNote(err, "version "+version+" was dropped, and nothing is live")
+	}
+	return withNote(err, "version "+version+" was dropped, and "+after.Live+" is live")
+}
+
+// giveUp discards a version after a failure, even in a cancelled run. If that fails too, the version is taken to be live.
+func (r versionRun) giveUp(version string, failed *runError) versions.Discarded {
+	r.ignoreCancellation()
+	after, err := call(r.run, versions.Discard, version)
+	if err != nil {
+		r.warn(err)
+		failed.leaveStore = true // the store is out of reach, and sweeping would only put off the alert
+		after.Live = version
+	}
+	return after
 }

@@ -25,11 +25,9 @@ import (
 // FetchOptions say which input a run may take.
 type FetchOptions struct {
 	// Due is a scheduled run's time.
-	Due        time.Time `json:"due,omitzero"`
-	Republish  bool      `json:"republish,omitempty"`
-	AllowOlder bool      `json:"allow_older,omitempty"`
-	// Partition names the one to take, in place of the newest.
-	Partition string `json:"partition,omitempty"`
+	Due       time.Time `json:"due,omitzero"`
+	Republish bool      `json:"republish,omitempty"`
+	step.Choice
 }
 
 func summarise(v *catalog.Version) step.Summary {

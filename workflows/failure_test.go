@@ -41,14 +41,15 @@ func TestAWaitForAWorkerIsToldFromAFailingSource(t *testing.T) {
 	} {
 		env := new(testsuite.WorkflowTestSuite).NewTestWorkflowEnvironment().SetTestTimeout(time.Minute)
 		env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute}).SetStartTime(end)
-		r := &run{Run: step.Run{Pipeline: spec.Pipeline{Kind: spec.Tags}}, step: spec.StepFetch}
+		r := &run{Run: step.Run{Pipeline: spec.Pipeline{Kind: spec.Tags}}}
+		var e *runError
 		env.ExecuteWorkflow(func(ctx workflow.Context) error {
 			r.ctx = ctx
-			r.fail(c.err)
+			e = r.explain(spec.StepFetch, c.err)
 			return nil
 		})
-		if r.noWorker != c.waited || strings.Contains(r.receipt.Error, "waiting for a worker") != c.waited || r.receipt.Error == "" {
-			t.Errorf("%s: %q", name, r.receipt.Error)
+		if e.noWorker != c.waited || strings.Contains(e.message, "waiting for a worker") != c.waited || e.message == "" {
+			t.Errorf("%s: %q", name, e.message)
 		}
 	}
 }
