@@ -23,11 +23,11 @@ func finish(ctx context.Context, a *step.Attempt, end step.Ending) (step.None, e
 		r.Trace = span.TraceID().String()
 	}
 	errs := []error{a.Ledger.AddReceipt(ctx, r), alertFailure(ctx, a, end)}
-	e := engineOf(a.Run)
-	if e.ended != nil {
-		errs = append(errs, e.ended(ctx, a, end))
+	engine := hooksOf(a.Pipeline.Kind)
+	if engine.ended != nil {
+		errs = append(errs, engine.ended(ctx, a, end))
 	}
-	held, spooled, err := e.held(ctx, a)
+	held, spooled, err := engine.held(ctx, a)
 	if err == nil {
 		errs = append(errs, a.Stores.Remember(ctx), a.Ledger.Spool().Sweep(ctx, a.Run.ID, spooled...))
 		if held == "" {

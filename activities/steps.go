@@ -13,7 +13,6 @@ import (
 	"feeder/activities/stream"
 	"feeder/activities/tagsync"
 	"feeder/activities/versions"
-	"feeder/internal/run/catalog"
 	"feeder/internal/spec"
 )
 
@@ -33,10 +32,8 @@ func Register(env step.Env, registry worker.ActivityRegistry) {
 	}
 }
 
-// An engine is what the shared steps need to know of a run's kind.
-type engine struct {
-	// catalog gives a new lease the fencing token that it must exceed, and the generation.
-	catalog func(context.Context, *step.Attempt) (catalog.Catalog, error)
+// hooks are what the shared steps need from an engine.
+type hooks struct {
 	// held describes what waits for approval, if anything does, and names what is spooled for it.
 	held func(context.Context, *step.Attempt) (description string, spooled []string, err error)
 	// ended, which may be nil, is told how a run has ended.
@@ -45,28 +42,13 @@ type engine struct {
 	takedowns bool
 }
 
-func engineOf(run step.Run) engine {
-	var e engine
-	switch run.Pipeline.Kind {
+func hooksOf(kind spec.Kind) hooks {
+	switch kind {
 	case spec.Tags:
-		e = engine{catalog: noCatalog, held: tagsync.Held, ended: tagsync.CountFailure}
+		return hooks{held: tagsync.Held, ended: tagsync.CountFailure}
 	case spec.Rules:
-		e = engine{catalog: noCatalog, held: rules.Held, takedowns: true}
+		return hooks{held: rules.Held, takedowns: true}
 	default:
-		e = engine{catalog: storedCatalog, held: versions.Held}
+		return hooks{held: versions.Held}
 	}
-	if run.Realtime {
-		e.held = nothingHeld
-	}
-	return e
 }
-
-func storedCatalog(ctx context.Context, a *step.Attempt) (catalog.Catalog, error) {
-	return a.Stores.Versions.Catalog(ctx)
-}
-
-func noCatalog(context.Context, *step.Attempt) (catalog.Catalog, error) {
-	return catalog.Catalog{}, nil
-}
-
-func nothingHeld(context.Context, *step.Attempt) (string, []string, error) { return "", nil, nil }

@@ -11,8 +11,6 @@ import (
 	"go.temporal.io/api/operatorservice/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/interceptor"
-	"go.temporal.io/sdk/workflow"
 
 	"feeder/workflows"
 )
@@ -23,7 +21,8 @@ func ensureAttributes(temporal client.Client, namespace string) error {
 	defer cancel()
 	// A query needs no operator's rights, which a worker may lack where someone else has registered them.
 	known := func(name string) error {
-		_, err := temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{PageSize: 1, Query: name + " = '/' AND WorkflowId = '/'"})
+		query := name + " = '/' AND WorkflowId = '/'"
+		_, err := temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{PageSize: 1, Query: query})
 		return err
 	}
 	for _, name := range workflows.SearchAttributes() {
@@ -31,29 +30,14 @@ func ensureAttributes(temporal client.Client, namespace string) error {
 			continue
 		}
 		_, err := temporal.OperatorService().AddSearchAttributes(ctx, &operatorservice.AddSearchAttributesRequest{
-			Namespace: cmp.Or(namespace, client.DefaultNamespace), SearchAttributes: map[string]enums.IndexedValueType{name: enums.INDEXED_VALUE_TYPE_KEYWORD},
+			Namespace:        cmp.Or(namespace, client.DefaultNamespace),
+			SearchAttributes: map[string]enums.IndexedValueType{name: enums.INDEXED_VALUE_TYPE_KEYWORD},
 		})
 		// Another worker may have been quicker.
 		if err != nil && known(name) != nil {
-			return errors.Join(fmt.Errorf("runs will have no search attributes (see: temporal operator search-attribute create --name %s --type Keyword)", name), err)
+			remedy := "temporal operator search-attribute create --name " + name + " --type Keyword"
+			return errors.Join(fmt.Errorf("runs will have no search attributes (see: %s)", remedy), err)
 		}
 	}
 	return nil
-}
-
-// searchable tells every workflow that it may set them.
-type searchable struct {
-	interceptor.WorkerInterceptorBase
-}
-
-func (*searchable) InterceptWorkflow(_ workflow.Context, next interceptor.WorkflowInboundInterceptor) interceptor.WorkflowInboundInterceptor {
-	return &searchableRun{interceptor.WorkflowInboundInterceptorBase{Next: next}}
-}
-
-type searchableRun struct {
-	interceptor.WorkflowInboundInterceptorBase
-}
-
-func (s *searchableRun) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteWorkflowInput) (any, error) {
-	return s.Next.ExecuteWorkflow(workflows.Searchable(ctx), in)
 }

@@ -24,19 +24,21 @@ const (
 	residentRetry = 2 * time.Second
 )
 
-// Bridges are a site's consumers, and the keepers of its resident workflows.
+// Bridges are a site's consumers. They also keep its resident workflows running.
 type Bridges struct {
 	site string
 	// consumers has an entry for each pipeline with a resident workflow.
 	consumers map[string]consumeFunc
-	lookouts  map[string]*lookout
+	pollers   map[string]*poller
 }
 
 type consumeFunc func(context.Context, resident)
 
 // NewBridges sets up the consumer of each pipeline that has a topic, and starts nothing.
-func NewBridges(ctx context.Context, site string, pipelines []spec.Pipeline, s *stores.Stores, gateOf func(spec.Pipeline) stores.Gate, log *slog.Logger) (Bridges, error) {
-	b := Bridges{site: site, consumers: map[string]consumeFunc{}, lookouts: map[string]*lookout{}}
+func NewBridges(
+	ctx context.Context, site string, pipelines []spec.Pipeline, s *stores.Stores, gateOf func(spec.Pipeline) stores.Gate, log *slog.Logger,
+) (Bridges, error) {
+	b := Bridges{site: site, consumers: map[string]consumeFunc{}, pollers: map[string]*poller{}}
 	for _, p := range pipelines {
 		if !p.IsResident() {
 			continue
@@ -50,7 +52,7 @@ func NewBridges(ctx context.Context, site string, pipelines []spec.Pipeline, s *
 			return Bridges{}, err
 		}
 		b.consumers[p.Name] = consume
-		b.lookouts[p.Name] = &lookout{pipeline: p, stores: h}
+		b.pollers[p.Name] = &poller{pipeline: p, stores: h}
 	}
 	return b, nil
 }
@@ -62,7 +64,7 @@ func (b Bridges) Run(ctx context.Context, temporal client.Client) {
 		r := resident{temporal: temporal, site: b.site, pipeline: pipeline}
 		running.Go(func() { consume(ctx, r) })
 		running.Go(func() { r.keep(ctx) })
-		running.Go(func() { b.lookouts[pipeline].run(ctx, r) })
+		running.Go(func() { b.pollers[pipeline].run(ctx, r) })
 	}
 	running.Wait()
 }
@@ -96,12 +98,14 @@ type resident struct {
 var _ ruleconsumer.Relay = resident{}
 
 func (r resident) options() client.StartWorkflowOptions {
-	return client.StartWorkflowOptions{ID: workflows.StreamID(r.site, r.pipeline), TaskQueue: workflows.TaskQueue(r.site), StaticSummary: r.pipeline + ": stream"}
+	return client.StartWorkflowOptions{
+		ID: workflows.StreamID(r.site, r.pipeline), TaskQueue: workflows.TaskQueue(r.site), StaticSummary: r.pipeline + ": stream",
+	}
 }
 
 func signal[T rules.Changes | workflows.PullRequest](ctx context.Context, r resident, name string, value T) error {
-	options := r.options()
-	_, err := r.temporal.SignalWithStartWorkflow(ctx, options.ID, name, value, options, workflows.StreamType, workflows.StreamInput{Pipeline: r.pipeline})
+	options, in := r.options(), workflows.StreamInput{Pipeline: r.pipeline}
+	_, err := r.temporal.SignalWithStartWorkflow(ctx, options.ID, name, value, options, workflows.StreamType, in)
 	return err
 }
 

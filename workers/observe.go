@@ -45,39 +45,39 @@ func (o *Observer) about(pipeline, workflowID, runID string) []attribute.KeyValu
 	}
 }
 
-const traceHeader = "feeder-trace"
+const traceKey = "feeder-trace"
 
-// A baton takes a trace through Temporal, in the header of a workflow or an activity.
-type baton struct {
+// A traceHeader takes a trace through Temporal, in the header of a workflow or an activity.
+type traceHeader struct {
 	Context propagation.MapCarrier `json:"context"`
 	// Brief is set once a run has continued as new. It is a long one, and its further calls to stores are only summed.
 	Brief bool `json:"brief,omitempty"`
 }
 
-func newBaton(ctx context.Context, brief bool) baton {
-	b := baton{Context: propagation.MapCarrier{}, Brief: brief}
+func newTraceHeader(ctx context.Context, brief bool) traceHeader {
+	b := traceHeader{Context: propagation.MapCarrier{}, Brief: brief}
 	propagation.TraceContext{}.Inject(ctx, b.Context)
 	return b
 }
 
-// batonOf returns an empty one for a header that has none, or one that cannot be read.
-func batonOf(header map[string]*common.Payload) (b baton) {
-	if payload := header[traceHeader]; payload != nil {
+// traceHeaderOf returns an empty one for a header that has none, or one that cannot be read.
+func traceHeaderOf(header map[string]*common.Payload) (b traceHeader) {
+	if payload := header[traceKey]; payload != nil {
 		_ = converter.GetDefaultDataConverter().FromPayload(payload, &b)
 	}
 	return b
 }
 
-func (b baton) pass(header map[string]*common.Payload) {
+func (b traceHeader) pass(header map[string]*common.Payload) {
 	if len(b.Context) == 0 {
 		return
 	}
 	if payload, err := converter.GetDefaultDataConverter().ToPayload(b); err == nil {
-		header[traceHeader] = payload
+		header[traceKey] = payload
 	}
 }
 
-func (b baton) parent(ctx context.Context) context.Context {
+func (b traceHeader) parent(ctx context.Context) context.Context {
 	return propagation.TraceContext{}.Extract(ctx, b.Context)
 }
 
@@ -92,7 +92,7 @@ type observedClient struct {
 
 func (c *observedClient) ExecuteWorkflow(ctx context.Context, in *interceptor.ClientExecuteWorkflowInput) (client.WorkflowRun, error) {
 	if in.WorkflowType != workflows.StreamType {
-		newBaton(ctx, false).pass(interceptor.Header(ctx))
+		newTraceHeader(ctx, false).pass(interceptor.Header(ctx))
 	}
 	return c.Next.ExecuteWorkflow(ctx, in)
 }

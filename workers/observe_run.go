@@ -17,7 +17,9 @@ import (
 )
 
 // InterceptWorkflow leaves out the resident workflow, which never ends. Its steps then have no trace, and each pull has its own.
-func (o *Observer) InterceptWorkflow(ctx workflow.Context, next interceptor.WorkflowInboundInterceptor) interceptor.WorkflowInboundInterceptor {
+func (o *Observer) InterceptWorkflow(
+	ctx workflow.Context, next interceptor.WorkflowInboundInterceptor,
+) interceptor.WorkflowInboundInterceptor {
 	if workflow.GetInfo(ctx).WorkflowType.Name == workflows.StreamType {
 		return &interceptor.WorkflowInboundInterceptorBase{Next: next}
 	}
@@ -27,11 +29,11 @@ func (o *Observer) InterceptWorkflow(ctx workflow.Context, next interceptor.Work
 type observedRun struct {
 	interceptor.WorkflowInboundInterceptorBase
 	observer *Observer
-	baton    baton
+	trace    traceHeader
 }
 
 func (r *observedRun) Init(next interceptor.WorkflowOutboundInterceptor) error {
-	return r.Next.Init(&relay{interceptor.WorkflowOutboundInterceptorBase{Next: next}, &r.baton})
+	return r.Next.Init(&relay{interceptor.WorkflowOutboundInterceptorBase{Next: next}, &r.trace})
 }
 
 // ExecuteWorkflow starts the same span on every worker that replays the run, and only the one that ends the run sends it.
@@ -44,10 +46,10 @@ func (r *observedRun) ExecuteWorkflow(ctx workflow.Context, in *interceptor.Exec
 			subject = input.About()
 		}
 	}
-	id, given := info.WorkflowExecution, batonOf(interceptor.WorkflowHeader(ctx))
+	id, given := info.WorkflowExecution, traceHeaderOf(interceptor.WorkflowHeader(ctx))
 	traced, span := o.tracer.Start(telemetry.Seeded(given.parent(context.Background()), id.RunID), "workflow "+info.WorkflowType.Name,
 		trace.WithTimestamp(info.WorkflowStartTime), trace.WithAttributes(o.about(subject.Pipeline, id.ID, id.RunID)...))
-	r.baton = newBaton(traced, subject.Continued != nil)
+	r.trace = newTraceHeader(traced, subject.Continued != nil)
 	log := o.log.With("pipeline", subject.Pipeline, "workflow_id", id.ID, "run_id", id.RunID)
 	if !workflow.IsReplaying(ctx) && subject.Continued == nil {
 		log.InfoContext(traced, "run started", "type", info.WorkflowType.Name)
@@ -68,8 +70,8 @@ func (o *Observer) ended(ctx context.Context, log *slog.Logger, r receipt.Receip
 	o.metrics.ran(ctx, r)
 	Describe(trace.SpanFromContext(ctx), r)
 
-	level := slog.LevelInfo
-	facts := []any{"action", r.Action, "outcome", r.Outcome, "seconds", r.Times.End.Sub(r.Times.Start).Round(time.Millisecond).Seconds(), "rows", r.Counts.Read}
+	level, took := slog.LevelInfo, r.Times.End.Sub(r.Times.Start).Round(time.Millisecond)
+	facts := []any{"action", r.Action, "outcome", r.Outcome, "seconds", took.Seconds(), "rows", r.Counts.Read}
 	if r.Version != "" {
 		facts = append(facts, "version", r.Version)
 	}
@@ -88,9 +90,9 @@ func (o *Observer) ended(ctx context.Context, log *slog.Logger, r receipt.Receip
 // Describe puts on a span how a run has ended.
 func Describe(span trace.Span, r receipt.Receipt) {
 	span.SetAttributes(
-		attribute.String("feeder.action", string(r.Action)), attribute.String("feeder.outcome", string(r.Outcome)), attribute.String("feeder.version", r.Version),
-		attribute.Int64("feeder.rows.read", r.Counts.Read), attribute.Int64("feeder.rows.written", r.Counts.Written),
-		attribute.Int64("feeder.rows.dead_lettered", r.Counts.DeadLettered),
+		attribute.String("feeder.action", string(r.Action)), attribute.String("feeder.outcome", string(r.Outcome)),
+		attribute.String("feeder.version", r.Version), attribute.Int64("feeder.rows.read", r.Counts.Read),
+		attribute.Int64("feeder.rows.written", r.Counts.Written), attribute.Int64("feeder.rows.dead_lettered", r.Counts.DeadLettered),
 	)
 	if r.Error != "" {
 		span.SetAttributes(attribute.String("feeder.step", r.Step))
@@ -101,20 +103,20 @@ func Describe(span trace.Span, r receipt.Receipt) {
 // relay hands a run's trace to all that the run starts.
 type relay struct {
 	interceptor.WorkflowOutboundInterceptorBase
-	baton *baton
+	trace *traceHeader
 }
 
 func (r *relay) ExecuteActivity(ctx workflow.Context, activityType string, args ...any) workflow.Future {
-	r.baton.pass(interceptor.WorkflowHeader(ctx))
+	r.trace.pass(interceptor.WorkflowHeader(ctx))
 	return r.Next.ExecuteActivity(ctx, activityType, args...)
 }
 
 func (r *relay) ExecuteChildWorkflow(ctx workflow.Context, workflowType string, args ...any) workflow.ChildWorkflowFuture {
-	r.baton.pass(interceptor.WorkflowHeader(ctx))
+	r.trace.pass(interceptor.WorkflowHeader(ctx))
 	return r.Next.ExecuteChildWorkflow(ctx, workflowType, args...)
 }
 
 func (r *relay) NewContinueAsNewError(ctx workflow.Context, definition any, args ...any) error {
-	r.baton.pass(interceptor.WorkflowHeader(ctx))
+	r.trace.pass(interceptor.WorkflowHeader(ctx))
 	return r.Next.NewContinueAsNewError(ctx, definition, args...)
 }

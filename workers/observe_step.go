@@ -17,7 +17,9 @@ import (
 )
 
 // InterceptActivity observes each attempt at a step.
-func (o *Observer) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+func (o *Observer) InterceptActivity(
+	_ context.Context, next interceptor.ActivityInboundInterceptor,
+) interceptor.ActivityInboundInterceptor {
 	return &observedStep{interceptor.ActivityInboundInterceptorBase{Next: next}, o}
 }
 
@@ -36,7 +38,7 @@ func (s *observedStep) ExecuteActivity(ctx context.Context, in *interceptor.Exec
 	if info.Attempt == 1 && !info.IsLocalActivity {
 		o.metrics.queued(ctx, name, info.StartedTime.Sub(info.ScheduledTime))
 	}
-	given := batonOf(interceptor.Header(ctx))
+	given := traceHeaderOf(interceptor.Header(ctx))
 	ctx = given.parent(ctx)
 	span := trace.SpanFromContext(ctx)
 	if span.SpanContext().IsValid() {

@@ -13,25 +13,25 @@ import (
 )
 
 const (
-	// Each worker tries for the next look this often, and one look keeps the others off for lookLasts. That makes a look each 15 seconds.
-	lookTry   = 5 * time.Second
-	lookLasts = 12 * time.Second
-	// lookTimeout allows for a store that is slow to fail.
-	lookTimeout = 30 * time.Second
+	// Each worker tries for the next poll this often, and one poll keeps the others off for pollLease. That makes a poll each 15 seconds.
+	pollEvery = 5 * time.Second
+	pollLease = 12 * time.Second
+	// pollTimeout allows for a store that is slow to fail.
+	pollTimeout = 30 * time.Second
 )
 
-// A lookout watches a pipeline's stores for its resident workflow, and wakes that only when it has something to do.
+// A poller watches a pipeline's stores for its resident workflow, and wakes that only when it has something to do.
 // Temporal Cloud bills each timer and activity, so the workflow does not poll for itself.
-type lookout struct {
+type poller struct {
 	pipeline spec.Pipeline
 	stores   stores.Pipeline
 	// told is the state that the workflow was last woken for.
 	told string
 }
 
-func (l *lookout) run(ctx context.Context, r resident) {
-	for consumer.Pause(ctx, lookTry) {
-		l.round(ctx, r)
+func (p *poller) run(ctx context.Context, r resident) {
+	for consumer.Pause(ctx, pollEvery) {
+		p.round(ctx, r)
 	}
 	// The config may have been reloaded without this pipeline.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
@@ -39,19 +39,21 @@ func (l *lookout) run(ctx context.Context, r resident) {
 	_ = r.wake(ctx) // or else it wakes by itself, some minutes later
 }
 
-func (l *lookout) round(ctx context.Context, r resident) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+func (p *poller) round(ctx context.Context, r resident) {
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
-	// A worker that could not wake the workflow leaves the look to the others. If none takes it, the monitor alerts.
+	// A worker that could not wake the workflow leaves the poll to the others. If none takes it, the monitor alerts.
 	if _, err := r.temporal.DescribeWorkflow(ctx, r.options().ID, ""); err != nil {
 		return
 	}
-	if turn, _, err := l.stores.Ledger.PollLease(l.pipeline.Name).Acquire(ctx, rand.Text(), 0, lookLasts); err == nil && turn == 0 {
+	token, _, err := p.stores.Ledger.PollLease(p.pipeline.Name).Acquire(ctx, rand.Text(), 0, pollLease)
+	if err == nil && token == 0 {
 		return
 	}
-	sight, err := stream.Poll(ctx, l.pipeline, l.stores)
-	if news := err != nil || sight.PullDue || sight.State != l.told; news && r.wake(ctx) == nil {
-		l.told = sight.State
+	seen, err := stream.Poll(ctx, p.pipeline, p.stores)
+	news := err != nil || seen.PullDue || seen.State != p.told
+	if news && r.wake(ctx) == nil {
+		p.told = seen.State
 	}
 }
 

@@ -112,13 +112,14 @@ func (q *loadQueues) expect(queue string) {
 	go func() { _ = q.poll(queue) }()
 }
 
-// queueWatcher tells of the queue of each step that a workflow schedules.
-type queueWatcher struct {
+// runWatcher tells of the queue of each step that a workflow schedules, and tells the workflow whether it has search attributes.
+type runWatcher struct {
 	interceptor.WorkerInterceptorBase
-	tell func(queue string)
+	tell       func(queue string)
+	searchable bool
 }
 
-func (w *queueWatcher) InterceptWorkflow(
+func (w *runWatcher) InterceptWorkflow(
 	_ workflow.Context, next interceptor.WorkflowInboundInterceptor,
 ) interceptor.WorkflowInboundInterceptor {
 	return &watchedRun{interceptor.WorkflowInboundInterceptorBase{Next: next}, w}
@@ -126,16 +127,23 @@ func (w *queueWatcher) InterceptWorkflow(
 
 type watchedRun struct {
 	interceptor.WorkflowInboundInterceptorBase
-	watcher *queueWatcher
+	watcher *runWatcher
 }
 
 func (r *watchedRun) Init(next interceptor.WorkflowOutboundInterceptor) error {
 	return r.Next.Init(&watchedSteps{interceptor.WorkflowOutboundInterceptorBase{Next: next}, r.watcher})
 }
 
+func (r *watchedRun) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteWorkflowInput) (any, error) {
+	if r.watcher.searchable {
+		ctx = workflows.Searchable(ctx)
+	}
+	return r.Next.ExecuteWorkflow(ctx, in)
+}
+
 type watchedSteps struct {
 	interceptor.WorkflowOutboundInterceptorBase
-	watcher *queueWatcher
+	watcher *runWatcher
 }
 
 func (s *watchedSteps) ExecuteActivity(ctx workflow.Context, activityType string, args ...any) workflow.Future {

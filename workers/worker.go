@@ -59,14 +59,11 @@ func StartWith(temporal client.Client, queue string, env step.Env, loads int) (*
 		return nil, err
 	}
 	w := &Worker{Unsearchable: ensureAttributes(temporal, settings.Namespace)}
-	if w.Unsearchable == nil {
-		options.Interceptors = []interceptor.WorkerInterceptor{&searchable{}}
-	}
 	env.Slots = step.NewSlots(loads)
 	heavy := options
 	heavy.DisableWorkflowWorker, heavy.MaxConcurrentActivityExecutionSize, heavy.MaxConcurrentActivityTaskPollers = true, loads, 1
 	w.heavy = &loadQueues{temporal: temporal, main: queue, env: env, options: heavy, polled: map[string]worker.Worker{}}
-	options.Interceptors = append(options.Interceptors, &queueWatcher{tell: w.heavy.expect})
+	options.Interceptors = []interceptor.WorkerInterceptor{&runWatcher{tell: w.heavy.expect, searchable: w.Unsearchable == nil}}
 	w.light = worker.New(temporal, queue, options)
 
 	RegisterWorkflows(w.light)

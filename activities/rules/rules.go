@@ -138,12 +138,14 @@ func ruleFeed(ctx context.Context, a *step.Attempt) (*ruleconsumer.Feed, error) 
 }
 
 func reconciled(report rulestore.Report) step.Reconciled {
-	result := step.Reconciled{Summary: step.Summary{Version: report.HeldID, Covers: report.AsOf}, Counts: report.Counts, Differences: report.Differences, Findings: report.Findings}
+	result := step.Reconciled{Counts: report.Counts, Differences: report.Differences, Findings: report.Findings}
+	result.Version, result.Covers = report.HeldID, report.AsOf
 	if report.Outdated {
 		result.Warnings = []string{"the snapshot is older than one that was applied, so it was passed over"}
 	}
 	if n := report.Differences.Pending; n > 0 && report.HeldID == "" {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("the snapshot states no time, so what it lacks (%d) stays until a later pull lacks it too", n))
+		result.Warnings = append(result.Warnings,
+			fmt.Sprintf("the snapshot states no time, so what it lacks (%d) stays until a later pull lacks it too", n))
 	}
 	return result
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/temporal"
 
 	"feeder/internal/spec"
 )
@@ -24,13 +23,10 @@ const (
 	extraEvery = 500 * time.Millisecond
 	extraBelow = 200 << 20
 
-	// slotPatience is how long a task waits at one worker, before it is handed back for any worker to take.
-	slotPatience    = 10 * time.Second
+	// slotTimeout is how long a task waits at one worker, before it is handed back for any worker to take.
+	slotTimeout     = 10 * time.Second
 	handedBackPause = 100 * time.Millisecond
 )
-
-// Busy is the type of a failure that hands a task back unstarted. It counts as no attempt.
-const Busy = "Busy"
 
 // Slots bounds the heavy steps that a worker runs at once, and so its memory, and shares them among the pipelines.
 type Slots struct {
@@ -159,7 +155,7 @@ func (s Definition) admit(ctx context.Context, slots *Slots, p spec.Pipeline, tr
 		return func() {}, nil
 	}
 	budget, asked := p.BudgetFor(s.Budget), time.Now()
-	waiting, cancel := context.WithTimeout(ctx, min(slotPatience, budget.Stall/3, budget.Attempt/3))
+	waiting, cancel := context.WithTimeout(ctx, min(slotTimeout, budget.Stall/3, budget.Attempt/3))
 	defer cancel()
 	go func() {
 		select {
@@ -184,6 +180,5 @@ func (s Definition) admit(ctx context.Context, slots *Slots, p spec.Pipeline, tr
 	last.Doing, last.At = "waiting for a free worker", time.Now().UTC()
 	last.Best.Attempt++ // so that this attempt is not counted among those without progress
 	activity.RecordHeartbeat(ctx, Heartbeat{Progress: last, Began: tries.began, Sent: last.At, Waiting: true})
-	options := temporal.ApplicationErrorOptions{NextRetryDelay: handedBackPause}
-	return nil, temporal.NewApplicationErrorWithOptions("the worker is busy with other steps", Busy, options)
+	return nil, retryAfter(handedBackPause, Busy, "the worker is busy with other steps")
 }

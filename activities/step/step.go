@@ -123,6 +123,9 @@ type work func(context.Context, *Attempt) (any, error)
 // Transient is the type of a failure that Temporal retries.
 const Transient = "Transient"
 
+// Busy is the type of a failure that hands a task back unstarted. It counts as no attempt.
+const Busy = "Busy"
+
 // temporalError is the one place where an adapter's verdict on an error becomes Temporal's.
 func temporalError(err error) error {
 	if IsTransient(err) {
@@ -139,4 +142,8 @@ func IsTransient(err error) bool { return err != nil && !isCancelled(err) && fau
 
 func isCancelled(err error) bool {
 	return errors.Is(err, context.Canceled) || temporal.IsCanceledError(err)
+}
+
+func retryAfter(pause time.Duration, errorType, message string) error {
+	return temporal.NewApplicationErrorWithOptions(message, errorType, temporal.ApplicationErrorOptions{NextRetryDelay: pause})
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/temporal"
 
 	"feeder/internal/fault"
 	"feeder/internal/kafka/consumer"
@@ -25,8 +24,8 @@ const declinedPause = time.Second
 type OtherConfigError struct{ Why error }
 
 func (e *OtherConfigError) Error() string {
-	return fmt.Sprintf("worker %d@%s has another config: %v (give the site's workers this config; if it is another project's, give it a site of its own)",
-		os.Getpid(), servers.Host(), e.Why)
+	return fmt.Sprintf("worker %d@%s has another config: %v "+
+		"(give the site's workers this config; if it is another project's, give it a site of its own)", os.Getpid(), servers.Host(), e.Why)
 }
 
 // take makes an attempt under the worker's latest config, unless that leads to other servers than the run's.
@@ -46,7 +45,8 @@ func (s Definition) take(ctx context.Context, env Env, run Run, do work) (out an
 		env, release = env.Latest()
 		defer release()
 	}
-	if err = env.Reach(ctx, p, s.readsSource(), false); err == nil {
+	err = env.Reach(ctx, p, s.readsSource(), false)
+	if err == nil {
 		err = tries.overdrawn(budget)
 	}
 	if err == nil {
@@ -56,7 +56,7 @@ func (s Definition) take(ctx context.Context, env Env, run Run, do work) (out an
 		return out, tries.verdict(ctx, s.Budget, budget, err)
 	}
 	if !tries.IsLast(budget) {
-		return out, temporal.NewApplicationErrorWithOptions(err.Error(), Transient, temporal.ApplicationErrorOptions{NextRetryDelay: declinedPause})
+		return out, retryAfter(declinedPause, Transient, err.Error())
 	}
 	if s.Budget == spec.StepFinish {
 		err = env.RaiseFailure(ctx, p.Name, err)
@@ -66,8 +66,8 @@ func (s Definition) take(ctx context.Context, env Env, run Run, do work) (out an
 
 // awaitReload lets a run that begins just after an edit go by the edited file. It gives up on an edit that the worker has refused.
 func (e Env) awaitReload(ctx context.Context) {
-	const patience, pause = 3 * time.Second, 50 * time.Millisecond
-	for began := time.Now(); time.Since(began) < patience; {
+	const timeout, pause = 3 * time.Second, 50 * time.Millisecond
+	for began := time.Now(); time.Since(began) < timeout; {
 		latest, release := e.Latest()
 		edited := latest.Config.Edited()
 		release()
@@ -78,7 +78,8 @@ func (e Env) awaitReload(ctx context.Context) {
 }
 
 func (s Definition) readsSource() bool {
-	return s.Is(Heavy) || slices.Contains([]spec.Step{spec.StepWait, spec.StepFetch, spec.StepValidate, spec.StepReconcile, spec.StepRealtime}, s.Budget)
+	readers := []spec.Step{spec.StepWait, spec.StepFetch, spec.StepValidate, spec.StepReconcile, spec.StepRealtime}
+	return s.Is(Heavy) || slices.Contains(readers, s.Budget)
 }
 
 // Site returns the servers that this worker's config leads to.
@@ -106,8 +107,8 @@ func (e Env) Reach(ctx context.Context, p spec.Pipeline, sources, fresh bool) er
 func (e Env) RaiseFailure(ctx context.Context, pipeline string, failure error) error {
 	l, err := e.Stores.Ledger(ctx, pipeline)
 	if err == nil {
-		run := activity.GetInfo(ctx).WorkflowExecution
-		err = l.Raise(ctx, alerting.Alert{Name: alerting.Failed, Message: failure.Error(), Since: time.Now().UTC(), Workflow: run.ID, Run: run.RunID})
+		run, now := activity.GetInfo(ctx).WorkflowExecution, time.Now().UTC()
+		err = l.Raise(ctx, alerting.Alert{Name: alerting.Failed, Message: failure.Error(), Since: now, Workflow: run.ID, Run: run.RunID})
 	}
 	return errors.Join(failure, err)
 }

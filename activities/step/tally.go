@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/temporal"
 
 	"feeder/internal/fault"
 	"feeder/internal/run/receipt"
@@ -93,7 +92,7 @@ func (t *Tally) verdict(ctx context.Context, step spec.Step, budget spec.Budget,
 	case t.Best().Attempt == 0:
 		return temporalError(err)
 	}
-	return temporal.NewApplicationErrorWithOptions(err.Error(), Transient, temporal.ApplicationErrorOptions{NextRetryDelay: t.pause(budget)})
+	return retryAfter(t.pause(budget), Transient, err.Error())
 }
 
 // pause doubles from the last progress on, where Temporal's own would from the first attempt.

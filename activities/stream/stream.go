@@ -3,18 +3,16 @@ package stream
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"time"
 
 	"feeder/activities/step"
 	"feeder/internal/fault"
-	"feeder/internal/kind/features/realtime"
+	"feeder/internal/ops/engine"
 	"feeder/internal/ops/status"
 	"feeder/internal/run/alerting"
-	"feeder/internal/run/receipt"
-	"feeder/internal/site/intake"
+	"feeder/internal/site/stores"
 	"feeder/internal/spec"
+	"feeder/internal/store/redis/ledger"
 	"feeder/internal/store/redis/rulestore"
 )
 
@@ -27,37 +25,6 @@ var (
 
 // Steps lists them.
 func Steps() []step.Any { return []step.Any{ApplyEvents, Outline, Tend} }
-
-// retryPull is the pause after a pull that has failed.
-const retryPull = time.Minute
-
-// applyEvents applies the ready partitions, or with replay also the dead letters, and then sweeps.
-func applyEvents(ctx context.Context, a *step.Attempt, replay bool) (events receipt.Events, _ error) {
-	w, err := realtime.NewWriter(a.Pipeline, a.Stores.Features, a.Ledger)
-	if err != nil {
-		return events, err
-	}
-	if a.Stores.Topic == nil {
-		folders := realtime.Folders{Writer: w, Again: replay, Report: a.Report, Gained: a.Tries.Gain}
-		if folders.Source, err = intake.Files(a.Env.Config, a.Pipeline.Realtime.Source, spec.Covers{Zone: a.Pipeline.Covers.Zone}); err == nil {
-			events, err = folders.Apply(ctx)
-		}
-	} else if replay {
-		consumer := realtime.Consumer{Writer: w}
-		if consumer.Topic, err = a.Stores.Topic(ctx); err == nil {
-			events.Counts, err = consumer.Replay(ctx, a.ReportRows("replaying dead letters"))
-		}
-	}
-	if errors.Is(err, realtime.ErrNoBaseline) {
-		return events, fault.NotReady.Errorf("%w (see: feeder run %s)", err, a.Pipeline.Name)
-	}
-	// One broken partition must not let the rest grow for ever.
-	return events, errors.Join(err, tidy(ctx, a, w))
-}
-
-func tidy(ctx context.Context, a *step.Attempt, w *realtime.Writer) error {
-	return w.Tidy(ctx, func(cursor string) { a.Report(receipt.Progress{Doing: "sweeping events, at " + cursor}) })
-}
 
 // Tended is a look at a pipeline with a resident workflow.
 type Tended struct {
@@ -73,37 +40,41 @@ type Tended struct {
 	Error string `json:"error,omitempty"`
 }
 
-// tend measures a stream, and does its upkeep.
+// A kind is what differs between a stream of events and one of rules.
+type kind interface {
+	tidy(context.Context, *step.Attempt) error
+	// planPull says in tended when the next pull is due.
+	planPull(ctx context.Context, p spec.Pipeline, l *ledger.Ledger, state status.Pipeline, tended *Tended) error
+	// baseline names the version that the stream adds to, if it has one.
+	baseline(status.Pipeline) string
+}
+
+func kindOf(k spec.Kind) kind {
+	if k == spec.Rules {
+		return rulesKind{}
+	}
+	return eventsKind{}
+}
+
+// tend does a stream's upkeep, and measures it.
 func tend(ctx context.Context, a *step.Attempt, _ step.None) (Tended, error) {
 	now := time.Now().UTC()
-	if a.Pipeline.Kind == spec.Features {
-		w, err := realtime.NewWriter(a.Pipeline, a.Stores.Features, a.Ledger.Realtime())
-		if err == nil {
-			err = tidy(ctx, a, w)
-		}
-		if err != nil {
-			return Tended{}, err
-		}
+	if err := kindOf(a.Pipeline.Kind).tidy(ctx, a); err != nil {
+		return Tended{}, err
 	}
-	tended, _, err := measureStream(ctx, a.Pipeline, a.Stores, now)
+	tended, _, err := measure(ctx, a.Pipeline, a.Stores, now)
 	return tended, err
 }
 
-func nextPull(settings spec.RuleSettings, last receipt.Receipt, state status.Pipeline) (due time.Time, gap bool) {
-	gap = slices.ContainsFunc(state.Alerts, func(a alerting.Alert) bool { return a.Name == alerting.Gap && a.Since.After(last.Times.Start) })
-	restored := slices.ContainsFunc(state.Alerts, func(a alerting.Alert) bool { return a.Name == alerting.Restored })
-	pause := settings.Every
-	switch wiped := state.Error == "" && state.Reconciled == nil && state.Held == nil; {
-	case last.Outcome == receipt.Failed || last.Outcome == receipt.Cancelled:
-		pause = retryPull
-	case gap || wiped && last.Outcome != receipt.Held:
-		pause = 0
-	case restored && last.Outcome != receipt.Held:
-		pause = retryPull
-	case last.Outcome != receipt.Held && last.Differences != nil && last.Differences.Pending > 0:
-		pause = min(settings.Spacing, pause)
+// measure does not fail for an incomplete status, since pulls go on while Kafka is down.
+func measure(ctx context.Context, p spec.Pipeline, h stores.Pipeline, now time.Time) (Tended, status.Pipeline, error) {
+	state, err := engine.New(p, h).Status(ctx, now)
+	tended := Tended{At: now, Stream: state.Stream, Alerts: state.Alerts, Reconciled: state.Reconciled}
+	if err != nil {
+		tended.Error = err.Error()
 	}
-	return last.Times.End.Add(pause), gap
+	err = kindOf(p.Kind).planPull(ctx, p, h.Ledger, state, &tended)
+	return tended, state, err
 }
 
 // outline returns the pipeline without its source's secrets, and fails if it no longer needs a resident workflow.

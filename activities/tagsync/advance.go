@@ -62,8 +62,8 @@ func advance(ctx context.Context, a *step.Attempt, id string) (Advanced, error) 
 		return Advanced{}, err
 	}
 	scan := &chunk.Scan
-	done := Advanced{Last: true, Cursor: state.Cursor, Covers: state.Covers, Rebuilt: scan.Target.Building, Interim: scan.Interim, Late: scan.Progress.Late}
-	done.Warning = tags.LateWarning(done.Late)
+	done := Advanced{Last: true, Cursor: state.Cursor, Covers: state.Covers, Rebuilt: scan.Target.Building, Interim: scan.Interim}
+	done.Late, done.Warning = scan.Progress.Late, tags.LateWarning(scan.Progress.Late)
 	if blocked := scan.Blocked(a.Pipeline); blocked != "" {
 		done.Shortfall, done.ShortfallKind = blocked, fault.BadInput
 	} else if waiting := scan.Progress.Head.Blocked; waiting != "" {
@@ -76,13 +76,14 @@ func advance(ctx context.Context, a *step.Attempt, id string) (Advanced, error) 
 // The fetch step never calls the target, so an outage of that cannot trip it.
 func CountFailure(ctx context.Context, a *step.Attempt, end step.Ending) error {
 	r := end.Receipt
-	bySource := r.ErrorKind == fault.BadInput || r.Step == string(spec.StepFetch) && (r.ErrorKind == fault.Stuck || r.ErrorKind == fault.Config)
+	outage := r.ErrorKind == fault.Stuck
+	bySource := r.ErrorKind == fault.BadInput || r.Step == string(spec.StepFetch) && (outage || r.ErrorKind == fault.Config)
 	if r.Action != receipt.Run || !bySource || end.NoWorker {
 		return nil
 	}
 	_, err := tags.Update(ctx, a.Ledger, a.Run.ID, func(state *tags.State) error {
 		if state.Failures.Run != a.Run.ID {
-			state.Failures = tags.Failures{Count: state.Failures.Count + 1, Run: a.Run.ID, Error: r.Error, At: r.Times.End, Outage: r.ErrorKind == fault.Stuck}
+			state.Failures = tags.Failures{Count: state.Failures.Count + 1, Run: a.Run.ID, Error: r.Error, At: r.Times.End, Outage: outage}
 		}
 		return nil
 	})

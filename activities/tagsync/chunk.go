@@ -157,7 +157,9 @@ func validateChunk(ctx context.Context, a *step.Attempt, id string) (CheckedChun
 }
 
 // checkChunk writes only to the spool. A target with no index stands for one that a dry run would have created.
-func checkChunk(ctx context.Context, a *step.Attempt, spool tags.Spool, state *tags.State, chunk *tags.Chunk) (around tags.Surroundings, err error) {
+func checkChunk(ctx context.Context, a *step.Attempt, spool tags.Spool, state *tags.State, chunk *tags.Chunk) (tags.Surroundings, error) {
+	var around tags.Surroundings
+	var err error
 	target, keys := chunk.Scan.Target, chunk.Keys()
 	stamps := make([]docstore.Stamp, len(keys))
 	if target.Index != "" {
@@ -170,7 +172,8 @@ func checkChunk(ctx context.Context, a *step.Attempt, spool tags.Spool, state *t
 		keys = chunk.Keys()
 	}
 	chunk.Compare(a.Pipeline, state, stamps)
-	if stamps, err = a.Stores.Index.Stamps(ctx, target.Index, chunk.LeftOutKeys(), a.ReportRows("comparing what `where` leaves out")); err != nil {
+	stamps, err = a.Stores.Index.Stamps(ctx, target.Index, chunk.LeftOutKeys(), a.ReportRows("comparing what `where` leaves out"))
+	if err != nil {
 		return around, err
 	}
 	if err := chunk.SpoolRemovals(ctx, spool, state, stamps); err != nil {
@@ -240,10 +243,7 @@ func writeChunk(ctx context.Context, a *step.Attempt, id string) (receipt.Counts
 	if err := writeEntries(ctx, a, chunk); err != nil {
 		return receipt.Counts{}, err
 	}
-	if err := readAgainIfLacking(ctx, a, chunk); err != nil {
-		return receipt.Counts{}, err
-	}
-	if err := carryDeletions(ctx, a, chunk); err != nil {
+	if err := completeRebuild(ctx, a, chunk); err != nil {
 		return receipt.Counts{}, err
 	}
 	return chunk.Counts, chunk.Save(ctx, a.Ledger.Spool(), tags.Written)
@@ -275,7 +275,8 @@ func confirmChunk(ctx context.Context, a *step.Attempt, id string) (step.None, e
 		return step.None{}, err
 	}
 	target := chunk.Scan.Target
-	if err := a.Stores.Index.Confirm(ctx, target.Index, chunk.Seq, chunk.Applied, chunk.Sample); err != nil || !target.Building || !chunk.Last {
+	err = a.Stores.Index.Confirm(ctx, target.Index, chunk.Seq, chunk.Applied, chunk.Sample)
+	if err != nil || !target.Building || !chunk.Last {
 		return step.None{}, err
 	}
 	a.Report(receipt.Progress{Doing: "moving the alias"})
@@ -286,7 +287,8 @@ func confirmChunk(ctx context.Context, a *step.Attempt, id string) (step.None, e
 }
 
 // writeDocuments is the index's Write, by the pipeline's throttle if it has one.
-func writeDocuments(ctx context.Context, a *step.Attempt, index string, seq int64, docs []docstore.Document) (total docstore.Written, err error) {
+func writeDocuments(ctx context.Context, a *step.Attempt, index string, seq int64, docs []docstore.Document) (docstore.Written, error) {
+	var total docstore.Written
 	p, limit, show := a.Pacer(), a.Pipeline.Throttle, a.ReportRows("writing")
 	report := func(done int) {
 		a.Tries.Reach(int64(done))

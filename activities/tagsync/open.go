@@ -138,11 +138,14 @@ func checkChoice(ctx context.Context, a *step.Attempt, state *tags.State, choice
 	return nil
 }
 
-func beginScan(ctx context.Context, a *step.Attempt, state *tags.State, opts ScanOptions, address string, live tags.Live) (warnings []string, err error) {
+func beginScan(
+	ctx context.Context, a *step.Attempt, state *tags.State, opts ScanOptions, address string, live tags.Live,
+) ([]string, error) {
 	var (
 		id      = catalog.NewID(time.Now())
 		scan    tags.Scan
 		warning string
+		err     error
 	)
 	interim, withheld := state.NextIsInterim(a.Pipeline, opts.Request, address, live)
 	if interim {

@@ -44,34 +44,25 @@ func forgotten(ctx context.Context, a *step.Attempt, chunk *tags.Chunk) (checks.
 	return checks.Findings{f}, nil
 }
 
-// readAgainIfLacking has a rebuild read its source a second time, unless the new index is known to have every live document.
-func readAgainIfLacking(ctx context.Context, a *step.Attempt, chunk *tags.Chunk) error {
-	if !chunk.MayHaveMissedRows(a.Pipeline) {
-		return nil
+// completeRebuild has a rebuild read its source a second time, unless the new index is known to have every live document.
+// If it has them all, it gets the live index's deletions too.
+func completeRebuild(ctx context.Context, a *step.Attempt, chunk *tags.Chunk) error {
+	mayLack := chunk.MayHaveMissedRows(a.Pipeline)
+	if chunk.EndsRebuildOfSameKeys() {
+		return carryDeletions(ctx, a, chunk, mayLack)
 	}
-	target := chunk.Scan.Target
-	if !target.SameKey {
+	if mayLack {
 		chunk.ReadAgain()
-		return nil
-	}
-	for stamp, err := range a.Stores.Index.Absent(ctx, target.Replaces, target.Index, a.ReportRows("comparing with the live index")) {
-		if err != nil {
-			return err
-		}
-		if !stamp.Deleted {
-			chunk.ReadAgain()
-			break
-		}
 	}
 	return nil
 }
 
 // carryDeletions gives a new index a tombstone for each key that only the live one knows.
 // Serving drops an item for its tombstone, so without one a deleted item would return from the other sources.
-func carryDeletions(ctx context.Context, a *step.Attempt, chunk *tags.Chunk) error {
-	if !chunk.EndsRebuildOfSameKeys() {
-		return nil
-	}
+//
+// With mayLack, a live document that the new index lacks calls for the second reading instead. A tombstone would hide its key from
+// that, so none is written before the comparison has ended. Only if they are too many to keep are the indices compared again.
+func carryDeletions(ctx context.Context, a *step.Attempt, chunk *tags.Chunk, mayLack bool) error {
 	var (
 		target     = chunk.Scan.Target
 		tombstones []docstore.Document
@@ -86,15 +77,25 @@ func carryDeletions(ctx context.Context, a *step.Attempt, chunk *tags.Chunk) err
 		if err != nil {
 			return err
 		}
+		if mayLack && !stamp.Deleted {
+			chunk.ReadAgain()
+			return nil
+		}
+		if mayLack && len(tombstones) == tombstonesAtOnce {
+			continue
+		}
 		// A key that has been respelt is not deleted.
 		if stamp.Deleted || !chunk.Respells() {
 			tombstones = append(tombstones, docstore.Tombstone(stamp.Key, source.Mark{}))
 		}
-		if len(tombstones) == tombstonesAtOnce {
+		if !mayLack && len(tombstones) == tombstonesAtOnce {
 			if err := write(); err != nil {
 				return err
 			}
 		}
+	}
+	if len(tombstones) == tombstonesAtOnce {
+		return carryDeletions(ctx, a, chunk, false)
 	}
 	return write()
 }

@@ -37,8 +37,8 @@ func reconcile(ctx context.Context, a *step.Attempt, req Reconciling) (step.Reco
 		return step.Reconciled{}, err
 	}
 	scan := &diff.Chunk.Scan
-	result := step.Reconciled{Summary: step.Summary{Version: scan.Target.Index, Input: scan.Progress.Head.Name}, Counts: diff.Chunk.Counts, Differences: diff.Found}
-	result.Warnings = scan.Progress.Head.Warnings
+	result := step.Reconciled{Counts: diff.Chunk.Counts, Differences: diff.Found, Warnings: scan.Progress.Head.Warnings}
+	result.Version, result.Input = scan.Target.Index, scan.Progress.Head.Name
 	var hold *tags.Hold
 	if req.Repair {
 		blanked, err := blankedColumns(ctx, a, scan.Target.Index, diff.WhollyNull(), diff.Changed)

@@ -34,7 +34,8 @@ func confirm(ctx context.Context, a *step.Attempt, id string) (step.None, error)
 		return step.None{}, replaced
 	}
 	if a.Stores.Behind(ctx) {
-		return step.None{}, fault.Superseded.Errorf("version %s is live only because Redis was restored (see: feeder status %s)", id, a.Pipeline.Name)
+		return step.None{}, fault.Superseded.Errorf("version %s is live only because Redis was restored (see: feeder status %s)",
+			id, a.Pipeline.Name)
 	}
 	keys := checks.Keys(live.Review.Profile.Probes)
 	read, err := dataset.Get(ctx, a.Stores.Versions, keys)
@@ -47,10 +48,8 @@ func confirm(ctx context.Context, a *step.Attempt, id string) (step.None, error)
 	if err := dataset.Match(live, live.Review.Profile.Probes, read.Entities); err != nil {
 		return step.None{}, err
 	}
-	if a.Stores.Vectors != nil {
-		if err := confirmAlias(ctx, a, live); err != nil {
-			return step.None{}, err
-		}
+	if err := kindOf(a).confirmAlias(ctx, live); err != nil {
+		return step.None{}, err
 	}
 	if err := askDeployed(ctx, a, id, keys[:min(len(keys), askedKeys)]); err != nil {
 		return step.None{}, err

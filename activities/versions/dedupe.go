@@ -12,8 +12,8 @@ import (
 	"feeder/internal/store/redis/ledger"
 )
 
-// A sifter sorts a whole input by key, on disk, and tells the last row of each key from the others.
-type sifter struct {
+// A deduper sorts a whole input by key, on disk, and tells the last row of each key from the others.
+type deduper struct {
 	// payload appends what last needs of a row. It may be nil.
 	payload func(dst []byte, row record.Row) []byte
 	// last is given each key once, in the order of their bytes, and superseded each row that gave way. Either may be nil.
@@ -27,7 +27,7 @@ const (
 	reportKeys = 1 << 14
 )
 
-func dedupe(ctx context.Context, a *step.Attempt, j job, commit commit, how sifter) (found ledger.Deduplicated, err error) {
+func dedupe(ctx context.Context, a *step.Attempt, j job, commit commit, how deduper) (found ledger.Deduplicated, err error) {
 	read := func(ctx context.Context, add func(disksort.Entry)) error {
 		return scan(ctx, a, j, commit, func(row record.Row) {
 			payload := binary.BigEndian.AppendUint64(make([]byte, 0, 2*positionBytes), uint64(row.Position))
@@ -55,14 +55,18 @@ func dedupe(ctx context.Context, a *step.Attempt, j job, commit commit, how sift
 		}
 		if e.Key != held.Key {
 			err = release()
-		} else if found.Duplicates++; how.superseded != nil {
+			held = e
+			return err
+		}
+		found.Duplicates++
+		if how.superseded != nil {
 			how.superseded(positionOf(held))
 		}
-		if e.Key == held.Key && found.FirstDuplicate == "" {
+		if found.FirstDuplicate == "" {
 			found.FirstDuplicate = describeDuplicate(j.plan, e.Key, positionOf(held), positionOf(e))
 		}
 		held = e
-		return err
+		return nil
 	})
 	if err != nil {
 		return found, err
@@ -74,18 +78,4 @@ func positionOf(e disksort.Entry) int64 { return int64(binary.BigEndian.Uint64(e
 
 func describeDuplicate(plan source.Plan, key string, first, second int64) string {
 	return fmt.Sprintf("%s and %s: key %q", plan.Locate(first), plan.Locate(second), key)
-}
-
-// dedupeStored is sift over the rows as the target would store them, which for lists are not the source's.
-func dedupeStored(ctx context.Context, a *step.Attempt, j job, commit commit, how sifter) (ledger.Deduplicated, error) {
-	lists, ok := kindOf(a).(listsKind)
-	if !ok {
-		return dedupe(ctx, a, j, commit, how)
-	}
-	return lists.rank(ctx, j, commit, func(list record.Row) error {
-		if payload := how.payload(nil, list); how.last != nil {
-			return how.last(list.Key, payload)
-		}
-		return nil
-	})
 }

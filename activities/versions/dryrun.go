@@ -18,20 +18,19 @@ func dryRun(ctx context.Context, a *step.Attempt, opts FetchOptions) (step.DryRu
 		return step.DryRun{}, err
 	}
 	defer remove() //nolint:errcheck // it is a temporary file
-	src, in, c, err := find(ctx, a, opts, spool)
+	in, err := find(ctx, a, opts, spool)
 	if err != nil {
 		return step.DryRun{}, err
 	}
-	live := c.Baseline()
-	v, plan, err := newCandidate(ctx, a, src, in, catalog.Origin{}, live)
+	live := in.standing.Baseline()
+	j, err := newCandidate(ctx, a, in, catalog.Origin{}, live)
 	if err != nil {
 		return step.DryRun{}, err
 	}
-	if err := fitsThrottle(a, &v); err != nil {
+	if err := fitsThrottle(a.Pipeline, j.version); err != nil {
 		return step.DryRun{}, err
 	}
-	j := job{version: &v, source: src, plan: plan}
-	r := &dryTarget{version: &v, watched: map[string]bool{}, load: checks.Load{Digests: map[string]string{}}}
+	r := &dryTarget{version: j.version, watched: map[string]bool{}, load: checks.Load{Digests: map[string]string{}}}
 	if err := completeProfile(ctx, a, live); err != nil {
 		return step.DryRun{}, err
 	}
@@ -40,24 +39,24 @@ func dryRun(ctx context.Context, a *step.Attempt, opts FetchOptions) (step.DryRu
 			r.watched[probe.Key] = true
 		}
 	}
-	sifted, err := dedupeStored(ctx, a, j, r.commit, sifter{payload: func(dst []byte, row record.Row) []byte {
+	deduped, err := kindOf(a).dedupeStored(ctx, j, r.commit, deduper{payload: func(dst []byte, row record.Row) []byte {
 		r.watch(row)
 		return dst
 	}})
 	if err != nil {
 		return step.DryRun{}, err
 	}
-	if err := src.Verify(ctx, in); err != nil {
+	if err := in.source.Verify(ctx, in.Input); err != nil {
 		return step.DryRun{}, err
 	}
 	r.load.Tally = r.last.Tally
-	account(&r.load, sifted)
-	if sifted.Lists == 0 {
+	account(&r.load, deduped)
+	if deduped.Lists == 0 {
 		r.load.Probes = r.sampled
 	}
 	result := step.DryRun{Summary: step.Summary{Input: in.Name, ReadyAt: in.ReadyAt}, Warnings: in.Warnings}
-	_, result.Validated, err = judge(a, c, j, r.load, r.last.Newest, opts.AllowOlder)
-	nameReaders(ctx, a, c, result.Validated.Findings)
+	_, result.Validated, err = judge(a, in.standing, j, r.load, r.last.Newest, opts.AllowOlder)
+	nameReaders(ctx, a, in.standing, result.Validated.Findings)
 	return result, err
 }
 

@@ -18,7 +18,7 @@ const (
 )
 
 // featuresKind streams rows to a store that finds duplicate keys itself.
-type featuresKind struct{ *step.Attempt }
+type featuresKind struct{ plainKind }
 
 func (k featuresKind) describe(v *catalog.Version, in source.Input, first []record.Row, _ *catalog.Version) error {
 	v.Vector = k.Pipeline.Vector
@@ -36,8 +36,6 @@ func (k featuresKind) describe(v *catalog.Version, in source.Input, first []reco
 	}
 	return v.Realtime.Check(v.Schema)
 }
-
-func (featuresKind) rule(*catalog.Version) rowRule { return nil }
 
 func (k featuresKind) load(ctx context.Context, j job, task LoadTask) (Loaded, error) {
 	return streamRows(ctx, k.Attempt, j, task, featureSinks(k.Attempt, j))

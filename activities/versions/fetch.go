@@ -18,7 +18,6 @@ import (
 	"feeder/internal/site/stores"
 	"feeder/internal/source"
 	"feeder/internal/source/snapshot"
-	"feeder/internal/spec"
 	"feeder/internal/store/redis/ledger"
 )
 
@@ -58,16 +57,17 @@ func fetch(ctx context.Context, a *step.Attempt, opts FetchOptions) (Fetched, er
 	if a.Pipeline.LoadsInFetch() {
 		return fetchAndLoad(ctx, a, opts)
 	}
-	src, in, c, err := find(ctx, a, opts, nil)
+	in, err := find(ctx, a, opts, nil)
 	if err != nil {
 		return Fetched{}, err
 	}
-	return openCandidate(ctx, a, opts, src, in, c)
+	return openCandidate(ctx, a, opts, in)
 }
 
 // openCandidate returns the version that exists of an input, or else a candidate with its plan.
-func openCandidate(ctx context.Context, a *step.Attempt, opts FetchOptions, src source.Source, in source.Input, c *stores.Standing) (Fetched, error) {
-	origin, err := identify(ctx, a, src, in, &c.Catalog)
+func openCandidate(ctx context.Context, a *step.Attempt, opts FetchOptions, in input) (Fetched, error) {
+	c := in.standing
+	origin, err := identify(ctx, a, in.source, in.Input, &c.Catalog)
 	if err != nil {
 		return Fetched{}, err
 	}
@@ -94,35 +94,34 @@ func openCandidate(ctx context.Context, a *step.Attempt, opts FetchOptions, src 
 		warnings = append(warnings, err.Error()+", so it is loaded again")
 	}
 
-	v, plan, err := unfinished(ctx, a, &c.Catalog, origin)
+	j, err := unfinished(ctx, a, &c.Catalog, origin)
 	if errors.Is(err, ledger.ErrNoPlan) {
-		v, plan, err = newCandidate(ctx, a, src, in, origin, c.Baseline())
+		j, err = newCandidate(ctx, a, in, origin, c.Baseline())
 	}
 	if err != nil {
 		return Fetched{}, err
 	}
-	if err := fitsThrottle(a, &v); err != nil {
+	v := j.version
+	if err := fitsThrottle(a.Pipeline, v); err != nil {
 		return Fetched{}, err
 	}
 	v.Turn, v.Base = a.Run.Leased.Turn, a.Run.Leased.Generation
-	if err := a.Stores.Versions.BeginBatchUpdate(ctx, v); err != nil {
+	if err := a.Stores.Versions.BeginBatchUpdate(ctx, *v); err != nil {
 		return Fetched{}, err
 	}
-	fetched := Fetched{Summary: summarise(&v), State: catalog.Loading, Tasks: splitTasks(v.ID, plan), Warnings: warnings}
-	if a.Pipeline.Kind == spec.Lists {
-		fetched.Tasks = []LoadTask{{Version: v.ID, End: len(plan.Shards)}}
-	}
-	return fetched, a.Ledger.Load(v.ID).SavePlan(ctx, plan)
+	fetched := Fetched{Summary: summarise(v), State: catalog.Loading, Tasks: kindOf(a).tasks(v.ID, j.plan), Warnings: warnings}
+	return fetched, a.Ledger.Load(v.ID).SavePlan(ctx, j.plan)
 }
 
-// settled fails with fault.Corrupt if the live version is not the last that was published. Otherwise it drops a load that no run will resume.
+// settled fails with fault.Corrupt if the live version is not the last that was published.
+// Otherwise it drops a load that no run will resume.
 func settled(ctx context.Context, a *step.Attempt, c *catalog.Catalog) error {
-	if store := a.Stores.Vectors; store != nil {
-		if stray, err := store.Stray(ctx); err != nil {
-			return err
-		} else if stray != "" {
-			return fault.Corrupt.Errorf("the catalog does not know %s, which the alias serves", stray)
-		}
+	stray, err := kindOf(a).stray(ctx)
+	if err != nil {
+		return err
+	}
+	if stray != "" {
+		return fault.Corrupt.Errorf("the catalog does not know %s, which the alias serves", stray)
 	}
 	if v := c.Newest(catalog.Loading); v != nil {
 		return a.Stores.Versions.Discard(ctx, v.ID, a.Run.Leased.Turn)
@@ -130,52 +129,63 @@ func settled(ctx context.Context, a *step.Attempt, c *catalog.Catalog) error {
 	return nil
 }
 
+// An input is what a run has found in its source, with the catalog as it was then.
+type input struct {
+	source.Input
+	source   source.Source
+	standing *stores.Standing
+}
+
 // find returns the named or the newest input, unless it is dated in the future or is older than what is live.
-func find(ctx context.Context, a *step.Attempt, opts FetchOptions, spool snapshot.Spool) (src source.Source, in source.Input, c *stores.Standing, err error) {
-	if c, err = a.Stores.Standing(ctx); err != nil {
-		return nil, in, nil, err
+func find(ctx context.Context, a *step.Attempt, opts FetchOptions, spool snapshot.Spool) (in input, err error) {
+	if in.standing, err = a.Stores.Standing(ctx); err != nil {
+		return in, err
 	}
-	live := c.Baseline()
-	if src, err = intake.Open(a.Env.Config, a.Pipeline, live, spool); err != nil {
-		return nil, in, nil, err
+	live := in.standing.Baseline()
+	if in.source, err = intake.Open(a.Env.Config, a.Pipeline, live, spool); err != nil {
+		return in, err
 	}
-	if in, err = findInput(ctx, src, opts.Partition, opts.Due); err != nil {
-		return nil, in, nil, err
+	if opts.Partition != "" {
+		in.Input, err = in.source.FindPartition(ctx, opts.Partition)
+	} else {
+		in.Input, err = in.source.Find(ctx, opts.Due)
 	}
-	if err = in.RefuseFuture(time.Now()); err == nil && !opts.AllowOlder {
-		err = refuseOlder(in, in.Covers, live)
+	if err != nil {
+		return in, err
 	}
-	return src, in, c, err
+	if err := in.RefuseFuture(time.Now()); err != nil || opts.AllowOlder {
+		return in, err
+	}
+	return in, refuseOlder(in.Input, in.Covers, live)
 }
 
 // unfinished returns the load of this very input that an earlier run or attempt left, or ErrNoPlan.
-func unfinished(ctx context.Context, a *step.Attempt, c *catalog.Catalog, origin catalog.Origin) (catalog.Version, source.Plan, error) {
+func unfinished(ctx context.Context, a *step.Attempt, c *catalog.Catalog, origin catalog.Origin) (job, error) {
 	v := c.Newest(catalog.Loading)
 	if v == nil || v.Origin.Stamp != origin.Stamp || v.Origin.Fingerprint != origin.Fingerprint {
-		return catalog.Version{}, source.Plan{}, ledger.ErrNoPlan
+		return job{}, ledger.ErrNoPlan
 	}
 	plan, err := a.Ledger.Load(v.ID).Plan(ctx)
-	return *v, plan, err
+	return job{version: new(*v), plan: plan}, err
 }
 
-func newCandidate(ctx context.Context, a *step.Attempt, src source.Source, in source.Input, origin catalog.Origin, live *catalog.Version) (catalog.Version, source.Plan, error) {
-	plan, err := intake.Plan(ctx, src, in, a.Pipeline, live, a.ReportBytes("planning "+in.Name))
+func newCandidate(ctx context.Context, a *step.Attempt, in input, origin catalog.Origin, live *catalog.Version) (job, error) {
+	plan, err := intake.Plan(ctx, in.source, in.Input, a.Pipeline, live, a.ReportBytes("planning "+in.Name))
 	if err != nil {
-		return catalog.Version{}, plan, err
+		return job{}, err
 	}
 	key := a.Pipeline.Key
 	v := catalog.Version{Key: key, Schema: plan.Schema[len(key):], Origin: origin}
-	first, size, err := firstRows(ctx, src, plan, a.Report)
+	first, size, err := firstRows(ctx, in.source, plan, a.Report)
 	if err != nil {
-		return v, plan, err
+		return job{}, err
 	}
 	for i, row := range first {
 		first[i].Values = row.Values[len(key):]
 	}
 	v.Size = size
 	v.ID = dataset.NewVersionID(time.Now(), v.Size)
-	err = kindOf(a).describe(&v, in, first, live)
-	return v, plan, err
+	return job{version: &v, source: in.source, plan: plan}, kindOf(a).describe(&v, in.Input, first, live)
 }
 
 const (
@@ -211,12 +221,4 @@ func firstRows(
 		report(receipt.Progress{Doing: "sampling " + plan.Input.Name, Rows: seen + filtered})
 	}
 	return rows, catalog.Size{Rows: plan.Rows() - filtered, RowBytes: bytes / max(measured, 1)}, nil
-}
-
-// findInput returns the named partition, or else the newest input that is ready for a run at due.
-func findInput(ctx context.Context, src source.Source, partition string, due time.Time) (source.Input, error) {
-	if partition != "" {
-		return src.FindPartition(ctx, partition)
-	}
-	return src.Find(ctx, due)
 }

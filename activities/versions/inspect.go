@@ -29,7 +29,7 @@ type inspector struct {
 	parts  []string
 }
 
-func newInspector(p spec.Pipeline, plan source.Plan, v *catalog.Version, rule rowRule) (*inspector, error) {
+func newInspector(p spec.Pipeline, plan source.Plan, v *catalog.Version, rule rowRule, sampler checks.Sampler) (*inspector, error) {
 	zone, err := p.Source.Location()
 	if err != nil {
 		return nil, err
@@ -37,22 +37,13 @@ func newInspector(p spec.Pipeline, plan source.Plan, v *catalog.Version, rule ro
 	in := &inspector{
 		plan: plan, keys: len(v.Key), schema: v.Schema, rule: rule, covers: -1, zone: zone, now: time.Now(),
 		meter:   checks.NewMeter(v.Schema, p.Validate),
-		sampler: newSampler(p, plan, v),
+		sampler: sampler,
 		parts:   make([]string, len(v.Key)),
 	}
 	if p.Covers.Column != "" {
 		in.covers = plan.Schema.Index(p.Covers.Column)
 	}
 	return in, nil
-}
-
-// newSampler goes by the size of the input. A version of lists has the size of its lists,
-// and its input's rows are narrow, as they have little more than a key and a score.
-func newSampler(p spec.Pipeline, plan source.Plan, v *catalog.Version) checks.Sampler {
-	if p.Kind == spec.Lists {
-		return checks.NewSampler(plan.Rows(), 0)
-	}
-	return checks.NewSampler(v.Size.Rows, v.Size.RowBytes)
 }
 
 // inspect adds the batch's records beyond the position after to c, and returns the batch's last position.
@@ -106,7 +97,7 @@ func (in *inspector) key(row record.Row) (string, *source.Reject) {
 		return key, nil
 	}
 	name := in.plan.Schema[column].Name
-	return "", &source.Reject{Position: row.Position, Column: name, Reason: "key " + name + " " + problem, Record: source.Excerpt(in.plan.Schema, row.Values)}
+	return "", in.reject(row, nil, name, "key "+name+" "+problem)
 }
 
 func (in *inspector) conform(row record.Row) *source.Reject {
@@ -115,7 +106,11 @@ func (in *inspector) conform(row record.Row) *source.Reject {
 		return nil
 	}
 	name := in.schema[column].Name
-	return &source.Reject{Position: row.Position, Key: in.parts, Column: name, Reason: name + " " + problem, Record: source.Excerpt(in.plan.Schema, row.Values)}
+	return in.reject(row, in.parts, name, name+" "+problem)
+}
+
+func (in *inspector) reject(row record.Row, key []string, column, reason string) *source.Reject {
+	return &source.Reject{Position: row.Position, Key: key, Column: column, Reason: reason, Record: source.Excerpt(in.plan.Schema, row.Values)}
 }
 
 func (in *inspector) setAside(reject source.Reject, c *chunk) {

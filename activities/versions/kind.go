@@ -12,17 +12,51 @@ import (
 	"feeder/internal/store/redis/ledger"
 )
 
-// A kind is how a pipeline that publishes whole versions makes one, and proves it.
+// A kind is all that differs between features, lists and vectors.
 type kind interface {
+	loader
+	checker
+	server
+}
+
+// A loader makes a version.
+type loader interface {
 	// describe completes a new version, given the input's first rows without their key columns. Live may be nil.
 	describe(v *catalog.Version, in source.Input, first []record.Row, live *catalog.Version) error
+	// tasks depends on the plan alone, so a resumed load finds its checkpoints.
+	tasks(version string, plan source.Plan) []LoadTask
 	// rule returns what a row must pass beyond having a key, or nil. It is used by one goroutine.
 	rule(v *catalog.Version) rowRule
+	sampler(plan source.Plan, v *catalog.Version) checks.Sampler
 	// load writes one task's shards. It may be repeated, and may run beside an attempt that was given up.
-	load(ctx context.Context, job job, task LoadTask) (Loaded, error)
+	load(ctx context.Context, j job, task LoadTask) (Loaded, error)
+	// loadOnce does all the work on a candidate that needs its rows. It goes on from where an earlier call left off.
+	loadOnce(ctx context.Context, j job) error
+}
+
+// A checker compares a version with its input, and with the live version.
+type checker interface {
 	// prove shows that the target holds what was loaded, and fills in the rest of load. A target that
 	// differs is an error and not a finding, because approving it would publish a version known to have lost rows.
-	prove(ctx context.Context, job job, load *checks.Load) (proof, error)
+	prove(ctx context.Context, j job, load *checks.Load) (proof, error)
+	// dedupeStored is dedupe over the rows as the target would store them, and sourceRows says how many of the source's one stands for.
+	dedupeStored(ctx context.Context, j job, commit commit, how deduper) (ledger.Deduplicated, error)
+	sourceRows(stored []record.Value) int64
+	// sampleLive reads some rows of the live version back, in the source's schema.
+	sampleLive(ctx context.Context, live *catalog.Version) ([][]record.Value, error)
+	// compatible checks that v can stand in for live, which may be nil.
+	compatible(v, live *catalog.Version) checks.Findings
+}
+
+// A server has what a target needs beyond the catalog to serve a version: to have it loaded, and an alias that points to it.
+type server interface {
+	reload(ctx context.Context, v *catalog.Version) error
+	// align makes the alias follow the catalog, and confirmAlias fails, to be retried, until v answers through it.
+	align(ctx context.Context) error
+	confirmAlias(ctx context.Context, v *catalog.Version) error
+	// stray names what the alias serves if the catalog does not know it, and aliasWarning says so if that is not live.
+	stray(ctx context.Context) (string, error)
+	aliasWarning(ctx context.Context, live *catalog.Version) (string, error)
 }
 
 // A rowRule may rewrite a row's values to what the target will give back. If the row cannot
@@ -35,48 +69,52 @@ type proof struct {
 	findings checks.Findings
 }
 
+// kindOf is the one place where this engine goes by the pipeline's kind.
 func kindOf(a *step.Attempt) kind {
 	switch a.Pipeline.Kind {
 	case spec.Vectors:
-		return vectorsKind{a}
+		return vectorsKind{plainKind{a}}
 	case spec.Lists:
-		return listsKind{a}
+		return listsKind{plainKind{a}}
 	default:
-		return featuresKind{a}
+		return featuresKind{plainKind{a}}
 	}
 }
 
-// A job is a version and the input that it is made from.
-type job struct {
-	version *catalog.Version
-	source  source.Source
-	plan    source.Plan
+// plainKind is what a kind starts from. It stores each row of the source as one row, and its target is served by the catalog alone.
+type plainKind struct{ *step.Attempt }
+
+func (plainKind) tasks(version string, plan source.Plan) []LoadTask { return splitTasks(version, plan) }
+
+func (plainKind) rule(*catalog.Version) rowRule { return nil }
+
+func (plainKind) sampler(_ source.Plan, v *catalog.Version) checks.Sampler {
+	return checks.NewSampler(v.Size.Rows, v.Size.RowBytes)
 }
 
-// A commit is called after each write, in order.
-type commit func(context.Context, ledger.Progress) error
-
-func commitNothing(context.Context, ledger.Progress) error { return nil }
-
-func newLoop(a *step.Attempt, j job, newSink func() sink, commit commit) (*loadLoop, error) {
-	inspector, err := newInspector(a.Pipeline, j.plan, j.version, kindOf(a).rule(j.version))
-	return &loadLoop{source: j.source, plan: j.plan, inspector: inspector, newSink: newSink, commit: commit, report: a.Report}, err
+func (k plainKind) loadOnce(ctx context.Context, j job) error {
+	_, err := kindOf(k.Attempt).load(ctx, j, wholeTask(j.version.ID, j.plan))
+	return err
 }
 
-// scan gives take each valid row of a whole input, in order. It must copy what it needs of the Values.
-func scan(ctx context.Context, a *step.Attempt, j job, commit commit, take func(record.Row)) error {
-	loop, err := newLoop(a, j, func() sink { return rowFunc(take) }, commit)
-	if err != nil {
-		return err
+func (k plainKind) dedupeStored(ctx context.Context, j job, commit commit, how deduper) (ledger.Deduplicated, error) {
+	return dedupe(ctx, k.Attempt, j, commit, how)
+}
+
+func (k plainKind) sampleLive(ctx context.Context, live *catalog.Version) (rows [][]record.Value, _ error) {
+	entities, err := k.Stores.Versions.Read(ctx, live.ID, checks.Keys(live.Review.Profile.Probes))
+	for _, entity := range entities {
+		if entity.Found {
+			rows = append(rows, entity.Values)
+		}
 	}
-	return loop.run(ctx, 0, len(j.plan.Shards), ledger.Checkpoint{})
+	return rows, err
 }
 
-// A rowFunc is a sink that deals with each row at once.
-type rowFunc func(record.Row)
-
-func (f rowFunc) Add(row record.Row) { f(row) }
-
-func (rowFunc) Full() bool { return false }
-
-func (rowFunc) Write(context.Context) error { return nil }
+func (plainKind) sourceRows([]record.Value) int64                                { return 1 }
+func (plainKind) compatible(_, _ *catalog.Version) checks.Findings               { return nil }
+func (plainKind) reload(context.Context, *catalog.Version) error                 { return nil }
+func (plainKind) align(context.Context) error                                    { return nil }
+func (plainKind) confirmAlias(context.Context, *catalog.Version) error           { return nil }
+func (plainKind) stray(context.Context) (string, error)                          { return "", nil }
+func (plainKind) aliasWarning(context.Context, *catalog.Version) (string, error) { return "", nil }

@@ -46,7 +46,7 @@ func (l *largeRows) run(t *testing.T, commit commit) {
 	t.Helper()
 	plan := source.Plan{Schema: largeSchema, Shards: []source.Shard{{Rows: l.rows, Position: 1}}, Spans: []source.Span{{}}}
 	v := &catalog.Version{Key: []string{"id"}, Schema: largeSchema[1:], Size: catalog.Size{Rows: l.rows, RowBytes: largeRow}}
-	inspector, err := newInspector(spec.Default("users"), plan, v, nil)
+	inspector, err := newInspector(spec.Default("users"), plan, v, nil, plainKind{}.sampler(plan, v))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/zeebo/xxh3"
 
-	"feeder/activities/step"
 	"feeder/internal/kind/lists"
 	"feeder/internal/record"
 	"feeder/internal/run/catalog"
@@ -22,7 +21,7 @@ import (
 )
 
 // listsKind ranks a whole input in one task, and stores each list as a feature store would a row.
-type listsKind struct{ *step.Attempt }
+type listsKind struct{ plainKind }
 
 // describe sizes the version as if every list were full, since their number is not known yet.
 func (k listsKind) describe(v *catalog.Version, _ source.Input, _ []record.Row, _ *catalog.Version) error {
@@ -33,6 +32,15 @@ func (k listsKind) describe(v *catalog.Version, _ source.Input, _ []record.Row, 
 	count := entries/top + 1
 	v.Stored, v.Size = lists.Schema(), catalog.Size{Rows: count, RowBytes: v.Size.RowBytes * entries / count}
 	return nil
+}
+
+func (listsKind) tasks(version string, plan source.Plan) []LoadTask {
+	return []LoadTask{wholeTask(version, plan)}
+}
+
+// sampler goes by the size of the input, and not of the lists. Its rows are narrow, as they have little more than a key and a score.
+func (listsKind) sampler(plan source.Plan, _ *catalog.Version) checks.Sampler {
+	return checks.NewSampler(plan.Rows(), 0)
 }
 
 func (k listsKind) rule(v *catalog.Version) rowRule {
@@ -47,7 +55,7 @@ func (k listsKind) load(ctx context.Context, j job, _ LoadTask) (Loaded, error) 
 	}
 	sink := paced(k.Attempt, featureSinks(k.Attempt, j))()
 	var added int64
-	sifted, err := k.rank(ctx, j, checkpoints(k.Attempt, j), func(list record.Row) error {
+	deduped, err := k.rank(ctx, j, checkpoints(k.Attempt, j), func(list record.Row) error {
 		added++
 		sink.Add(list)
 		if !sink.Full() {
@@ -65,7 +73,7 @@ func (k listsKind) load(ctx context.Context, j job, _ LoadTask) (Loaded, error) 
 	if err != nil {
 		return Loaded{}, err
 	}
-	return Loaded{}, k.Ledger.Load(j.version.ID).SaveDeduplicated(ctx, sifted)
+	return Loaded{}, k.Ledger.Load(j.version.ID).SaveDeduplicated(ctx, deduped)
 }
 
 // rank gives emit each list of a whole input, as it is stored.
@@ -80,7 +88,7 @@ func (k listsKind) rank(ctx context.Context, j job, commit commit, emit func(rec
 		return emit(list)
 	}}
 	score := j.version.Schema.Index(k.Pipeline.List.Score)
-	sifted, err := dedupe(ctx, k.Attempt, j, commit, sifter{
+	deduped, err := dedupe(ctx, k.Attempt, j, commit, deduper{
 		payload: func(dst []byte, row record.Row) []byte {
 			return binary.BigEndian.AppendUint64(dst, math.Float64bits(lists.Score(row.Values[score])))
 		},
@@ -91,18 +99,18 @@ func (k listsKind) rank(ctx context.Context, j job, commit commit, emit func(rec
 	if err == nil {
 		err = ranker.Flush()
 	}
-	sifted.Lists, sifted.Filtered, sifted.Probes = ranker.Lists, ranker.Filtered, probes.Sorted()
-	sifted.Items = items.IDs()
-	return sifted, err
+	deduped.Lists, deduped.Filtered, deduped.Probes = ranker.Lists, ranker.Filtered, probes.Sorted()
+	deduped.Items = items.IDs()
+	return deduped, err
 }
 
 func (k listsKind) prove(ctx context.Context, j job, load *checks.Load) (proof, error) {
 	v, entry := j.version, k.Ledger.Load(j.version.ID)
-	sifted, err := entry.Deduplicated(ctx)
+	deduped, err := entry.Deduplicated(ctx)
 	if err != nil {
 		return proof{}, err
 	}
-	account(load, sifted)
+	account(load, deduped)
 	if err := k.Stores.Features.Seal(ctx, v.ID); err != nil {
 		return proof{}, err
 	}
@@ -110,18 +118,57 @@ func (k listsKind) prove(ctx context.Context, j job, load *checks.Load) (proof, 
 	if err != nil {
 		return proof{}, err
 	}
-	stored, err := stored(sifted.Lists, count.Rows, countLists)
+	stored, err := stored(deduped.Lists, count.Rows, countLists)
 	if err != nil {
 		return proof{}, err
 	}
-	if err := dataset.Verify(ctx, k.Stores.Versions, v, sifted.Probes); err != nil {
+	if err := dataset.Verify(ctx, k.Stores.Versions, v, deduped.Probes); err != nil {
 		return proof{}, err
 	}
 	samples, err := entry.Samples(ctx)
 	if err == nil {
 		err = load.AddSamples(samples, v.Schema)
 	}
-	return proof{keys: count.Rows, findings: checks.Findings{stored, readAsWritten(countLists(int64(len(sifted.Probes))))}}, err
+	return proof{keys: count.Rows, findings: checks.Findings{stored, readAsWritten(countLists(int64(len(deduped.Probes))))}}, err
 }
 
 func countLists(n int64) string { return english.Plural(int(n), "list", "") }
+
+func (k listsKind) dedupeStored(ctx context.Context, j job, commit commit, how deduper) (ledger.Deduplicated, error) {
+	return k.rank(ctx, j, commit, func(list record.Row) error {
+		payload := how.payload(nil, list)
+		if how.last == nil {
+			return nil
+		}
+		return how.last(list.Key, payload)
+	})
+}
+
+func (listsKind) sourceRows(list []record.Value) int64 { return lists.Len(list) }
+
+// sampleLive gives rows that have only their score. It also notes some of the lists' items in live's profile.
+func (k listsKind) sampleLive(ctx context.Context, live *catalog.Version) (rows [][]record.Value, _ error) {
+	const listsRead, scoresOfEach = 32, 256
+	keys := checks.Keys(checks.Spread(live.Review.Profile.Probes, listsRead))
+	entities, err := k.Stores.Versions.Read(ctx, live.ID, keys)
+	if err != nil {
+		return nil, err
+	}
+	items, column := lists.NewItemSample(), live.Schema.Index(k.Pipeline.List.Score)
+	for i, entity := range entities {
+		if !entity.Found {
+			continue
+		}
+		items.Add(keys[i], entity.Values)
+		if column < 0 {
+			continue
+		}
+		for _, score := range lists.Scores(entity.Values, scoresOfEach) {
+			row := make([]record.Value, len(live.Schema))
+			row[column] = score
+			rows = append(rows, row)
+		}
+	}
+	live.Review.Profile.Items = items.IDs()
+	return rows, nil
+}

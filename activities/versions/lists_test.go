@@ -16,9 +16,10 @@ func TestAListsSampleDoesNotGrowWithItsInput(t *testing.T) {
 		p := spec.Default("popular")
 		p.Kind, p.List.Top = spec.Lists, 1000
 		v := catalog.Version{Key: key, Schema: loop.plan.Schema[len(key):], Size: catalog.Size{Rows: rows, RowBytes: 20}}
-		noError(t, listsKind{&step.Attempt{Pipeline: p}}.describe(&v, source.Input{}, nil, nil))
+		k := kindOf(&step.Attempt{Pipeline: p})
+		noError(t, k.describe(&v, source.Input{}, nil, nil))
 		var err error
-		loop.inspector, err = newInspector(p, loop.plan, &v, nil)
+		loop.inspector, err = newInspector(p, loop.plan, &v, nil, k.sampler(loop.plan, &v))
 		noError(t, err)
 
 		var j journal

@@ -25,7 +25,10 @@ type LoadTask struct {
 	End     int    `json:"end"`
 }
 
-// splitTasks depends on the plan alone, so a resumed load finds its checkpoints.
+func wholeTask(version string, plan source.Plan) LoadTask {
+	return LoadTask{Version: version, End: len(plan.Shards)}
+}
+
 func splitTasks(version string, plan source.Plan) []LoadTask {
 	var (
 		tasks       []LoadTask
@@ -33,7 +36,8 @@ func splitTasks(version string, plan source.Plan) []LoadTask {
 		taskRows    = max(plan.Rows()/maxTasks+1, minTaskRows)
 	)
 	for i, shard := range plan.Shards {
-		if rows += shard.Rows; rows >= taskRows || rows > 0 && i == len(plan.Shards)-1 {
+		rows += shard.Rows
+		if last := i == len(plan.Shards)-1; rows >= taskRows || last && rows > 0 {
 			tasks = append(tasks, LoadTask{Version: version, First: first, End: i + 1})
 			first, rows = i+1, 0
 		}
@@ -83,11 +87,11 @@ func checkpoints(a *step.Attempt, j job) commit {
 	}
 }
 
-func fitsThrottle(a *step.Attempt, v *catalog.Version) error {
-	if a.Pipeline.LoadsInFetch() {
-		return a.Pipeline.Throttle.Fits(v.Size.Rows, a.Pipeline.BudgetFor(spec.StepFetch).Attempt, "budget.fetch.attempt")
+func fitsThrottle(p spec.Pipeline, v *catalog.Version) error {
+	if p.LoadsInFetch() {
+		return p.Throttle.Fits(v.Size.Rows, p.BudgetFor(spec.StepFetch).Attempt, "budget.fetch.attempt")
 	}
-	return a.Pipeline.Throttle.Fits(v.Size.Rows, a.Pipeline.BudgetFor(spec.StepLoad).Total, "budget.load.total")
+	return p.Throttle.Fits(v.Size.Rows, p.BudgetFor(spec.StepLoad).Total, "budget.load.total")
 }
 
 // paced makes the sinks of one loop write by the pipeline's throttle, if it has one.

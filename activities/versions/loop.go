@@ -6,7 +6,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"feeder/activities/step"
 	"feeder/internal/record"
+	"feeder/internal/run/catalog"
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/store/redis/ledger"
@@ -135,3 +137,39 @@ func (f *filler) flush(ctx context.Context) error {
 		return ctx.Err()
 	}
 }
+
+// A job is a version and the input that it is made from.
+type job struct {
+	version *catalog.Version
+	source  source.Source
+	plan    source.Plan
+}
+
+// A commit is called after each write, in order.
+type commit func(context.Context, ledger.Progress) error
+
+func commitNothing(context.Context, ledger.Progress) error { return nil }
+
+func newLoop(a *step.Attempt, j job, newSink func() sink, commit commit) (*loadLoop, error) {
+	k := kindOf(a)
+	inspector, err := newInspector(a.Pipeline, j.plan, j.version, k.rule(j.version), k.sampler(j.plan, j.version))
+	return &loadLoop{source: j.source, plan: j.plan, inspector: inspector, newSink: newSink, commit: commit, report: a.Report}, err
+}
+
+// scan gives take each valid row of a whole input, in order. It must copy what it needs of the Values.
+func scan(ctx context.Context, a *step.Attempt, j job, commit commit, take func(record.Row)) error {
+	loop, err := newLoop(a, j, func() sink { return rowFunc(take) }, commit)
+	if err != nil {
+		return err
+	}
+	return loop.run(ctx, 0, len(j.plan.Shards), ledger.Checkpoint{})
+}
+
+// A rowFunc is a sink that deals with each row at once.
+type rowFunc func(record.Row)
+
+func (f rowFunc) Add(row record.Row) { f(row) }
+
+func (rowFunc) Full() bool { return false }
+
+func (rowFunc) Write(context.Context) error { return nil }

@@ -89,7 +89,8 @@ func loopOver(t *testing.T, key []string, parts ...string) loadLoop {
 	noError(t, err)
 	plan, err := intake.Plan(t.Context(), src, in, p, nil, func(int64) {})
 	noError(t, err)
-	inspector, err := newInspector(p, plan, &catalog.Version{Key: key, Schema: plan.Schema[len(key):], Size: catalog.Size{Rows: plan.Rows()}}, nil)
+	v := &catalog.Version{Key: key, Schema: plan.Schema[len(key):], Size: catalog.Size{Rows: plan.Rows()}}
+	inspector, err := newInspector(p, plan, v, nil, plainKind{}.sampler(plan, v))
 	noError(t, err)
 	return loadLoop{source: src, plan: plan, inspector: inspector, report: func(receipt.Progress) {}}
 }

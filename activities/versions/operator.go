@@ -100,6 +100,9 @@ func rollBack(ctx context.Context, a *step.Attempt, to Chosen) (step.None, error
 
 // Held describes the version that waits for approval, if one does.
 func Held(ctx context.Context, a *step.Attempt) (description string, _ []string, err error) {
+	if a.Run.Realtime { // events have alerts of their own, and are never held
+		return "", nil, nil
+	}
 	c, err := a.Stores.Versions.Catalog(ctx)
 	if v := c.Newest(catalog.Held); v != nil {
 		description = fmt.Sprintf("version %s is held: %s", v.ID, v.Review.Failed)

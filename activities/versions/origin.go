@@ -47,10 +47,11 @@ func hashOf[T reading | publishing](value T) (string, error) {
 }
 
 // identify names an input by its content. It reads the data only if no version has the same stamp.
-func identify(ctx context.Context, a *step.Attempt, src source.Source, in source.Input, c *catalog.Catalog) (origin catalog.Origin, err error) {
+func identify(ctx context.Context, a *step.Attempt, src source.Source, in source.Input, c *catalog.Catalog) (catalog.Origin, error) {
 	p := a.Pipeline
-	origin = catalog.Origin{Input: in.Name, ReadyAt: in.ReadyAt.UTC(), Partition: in.Partition.UTC()}
+	origin := catalog.Origin{Input: in.Name, ReadyAt: in.ReadyAt.UTC(), Partition: in.Partition.UTC()}
 	how := reading{Data: in.Stamp, Source: p.Source, Key: p.Key, Select: p.Select, Columns: p.Columns, Vector: p.Vector.Column, List: p.List}
+	var err error
 	if origin.Stamp, err = hashOf(how); err != nil {
 		return origin, err
 	}

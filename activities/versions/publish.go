@@ -1,7 +1,6 @@
 package versions
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -14,14 +13,12 @@ import (
 	"feeder/internal/run/receipt"
 )
 
-const aliasPatience = 2 * time.Second
+const aliasTimeout = 2 * time.Second
 
 // intact fails with fault.Corrupt unless a checked version is still as it was when it was checked.
 func intact(ctx context.Context, a *step.Attempt, v *catalog.Version) error {
-	if store := a.Stores.Vectors; store != nil {
-		if err := cmp.Or(store.HasSample(ctx, v.ID), store.Load(ctx, v, a.Await)); err != nil {
-			return lost(v, err)
-		}
+	if err := kindOf(a).reload(ctx, v); err != nil {
+		return lost(v, err)
 	}
 	count, err := a.Stores.Versions.Count(ctx, v.ID)
 	if err != nil {
@@ -56,10 +53,10 @@ func publish(ctx context.Context, a *step.Attempt, req catalog.Commit) (step.Non
 		}
 	}
 	req.By = author(ctx, a)
-	if err := a.Stores.Versions.CommitBatchUpdate(ctx, req); err != nil || a.Stores.Vectors == nil {
+	if err := a.Stores.Versions.CommitBatchUpdate(ctx, req); err != nil {
 		return step.None{}, err
 	}
-	return step.None{}, a.Stores.Vectors.Align(ctx)
+	return step.None{}, kindOf(a).align(ctx)
 }
 
 // Discarded says what readers see after a version was given up.
@@ -99,12 +96,9 @@ func discardAs(ctx context.Context, a *step.Attempt, id string, turn catalog.Fen
 // moveAlias lets a vectors pipeline's alias follow a switch at once, in case the run gets no further.
 // It waits only briefly for Milvus, and a failure is for the next step to report, which moves the alias too.
 func moveAlias(ctx context.Context, a *step.Attempt) {
-	if a.Stores.Vectors == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, aliasPatience)
+	ctx, cancel := context.WithTimeout(ctx, aliasTimeout)
 	defer cancel()
-	_ = a.Stores.Vectors.Align(ctx)
+	_ = kindOf(a).align(ctx)
 }
 
 // retire deletes retired versions, and what the ledger no longer needs.

@@ -8,14 +8,12 @@ import (
 
 	"feeder/activities/step"
 	"feeder/internal/fault"
-	"feeder/internal/kind/lists"
 	"feeder/internal/record"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/checks"
 	"feeder/internal/run/dataset"
 	"feeder/internal/run/receipt"
 	"feeder/internal/source/snapshot"
-	"feeder/internal/spec"
 	"feeder/internal/store/redis/ledger"
 )
 
@@ -28,41 +26,40 @@ func compare(ctx context.Context, a *step.Attempt, _ step.None) (step.Reconciled
 		return step.Reconciled{}, err
 	}
 	defer remove() //nolint:errcheck // it is a temporary file
-	src, in, c, err := find(ctx, a, FetchOptions{}, spool)
+	in, err := find(ctx, a, FetchOptions{}, spool)
 	if err != nil {
 		return step.Reconciled{}, err
 	}
-	live := c.Newest(catalog.Live)
+	live := in.standing.Newest(catalog.Live)
 	if live == nil {
 		return step.Reconciled{}, fault.Refused.Errorf("%w (see: feeder run %s)", dataset.ErrNothingLive, a.Pipeline.Name)
 	}
-	v, plan, err := newCandidate(ctx, a, src, in, catalog.Origin{}, live)
+	j, err := newCandidate(ctx, a, in, catalog.Origin{}, live)
 	if err != nil {
 		return step.Reconciled{}, err
 	}
-	d := &versionDiff{Attempt: a, live: live, result: step.Reconciled{Summary: step.Summary{Version: live.ID, Input: in.Name}, Warnings: in.Warnings}}
+	d := &versionDiff{Attempt: a, live: live}
+	d.result.Version, d.result.Input, d.result.Warnings = live.ID, in.Name, in.Warnings
 	var total checks.Tally
 	tally := func(_ context.Context, p ledger.Progress) error {
 		total = p.Checkpoint.Tally
 		return nil
 	}
-	sifted, err := dedupeStored(ctx, a, job{version: &v, source: src, plan: plan}, tally, sifter{
+	k := kindOf(a)
+	deduped, err := k.dedupeStored(ctx, j, tally, deduper{
 		payload: func(dst []byte, row record.Row) []byte {
-			rows := int64(1)
-			if a.Pipeline.Kind == spec.Lists {
-				rows = lists.Len(row.Values)
-			}
-			return append(binary.AppendVarint(dst, rows), checks.Digest(v.StoredSchema(), row.Values)...)
+			rows := k.sourceRows(row.Values)
+			return append(binary.AppendVarint(dst, rows), checks.Digest(j.version.StoredSchema(), row.Values)...)
 		},
 		last: func(key string, payload []byte) error { return d.take(ctx, key, payload) },
 	})
 	if err == nil {
-		err = cmp.Or(src.Verify(ctx, in), d.compare(ctx))
+		err = cmp.Or(in.source.Verify(ctx, in.Input), d.compare(ctx))
 	}
 	if err != nil {
 		return step.Reconciled{}, err
 	}
-	return d.finish(ctx, total, sifted)
+	return d.finish(ctx, total, deduped)
 }
 
 // A versionDiff counts differences in keys, and unchanged rows as the source's: a list is one key and many rows.
@@ -123,7 +120,7 @@ func (d *versionDiff) noteDamage(ctx context.Context, err error) error {
 	return nil
 }
 
-func (d *versionDiff) finish(ctx context.Context, total checks.Tally, sifted ledger.Deduplicated) (step.Reconciled, error) {
+func (d *versionDiff) finish(ctx context.Context, total checks.Tally, deduped ledger.Deduplicated) (step.Reconciled, error) {
 	count, err := d.Stores.Versions.Count(ctx, d.live.ID)
 	if err = d.noteDamage(ctx, err); err != nil {
 		return step.Reconciled{}, err
@@ -131,17 +128,15 @@ func (d *versionDiff) finish(ctx context.Context, total checks.Tally, sifted led
 	found, counts := &d.result.Differences, &d.result.Counts
 	if !d.damaged {
 		found.Extra = count.Rows - d.matched - found.Stale
-	}
-	if store := d.Stores.Vectors; store != nil && !d.damaged {
-		served, err := store.Served(ctx, d.live)
-		if err != nil && !errors.Is(err, dataset.ErrVersionGone) {
+		warning, err := kindOf(d.Attempt).aliasWarning(ctx, d.live)
+		if err != nil {
 			return step.Reconciled{}, err
 		}
-		if err == nil && served != store.CollectionName(d.live.ID) {
-			d.result.Warnings = []string{"the alias served " + cmp.Or(served, "nothing") + ", not the live collection (see: feeder status " + d.Pipeline.Name + ")"}
+		if warning != "" {
+			d.result.Warnings = []string{warning}
 		}
 	}
-	counts.Read, counts.DeadLettered, counts.Superseded = total.Read(), total.Invalid, sifted.Duplicates
+	counts.Read, counts.DeadLettered, counts.Superseded = total.Read(), total.Invalid, deduped.Duplicates
 	counts.Filtered = total.Filtered + total.Valid - counts.Unchanged - counts.Superseded
 	return d.result, nil
 }

@@ -7,7 +7,6 @@ import (
 	"feeder/activities/step"
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/run/catalog"
-	"feeder/internal/source"
 	"feeder/internal/source/snapshot"
 	"feeder/internal/spec"
 )
@@ -23,40 +22,25 @@ func fetchAndLoad(ctx context.Context, a *step.Attempt, opts FetchOptions) (Fetc
 		return Fetched{}, err
 	}
 	defer remove() //nolint:errcheck // it is a temporary file
-	src, in, c, err := find(ctx, a, opts, spool)
+	in, err := find(ctx, a, opts, spool)
 	if err != nil {
 		return Fetched{}, err
 	}
-	fetched, err := openCandidate(ctx, a, opts, src, in, c)
+	fetched, err := openCandidate(ctx, a, opts, in)
 	if err != nil || fetched.State != catalog.Loading {
 		return fetched, err
 	}
 	fetched.Tasks, fetched.Writing = nil, time.Now().UTC()
-	err = persist(ctx, a, func() error { return fill(ctx, a, fetched.Version, src) })
-	fetched.Written = time.Now().UTC()
-	return fetched, err
-}
-
-// fill does all the work on a candidate that needs its rows. It goes on from where an earlier call left off.
-func fill(ctx context.Context, a *step.Attempt, id string, src source.Source) error {
-	_, j, err := candidate(ctx, a, id)
-	if err != nil {
-		return err
-	}
-	j.source = src
-	vectors, isVectors := kindOf(a).(vectorsKind)
-	if isVectors {
-		if err := vectors.findDuplicates(ctx, j); err != nil {
+	err = persist(ctx, a, func() error {
+		_, j, err := candidate(ctx, a, fetched.Version)
+		if err != nil {
 			return err
 		}
-	}
-	if _, err := kindOf(a).load(ctx, j, LoadTask{Version: id, End: len(j.plan.Shards)}); err != nil {
-		return err
-	}
-	if isVectors {
-		_, err = vectors.scanExactly(ctx, j)
-	}
-	return err
+		j.source = in.source
+		return kindOf(a).loadOnce(ctx, j)
+	})
+	fetched.Written = time.Now().UTC()
+	return fetched, err
 }
 
 // persist repeats work through a short outage of the target, which then costs no second read of the source.

@@ -19,7 +19,6 @@ import (
 	"feeder/internal/site/intake"
 	"feeder/internal/site/scenes"
 	"feeder/internal/site/stores"
-	"feeder/internal/spec"
 	"feeder/internal/store/redis/ledger"
 )
 
@@ -103,10 +102,26 @@ func measure(ctx context.Context, a *step.Attempt, j job, live *catalog.Version,
 	return proof, err
 }
 
-// account splits a load's valid rows by what sifting found.
-func account(load *checks.Load, sifted ledger.Deduplicated) {
-	load.Duplicates, load.FirstDuplicate, load.Filtered = sifted.Duplicates, sifted.FirstDuplicate, sifted.Filtered
-	load.Lists, load.Probes, load.Items = sifted.Lists, sifted.Probes, sifted.Items
+// completeProfile measures, from rows in the target, what the stored profile of the live version lacks.
+// It changes only live, which may be nil. A version that the target has lost is left as it is, so that it can be replaced.
+func completeProfile(ctx context.Context, a *step.Attempt, live *catalog.Version) error {
+	if live == nil || !live.Review.Profile.Partial() {
+		return nil
+	}
+	rows, err := kindOf(a).sampleLive(ctx, live)
+	if errors.Is(err, dataset.ErrVersionGone) || fault.KindOf(err) == fault.Corrupt {
+		return nil
+	}
+	if err == nil && len(rows) > 0 {
+		live.Review.Profile.Complete(rows)
+	}
+	return err
+}
+
+// account splits a load's valid rows by what dedupe found.
+func account(load *checks.Load, deduped ledger.Deduplicated) {
+	load.Duplicates, load.FirstDuplicate, load.Filtered = deduped.Duplicates, deduped.FirstDuplicate, deduped.Filtered
+	load.Lists, load.Probes, load.Items = deduped.Lists, deduped.Probes, deduped.Items
 	load.Rows = load.Tally.Valid - load.Duplicates
 }
 
@@ -194,7 +209,9 @@ func explainGone(ctx context.Context, a *step.Attempt, id string, err error) err
 }
 
 // judge holds what was measured of a load against the pipeline's limits and the live version.
-func judge(a *step.Attempt, c *stores.Standing, j job, load checks.Load, newest time.Time, allowOlder bool) (catalog.Review, step.Validated, error) {
+func judge(
+	a *step.Attempt, c *stores.Standing, j job, load checks.Load, newest time.Time, allowOlder bool,
+) (catalog.Review, step.Validated, error) {
 	v, plan, live := j.version, j.plan, c.Baseline()
 	review := catalog.Review{Covers: cmp.Or(plan.Input.Covers, newest).UTC(), DeadLetters: load.Tally.Invalid}
 	if column := a.Pipeline.Covers.Column; column != "" && review.Covers.IsZero() && load.Rows > 0 {
@@ -211,16 +228,18 @@ func judge(a *step.Attempt, c *stores.Standing, j job, load checks.Load, newest 
 
 	var findings checks.Findings
 	review.Profile, findings = checks.Evaluate(a.Pipeline.Validate, load, baseline)
-	if a.Pipeline.Kind == spec.Vectors {
-		findings = append(checks.Space(a.Pipeline.Vector.Space, spaceOf(live), v.Vector.Space), findings...)
-	}
-	if refills := c.Refillable() && len(findings.Failed()) == 0; c.Lost != nil && !refills {
+	findings = append(kindOf(a).compatible(v, live), findings...)
+	refills := c.Refillable() && len(findings.Failed()) == 0
+	if c.Lost != nil && !refills {
 		findings = append(findings, restoredFinding(c))
 	}
 	if c.Paused || c.Lost != nil && c.Lost.Paused {
 		findings = append(findings, checks.Finding{Check: "rollback", Expected: "an approval after a rollback", Found: "none yet", Failed: true})
 	}
-	counts := receipt.Counts{Read: load.Tally.Read(), Written: load.Rows - load.Filtered, Superseded: load.Duplicates, Filtered: load.Filtered + load.Tally.Filtered, DeadLettered: load.Tally.Invalid}
+	counts := receipt.Counts{
+		Read: load.Tally.Read(), Written: load.Rows - load.Filtered, Superseded: load.Duplicates,
+		Filtered: load.Filtered + load.Tally.Filtered, DeadLettered: load.Tally.Invalid,
+	}
 	return review, step.Validated{Covers: review.Covers, Counts: counts, Findings: findings}, nil
 }
 
@@ -240,4 +259,18 @@ func nameReaders(ctx context.Context, a *step.Attempt, c *stores.Standing, findi
 			findings[i].Found += " (read by " + strings.Join(names, ", ") + ")"
 		}
 	}
+}
+
+// restoredFinding holds what is loaded into a store that is behind the ledger.
+func restoredFinding(c *stores.Standing) checks.Finding {
+	return checks.Finding{Check: "restored", Expected: c.Expected(), Found: c.Found() + ", as Redis was restored or wiped", Failed: true}
+}
+
+// checkedBeforeLoss reports whether the store is behind the ledger, and v was not checked against what the ledger remembers.
+// Such a version came back with a dump, or was checked before the store was lost.
+func checkedBeforeLoss(c *stores.Standing, v *catalog.Version) bool {
+	if c.Refillable() && v.State == catalog.Ready {
+		return false
+	}
+	return c.Lost != nil && !slices.Contains(v.Review.Failed, restoredFinding(c))
 }

@@ -3,6 +3,7 @@ package versions
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -15,6 +16,7 @@ import (
 	"feeder/internal/record"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/checks"
+	"feeder/internal/run/dataset"
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
 	"feeder/internal/spec"
@@ -23,7 +25,7 @@ import (
 
 // vectorsKind streams rows to Milvus, which cannot tell a duplicate id from a repeated
 // insert. So the duplicates are found first, and only one row of an id is ever sent.
-type vectorsKind struct{ *step.Attempt }
+type vectorsKind struct{ plainKind }
 
 func (k vectorsKind) describe(v *catalog.Version, in source.Input, first []record.Row, live *catalog.Version) error {
 	v.Vector = k.Pipeline.Vector
@@ -58,7 +60,7 @@ func dedupeVectors(ctx context.Context, a *step.Attempt, id string) (step.None, 
 	if err != nil {
 		return step.None{}, err
 	}
-	return step.None{}, vectorsKind{a}.findDuplicates(ctx, j)
+	return step.None{}, vectorsKind{plainKind{a}}.findDuplicates(ctx, j)
 }
 
 // findDuplicates notes the rows that a later one with the same id supersedes.
@@ -68,29 +70,29 @@ func (k vectorsKind) findDuplicates(ctx context.Context, j job) error {
 		return nil // the load is being resumed
 	}
 	var superseded roaring64.Bitmap
-	sifted, err := dedupe(ctx, k.Attempt, j, commitNothing, sifter{superseded: func(position int64) { superseded.Add(uint64(position)) }})
+	deduped, err := dedupe(ctx, k.Attempt, j, commitNothing, deduper{superseded: func(position int64) { superseded.Add(uint64(position)) }})
 	if err != nil {
 		return err
 	}
 	superseded.RunOptimize()
-	if sifted.Superseded, err = superseded.ToBytes(); err != nil {
+	if deduped.Superseded, err = superseded.ToBytes(); err != nil {
 		return err
 	}
-	return entry.SaveDeduplicated(ctx, sifted)
+	return entry.SaveDeduplicated(ctx, deduped)
 }
 
-// sifted returns what findDuplicates found, and a test for the rows that are to be passed over.
-func (k vectorsKind) sifted(ctx context.Context, j job) (ledger.Deduplicated, func(record.Row) bool, error) {
+// duplicates returns what findDuplicates found, and a test for the rows that are to be passed over.
+func (k vectorsKind) duplicates(ctx context.Context, j job) (ledger.Deduplicated, func(record.Row) bool, error) {
 	var superseded roaring64.Bitmap
-	sifted, err := k.Ledger.Load(j.version.ID).Deduplicated(ctx)
+	deduped, err := k.Ledger.Load(j.version.ID).Deduplicated(ctx)
 	if err == nil {
-		err = superseded.UnmarshalBinary(sifted.Superseded)
+		err = superseded.UnmarshalBinary(deduped.Superseded)
 	}
-	return sifted, func(row record.Row) bool { return superseded.Contains(uint64(row.Position)) }, err
+	return deduped, func(row record.Row) bool { return superseded.Contains(uint64(row.Position)) }, err
 }
 
 func (k vectorsKind) load(ctx context.Context, j job, task LoadTask) (Loaded, error) {
-	_, superseded, err := k.sifted(ctx, j)
+	_, superseded, err := k.duplicates(ctx, j)
 	if err != nil {
 		return Loaded{}, err
 	}
@@ -101,6 +103,17 @@ func (k vectorsKind) load(ctx context.Context, j job, task LoadTask) (Loaded, er
 	waiting := func(doing string) { k.awaitRateLimit(ctx, j, doing) }
 	newSink := func() sink { return vectorSink{k.Stores.Vectors.NewBatch(j.version, repeat, waiting), superseded} }
 	return streamRows(ctx, k.Attempt, j, task, newSink)
+}
+
+func (k vectorsKind) loadOnce(ctx context.Context, j job) error {
+	if err := k.findDuplicates(ctx, j); err != nil {
+		return err
+	}
+	if _, err := k.load(ctx, j, wholeTask(j.version.ID, j.plan)); err != nil {
+		return err
+	}
+	_, err := k.scanExactly(ctx, j)
+	return err
 }
 
 // awaitRateLimit takes the progress of the whole load for this task's, since the tasks share one rate.
@@ -135,11 +148,11 @@ func buildIndex(ctx context.Context, a *step.Attempt, id string) (step.None, err
 	if err != nil {
 		return step.None{}, err
 	}
-	sifted, err := entry.Deduplicated(ctx)
+	deduped, err := entry.Deduplicated(ctx)
 	if err != nil {
 		return step.None{}, err
 	}
-	filled := vectors.Filled{Rows: total.Tally.Valid - sifted.Duplicates, LastPosition: total.Position}
+	filled := vectors.Filled{Rows: total.Tally.Valid - deduped.Duplicates, LastPosition: total.Position}
 	if filled.Repeat, err = entry.Begin(ctx, indexTask); err != nil {
 		return step.None{}, err
 	}
@@ -148,11 +161,11 @@ func buildIndex(ctx context.Context, a *step.Attempt, id string) (step.None, err
 
 func (k vectorsKind) prove(ctx context.Context, j job, load *checks.Load) (proof, error) {
 	v, store := j.version, k.Stores.Vectors
-	sifted, _, err := k.sifted(ctx, j)
+	deduped, _, err := k.duplicates(ctx, j)
 	if err != nil {
 		return proof{}, err
 	}
-	account(load, sifted)
+	account(load, deduped)
 	count, err := store.AwaitCount(ctx, v.ID, load.Rows)
 	if err != nil {
 		return proof{}, err
@@ -188,9 +201,9 @@ func (k vectorsKind) prove(ctx context.Context, j job, load *checks.Load) (proof
 // It does so once for a version, and from then on needs no source.
 func (k vectorsKind) scanExactly(ctx context.Context, j job) ([]checks.Nearest, error) {
 	v, entry := j.version, k.Ledger.Load(j.version.ID)
-	sifted, superseded, err := k.sifted(ctx, j)
-	if err != nil || sifted.Scanned {
-		return sifted.Nearest, err
+	deduped, superseded, err := k.duplicates(ctx, j)
+	if err != nil || deduped.Scanned {
+		return deduped.Nearest, err
 	}
 	samples, err := entry.Samples(ctx)
 	if err != nil {
@@ -227,8 +240,8 @@ func (k vectorsKind) scanExactly(ctx context.Context, j job) ([]checks.Nearest, 
 	if err := k.Stores.Vectors.SaveSample(ctx, v.ID, sampler); err != nil {
 		return nil, err
 	}
-	sifted.Scanned, sifted.Nearest = true, exact.Nearest()
-	return sifted.Nearest, entry.SaveDeduplicated(ctx, sifted)
+	deduped.Scanned, deduped.Nearest = true, exact.Nearest()
+	return deduped.Nearest, entry.SaveDeduplicated(ctx, deduped)
 }
 
 // warm loads a checked version and searches it, so that no switch comes before a search has worked.
@@ -241,9 +254,31 @@ func warm(ctx context.Context, a *step.Attempt, id string) (step.None, error) {
 	return step.None{}, lost(v, a.Stores.Vectors.Warm(ctx, v, a.Await))
 }
 
-// confirmAlias fails, to be retried, until a search through the alias is answered by v.
-func confirmAlias(ctx context.Context, a *step.Attempt, v *catalog.Version) error {
-	store := a.Stores.Vectors
+func (k vectorsKind) compatible(v, live *catalog.Version) checks.Findings {
+	return checks.Space(k.Pipeline.Vector.Space, spaceOf(live), v.Vector.Space)
+}
+
+func (k vectorsKind) reload(ctx context.Context, v *catalog.Version) error {
+	return cmp.Or(k.Stores.Vectors.HasSample(ctx, v.ID), k.Stores.Vectors.Load(ctx, v, k.Await))
+}
+
+func (k vectorsKind) align(ctx context.Context) error { return k.Stores.Vectors.Align(ctx) }
+
+func (k vectorsKind) stray(ctx context.Context) (string, error) { return k.Stores.Vectors.Stray(ctx) }
+
+func (k vectorsKind) aliasWarning(ctx context.Context, live *catalog.Version) (string, error) {
+	served, err := k.Stores.Vectors.Served(ctx, live)
+	if errors.Is(err, dataset.ErrVersionGone) {
+		return "", nil
+	}
+	if err != nil || served == k.Stores.Vectors.CollectionName(live.ID) {
+		return "", err
+	}
+	return fmt.Sprintf("the alias served %s, not the live collection (see: feeder status %s)", cmp.Or(served, "nothing"), k.Pipeline.Name), nil
+}
+
+func (k vectorsKind) confirmAlias(ctx context.Context, v *catalog.Version) error {
+	store := k.Stores.Vectors
 	if err := store.Align(ctx); err != nil {
 		return err
 	}
