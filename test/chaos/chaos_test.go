@@ -155,7 +155,7 @@ func (c *campaign) publishAll() {
 	all.Wait()
 }
 
-// patience bounds every wait, and is longer than the budget of any step.
+// patience bounds every wait for Feeder, and is longer than the budget of any step.
 const patience = 4 * time.Minute
 
 func (c *campaign) await(promise, what string, holds func() bool) {
@@ -163,6 +163,21 @@ func (c *campaign) await(promise, what string, holds func() bool) {
 		if time.Now().After(deadline) {
 			c.violate(promise, "gave up waiting until %s", what)
 		}
+	}
+}
+
+// ownPatience bounds what the campaign itself asks of a server. That is no test of Feeder, so a busy machine must not exceed it.
+const ownPatience = 15 * time.Minute
+
+// patiently repeats something that the campaign does to its servers, and that is safe to repeat, until it succeeds.
+func patiently(do func() error) error {
+	deadline := time.Now().Add(ownPatience)
+	for {
+		err := do()
+		if err == nil || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(50 * time.Millisecond)
 	}
 }
 

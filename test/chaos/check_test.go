@@ -141,7 +141,10 @@ func (s *site) redisKeys(server string) []string {
 func (s *site) collections() []string {
 	client := milvus.New(milvus.Options{Address: s.servers["milvus"].address})
 	defer client.Close()
-	names, err := client.Collections(s.t.Context())
-	must(s.t, err)
+	var names []string
+	must(s.t, patiently(func() (err error) {
+		names, err = client.Collections(s.t.Context())
+		return err
+	}))
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, strings.ReplaceAll(s.name, "-", "_")) })
 }

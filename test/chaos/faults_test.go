@@ -186,7 +186,7 @@ func (c *campaign) abandon(store string) func(start, *rand.Rand) bool {
 			thaw()
 			sleep(c.ctx, 300*time.Millisecond)
 			done := c.terminate(s, dice) && s.worker.Kill() == nil
-			return c.mended(target.proxy.Start()) && done
+			return c.mended(patiently(target.proxy.Start)) && done
 		})(dice)
 	}
 }
@@ -221,13 +221,13 @@ func (c *campaign) toxic(definition string) func(*server, *rand.Rand) bool {
 func (c *campaign) cut(s *server, dice *rand.Rand) bool {
 	s.proxy.Stop()
 	sleep(c.ctx, between(dice, 0, 3))
-	return c.mended(s.proxy.Start())
+	return c.mended(patiently(s.proxy.Start))
 }
 
 func (c *campaign) restart(s *server, _ *rand.Rand) bool {
 	err := c.kill(s.service)
 	if err == nil {
-		_, err = c.stack.Up(context.Background(), s.service)
+		err = c.up(s.service)
 	}
 	return c.mended(err)
 }

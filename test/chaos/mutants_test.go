@@ -2,9 +2,13 @@ package chaos
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -44,21 +48,19 @@ func mutants() []mutant {
 	}}
 }
 
-// Without -full, this only shows that each mutant still fits the source.
+func TestEveryMutantCompiles(t *testing.T) {
+	for _, m := range mutants() {
+		t.Run(m.name, func(t *testing.T) { m.build(t, "feeder/"+path.Dir(m.file)) })
+	}
+}
+
 func TestCheckerCatchesMutants(t *testing.T) {
+	if !*full {
+		t.Skip("takes minutes: make chaos")
+	}
 	for _, m := range mutants() {
 		t.Run(m.name, func(t *testing.T) {
-			path, err := filepath.Abs(filepath.Join("..", "..", m.file))
-			must(t, err)
-			source, err := os.ReadFile(path)
-			must(t, err)
-			if strings.Count(string(source), m.sound) != 1 {
-				t.Fatalf("%s should have this once: %s", m.file, m.sound)
-			}
-			if !*full {
-				return
-			}
-			c := newCampaign(t, options{rows: 3000, faults: m.faults, only: m.only, worker: build(t, path, strings.Replace(string(source), m.sound, m.broken, 1))})
+			c := newCampaign(t, options{rows: 3000, faults: m.faults, only: m.only, worker: m.build(t, "feeder/cmd/feeder")})
 			c.run()
 			if len(c.violations) == 0 || !strings.Contains(c.violations[0], m.finding) {
 				t.Fatalf("the checker should have said %q:\n%s", m.finding, c.report())
@@ -68,17 +70,29 @@ func TestCheckerCatchesMutants(t *testing.T) {
 	}
 }
 
-// build returns feeder as it would be with other text in one file.
-func build(t *testing.T, path, text string) string {
+// build compiles a package or a program from the source as the mutant has it, and returns the path of the result.
+func (m mutant) build(t *testing.T, target string) string {
 	t.Helper()
-	dir := t.TempDir()
-	changed, overlay, program := filepath.Join(dir, "changed.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "feeder")
-	document, err := json.Marshal(map[string]map[string]string{"Replace": {path: changed}})
+	original, err := filepath.Abs(filepath.Join("..", "..", m.file))
 	must(t, err)
-	must(t, os.WriteFile(changed, []byte(text), 0o600))
+	source, err := os.ReadFile(original)
+	must(t, err)
+	if strings.Count(string(source), m.sound) != 1 {
+		t.Fatalf("%s should have this once: %s", m.file, m.sound)
+	}
+	dir := t.TempDir()
+	changed, overlay, built := filepath.Join(dir, "changed.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "feeder")
+	document, err := json.Marshal(map[string]map[string]string{"Replace": {original: changed}})
+	must(t, err)
+	must(t, os.WriteFile(changed, []byte(strings.Replace(string(source), m.sound, m.broken, 1)), 0o600))
 	must(t, os.WriteFile(overlay, document, 0o600))
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-overlay", overlay, "-o", program, "feeder/cmd/feeder").CombinedOutput(); err != nil {
+
+	// With the test's own setting of the race detector, every other package is in the build cache already.
+	info, _ := debug.ReadBuildInfo()
+	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	build := exec.CommandContext(t.Context(), "go", "build", fmt.Sprint("-race=", race), "-overlay", overlay, "-o", built, target)
+	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	return program
+	return built
 }

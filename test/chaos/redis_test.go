@@ -38,7 +38,7 @@ func (s *site) addRedis(name string) {
 	start := func(service localstack.Service) node {
 		// Redis writes each change to its file before it answers, so a crash of the process loses none.
 		address := stacktest.Redis(s.t, s.stack, service, stacktest.RedisVersion, "appendonly yes", "appendfsync no", "repl-diskless-sync-delay 0")
-		client := redis.NewClient(&redis.Options{Addr: address})
+		client := redis.NewClient(&redis.Options{Addr: address, DialTimeout: ownPatience, ReadTimeout: ownPatience})
 		s.t.Cleanup(func() { _ = client.Close() })
 		return node{service, client}
 	}
@@ -95,12 +95,12 @@ func (p *pair) replicate() error {
 		info := p.spare.client.Info(ctx, "persistence").Val()
 		return strings.Contains(info, "aof_enabled:1") && strings.Contains(info, "aof_rewrite_in_progress:0") && strings.Contains(info, "aof_rewrite_scheduled:0")
 	}
-	for deadline := time.Now().Add(patience); !online() || !saved(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	return patiently(func() error {
+		if !online() || !saved() {
 			return fmt.Errorf("%s did not become a replica", p.spare.service)
 		}
-	}
-	return redisclient.Wrap(p.master.client).AwaitReplicas(ctx, "")
+		return redisclient.Wrap(p.master.client).AwaitReplicas(ctx, "")
+	})
 }
 
 func replicationOffset(n node) int64 {
@@ -119,16 +119,24 @@ func (c *campaign) promote(s *server) error {
 		errs = append(errs, proxy.Update(&toxiproxy.Proxy{Listen: proxy.Listen, Upstream: p.master.client.Options().Addr, Enabled: true}))
 	}
 	p.link.Toxics.ResetToxics(ctx)
-	_, err := c.stack.Up(ctx, p.spare.service)
-	return errors.Join(append(errs, err)...)
+	return errors.Join(append(errs, c.up(p.spare.service))...)
 }
 
 func (c *campaign) kill(service localstack.Service) error {
 	if err := c.stack.Signal(service, syscall.SIGKILL); err != nil {
 		return err
 	}
-	_, err := c.stack.Down(context.Background(), service)
-	return err
+	return patiently(func() error {
+		_, err := c.stack.Down(context.Background(), service)
+		return err
+	})
+}
+
+func (c *campaign) up(service localstack.Service) error {
+	return patiently(func() error {
+		_, err := c.stack.Up(context.Background(), service)
+		return err
+	})
 }
 
 // restore takes a dump, lets the site go on for a while, and then starts Redis from that dump.
@@ -152,7 +160,7 @@ func (c *campaign) restore(s *server, dice *rand.Rand) bool {
 		os.RemoveAll(filepath.Join(dir, "appendonlydir")),
 		os.Rename(filepath.Join(dir, "dump.rdb"), filepath.Join(dir, "appendonly.aof")))
 	if err == nil {
-		_, err = c.stack.Up(ctx, master.service)
+		err = c.up(master.service)
 	}
 	rewound()
 	c.restores.Add(1)

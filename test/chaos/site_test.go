@@ -183,7 +183,11 @@ func (s *site) newProxy(upstream string) *toxiproxy.Proxy {
 
 func (s *site) connect() {
 	var err error
-	s.temporal, err = client.Dial(client.Options{HostPort: s.servers["temporal"].address, Logger: temporallog.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	s.temporal, err = client.Dial(client.Options{
+		HostPort:          s.servers["temporal"].address,
+		Logger:            temporallog.NewStructuredLogger(slog.New(slog.DiscardHandler)),
+		ConnectionOptions: client.ConnectionOptions{GetSystemInfoTimeout: ownPatience},
+	})
 	must(s.t, err)
 	s.kafka = kafka.New(kafka.Options{Brokers: []string{s.servers["kafka"].address}})
 	s.t.Cleanup(func() {

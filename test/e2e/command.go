@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -50,7 +51,13 @@ func (p *Project) Start(args ...string) *Command {
 		defer close(c.Done)
 		c.code = cli.Main(ctx, append([]string{"-c", filepath.Join(p.Dir, "feeder.yaml")}, args...), &c.Stdout, &c.Stderr)
 	}()
-	p.T.Cleanup(cancel)
+	p.T.Cleanup(func() {
+		cancel()
+		// A command that relies on another worker cannot end its run once that worker has gone.
+		if !slices.Contains(args, "--worker=false") {
+			<-c.Done
+		}
+	})
 	return c
 }
 

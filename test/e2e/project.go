@@ -15,6 +15,7 @@ import (
 	"feeder/internal/config"
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
+	"feeder/internal/localstack/testwait"
 	"feeder/internal/ops/status"
 	"feeder/internal/run/receipt"
 	"feeder/internal/site/servers"
@@ -180,7 +181,7 @@ func (p *Project) States() string {
 }
 
 func (p *Project) Redis() *redis.Client {
-	c := redis.NewClient(&redis.Options{Addr: stacktest.Address(p.T, localstack.Redis)})
+	c := redis.NewClient(&redis.Options{Addr: stacktest.Address(p.T, localstack.Redis), ReadTimeout: testwait.Patience})
 	p.T.Cleanup(func() { _ = c.Close() })
 	return c
 }

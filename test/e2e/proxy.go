@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -122,12 +123,25 @@ func NewDam(t *testing.T) (d *Dam, wait func()) {
 	}
 }
 
-// DamAfter lets the given number of further rows through.
+// DamAfter lets the given number of further rows through. A row that is sent again counts once, so the
+// dam is at the same place in the input however often a busy machine makes a load repeat a write.
 func (p *Project) DamAfter(x *Proxy, rows int64) *Dam {
 	d, wait := NewDam(p.T)
-	limit := x.Rows.Load() + rows
+	var mu sync.Mutex
+	passed := map[string]bool{}
+	passes := func(keysAndEntities []string) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		if int64(len(passed)) >= rows {
+			return false
+		}
+		for row := range slices.Chunk(keysAndEntities, 2) {
+			passed[row[0]] = true
+		}
+		return true
+	}
 	x.Inject(func(command []string) ([]string, bool) {
-		if RowsIn(command) > 0 && x.Rows.Load() >= limit {
+		if RowsIn(command) > 0 && !passes(command[5:]) {
 			wait()
 		}
 		return command, false

@@ -56,7 +56,11 @@ func (p *Project) AwaitStep(c client.Client, workflowID, step string) {
 
 func (p *Project) Temporal() client.Client {
 	p.T.Helper()
-	c, err := client.Dial(client.Options{HostPort: stacktest.Address(p.T, localstack.Temporal), Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	c, err := client.Dial(client.Options{
+		HostPort:          stacktest.Address(p.T, localstack.Temporal),
+		Logger:            log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
+		ConnectionOptions: client.ConnectionOptions{GetSystemInfoTimeout: testwait.Patience},
+	})
 	Must(p.T, err)
 	p.T.Cleanup(c.Close)
 	return c

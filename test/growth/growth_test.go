@@ -38,8 +38,7 @@ type benchmark struct {
 
 func TestGrowth(t *testing.T) {
 	if !*full {
-		t.Log("the benchmark runs only with -full")
-		return
+		t.Skip("takes many minutes: make bench-growth")
 	}
 	needLinux(t)
 	var report strings.Builder

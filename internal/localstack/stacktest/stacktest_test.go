@@ -96,6 +96,14 @@ func TestSite(t *testing.T) {
 	})
 }
 
+func TestAnAddressThatNothingListensOnYetIsNotGivenOutAgain(t *testing.T) {
+	first := FreeAddress(t)
+	portsTaken.Add(-1) // as another process, which counts for itself
+	if second := FreeAddress(t); second == first {
+		t.Errorf("%s was given out twice", first)
+	}
+}
+
 // outcome records how a test would have ended.
 type outcome struct {
 	testing.TB

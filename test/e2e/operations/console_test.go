@@ -25,10 +25,6 @@ const markup = `"><img class=injected src=x onerror=alert(1)>`
 func console(p *e2e.Project, flags ...string) string {
 	p.T.Helper()
 	c := p.Start(append([]string{"console", "--listen", "0"}, flags...)...)
-	p.T.Cleanup(func() {
-		c.Interrupt()
-		<-c.Done
-	})
 	testwait.Until(p.T, "the console listens", func() bool {
 		select {
 		case <-c.Done:

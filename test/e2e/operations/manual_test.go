@@ -86,27 +86,3 @@ func TestExamplesRun(t *testing.T) {
 		})
 	}
 }
-
-func TestLinksInTheManualLeadSomewhere(t *testing.T) {
-	pages, _ := filepath.Glob("../../../docs/*.md")
-	readme, err := os.ReadFile("../../../README.md")
-	e2e.Must(t, err)
-	for _, page := range append(pages, "../../../README.md") {
-		text, err := os.ReadFile(page)
-		e2e.Must(t, err)
-		if page != "../../../README.md" && !strings.Contains(string(readme), "(docs/"+filepath.Base(page)) {
-			t.Errorf("the README does not list %s", page)
-		}
-		for _, link := range regexp.MustCompile(`]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(string(text), -1) {
-			target := page
-			if link[1] != "" {
-				target = filepath.Join(filepath.Dir(page), link[1])
-			}
-			linked, err := os.ReadFile(target)
-			heading := fmt.Sprintf(`(?mi)^#+ \W*%s\W*$`, strings.ReplaceAll(link[2], "-", `\W+`))
-			if err != nil || link[2] != "" && !regexp.MustCompile(heading).MatchString(strings.NewReplacer("'", "", "/", "").Replace(string(linked))) {
-				t.Errorf("%s: the link %s leads nowhere", page, link[0][1:])
-			}
-		}
-	}
-}

@@ -156,12 +156,12 @@ func TestScheduledRunWaitsForItsPartitionAndBlocksNoOther(t *testing.T) {
 }
 
 func TestScheduledRunFailsWhenItsWaitIsOver(t *testing.T) {
-	p := e2e.NewProject(t, e2e.FromLake+"schedule: \"0 2 3 3 *\"\nwait: 3s")
+	p := e2e.NewProject(t, e2e.FromLake+"schedule: \"0 2 3 3 *\"\nwait: 10s")
 	p.Worker()
 	p.Land("2026-03-01", e2e.Users(20, "yesterday"))
 	r := p.ReceiptOf(fire(p, p.Temporal()))
 	e2e.Equal(t, "kind", r.ErrorKind, fault.NotReady)
-	e2e.Contains(t, r.Error, "waited 3s", "2026-03-02")
+	e2e.Contains(t, r.Error, "waited 10s", "2026-03-02")
 	e2e.Equal(t, "states", p.States(), "")
 	e2e.Equal(t, "alerts", p.Alerts(), "failed")
 }

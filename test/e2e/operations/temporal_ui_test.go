@@ -99,7 +99,7 @@ func TestAStuckRunShowsItsStepPositionAndLastError(t *testing.T) {
 	c := p.Temporal()
 	run := p.FromUI(c, "stuck", "tags", `{"pipeline":"users"}`)
 	var progress receipt.Progress
-	testwait.Until(t, "a heartbeat has the last error", func() bool {
+	testwait.Until(t, "a heartbeat has the position and the last error", func() bool {
 		state, err := c.DescribeWorkflow(t.Context(), run.GetID(), "")
 		e2e.Must(t, err)
 		for _, pending := range state.RawResponse.GetPendingActivities() {
@@ -107,9 +107,8 @@ func TestAStuckRunShowsItsStepPositionAndLastError(t *testing.T) {
 				progress = decoded[receipt.Progress](t, payload)
 			}
 		}
-		return progress.LastError != ""
+		return progress.Doing != "" && progress.LastError != ""
 	})
-	e2e.Equal(t, "it has a position", progress.Doing != "", true)
 	answer, err := c.QueryWorkflow(t.Context(), run.GetID(), "", "__temporal_workflow_metadata")
 	e2e.Must(t, err)
 	var shown sdk.WorkflowMetadata

@@ -39,8 +39,9 @@ const (
 	sqlByTime  = sqlColumns + "cursor: {column: at, overlap: 1h}\n"
 	// sqlTightly has no overlap to hide a wrong bound behind.
 	sqlTightly = sqlColumns + "cursor: {column: at, overlap: 0}\n"
-	// sqlInPairs goes with sqlPaged, and makes each page a chunk.
-	sqlInPairs = "chunk_rows: 2\nbudget: {write: {attempts: 2, backoff: 10ms, stall: 4s}, confirm: {backoff: 10ms, stall: 4s}}\n"
+	// sqlInPairs goes with sqlPaged, and makes each page a chunk. Its attempts are soon spent on a target that refuses,
+	// and are enough for one that is only slow.
+	sqlInPairs = "chunk_rows: 2\nbudget: {write: {attempts: 6, backoff: 10ms, stall: 4s}, confirm: {backoff: 10ms, stall: 4s}}\n"
 	sqlDay     = "2025-03-01"
 )
 

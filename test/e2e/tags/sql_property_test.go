@@ -80,7 +80,7 @@ func TestSQLRandomChangesAndCrashesEndWithTargetEqualToSource(t *testing.T) {
 	for seed, service := range []localstack.Service{stacktest.Postgres, stacktest.MySQL, stacktest.Postgres} {
 		t.Run(fmt.Sprint(service, seed), func(t *testing.T) {
 			s := newSQLProject(t, service, "source: {database: 'URL', table: movies, page_size: 3}\n"+sqlByTime+
-				"chunk_rows: 5\nvalidate: {row_count: {max_drop: 100%}}\nbudget: {write: {attempts: 2, backoff: 10ms, stall: 3s}, confirm: {stall: 3s}}")
+				"chunk_rows: 5\nvalidate: {row_count: {max_drop: 100%}}\nbudget: {write: {attempts: 6, backoff: 10ms, stall: 3s}, confirm: {stall: 3s}}")
 			g := s.gate()
 			s.Worker()
 			h := &sqlHistory{

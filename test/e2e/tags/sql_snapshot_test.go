@@ -57,7 +57,10 @@ func TestSnapshotOutlastsAFailedWriteAndLeavesNothingIfItCannot(t *testing.T) {
 		fmt.Fprintf(w, `[{"id":1,"edition":"read %d"}]`, reads.Add(1))
 	}))
 	t.Cleanup(api.Close)
-	p := e2e.NewProject(t, "source: {http: '"+api.URL+"'}\nkey: id\nbudget: {fetch: {attempts: 1, backoff: 500ms, stall: 3s}}")
+	pipeline := func(stall string) string {
+		return "source: {http: '" + api.URL + "'}\nkey: id\nbudget: {fetch: {attempts: 1, backoff: 500ms, stall: " + stall + "}}"
+	}
+	p := e2e.NewProject(t, pipeline("1m"))
 	x := p.ThroughProxy()
 	p.Worker()
 	var writes atomic.Int64
@@ -66,7 +69,10 @@ func TestSnapshotOutlastsAFailedWriteAndLeavesNothingIfItCannot(t *testing.T) {
 	p.Serves(first.Version, "read 1")
 
 	refuseWrites(x, func() bool { return true })
-	e2e.Contains(t, p.Do(1, "run").Error, "refused by the test")
+	e2e.Stalling(t, func(stall string) bool {
+		p.Configure(pipeline(stall))
+		return strings.Contains(p.Do(1, "run").Error, "refused by the test")
+	})
 	e2e.Equal(t, "versions", p.States(), "live")
 	e2e.Equal(t, "plans", p.Keys(":plan"), []string{})
 	p.Serves(first.Version, "read 1")

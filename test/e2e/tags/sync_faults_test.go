@@ -230,8 +230,11 @@ func TestTimedOutWriteThatLandsLateOverwritesNothing(t *testing.T) {
 				return true
 			})
 			a.Put(e2e.Films(1, 3, "delayed", 1)...)
-			p.Configure(usual + "budget: {write: {stall: 3s, attempts: 1}, reconcile: {stall: 3s, attempts: 1}}")
-			e2e.Equal(t, "kind", p.Do(1, action).ErrorKind, fault.Stuck)
+			e2e.Stalling(t, func(stall string) bool {
+				p.Configure(usual + "budget: {write: &once {stall: " + stall + ", attempts: 1}, reconcile: *once}")
+				e2e.Equal(t, "kind", p.Do(1, action).ErrorKind, fault.Stuck)
+				return len(delayed) > 0
+			})
 			e2e.Equal(t, "writes on their way", len(delayed), 1)
 
 			g.heal()

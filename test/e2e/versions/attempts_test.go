@@ -1,6 +1,7 @@
 package versions
 
 import (
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/localstack"
+	"feeder/internal/run/receipt"
 	"feeder/internal/store/milvus/milvustest"
 	"feeder/test/e2e"
 )
@@ -35,10 +37,14 @@ func TestLoadThatMakesProgressOutlastsItsAttempts(t *testing.T) {
 	first := v.Publish(e2e.Embeddings(n, 0))
 	e2e.Equal(t, "rows", first.Counts.Written, n)
 
-	v.Configure(e2e.EmbeddingsFile + "budget: {load: {attempts: 1, stall: 3s}}")
 	e2e.Disturb(x, "Insert", func(func() error) error { return limited })
 	v.Write("users.csv", e2e.Embeddings(10, 1))
-	stuck := v.Do(1, "run")
+	var stuck receipt.Receipt
+	e2e.Stalling(t, func(stall string) bool {
+		v.Configure(e2e.EmbeddingsFile + "budget: {load: {attempts: 1, stall: " + stall + "}}")
+		stuck = v.Do(1, "run")
+		return strings.Contains(stuck.Error, "rate limit")
+	})
 	e2e.Equal(t, "kind", stuck.ErrorKind, fault.Stuck)
 	e2e.Contains(t, stuck.Error, "load spent its budget", "rate limit")
 }

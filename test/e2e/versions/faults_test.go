@@ -20,7 +20,7 @@ import (
 	"feeder/test/e2e"
 )
 
-const quickToNotice = "columns: {age: int64}\nbudget: {load: {stall: 5s}}\n"
+const withAges = e2e.FromFile + "columns: {age: int64}\n"
 
 // withBadRows adds one invalid row before the place of the fault and one after it.
 func withBadRows(content string) string {
@@ -37,8 +37,23 @@ func checkResumed(p *e2e.Project, r receipt.Receipt) {
 	p.Serves(r.Version, "new")
 }
 
+// stickMidway runs a load of ManyRows that the target stops answering after SomeRows, and then heals the target.
+func stickMidway(p *e2e.Project, x *e2e.Proxy, attempts string) (stuck receipt.Receipt) {
+	p.T.Helper()
+	p.Write("users.csv", withBadRows(e2e.Users(e2e.ManyRows, "new")))
+	d := p.DamAfter(x, e2e.SomeRows)
+	e2e.Stalling(p.T, func(stall string) bool {
+		p.Configure(withAges + "budget: {load: {stall: " + stall + ", " + attempts + "}}")
+		stuck = p.Do(1, "run")
+		return d.Reached.Load() && strings.Contains(stuck.Error, "users.csv line ")
+	})
+	x.Heal()
+	return stuck
+}
+
 func TestKilledWorkersLoadIsResumedByAnother(t *testing.T) {
-	p := e2e.NewProject(t, e2e.FromFile+quickToNotice)
+	// The stall is how long the death takes to be noticed. The second worker must not exceed it, or it would repeat a write.
+	p := e2e.NewProject(t, withAges+"budget: {load: {stall: 15s}}")
 	x := p.ThroughProxy()
 	doomed, _ := p.Worker()
 	first := p.Publish(e2e.Users(100, "old"))
@@ -60,7 +75,7 @@ func TestKilledWorkersLoadIsResumedByAnother(t *testing.T) {
 }
 
 func TestStoppedWorkerHandsItsLoadBack(t *testing.T) {
-	p := e2e.NewProject(t, e2e.FromFile+"columns: {age: int64}\nbudget: {load: {stall: 10m}}")
+	p := e2e.NewProject(t, withAges+"budget: {load: {stall: 10m}}")
 	x := p.ThroughProxy()
 	leaving, output := p.Worker()
 	p.Write("users.csv", withBadRows(e2e.Users(e2e.ManyRows, "new")))
@@ -76,10 +91,9 @@ func TestStoppedWorkerHandsItsLoadBack(t *testing.T) {
 
 func TestTimedOutAttemptThatWakesDoesNoHarm(t *testing.T) {
 	// The frozen worker's open polls swallow a few tasks, each of which then has to time out.
-	p := e2e.NewProject(t, e2e.FromFile+"columns: {age: int64}\nbudget: {load: &quick {stall: 5s}, validate: *quick, publish: *quick, confirm: *quick, retire: *quick, finish: *quick}")
+	p := e2e.NewProject(t, withAges+"budget: {load: &quick {stall: 5s}, validate: *quick, publish: *quick, confirm: *quick, retire: *quick, finish: *quick}")
 	x := p.ThroughProxy()
 	zombie, output := p.Worker()
-	// On a Redis that lacks the script, the first write is sent twice, which the dam would count.
 	p.Publish(e2e.Users(100, "old"))
 	p.Write("users.csv", withBadRows(e2e.Users(e2e.ManyRows, "new")))
 	d := p.DamAfter(x, e2e.SomeRows)
@@ -105,20 +119,17 @@ func TestTimedOutAttemptThatWakesDoesNoHarm(t *testing.T) {
 }
 
 func TestStuckLoadFailsKeepsItsPlaceAndAlerts(t *testing.T) {
-	p := e2e.NewProject(t, e2e.FromFile+"columns: {age: int64}\nbudget: {load: {stall: 3s, attempts: 2, backoff: 10ms}}")
+	p := e2e.NewProject(t, withAges)
 	x := p.ThroughProxy()
 	first := p.Publish(e2e.Users(100, "old"))
-	p.Write("users.csv", withBadRows(e2e.Users(e2e.ManyRows, "new")))
-	p.DamAfter(x, e2e.SomeRows)
-	stuck := p.Do(1, "run")
+	stuck := stickMidway(p, x, "attempts: 2, backoff: 10ms")
 	e2e.Equal(t, "kind", stuck.ErrorKind, fault.Stuck)
 	e2e.Contains(t, stuck.Error, "load spent its budget", "users.csv line ")
 	e2e.Equal(t, "alerts", p.Alerts(), "stuck")
 	e2e.Equal(t, "states", p.States(), "loading live")
 	p.Serves(first.Version, "old")
 
-	x.Heal()
-	p.Configure(e2e.FromFile + "columns: {age: int64}")
+	p.Configure(withAges)
 	r := p.Do(0, "run")
 	e2e.Equal(t, "version", r.Version, stuck.Version)
 	checkResumed(p, r)
@@ -255,18 +266,15 @@ func TestPipelineThatTheWorkerDoesNotKnowRaisesAnAlert(t *testing.T) {
 }
 
 func TestLoadWhoseDeadLettersWereLostIsNotPublished(t *testing.T) {
-	p := e2e.NewProject(t, e2e.FromFile+"columns: {age: int64}\nbudget: {load: {stall: 3s, attempts: 1}}")
+	p := e2e.NewProject(t, withAges)
 	x := p.ThroughProxy()
 	first := p.Publish(e2e.Users(100, "old"))
-	p.Write("users.csv", withBadRows(e2e.Users(e2e.ManyRows, "new")))
-	p.DamAfter(x, e2e.SomeRows)
-	stuck := p.Do(1, "run")
+	stuck := stickMidway(p, x, "attempts: 1")
 	dead := p.Keys(stuck.Version + ":dead")
 	e2e.Equal(t, "keys of dead letters", len(dead), 1)
 	e2e.Must(t, p.Redis().Del(t.Context(), dead...).Err())
 
-	x.Heal()
-	p.Configure(e2e.FromFile + "columns: {age: int64}")
+	p.Configure(withAges)
 	failed := p.Do(1, "run")
 	e2e.Equal(t, "kind", failed.ErrorKind, fault.Corrupt)
 	e2e.Contains(t, failed.Error, "of this load's", "dead letters")

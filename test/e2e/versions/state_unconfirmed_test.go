@@ -109,7 +109,7 @@ func TestVersionWithNoWorkerAlertsAndIsSwitchedBack(t *testing.T) {
 	g := newConfirmGate(p)
 	g.lagging.Store(true)
 	p.Others = "monitor: {every: 200ms}\n"
-	p.Configure(e2e.FromFile + g.confirm + "budget: {lease: {stall: 4s}, confirm: {total: 10m}}")
+	p.Configure(e2e.FromFile + g.confirm + "budget: {lease: {stall: 10s}, confirm: {total: 10m}}")
 	doomed, _ := p.Worker()
 	p.Write("users.csv", e2e.Users(20, "unseen"))
 	c := p.Temporal()
