@@ -56,12 +56,13 @@ users = FeatureView(
 type peer struct{ program, repository string }
 
 func (b *bench) newPeer(ctx context.Context) (peer, error) {
-	dir, err := b.stack.Install(ctx, localstack.Program{Name: "feast", Version: feastVersion, Install: func(ctx context.Context, in *localstack.Installer) error {
+	install := func(ctx context.Context, in *localstack.Installer) error {
 		if err := in.Conda(ctx, "python=3.12", "pip"); err != nil {
 			return err
 		}
 		return in.Pip(ctx, "feast[redis]=="+feastVersion)
-	}})
+	}
+	dir, err := b.stack.Install(ctx, localstack.Program{Name: "feast", Version: feastVersion, Install: install})
 	p := peer{program: filepath.Join(dir, "bin", "feast"), repository: filepath.Join(b.dir, "feast")}
 	err = errors.Join(err,
 		b.write("feast/feature_store.yaml", fmt.Sprintf(feastSettings, b.redis.Options().Addr)),
@@ -103,13 +104,15 @@ func (b *bench) feast(ctx context.Context, rows, rounds int) error {
 	}
 	ours := summarise(publishes)
 	missed := errors.Join(
-		report(humanize.Comma(int64(rows))+" rows of 20 features, beside Feast "+feastVersion, minFeastRatio, theirs.named("feast materialize"), ours.named("feeder run, with its worker")),
+		report(humanize.Comma(int64(rows))+" rows of 20 features, beside Feast "+feastVersion, minFeastRatio,
+			theirs.named("feast materialize"), ours.named("feeder run, with its worker")),
 		atMost("Redis memory against Feast's", float64(ours.stored)/float64(theirs.stored), maxMemoryRatio))
 
 	if _, _, err := b.run(ctx, "users", rows); err != nil {
 		return errors.Join(missed, err)
 	}
-	server := p.command(ctx, "serve", "-h", localstack.Host, "-p", "0", "-w", strconv.Itoa(runtime.NumCPU()), "--no-access-log", "--max-requests", "0", "--gc-freeze", "-r", "3600")
+	server := p.command(ctx, "serve", "-h", localstack.Host, "-p", "0", "-w", strconv.Itoa(runtime.NumCPU()), "--no-access-log",
+		"--max-requests", "0", "--gc-freeze", "-r", "3600")
 	return errors.Join(missed, b.whileListening(ctx, server, func(theirs string) error {
 		return b.withServer(ctx, featuresConfig(""), func(ours string) error {
 			return b.compareReads(ctx, theirs+feast.Path, ours+feast.Path, rows, rounds)

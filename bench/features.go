@@ -50,7 +50,8 @@ func (b *bench) features(ctx context.Context, rows, rounds int) error {
 	}
 	title := humanize.Comma(int64(rows)) + " rows of 20 features from Parquet to Redis"
 	return errors.Join(
-		report(title, minPublishRatio, pipe.named("redis-cli --pipe"), publish.named("feeder run, with its worker"), small.named("the same on a tenth of the rows")),
+		report(title, minPublishRatio, pipe.named("redis-cli --pipe"),
+			publish.named("feeder run, with its worker"), small.named("the same on a tenth of the rows")),
 		atMost("time per row against a tenth of the rows", publish.took.Seconds()/10/small.took.Seconds(), maxGrowth))
 }
 

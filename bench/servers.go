@@ -28,7 +28,8 @@ pipelines:
 )
 
 func featuresConfig(more string) string {
-	return fmt.Sprintf("pipelines:\n  users: {kind: features, source: {file: %s}, key: ID, select: [%s], %s}\nserving: {cache: false}\n", dataFile, strings.Join(featureNames(), ", "), more)
+	return fmt.Sprintf("pipelines:\n  users: {kind: features, source: {file: %s}, key: ID, select: [%s], %s}\nserving: {cache: false}\n",
+		dataFile, strings.Join(featureNames(), ", "), more)
 }
 
 // A bench has servers of its own, since it empties them before each measurement.

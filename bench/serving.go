@@ -48,12 +48,14 @@ func (b *bench) serving(ctx context.Context, items, rounds int) error {
 		return err
 	}
 	b.elastic = "http://" + up[0].Address
-	config := fmt.Sprintf("  elasticsearch: %s\n  milvus: %s\nsite: shop\n%s%s  explain: true\n", b.elastic, up[1].Address, shop.Pipelines, shop.Serving)
+	config := fmt.Sprintf("  elasticsearch: %s\n  milvus: %s\nsite: shop\n%s%s  explain: true\n",
+		b.elastic, up[1].Address, shop.Pipelines, shop.Serving)
 	if err := errors.Join(b.configure(config), shop.Write(b.dir, items, shopUsers)); err != nil {
 		return err
 	}
 	for _, name := range shop.Names() {
-		if _, _, err := measure(exec.CommandContext(ctx, *feeder, "run", name, "--worker", "-c", filepath.Join(b.dir, "feeder.yaml"))); err != nil {
+		run := exec.CommandContext(ctx, *feeder, "run", name, "--worker", "-c", filepath.Join(b.dir, "feeder.yaml"))
+		if _, _, err := measure(run); err != nil {
 			return err
 		}
 	}

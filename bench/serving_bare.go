@@ -134,7 +134,9 @@ func (f *bareFunnel) record(ctx context.Context, r *recorder, recorded *redis.Cl
 	c.user, c.vector = r.pipeline, row[schema.Index("embedding")].AppendVector(nil)
 	c.notSeen = fmt.Sprintf(`id not in ["%s"]`, strings.Join(seen, `","`))
 
-	tagged, tagsErr := index.Search(ctx, pin, docstore.Query{Columns: []string{"genres"}, Tags: data.Texts(row[schema.Index("likes")]), Limit: searchQuota, Exclude: seen})
+	tagged, tagsErr := index.Search(ctx, pin, docstore.Query{
+		Columns: []string{"genres"}, Tags: data.Texts(row[schema.Index("likes")]), Limit: searchQuota, Exclude: seen,
+	})
 	c.tags = r.request
 	popular, listErr := lists.Get(ctx, featurestore.New(client, "shop", spec.Lists, "popular"), []string{lists.All})
 	c.list = r.pipeline
@@ -160,7 +162,8 @@ func (f *bareFunnel) search(ctx context.Context, c bareCalls) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	found, err := f.milvus.Search(ctx, f.collection, nil, c.notSeen, nil, []entity.Vector{c.vector}, "embedding", entity.COSINE, searchQuota, params,
+	found, err := f.milvus.Search(ctx, f.collection, nil, c.notSeen, nil, []entity.Vector{c.vector}, "embedding",
+		entity.COSINE, searchQuota, params,
 		client.WithSearchQueryConsistencyLevel(entity.ClBounded))
 	if err != nil {
 		return nil, err

@@ -70,12 +70,14 @@ func (b *bench) small(ctx context.Context, rows, rounds int) error {
 			}
 			return measurement{took: time.Since(start)}, err
 		}
-		empty, ours, err = alternate(4*rounds+1, func() (measurement, error) { return await(queue, emptySteps, steps) }, func() (measurement, error) {
+		bare := func() (measurement, error) { return await(queue, emptySteps, steps) }
+		empty, ours, err = alternate(4*rounds+1, bare, func() (measurement, error) {
 			command, _, err := b.run(ctx, "users", rows, "--worker=false", "--republish")
 			if err != nil {
 				return command, err
 			}
-			m, err := await(workflows.TaskQueue("default"), workflows.FeaturesType, workflows.RunInput{Subject: workflows.Subject{Pipeline: "users"}, Republish: true})
+			input := workflows.RunInput{Subject: workflows.Subject{Pipeline: "users"}, Republish: true}
+			m, err := await(workflows.TaskQueue("default"), workflows.FeaturesType, input)
 			m.whole = command.took
 			return m, err
 		})

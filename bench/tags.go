@@ -63,7 +63,8 @@ func (b *bench) tags(ctx context.Context, rows, rounds int) error {
 	whole := write
 	whole.took = write.whole
 	return report(humanize.Comma(int64(rows))+" documents from CSV to Elasticsearch", minWriteRatio,
-		bare.named("bare bulk loop"), write.named("feeder's write step"), whole.named("the whole of feeder run"), loads[0].named("the write step on a quarter, cold"))
+		bare.named("bare bulk loop"), write.named("feeder's write step"), whole.named("the whole of feeder run"),
+		loads[0].named("the write step on a quarter, cold"))
 }
 
 func writeMovies(path string, rows int) error {
@@ -132,7 +133,8 @@ func (b *bench) copyDocuments(ctx context.Context) (string, error) {
 		}
 		var body []byte
 		for _, hit := range page.Get("hits.hits").Array() {
-			body = fmt.Appendf(body, `{"index":{"_id":%s,"version":1,"version_type":"external_gte"}}`+"\n%s\n", hit.Get("_id").Raw, hit.Get("_source").Raw)
+			body = fmt.Appendf(body, `{"index":{"_id":%s,"version":1,"version_type":"external_gte"}}`+"\n%s\n",
+				hit.Get("_id").Raw, hit.Get("_source").Raw)
 			after = hit.Get("sort").Raw
 		}
 		if body == nil {
@@ -150,7 +152,8 @@ func (b *bench) bulkLoop(ctx context.Context, mapping string, rows int) (measure
 	if err := b.dropIndices(ctx); err != nil {
 		return measurement{}, err
 	}
-	if _, err := b.ask(ctx, http.MethodPut, "/"+bareIndex, []byte(`{"settings":{"auto_expand_replicas":"0-1"},"mappings":`+mapping+`}`)); err != nil {
+	definition := `{"settings":{"auto_expand_replicas":"0-1"},"mappings":` + mapping + `}`
+	if _, err := b.ask(ctx, http.MethodPut, "/"+bareIndex, []byte(definition)); err != nil {
 		return measurement{}, err
 	}
 	var group errgroup.Group

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"runtime"
 	"slices"
@@ -15,8 +14,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/tidwall/gjson"
-	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/log"
 	"golang.org/x/sync/errgroup"
 
 	"feeder/internal/kafka"
@@ -97,7 +94,8 @@ func (r *race) produce(ctx context.Context, all *errgroup.Group) {
 		time.Sleep(time.Until(r.due(item)))
 		r.sent.Add(1)
 		all.Go(func() error {
-			message := fmt.Appendf(nil, `{"id":"r%[1]d","updated_at":%q,"action":"block","item":"%[1]d"}`, item, r.due(item).Format(time.RFC3339Nano))
+			message := fmt.Appendf(nil, `{"id":"r%[1]d","updated_at":%q,"action":"block","item":"%[1]d"}`,
+				item, r.due(item).Format(time.RFC3339Nano))
 			return r.kafka.Produce(context.WithoutCancel(ctx), r.name, kafka.Record{Key: []byte(strconv.Itoa(item)), Value: message})
 		})
 	}
@@ -146,7 +144,7 @@ func (r *race) watch(ctx context.Context, reader *rulestore.Watcher) error {
 
 // askWorkflow allows the workflow a moment to learn that its last batches are written.
 func (r *race) askWorkflow(ctx context.Context) error {
-	temporal, err := client.DialContext(ctx, client.Options{HostPort: r.temporal, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	temporal, err := r.dialTemporal(ctx)
 	if err != nil {
 		return err
 	}
@@ -183,7 +181,8 @@ func (r *race) report() error {
 	if err := w.Flush(); err != nil {
 		return err
 	}
-	fmt.Printf("\nwritten by the workflow: %d of %d with the warm-up (runs: %d)\n", r.byWorkflow.Applied.Written, len(r.bare), r.byWorkflow.Runs)
+	fmt.Printf("\nwritten by the workflow: %d of %d with the warm-up (runs: %d)\n",
+		r.byWorkflow.Applied.Written, len(r.bare), r.byWorkflow.Runs)
 	fmt.Printf("p99: %s (target: under %s)\n", reader[1], maxTakedownDelay)
 	if reader[1] >= maxTakedownDelay {
 		return errors.New(title + ": a target was missed")

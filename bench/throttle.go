@@ -68,10 +68,12 @@ func (b *bench) throttle(ctx context.Context, rows, rounds int) error {
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, "\treads\tp50\tp99")
 	for _, c := range cases {
-		fmt.Fprintf(w, "%s\t%d\t%s\t%s\n", c.name, len(c.times), load.Percentile(c.times, 50).Round(10*time.Microsecond), load.Percentile(c.times, 99).Round(10*time.Microsecond))
+		fmt.Fprintf(w, "%s\t%d\t%s\t%s\n", c.name, len(c.times),
+			load.Percentile(c.times, 50).Round(10*time.Microsecond), load.Percentile(c.times, 99).Round(10*time.Microsecond))
 	}
 	fmt.Fprintln(w)
-	return errors.Join(w.Flush(), atMost("p99 under the throttle against idle", load.Percentile(cases[1].times, 99).Seconds()/load.Percentile(cases[0].times, 99).Seconds(), maxSlowdown))
+	slowdown := load.Percentile(cases[1].times, 99).Seconds() / load.Percentile(cases[0].times, 99).Seconds()
+	return errors.Join(w.Flush(), atMost("p99 under the throttle against idle", slowdown, maxSlowdown))
 }
 
 // readDuring returns each read's time from when it was due.

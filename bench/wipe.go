@@ -19,7 +19,7 @@ func (b *bench) wipe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	temporal, err := client.DialContext(ctx, client.Options{HostPort: b.temporal, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	temporal, err := b.dialTemporal(ctx)
 	if err != nil {
 		return err
 	}
@@ -31,4 +31,8 @@ func (b *bench) wipe(ctx context.Context) error {
 		}
 	}
 	return b.redis.FlushAll(ctx).Err()
+}
+
+func (b *bench) dialTemporal(ctx context.Context) (client.Client, error) {
+	return client.DialContext(ctx, client.Options{HostPort: b.temporal, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
 }

@@ -41,14 +41,16 @@ type throughput struct {
 // closedLoop keeps 16 requests for random keys in flight. The servers take turns, and each one's round of median rate counts.
 func (b *bench) closedLoop(ctx context.Context, urls []string, entities, rows, rounds int) ([]throughput, error) {
 	dir, err := b.stack.Install(ctx, localstack.CondaProgram("wrk", "wrk", "4.2.0"))
-	if err = errors.Join(err, b.write("wrk.lua", fmt.Sprintf(wrkScript, min(50_000, 500_000/entities), entities, rows, featuresRequest("%s")))); err != nil {
+	script := fmt.Sprintf(wrkScript, min(50_000, 500_000/entities), entities, rows, featuresRequest("%s"))
+	if err = errors.Join(err, b.write("wrk.lua", script)); err != nil {
 		return nil, err
 	}
 	all := make([][]throughput, len(urls))
 	// The first round only warms the servers up.
 	for round := -1; round < rounds; round++ {
 		for i, url := range urls {
-			_, output, err := measure(exec.CommandContext(ctx, filepath.Join(dir, "bin", "wrk"), "-t1", "-c16", "-d5s", "--timeout", "10s", "-s", filepath.Join(b.dir, "wrk.lua"), url))
+			_, output, err := measure(exec.CommandContext(ctx, filepath.Join(dir, "bin", "wrk"),
+				"-t1", "-c16", "-d5s", "--timeout", "10s", "-s", filepath.Join(b.dir, "wrk.lua"), url))
 			_, result, _ := strings.Cut(string(output), "result")
 			var requests, microseconds, p99, failed float64
 			if _, scanErr := fmt.Sscan(result, &requests, &microseconds, &p99, &failed); err != nil || scanErr != nil || failed > 0 {

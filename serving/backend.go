@@ -54,7 +54,8 @@ func planBackend(cfg *config.Config, settings spec.Serving, role Role, pipelines
 	blends := role == All || role == Blender
 	for _, p := range pipelines {
 		var used bool
-		switch recalled := slices.Contains(recalledBy(settings), p.Name); role {
+		recalled := slices.Contains(recalledBy(settings), p.Name)
+		switch role {
 		case Candidates:
 			used = recalled || p.Kind == spec.Lists
 		case Ranker:
@@ -65,7 +66,8 @@ func planBackend(cfg *config.Config, settings spec.Serving, role Role, pipelines
 		}
 		if used && len(settings.Scenes) > 0 {
 			// Readers use nothing else, so a new schedule or check costs no cache.
-			plan.pipelines = append(plan.pipelines, spec.Pipeline{Name: p.Name, Kind: p.Kind, Target: p.Target, Key: p.Key, Sync: spec.Sync{Tags: p.Sync.Tags}})
+			read := spec.Pipeline{Name: p.Name, Kind: p.Kind, Target: p.Target, Key: p.Key, Sync: spec.Sync{Tags: p.Sync.Tags}}
+			plan.pipelines = append(plan.pipelines, read)
 		}
 		if blends && p.Name == settings.Rules {
 			plan.rules, plan.savedRules = p.Target, filepath.Join(settings.State, "rules-"+p.Name)
@@ -131,7 +133,9 @@ func (b *backend) lifts(old *backend) bool {
 		return false
 	}
 	for r := range last.All() {
-		if saved, _ := next.Get(r.ID); r.IsTakedown() && (!saved.IsTakedown() || !saved.UpdatedAt.Equal(r.UpdatedAt) || saved.Version != r.Version) {
+		saved, _ := next.Get(r.ID)
+		stands := saved.IsTakedown() && saved.UpdatedAt.Equal(r.UpdatedAt) && saved.Version == r.Version
+		if r.IsTakedown() && !stands {
 			return true
 		}
 	}

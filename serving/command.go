@@ -62,7 +62,8 @@ func run(ctx context.Context, path, address string, role Role, stderr io.Writer)
 	}
 	server.log.Info("serving", "url", url, "role", role)
 	if r := server.current.Load(); r.funnel != nil && len(r.Scenes) > 0 && len(r.PageKeys) == 0 {
-		server.log.Warn("page tokens are signed with this process's own key, so no other replica, restart or pumpkin takes them (see: serving.page_key)")
+		server.log.Warn("page tokens are signed with this process's own key, " +
+			"so no other replica, restart or pumpkin takes them (see: serving.page_key)")
 	}
 	var watching sync.WaitGroup
 	defer watching.Wait()

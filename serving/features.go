@@ -106,11 +106,12 @@ func (s *featureServer) answer(w http.ResponseWriter, r *http.Request) {
 		name = s.features[0]
 	}
 	p, ok := s.pipelines[name]
-	if choices := "one of " + strings.Join(s.names, ", "); name == "" {
-		refuse(w, http.StatusBadRequest, "pipeline: name "+choices)
+	if name == "" {
+		refuse(w, http.StatusBadRequest, "pipeline: name one of "+strings.Join(s.names, ", "))
 		return
-	} else if !ok {
-		refuse(w, http.StatusNotFound, fmt.Sprintf("pipeline: %q is not %s", name, choices))
+	}
+	if !ok {
+		refuse(w, http.StatusNotFound, fmt.Sprintf("pipeline: %q is not one of %s", name, strings.Join(s.names, ", ")))
 		return
 	}
 	keys := make([]string, len(request.Keys))

@@ -46,15 +46,14 @@ const (
 type route struct {
 	path    string
 	access  access
-	methods map[string]http.Handler
+	methods methods
 }
 
-func get(h http.HandlerFunc) map[string]http.Handler {
-	return map[string]http.Handler{http.MethodGet: h, http.MethodHead: h}
-}
-func post(h http.HandlerFunc) map[string]http.Handler {
-	return map[string]http.Handler{http.MethodPost: h}
-}
+// methods stands in for ServeMux's own patterns, which refuse a wrong method in plain text, and before the token is checked.
+type methods map[string]http.HandlerFunc
+
+func get(h http.HandlerFunc) methods  { return methods{http.MethodGet: h, http.MethodHead: h} }
+func post(h http.HandlerFunc) methods { return methods{http.MethodPost: h} }
 
 func (s *Server) routes(ctx context.Context, r *runtime) (http.Handler, error) {
 	mux := http.NewServeMux()
@@ -65,12 +64,13 @@ func (s *Server) routes(ctx context.Context, r *runtime) (http.Handler, error) {
 		{"/v1/admin/reload", operators, post(s.reload)},
 		{"/v1/admin/flush", operators, post(r.flush)},
 	}
-	warm := route{rpc.WarmPath, clients, post(rpc.ServeWarm(r.reader, r.Cache.Warm).ServeHTTP)}
+	warm := route{rpc.WarmPath, clients, post(rpc.ServeWarm(r.reader, r.Cache.Warm))}
 	switch s.role {
 	case Candidates:
-		routes = append(routes, warm, route{rpc.RecallPath, clients, post(rpc.ServeCandidates(recall.Local{Reader: r.reader}, r.Deadline).ServeHTTP)})
+		candidates := rpc.ServeCandidates(recall.Local{Reader: r.reader}, r.Deadline)
+		routes = append(routes, warm, route{rpc.RecallPath, clients, post(candidates)})
 	case Ranker:
-		routes = append(routes, warm, route{rpc.RankPath, clients, post(rpc.ServeRanker(r.reader, r.rankers, r.Deadline).ServeHTTP)})
+		routes = append(routes, warm, route{rpc.RankPath, clients, post(rpc.ServeRanker(r.reader, r.rankers, r.Deadline))})
 	default:
 		features, err := s.openFeatures(ctx, r)
 		if err != nil {
@@ -91,7 +91,7 @@ func (s *Server) routes(ctx context.Context, r *runtime) (http.Handler, error) {
 			route{feast.Path, clients, post(features.feast().ServeHTTP)},
 			route{fallback.ListsPath, clients, get(feed)},
 			route{fallback.RulesPath, clients, get(feed)},
-			route{"/v1/admin/step", operators, map[string]http.Handler{http.MethodGet: http.HandlerFunc(s.step), http.MethodPut: http.HandlerFunc(s.forceStep)}},
+			route{"/v1/admin/step", operators, methods{http.MethodGet: s.step, http.MethodPut: s.forceStep}},
 		)
 	}
 	weight := memory.JSON

@@ -83,7 +83,8 @@ func (r *runtime) succeeds(old *runtime) error {
 	case old.ready() && !r.ready():
 		return fault.Config.Errorf("serving.rules: %s has no rules yet (see: feeder run %[1]s)", r.Rules)
 	case r.lifts(old.backend):
-		return fault.Config.Errorf("serving.rules: Redis has not confirmed the rules of %s, and those saved in %s lack a takedown that is in force (see: feeder status %[1]s)", r.Rules, r.State)
+		return fault.Config.Errorf("serving.rules: Redis has not confirmed the rules of %s, "+
+			"and those saved in %s lack a takedown that is in force (see: feeder status %[1]s)", r.Rules, r.State)
 	case r.lacksItems() && !old.lacksItems():
 		return fault.Config.Errorf("serving.item.features: there is no pipeline %q, so every answer would be unranked", r.Item.Features)
 	default:
@@ -103,7 +104,8 @@ func (r *runtime) read(role Role, old *runtime) (err error) {
 		return fault.Config.Errorf("site: a change from %q to %q needs a restart", old.cfg.Site, r.cfg.Site)
 	}
 	if role == Blender && len(r.Peers.Candidates)+len(r.Peers.Ranker) == 0 {
-		return fault.Config.Errorf("--role blender needs the other roles' addresses, as in `serving: {peers: {candidates: [URL], ranker: [URL]}}`")
+		return fault.Config.Errorf("--role blender needs the other roles' addresses, " +
+			"as in `serving: {peers: {candidates: [URL], ranker: [URL]}}`")
 	}
 	if r.TLS != nil {
 		if r.tls, err = r.TLS.Config(); err != nil {

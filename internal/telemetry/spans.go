@@ -62,7 +62,8 @@ func StartCall(ctx context.Context, system, operation string) Call {
 	}
 	c := Call{tally: t, began: time.Now()}
 	if t.calls.Add(1) <= t.spans {
-		_, c.span = trace.SpanFromContext(ctx).TracerProvider().Tracer(scope).Start(ctx, system+" "+operation, trace.WithSpanKind(trace.SpanKindClient),
+		_, c.span = trace.SpanFromContext(ctx).TracerProvider().Tracer(scope).Start(ctx, system+" "+operation,
+			trace.WithSpanKind(trace.SpanKindClient),
 			trace.WithAttributes(attribute.String("db.system.name", system), attribute.String("db.operation.name", operation)))
 	}
 	return c

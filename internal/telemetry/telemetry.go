@@ -76,7 +76,8 @@ func ForCommand(ctx context.Context, service string) (*Telemetry, error) {
 func describe(ctx context.Context, service string) (*resource.Resource, error) {
 	otel.SetTextMapPropagator(propagation.TraceContext{})
 	// Without an instance id, a collector would take replicas' counters for one series.
-	names := resource.WithAttributes(attribute.String("service.name", service), attribute.String("service.version", buildinfo.Current().Version),
+	names := resource.WithAttributes(attribute.String("service.name", service),
+		attribute.String("service.version", buildinfo.Current().Version),
 		attribute.String("service.instance.id", uuid.NewString()))
 	about, err := resource.New(ctx, names, resource.WithFromEnv())
 	if err != nil {

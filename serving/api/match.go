@@ -40,7 +40,8 @@ func (c *Condition) holds(cell record.Value) bool {
 	if cell.IsNull() || cell.IsNaN() {
 		return false
 	}
-	switch order := compare(c.Values[0], cell); c.Op {
+	order := compare(c.Values[0], cell)
+	switch c.Op {
 	case Less:
 		return order > 0
 	case AtMost:

@@ -1,15 +1,11 @@
 package data
 
 import (
-	"cmp"
-	"context"
-	"slices"
 	"time"
 	"unique"
 
 	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
-	"feeder/internal/spec"
 	"feeder/serving/cache"
 )
 
@@ -105,50 +101,4 @@ func (r *Reader) Caches() map[string]cache.Stats {
 		stats[name] = c.Stats()
 	}
 	return stats
-}
-
-const (
-	warmKeys     = 20_000
-	warmSearches = 200
-	// batchKeys bounds a read that no request waits for, so that it keeps none waiting.
-	batchKeys = 250
-)
-
-// WarmElsewhere makes a new version also wait for await, which is to call Warmed in the processes that this one hands work to.
-func (r *Reader) WarmElsewhere(await func(context.Context, Ref)) { r.elsewhere.Store(&await) }
-
-// Warmed returns once this process is ready for a version that another is about to use, or when ctx ends.
-func (r *Reader) Warmed(ctx context.Context, ref Ref) {
-	if p := r.pipelines[ref.Pipeline]; p != nil {
-		p.pinner.catchUp(ctx, ref.ID)
-	}
-}
-
-// warm reads from a new version what is hottest in the old one. It stops at the first failure: requests will load the rest.
-func (r *Reader) warm(ctx context.Context, from, to *Version) {
-	if await := r.elsewhere.Load(); await != nil {
-		defer (*await)(ctx, to.Ref)
-	}
-	old := func(k key) bool { return k.scope == from.shared }
-	var err error
-	each := func(keys []key, read func([]string) error) {
-		for batch := range slices.Chunk(namesOf(keys), batchKeys) {
-			if err = cmp.Or(err, ctx.Err()); err == nil {
-				err = read(batch)
-			}
-		}
-	}
-	switch from.of.Kind {
-	case spec.Features:
-		each(r.rows.Hot(warmKeys, old), func(ids []string) error { _, err := r.Items(ctx, to, ids); return err })
-	case spec.Lists:
-		each(r.lists.Hot(warmKeys, old), func(names []string) error { _, err := r.Lists(ctx, to, names); return err })
-	default:
-		each(r.presence.Hot(warmKeys, old), func(ids []string) error { _, err := r.Presence(ctx, to, ids); return err })
-		for _, k := range r.searches.Hot(warmSearches, old) {
-			if was, ok := r.searches.Peek(k); ok && cmp.Or(err, ctx.Err()) == nil {
-				_, _, err = r.Search(ctx, to, was.query)
-			}
-		}
-	}
 }

@@ -57,6 +57,7 @@ type Reader struct {
 type pipeline struct {
 	spec.Pipeline
 	store stores.Pipeline
+	kind  kind
 	// guard is that of the store with the data, and pinGuard that of the reads of the live pointer.
 	// They are apart so that quick pins do not hide slow reads, and a full cap does not stop pinning.
 	guard, pinGuard *guard.Guard
@@ -74,11 +75,9 @@ func Open(ctx context.Context, s *stores.Stores, pipelines []spec.Pipeline, sett
 			return nil, err
 		}
 		p := &pipeline{Pipeline: outline, store: store, complaints: rate.Sometimes{Interval: 10 * time.Second}}
-		pointer := outline.Target.Connection
-		if outline.Kind == spec.Vectors {
-			pointer = outline.Target.Catalog
-		}
-		p.guard, p.pinGuard = r.guard(outline.Target.Connection, settings.StoreCalls, settings.StoreRate), r.guard(pointer+"/pins", 0, 0)
+		p.kind = r.kindOf(outline)
+		p.guard = r.guard(outline.Target.Connection, settings.StoreCalls, settings.StoreRate)
+		p.pinGuard = r.guard(p.kind.pointer+"/pins", 0, 0)
 		p.pinner = pinner{
 			base: ctx, readTimeout: settings.Deadline / 2, warmTimeout: settings.Cache.Warm, warmWait: settings.Deadline / 20,
 			read: func(ctx context.Context) (*Version, error) { return r.live(ctx, p) }, warm: r.warm,

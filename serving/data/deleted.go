@@ -35,7 +35,7 @@ func (d *deletions) note(ids []string, states []docstore.Presence) {
 // Presence says whether an index has each id. With an error, it says Deleted of those that were last seen so, and Live of the rest.
 func (r *Reader) Presence(ctx context.Context, v *Version, ids []string) ([]docstore.Presence, error) {
 	d := &v.of.deleted
-	states, err := r.presence.GetAll(ctx, keysIn(v.shared, ids), func(ctx context.Context, missing []key) (states []docstore.Presence, err error) {
+	load := func(ctx context.Context, missing []key) (states []docstore.Presence, err error) {
 		ids := namesOf(missing)
 		err = r.call(ctx, v.of, 1, func(ctx context.Context) (err error) {
 			states, err = v.of.store.Index.States(ctx, v.Index, ids)
@@ -45,7 +45,8 @@ func (r *Reader) Presence(ctx context.Context, v *Version, ids []string) ([]docs
 			d.note(ids, states)
 		}
 		return states, err
-	})
+	}
+	states, err := r.presence.GetAll(ctx, keysIn(v.shared, ids), load)
 	if err != nil {
 		d.mu.RLock()
 		defer d.mu.RUnlock()

@@ -55,13 +55,12 @@ func (r *Reader) Search(ctx context.Context, v *Version, q Query) (hits []Hit, c
 }
 
 func (r *Reader) search(ctx context.Context, v *Version, q Query) (searched, error) {
-	search := searchVectors
-	if v.of.Kind == spec.Tags {
-		search = searchTags
+	if v.of.kind.search == nil {
+		return searched{}, fault.Config.Errorf("%s: a %s pipeline cannot be searched", v.Pipeline, v.of.Kind)
 	}
 	found, short := searched{query: q}, false
 	err := r.call(ctx, v.of, 1, func(ctx context.Context) (err error) {
-		found.hits, err = search(ctx, v, q)
+		found.hits, err = v.of.kind.search(ctx, v, q)
 		if short = errors.Is(err, vectors.ErrShort); short {
 			v.of.complaints.Do(func() { r.log.WarnContext(ctx, "a search was short", "pipeline", v.Pipeline, "error", err) })
 			return nil

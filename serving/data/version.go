@@ -59,20 +59,26 @@ func (r *Reader) version(p *pipeline, ref Ref) *Version {
 
 func (r *Reader) live(ctx context.Context, p *pipeline) (v *Version, err error) {
 	err = r.guarded(ctx, p, p.pinGuard, 1, func(ctx context.Context) error {
-		if p.Kind == spec.Tags {
-			pin, err := p.store.Index.Pin(ctx)
-			if err == nil {
-				v = r.describeIndex(p, pin)
-			}
-			return err
-		}
-		c, err := p.store.Versions.Live(ctx)
-		if err == nil {
-			v = r.describe(p, c)
-		}
+		v, err = p.kind.live(ctx, p)
 		return err
 	})
 	return v, err
+}
+
+func (r *Reader) liveVersion(ctx context.Context, p *pipeline) (*Version, error) {
+	c, err := p.store.Versions.Live(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.describe(p, c), nil
+}
+
+func (r *Reader) liveIndex(ctx context.Context, p *pipeline) (*Version, error) {
+	pin, err := p.store.Index.Pin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.describeIndex(p, pin), nil
 }
 
 // Pin returns the version that a request should read. While the store cannot say, it is the last one known.
@@ -130,11 +136,16 @@ func (r *Reader) At(ctx context.Context, ref Ref) (*Version, error) {
 	if v := p.pinner.recall(ref.ID); v != nil {
 		return v, nil
 	}
-	if p.Kind == spec.Tags {
-		return r.describeIndex(p, ref.Index), nil
-	}
+	return p.kind.at(ctx, p, ref)
+}
+
+func (r *Reader) indexAt(_ context.Context, p *pipeline, ref Ref) (*Version, error) {
+	return r.describeIndex(p, ref.Index), nil
+}
+
+func (r *Reader) versionAt(ctx context.Context, p *pipeline, ref Ref) (*Version, error) {
 	var c catalog.Catalog
-	err = r.guarded(ctx, p, p.pinGuard, 1, func(ctx context.Context) (err error) {
+	err := r.guarded(ctx, p, p.pinGuard, 1, func(ctx context.Context) (err error) {
 		c, err = p.store.Versions.Catalog(ctx)
 		return err
 	})

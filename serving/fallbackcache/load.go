@@ -120,7 +120,8 @@ func (l load) run(ctx context.Context) (*Snapshot, error) {
 		return nil, rowsErr
 	}
 	deleted, indexErr := l.deleted(ctx, ids)
-	if indexErr != nil && held.Lists != nil && !slices.ContainsFunc(l.listed(), func(name string) bool { return held.Lists.Versions[name] != l.ids()[name] }) {
+	changed := func(name string) bool { return held.Lists.Versions[name] != l.ids()[name] }
+	if indexErr != nil && held.Lists != nil && !slices.ContainsFunc(l.listed(), changed) {
 		return nil, indexErr
 	}
 	if indexErr != nil {
@@ -129,7 +130,8 @@ func (l load) run(ctx context.Context) (*Snapshot, error) {
 
 	attach := func(hits []data.Hit) (list []fallback.Item) {
 		for _, hit := range hits {
-			if item := items[hit.ID]; !deleted[hit.ID] {
+			if !deleted[hit.ID] {
+				item := items[hit.ID]
 				item.ID, item.Score = hit.ID, hit.Score
 				list = append(list, item)
 			}

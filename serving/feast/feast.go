@@ -37,7 +37,7 @@ type handler struct {
 	log    *slog.Logger
 }
 
-// Handler answers from the features pipelines in names, which views finds. It checks no token.
+// Handler answers from the features pipelines in names, which views finds. It checks neither the token nor the method.
 func Handler(views func(name string) (View, bool), names []string, budget *memory.Budget, log *slog.Logger) http.Handler {
 	return &handler{views: views, names: names, memory: budget, log: log}
 }
@@ -62,10 +62,6 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *handler) answer(w http.ResponseWriter, r *http.Request) *api.Problem {
-	if r.Method != http.MethodPost {
-		w.Header().Set("Allow", http.MethodPost)
-		return &api.Problem{Status: http.StatusMethodNotAllowed, Message: "method: use POST"}
-	}
 	timeout, p := api.Timeout(r, readTimeout)
 	if p != nil {
 		return p
@@ -185,7 +181,8 @@ func choose(req *request, byName map[string]*reading) ([]output, *api.Problem) {
 		}
 		switch {
 		case o.column < 0:
-			return nil, api.Invalid("%s: %s has no feature %.60q; it has %s", req.field(i), ref.view, ref.feature, strings.Join(from.Schema.Names(), ", "))
+			return nil, api.Invalid("%s: %s has no feature %.60q; it has %s",
+				req.field(i), ref.view, ref.feature, strings.Join(from.Schema.Names(), ", "))
 		case taken[o.name] && slices.Index(refs, ref) < i:
 			return nil, api.Invalid("%s: %s:%s is listed twice", req.field(i), ref.view, ref.feature)
 		case taken[o.name] || req.echoes(o.name):

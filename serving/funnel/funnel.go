@@ -169,7 +169,10 @@ func (f *Funnel) Recommend(ctx context.Context, request api.Request, timeout tim
 
 func (f *Funnel) noScene(name string) *api.Problem {
 	if len(f.scenes) == 0 {
-		return &api.Problem{Status: http.StatusNotFound, Message: "scene: the config has none, and no lists pipeline to make one of (see: serving.scenes)"}
+		return &api.Problem{
+			Status:  http.StatusNotFound,
+			Message: "scene: the config has none, and no lists pipeline to make one of (see: serving.scenes)",
+		}
 	}
 	return api.Invalid("scene: %q is not one of %s", name, strings.Join(slices.Sorted(maps.Keys(f.scenes)), ", "))
 }

@@ -69,7 +69,10 @@ func (r *run) plan() {
 		f.source, f.report = s, api.SourceReport{Source: s.Pipeline, Quota: s.Quota}
 		if s.standIn {
 			f.report.Skipped = notNeeded
-		} else if r.prepare(f); f.asking() {
+			continue
+		}
+		r.prepare(f)
+		if f.asking() {
 			quotas += r.quota(f)
 		}
 	}

@@ -26,7 +26,8 @@ var ErrBusyBody = &api.Problem{
 	Message: "body: other requests hold the memory that this one needs; try again, or send a smaller one",
 }
 
-// Bodies counts each request's body until next has answered. It counts the bytes as they arrive, so that a client holds only what it has sent.
+// Bodies counts each request's body until next has answered.
+// It counts the bytes as they arrive, so that a client holds only what it has sent.
 func (b *Budget) Bodies(weight Weight, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength >= 0 && r.ContentLength <= freeBody {

@@ -57,7 +57,8 @@ func New(meter metric.Meter, state func() State) (*Metrics, error) {
 }
 
 func (m *Metrics) timer(name, help string) metric.Float64Histogram {
-	h, err := m.meter.Float64Histogram(prefix+name, metric.WithDescription(help), metric.WithUnit("s"), metric.WithExplicitBucketBoundaries(latencyBounds...))
+	h, err := m.meter.Float64Histogram(prefix+name, metric.WithDescription(help), metric.WithUnit("s"),
+		metric.WithExplicitBucketBoundaries(latencyBounds...))
 	m.errs = append(m.errs, err)
 	return h
 }

@@ -25,8 +25,9 @@ var encoding = base64.RawURLEncoding.Strict()
 
 var (
 	errMalformed = errors.New("is not a page token; send next_page unchanged, or leave it out to start again")
-	errSignature = errors.New("is damaged, is for another user or scene, or was signed with a key that this server lacks; leave it out to start again")
-	errFormat    = errors.New("is from another version of Feeder; leave it out to start again")
+	errSignature = errors.New("is damaged, is for another user or scene, or was signed with a key that this server lacks; " +
+		"leave it out to start again")
+	errFormat = errors.New("is from another version of Feeder; leave it out to start again")
 )
 
 // Signer opens and seals tokens. It is safe for concurrent use.

@@ -86,7 +86,8 @@ func (p *pumpkin) checkScene(lists *fallback.Lists, fixed []spec.FixedItem, rule
 		}
 		shown[item.ID] = true
 		// A block may start or end while the check runs.
-		if author := authors[item.ID]; rules != nil && rules.Blocks(item.ID, author, scene, began) && rules.Blocks(item.ID, author, scene, time.Now()) {
+		author := authors[item.ID]
+		if rules != nil && rules.Blocks(item.ID, author, scene, began) && rules.Blocks(item.ID, author, scene, time.Now()) {
 			return fmt.Errorf("item %q is blocked", item.ID)
 		}
 	}

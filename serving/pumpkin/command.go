@@ -34,7 +34,8 @@ func Main(ctx context.Context, args []string, stderr io.Writer) int {
 	flags.SetOutput(stderr)
 	flags.StringVarP(&o.config, "config", "c", "feeder.yaml", "the config `file`, which is reloaded on SIGHUP and when it changes")
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:8000", "the `address` to listen on; a port alone means loopback")
-	flags.StringSliceVar(&o.upstreams, "upstream", nil, "the `URL` of a feeder-serve; repeat it for replicas (default: serving.peers.blender, or "+defaultUpstream+")")
+	flags.StringSliceVar(&o.upstreams, "upstream", nil,
+		"the `URL` of a feeder-serve; repeat it for replicas (default: serving.peers.blender, or "+defaultUpstream+")")
 	flags.StringVar(&o.state, "state", "", "the `directory` that keeps the lists and rules (default: serving.state)")
 	version := flags.Bool("version", false, "show which build this is")
 	help := flags.BoolP("help", "h", false, "show this help")

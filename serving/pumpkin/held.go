@@ -141,7 +141,8 @@ func (p *pumpkin) offerRules(next fallback.Rules, etag string, fresh bool) (chan
 	last := p.rules.Load()
 	switch {
 	case last != nil && last.Set != nil && next.Set == nil:
-		return false, fmt.Errorf("no rules are said to apply, so the saved ones stay (if that is right, remove %s and restart)", p.path(rulesPart))
+		return false, fmt.Errorf("no rules are said to apply, so the saved ones stay (if that is right, remove %s and restart)",
+			p.path(rulesPart))
 	case last == nil || last.Set == nil || newer(next.Set, last.Set) && next.Set.ConfirmedAt.After(p.addedAt):
 		changed, p.rulesTag = etag == "" || etag != p.rulesTag, etag
 		p.rules.Store(&next)

@@ -57,7 +57,8 @@ func (b *binder) find(in *Input) ([]column, error) {
 		recent = *kept
 	}
 	for i := range recent {
-		if old := &recent[i]; slices.Equal(old.item, in.ItemSchema) && slices.Equal(old.user, in.User.Schema) && slices.Equal(old.sources, in.Sources) {
+		old := &recent[i]
+		if slices.Equal(old.item, in.ItemSchema) && slices.Equal(old.user, in.User.Schema) && slices.Equal(old.sources, in.Sources) {
 			return old.columns, old.err
 		}
 	}

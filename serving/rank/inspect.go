@@ -134,7 +134,8 @@ func (f finder) inspect(ctx context.Context, candidates []candidate, known map[s
 			seen[v.stamp()] = found
 		}
 		if found.err != nil {
-			needs.broken = cmp.Or(needs.broken, fmt.Errorf("the registry holds no usable model; the newest, %s, cannot be read: %w", c.name, found.err))
+			unread := fmt.Errorf("the registry holds no usable model; the newest, %s, cannot be read: %w", c.name, found.err)
+			needs.broken = cmp.Or(needs.broken, unread)
 			continue
 		}
 		working++

@@ -90,7 +90,8 @@ func parseDeclaration(data []byte) (declaration, error) {
 		err = errors.New("text follows the object")
 	}
 	if err != nil {
-		return d, fmt.Errorf(`%s is not of the form {"features": {NAME: FEATURE}, "categories": {NAME: [...]}, "missing": NUMBER}: %w`, declarationFile, err)
+		return d, fmt.Errorf(`%s is not of the form {"features": {NAME: FEATURE}, "categories": {NAME: [...]}, "missing": NUMBER}: %w`,
+			declarationFile, err)
 	}
 	return d, nil
 }
@@ -171,7 +172,8 @@ func (d declaration) features(m *trees.Model, shared bool) ([]feature, error) {
 		return nil, fmt.Errorf("%s names %q, which is not one of the model's features", declarationFile, slices.Min(left))
 	}
 	if coded < m.Coded {
-		return nil, fmt.Errorf("the model was trained on %d columns of categories, and those of only %d can be read from it; list them under \"categories\" in %s",
+		return nil, fmt.Errorf("the model was trained on %d columns of categories, and those of only %d can be read from it; "+
+			"list them under \"categories\" in %s",
 			m.Coded, coded, declarationFile)
 	}
 	return features, nil

@@ -66,7 +66,7 @@ func (r Ranker) Rank(ctx context.Context, job *funnel.Job) (rank.Result, error) 
 }
 
 // ServeRanker is the ranker role.
-func ServeRanker(reader *data.Reader, rankers funnel.Ranker, deadline time.Duration) http.Handler {
+func ServeRanker(reader *data.Reader, rankers funnel.Ranker, deadline time.Duration) http.HandlerFunc {
 	return handle(deadline, func(ctx context.Context, request rankRequest) (reply rankReply) {
 		job, err := request.job(ctx, reader)
 		if err == nil {

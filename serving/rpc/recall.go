@@ -25,6 +25,6 @@ func (c Candidates) Recall(ctx context.Context, asks []recall.Ask) ([]recall.Fou
 }
 
 // ServeCandidates is the candidates role.
-func ServeCandidates(local recall.Local, deadline time.Duration) http.Handler {
+func ServeCandidates(local recall.Local, deadline time.Duration) http.HandlerFunc {
 	return handle(deadline, local.Ask)
 }

@@ -40,8 +40,8 @@ func call[Reply, Request any](ctx context.Context, group *peers.Group, path stri
 }
 
 // handle answers a call within the caller's time, and at most deadline.
-func handle[Reply, Request any](deadline time.Duration, answer func(context.Context, Request) Reply) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+func handle[Reply, Request any](deadline time.Duration, answer func(context.Context, Request) Reply) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		timeout, problem := api.Timeout(r, deadline)
 		if problem != nil {
 			api.Refuse(w, problem)
@@ -61,5 +61,5 @@ func handle[Reply, Request any](deadline time.Duration, answer func(context.Cont
 		}
 		w.Header().Set("Content-Type", "application/octet-stream")
 		_ = gob.NewEncoder(w).Encode(answer(ctx, request)) // it fails only if the caller has gone
-	})
+	}
 }

@@ -23,7 +23,7 @@ func Warm(ctx context.Context, groups []*peers.Group, ref data.Ref) {
 }
 
 // ServeWarm is the other side of Warm.
-func ServeWarm(reader *data.Reader, longest time.Duration) http.Handler {
+func ServeWarm(reader *data.Reader, longest time.Duration) http.HandlerFunc {
 	return handle(longest, func(ctx context.Context, ref data.Ref) bool {
 		reader.Warmed(ctx, ref)
 		return ctx.Err() == nil

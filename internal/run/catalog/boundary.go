@@ -89,11 +89,13 @@ func (b *Boundary) Check(baseline record.Schema) error {
 		}
 	}
 	offEdge := func(t time.Time) bool { return !t.Truncate(b.Bucket).Equal(t) }
-	const mend = "is not on the edge of a bucket of %s, so some increments would count twice or not at all; mend it, or choose a realtime.bucket that divides it"
+	const mend = "is not on the edge of a bucket of %s, so some increments would count twice or not at all; " +
+		"mend it, or choose a realtime.bucket that divides it"
 	switch {
 	case !b.HasSums():
 	case b.Cut.IsZero():
-		return fault.Config.Errorf("realtime.sum needs to know what time the baseline covers: name its partitions by date, or give covers_until in a _MANIFEST.json")
+		return fault.Config.Errorf("realtime.sum needs to know what time the baseline covers: " +
+			"name its partitions by date, or give covers_until in a _MANIFEST.json")
 	case b.Compensate && b.Arrived.IsZero():
 		return fault.Config.Errorf("late: compensate needs to know which events the batch job saw: give arrived_until in its _MANIFEST.json")
 	case offEdge(b.Cut):
@@ -127,7 +129,8 @@ func (kept Increments) CheckIdentity(identity string) error {
 	if identity == kept.Identity {
 		return nil
 	}
-	return fault.Config.Errorf("stored increments are told apart by %s, not by %s, so some could count twice; set it back, or publish under a new target.name", kept.Identity, identity)
+	return fault.Config.Errorf("stored increments are told apart by %s, not by %s, so some could count twice; "+
+		"set it back, or publish under a new target.name", kept.Identity, identity)
 }
 
 // admitBoundary refuses a new version whose increments are not all there. Otherwise it names the version's stored columns.
@@ -154,13 +157,16 @@ func (c *Catalog) admitSums(b *Boundary) error {
 	}
 	switch {
 	case kept.Bucket != b.Bucket:
-		return fault.Config.Errorf("realtime.bucket is %s, but earlier versions add increments in buckets of %s; set it back, or publish under a new target.name", b.Bucket, kept.Bucket)
+		return fault.Config.Errorf("realtime.bucket is %s, but earlier versions add increments in buckets of %s; "+
+			"set it back, or publish under a new target.name", b.Bucket, kept.Bucket)
 	case kept.Identity != b.Identity:
 		return kept.CheckIdentity(b.Identity)
 	case b.Cut.Before(kept.Floor):
-		return fault.Refused.Errorf("the baseline covers until %s, but increments are kept only from %s on", b.Cut.Format(time.RFC3339), kept.Floor.Format(time.RFC3339))
+		return fault.Refused.Errorf("the baseline covers until %s, but increments are kept only from %s on",
+			b.Cut.Format(time.RFC3339), kept.Floor.Format(time.RFC3339))
 	case b.Compensate && b.Arrived.Before(kept.LateFloor):
-		return fault.Refused.Errorf("the baseline saw arrivals until %s, but late increments are kept only from %s on", b.Arrived.Format(time.RFC3339), kept.LateFloor.Format(time.RFC3339))
+		return fault.Refused.Errorf("the baseline saw arrivals until %s, but late increments are kept only from %s on",
+			b.Arrived.Format(time.RFC3339), kept.LateFloor.Format(time.RFC3339))
 	}
 	return nil
 }

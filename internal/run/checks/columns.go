@@ -37,7 +37,8 @@ func Applicable(limits spec.Validate, key []string, schema, live record.Schema) 
 	for _, column := range schema {
 		_, ranged := limits.Range[column.Name]
 		if elem := column.Type.Elem(); ranged && elem != record.Unknown && !elem.IsNumber() {
-			return fault.Config.Errorf("validate.range needs numbers, but %q was read as %s; declare its type under columns:", column.Name, column.Type)
+			return fault.Config.Errorf("validate.range needs numbers, but %q was read as %s; declare its type under columns:",
+				column.Name, column.Type)
 		}
 	}
 	return nil
@@ -47,7 +48,8 @@ func Applicable(limits spec.Validate, key []string, schema, live record.Schema) 
 func (e *evaluation) schema() {
 	before := len(e.findings)
 	if !slices.Equal(e.live.Key, e.load.Key) {
-		e.add(Finding{Check: "schema", Expected: "key " + strings.Join(e.live.Key, ", "), Found: "key " + strings.Join(e.load.Key, ", "), Failed: true})
+		live, now := strings.Join(e.live.Key, ", "), strings.Join(e.load.Key, ", ")
+		e.add(Finding{Check: "schema", Expected: "key " + live, Found: "key " + now, Failed: true})
 	}
 	for _, was := range e.live.Schema {
 		broken := Finding{Check: "schema", Column: was.Name, Expected: was.Type.String(), Found: "no such column", Failed: true}

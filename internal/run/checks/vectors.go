@@ -83,7 +83,8 @@ func (e *evaluation) norms() Norms {
 	}
 	before := e.live.Profile.Norms
 	if index, ok := before.Histogram.psi(sample); ok {
-		f := Finding{Check: "norm_drift", Found: fmt.Sprintf("PSI %.3f (median %s live, %s now)", index, number(before.Median), number(now.Median))}
+		f := Finding{Check: "norm_drift"}
+		f.Found = fmt.Sprintf("PSI %.3f (median %s live, %s now)", index, number(before.Median), number(now.Median))
 		switch limit := e.limits.NormDrift; {
 		case limit != nil:
 			f.Expected, f.Failed = "PSI at most "+number(*limit), index > *limit

@@ -45,7 +45,8 @@ func redisFailure(err error) error {
 }
 
 var elasticsearchEndpoints = []string{
-	"_alias", "_aliases", "_bulk", "_count", "_delete_by_query", "_doc", "_mapping", "_mget", "_msearch", "_pit", "_refresh", "_search", "_settings",
+	"_alias", "_aliases", "_bulk", "_count", "_delete_by_query", "_doc", "_mapping",
+	"_mget", "_msearch", "_pit", "_refresh", "_search", "_settings",
 }
 
 // elasticsearchOperation goes by a fixed list, since the rest of a path may be a document's id.

@@ -50,7 +50,8 @@ func (s *Store) checkRoom(ctx context.Context, c *catalog.Catalog, v *catalog.Ve
 			return err
 		}
 		if free := max(n.limit-n.used, 0); n.limit > 0 && need > free {
-			return fault.Refused.Errorf("the new version needs about %s in Redis, which has %s free of %s; raise maxmemory, lower keep.versions, or reject a held version",
+			return fault.Refused.Errorf("the new version needs about %s in Redis, which has %s free of %s; "+
+				"raise maxmemory, lower keep.versions, or reject a held version",
 				humanize.IBytes(uint64(need)), humanize.IBytes(uint64(free)), humanize.IBytes(uint64(n.limit)))
 		}
 	}

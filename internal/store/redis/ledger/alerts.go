@@ -19,7 +19,8 @@ return 0`)
 
 // Raise makes an alert fire, even when Redis is full.
 func (l *Ledger) Raise(ctx context.Context, alert alerting.Alert) error {
-	return failed("raise an alert", raiseAlert.Run(ctx, l.client, []string{l.key("alerts")}, string(alert.Name), document[alerting.Alert]{alert}).Err())
+	err := raiseAlert.Run(ctx, l.client, []string{l.key("alerts")}, string(alert.Name), document[alerting.Alert]{alert}).Err()
+	return failed("raise an alert", err)
 }
 
 // Clear ends an alert, if it fires.

@@ -49,7 +49,8 @@ func (l *Ledger) Increments(ctx context.Context, c features.Counted) ([]features
 		}
 		for b := range slices.Chunk(chunk, incrementBytes) {
 			word := func(n int) uint64 { return binary.BigEndian.Uint64(b[8*n:]) }
-			all = append(all, features.Fingerprint{ID: word(0), Effect: word(1), Bucket: catalog.Bucket{Event: int64(word(2)), Arrival: int64(word(3))}})
+			bucket := catalog.Bucket{Event: int64(word(2)), Arrival: int64(word(3))}
+			all = append(all, features.Fingerprint{ID: word(0), Effect: word(1), Bucket: bucket})
 		}
 		return true
 	})

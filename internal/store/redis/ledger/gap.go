@@ -25,7 +25,8 @@ func (l *Ledger) RaiseGap(ctx context.Context, message string, until time.Time) 
 	return l.Raise(ctx, alert)
 }
 
-// ReviewGap has the alert fire for as long as the live baseline does not cover the latest gap, and again after a rollback to one that does not.
+// ReviewGap has the alert fire for as long as the live baseline does not cover the latest gap,
+// and again after a rollback to one that does not.
 func (l *Ledger) ReviewGap(ctx context.Context, covers time.Time) error {
 	stored, err := l.client.HGet(ctx, l.key("gap"), "alert").Result()
 	if errors.Is(err, redis.Nil) {

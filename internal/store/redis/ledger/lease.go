@@ -76,7 +76,8 @@ func (l *Ledger) Renew(ctx context.Context, holder string, ttl time.Duration) er
 	state, err := renewLease.Run(ctx, l.client, []string{l.key("lease")}, holder, ttl.Milliseconds()).Text()
 	switch state {
 	case "unknown":
-		return fault.Corrupt.Errorf("the ledger knows nothing of this run's lease: it was wiped, or this site's workers use different connections")
+		return fault.Corrupt.Errorf("the ledger knows nothing of this run's lease: " +
+			"it was wiped, or this site's workers use different connections")
 	case "lost":
 		return errLeaseLost
 	}

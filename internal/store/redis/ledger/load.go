@@ -33,7 +33,9 @@ func (l Load) key(name string) string { return l.ledger.key(l.version + ":" + na
 
 // keys are all of a load's keys, in the order that commitCheckpoint expects.
 func (l Load) keys() []string {
-	return []string{l.key("plan"), l.key("positions"), l.key("checkpoints"), l.key("samples"), l.key("dead"), l.key("sifted"), l.key("attempts")}
+	return []string{
+		l.key("plan"), l.key("positions"), l.key("checkpoints"), l.key("samples"), l.key("dead"), l.key("sifted"), l.key("attempts"),
+	}
 }
 
 // SavePlan stores the plan, which lives here because it can outgrow a workflow's history.

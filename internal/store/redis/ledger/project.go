@@ -4,7 +4,8 @@ import "context"
 
 // SaveProject records the path of the config that works on the pipeline from a machine.
 func (l *Ledger) SaveProject(ctx context.Context, host, path string) error {
-	return failed("record the project", setEvenWhenFull.Run(ctx, l.client, []string{l.key("watch")}, "project:"+host, document[string]{path}).Err())
+	err := setEvenWhenFull.Run(ctx, l.client, []string{l.key("watch")}, "project:"+host, document[string]{path}).Err()
+	return failed("record the project", err)
 }
 
 // Project returns what SaveProject stored for a machine, or "".

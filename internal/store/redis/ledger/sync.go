@@ -52,4 +52,5 @@ func (l *Ledger) Sequence(ctx context.Context, after int64) (int64, error) {
 	return n, failed("take a sequence number", err)
 }
 
-var errLeaseLost = fault.Superseded.Errorf("this run no longer holds the pipeline's lease, as happens after a reset; start a new run, or reset it to its first task")
+var errLeaseLost = fault.Superseded.Errorf("this run no longer holds the pipeline's lease, as happens after a reset; " +
+	"start a new run, or reset it to its first task")

@@ -49,7 +49,8 @@ redis.call('HSET', KEYS[1], ARGV[1], now)
 if ARGV[2] ~= '' then redis.call('HSET', KEYS[2], ARGV[1], ARGV[2]) end
 return redis.call('HEXISTS', KEYS[2], ARGV[1])`)
 
-// ReportWorker says that a worker of the site is alive and, unless config is nil, what it runs. It reports whether the ledger has the worker's config.
+// ReportWorker says that a worker of the site is alive and, unless config is nil, what it runs.
+// It reports whether the ledger has the worker's config.
 func (l *Ledger) ReportWorker(ctx context.Context, worker string, config *WorkerConfig) (known bool, _ error) {
 	var stored any = ""
 	if config != nil {

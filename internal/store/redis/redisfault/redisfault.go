@@ -31,7 +31,8 @@ func Classify(err error) error {
 
 // IsDenied reports whether the user lacks a right, or the server has had the command removed.
 func IsDenied(err error) bool {
-	return redis.IsPermissionError(err) || says(err, "NOPERM", "ERR unknown command", "ACL failure in script", "The user executing the script can't")
+	return redis.IsPermissionError(err) ||
+		says(err, "NOPERM", "ERR unknown command", "ACL failure in script", "The user executing the script can't")
 }
 
 // says looks anywhere in a server's error, since Redis 6.2 puts a script's name and line before it.

@@ -95,7 +95,8 @@ func (s *Store) Reject(ctx context.Context, id string, progress func(done int)) 
 	if err != nil {
 		return s.failed("drop the held snapshot", err)
 	}
-	if held, _ := reply[1].(string); reply[0] != int64(1) {
+	held, _ := reply[1].(string)
+	if reply[0] != int64(1) {
 		return s.notHeld(id, held)
 	}
 	return nil

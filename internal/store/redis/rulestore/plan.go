@@ -92,7 +92,9 @@ func makePlan(snap ruleinput.Snapshot, records packed.Parts[rule.Rule], stored c
 	p.UnreadBlocks = snap.UnreadBlocks
 	if p.asOf != "" && p.asOf < stored.meta["floor"] {
 		p.Outdated, p.Counts.Superseded = true, valid
-		p.Findings = checks.Findings{{Check: "as_of", Found: p.AsOf.Format(time.RFC3339) + ", older than a snapshot that has been applied, so nothing was changed"}}
+		p.Findings = checks.Findings{{
+			Check: "as_of", Found: p.AsOf.Format(time.RFC3339) + ", older than a snapshot that has been applied, so nothing was changed",
+		}}
 		return &plan{Report: p.Report}, nil
 	}
 	p.compareAll(records, stored.parts, advance)

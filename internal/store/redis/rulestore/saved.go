@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// After a write the keeper rests restPerWork times as long as that took, and at least leastRest.
+	// After a write the saver rests restPerWork times as long as that took, and at least leastRest.
 	restPerWork = 9
 	leastRest   = 100 * time.Millisecond
 	// touchEvery is how often a file whose rules are unchanged gets a new time of confirmation.
@@ -31,16 +31,16 @@ func WatchSaved(ctx context.Context, s *Store, poll time.Duration, path string, 
 	}
 	w := newWatcher(first, done)
 	w.start(ctx, f, poll)
-	k := &keeper{watcher: w, follower: f, path: path, log: log}
+	file := &saver{watcher: w, follower: f, path: path, log: log}
 	go func() {
 		defer close(done)
-		k.run(ctx)
+		file.run(ctx)
 	}()
 	return w
 }
 
-// keeper writes the file, apart from the watcher, so that a slow disk delays no takedown.
-type keeper struct {
+// saver writes the file, apart from the watcher, so that a slow disk delays no takedown.
+type saver struct {
 	watcher  *Watcher
 	follower *follower
 	path     string
@@ -50,11 +50,11 @@ type keeper struct {
 	failing bool
 }
 
-func (k *keeper) run(ctx context.Context) {
-	defer k.save(ctx)
+func (s *saver) run(ctx context.Context) {
+	defer s.save(ctx)
 	for ctx.Err() == nil {
-		v, began, wait := k.watcher.view.Load(), time.Now(), touchEvery
-		if !k.save(ctx) {
+		v, began, wait := s.watcher.view.Load(), time.Now(), touchEvery
+		if !s.save(ctx) {
 			wait = retryPause
 		}
 		select {
@@ -70,23 +70,23 @@ func (k *keeper) run(ctx context.Context) {
 }
 
 // save reports whether the file has all that the watcher has read.
-func (k *keeper) save(ctx context.Context) bool {
-	v := k.watcher.view.Load()
-	if v.readAt.Equal(k.written) {
+func (s *saver) save(ctx context.Context) bool {
+	v := s.watcher.view.Load()
+	if v.readAt.Equal(s.written) {
 		return true
 	}
 	// Another process has read the store since. A time in the future is that of a clock which was wrong.
-	if h, err := readHeading(k.path); err == nil && h.ReadAt.After(v.readAt) && h.ReadAt.Before(time.Now()) {
+	if h, err := readHeading(s.path); err == nil && h.ReadAt.After(v.readAt) && h.ReadAt.Before(time.Now()) {
 		return false
 	}
-	err := k.follower.checkpoint(v).replace(k.path)
+	err := s.follower.checkpoint(v).replace(s.path)
 	if err == nil {
-		k.written = v.readAt
-	} else if !k.failing {
-		k.log.WarnContext(ctx, "cannot save the rules, so after a restart this server may not answer until Redis does (see: serving.state)",
-			"pipeline", k.follower.store.name, "path", k.path, "error", err)
+		s.written = v.readAt
+	} else if !s.failing {
+		s.log.WarnContext(ctx, "cannot save the rules, so after a restart this server may not answer until Redis does (see: serving.state)",
+			"pipeline", s.follower.store.name, "path", s.path, "error", err)
 	}
-	k.failing = err != nil
+	s.failing = err != nil
 	return err == nil
 }
 

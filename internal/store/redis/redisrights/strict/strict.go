@@ -50,7 +50,8 @@ func Rerun(t *testing.T, skip ...string) {
 
 func start(tb testing.TB, server string) string {
 	tb.Helper()
-	rights := "user " + user + " on >" + password + " ~feeder:* resetchannels &feeder:* +info +publish +subscribe +" + strings.Join(redisrights.Commands(), " +")
+	rights := "user " + user + " on >" + password + " ~feeder:* resetchannels &feeder:* +info +publish +subscribe +" +
+		strings.Join(redisrights.Commands(), " +")
 	return stacktest.RedisFrom(tb, stacktest.Private(tb), localstack.Redis, Servers[server], rights)
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 )
 
 // MaxItems is how many item ids a version of lists keeps, to know their form by.
@@ -13,52 +12,9 @@ const MaxItems = 100
 // shortList is the number of ids below which one sort of item may leave a list overnight.
 const shortList = 50
 
-// traits returns what makes up the form of an id, as against its value.
-func traits(id string) []string {
-	var found []string
-	add := func(trait string) {
-		if !slices.Contains(found, trait) {
-			found = append(found, trait)
-		}
-	}
-	for _, r := range id {
-		switch {
-		case unicode.IsUpper(r):
-			add("upper case")
-		case unicode.IsLetter(r):
-			add("lower case")
-		case !unicode.IsDigit(r):
-			add("character " + string(r))
-		}
-	}
-	digits := strings.IndexFunc(id, unicode.IsDigit)
-	if digits < 0 {
-		return found
-	}
-	add("digits")
-	prefix, number := id[:digits], id[digits:]
-	if strings.Trim(number, "0123456789") == "" {
-		add("a number after " + prefix)
-		if len(number) > 1 && number[0] == '0' {
-			add("leading zeros")
-		}
-	}
-	return found
-}
-
-func countTraits(ids []string) map[string]int {
-	counts := map[string]int{}
-	for _, id := range ids {
-		for _, trait := range traits(id) {
-			counts[trait]++
-		}
-	}
-	return counts
-}
-
 // distinguished returns the first of ids with a trait that most of them have, and none of others.
 func distinguished(ids, others []string) (id string, found bool) {
-	own, theirs := countTraits(ids), countTraits(others)
+	own, theirs := formOf(ids).traits, formOf(others).traits
 	for _, id := range ids {
 		for _, trait := range traits(id) {
 			if 2*own[trait] > len(ids) && theirs[trait] == 0 {
