@@ -87,6 +87,20 @@ linters:
             - {pkg: feeder/activities, desc: starters know workflows only}
             - {pkg: feeder/workers, desc: starters know workflows only}
             - {pkg: feeder/serving, desc: starters know workflows only}
+        kinds:
+          files: ["**/internal/kind/**", "!$test"]
+          deny:
+            - {pkg: feeder/internal/store, desc: a kind declares the interface that it needs}
+            - {pkg: feeder/internal/site, desc: it links every store}
+            - {pkg: github.com/redis, desc: a kind links no store client}
+            - {pkg: github.com/elastic, desc: a kind links no store client}
+            - {pkg: github.com/milvus-io, desc: a kind links no store client}
+            - {pkg: github.com/IBM/sarama, desc: a kind links no store client}
+        adapters:
+          files: ["$all", "!**/internal/site/**", "!**/test/**", "!**/bench/**", "!$test"]
+          deny:
+            - {pkg: feeder/internal/store/elasticsearch, desc: use docstore.Store}
+            - {pkg: feeder/internal/store/milvus, desc: use vectors.Database}
         no-temporal:
           files: ["**/serving/**", "**/cmd/feeder-serve/**", "**/internal/**", "!**/internal/cli/**", "!**/internal/ops/action/**", "!$test"]
           deny:

@@ -11,6 +11,8 @@ import (
 
 	"feeder/internal/kind/vectors"
 	"feeder/internal/localstack"
+	"feeder/internal/run/catalog"
+	"feeder/internal/run/dataset"
 	"feeder/internal/spec"
 	"feeder/internal/store/milvus"
 	"feeder/internal/store/milvus/milvustest"
@@ -118,7 +120,23 @@ func Embeddings(n, edition int) string {
 	return text.String()
 }
 
-func HitKeys(found vectors.Found) []string {
+// Found is the answer to one search, and the version that gave it.
+type Found struct {
+	Version *catalog.Version
+	Hits    []vectors.Hit
+}
+
+// SearchLive pins the live version and searches it.
+func SearchLive(ctx context.Context, s *vectors.Store, q vectors.Query) (found Found, err error) {
+	err = dataset.Pin(ctx, s, func(v *catalog.Version) (err error) {
+		found.Version = v
+		found.Hits, err = s.SearchVersion(ctx, v, q)
+		return err
+	})
+	return found, err
+}
+
+func HitKeys(found Found) []string {
 	keys := []string{}
 	for _, hit := range found.Hits {
 		keys = append(keys, hit.Key)
@@ -134,9 +152,9 @@ func NearestToNorth(edition int) []string {
 	return keys
 }
 
-func (v *VectorProject) Search(q vectors.Query) vectors.Found {
+func (v *VectorProject) Search(q vectors.Query) Found {
 	v.T.Helper()
-	found, err := v.Store.Search(v.T.Context(), q)
+	found, err := SearchLive(v.T.Context(), v.Store, q)
 	Must(v.T, err)
 	return found
 }

@@ -30,7 +30,7 @@ func (c *Chunk) ReadAgain() {
 }
 
 // FillAgain reads the next chunk of the second reading. It leaves dead letters to the first reading and to the next run.
-func (c *Chunk) FillAgain(ctx context.Context, p spec.Pipeline, feed source.Feed, progress func(place string, rows int64)) (err error) {
+func (c *Chunk) FillAgain(ctx context.Context, p spec.Pipeline, feed source.Feed, progress Report) (err error) {
 	read := Chunk{Scan: c.Scan}
 	at := &read.Scan.Progress
 	if p.Source.Can().Edits == spec.EditsMoveRowsLater {

@@ -152,7 +152,8 @@ func (c *Chunk) NewKeys() []string {
 func (c *Chunk) Hollow(p spec.Pipeline) []string {
 	var warnings []string
 	names := c.WhollyNull()
-	if dated := func(e Entry) bool { return !e.Document.At.IsZero() }; p.Sync.Cursor.Column != "" && len(c.Entries) > 0 && !slices.ContainsFunc(c.Entries, dated) {
+	dated := func(e Entry) bool { return !e.Document.At.IsZero() }
+	if p.Sync.Cursor.Column != "" && len(c.Entries) > 0 && !slices.ContainsFunc(c.Entries, dated) {
 		names = append(names, p.Sync.Cursor.Column)
 	}
 	for _, name := range names {
@@ -202,7 +203,8 @@ func (c *Chunk) Check(p spec.Pipeline, around Surroundings) {
 	limits, scan, inWindow := p.Validate, &c.Scan, c.Counts.Read-c.Counts.Filtered
 	if inWindow > 0 && !c.DeletesOnly {
 		duplicates := checks.Part("duplicate_keys", c.Duplicates, inWindow, &limits.DuplicateKeys, c.DuplicateExample)
-		c.Findings = append(checks.Findings{c.checkLetters(limits, around.Known, inWindow), duplicates}, changed.Check(limits, c.Columns, around.Blanked)...)
+		c.Findings = checks.Findings{c.checkLetters(limits, around.Known, inWindow), duplicates}
+		c.Findings = append(c.Findings, changed.Check(limits, c.Columns, around.Blanked)...)
 	}
 	if c.Last && scan.Lower.IsZero() && !scan.DeletesOnly {
 		c.Findings = append(c.Findings, checks.MinRows(scan.Progress.Valid, limits.MinRows))

@@ -77,8 +77,11 @@ const (
 	Delete
 )
 
+// Report is told where in the source a reading is, and how many rows it has read.
+type Report func(place string, rows int64)
+
 // Fill reads the next chunk of scan, which it moves on. After each page, it tells progress where it is.
-func (c *Chunk) Fill(ctx context.Context, p spec.Pipeline, feed source.Feed, progress func(place string, rows int64)) error {
+func (c *Chunk) Fill(ctx context.Context, p spec.Pipeline, feed source.Feed, progress Report) error {
 	reader, err := NewReader(p, &c.Scan)
 	if err != nil {
 		return err

@@ -284,7 +284,10 @@ func (d *Diff) differ(entry Entry) error {
 	return d.out.Encode(entry)
 }
 
-var sortedSchema = record.Schema{{Type: record.String}, {Type: record.String}, {Type: record.Bool}, {Type: record.String}, {Type: record.String}}
+// sortedSchema has a row's time, hash, deletion, body and nulls.
+var sortedSchema = record.Schema{
+	{Type: record.String}, {Type: record.String}, {Type: record.Bool}, {Type: record.String}, {Type: record.String},
+}
 
 func pack(row Row) []byte {
 	var nulls []byte
@@ -292,7 +295,8 @@ func pack(row Row) []byte {
 		nulls = binary.LittleEndian.AppendUint16(nulls, column)
 	}
 	doc, text := row.Document, record.StringValue
-	return record.AppendPacked(nil, []record.Value{text(doc.At.String()), text(doc.Hash), record.BoolValue(doc.Deleted), text(string(doc.Body)), text(string(nulls))})
+	values := []record.Value{text(doc.At.String()), text(doc.Hash), record.BoolValue(doc.Deleted), text(string(doc.Body)), text(string(nulls))}
+	return record.AppendPacked(nil, values)
 }
 
 func unpack(e disksort.Entry) (sorted, error) {

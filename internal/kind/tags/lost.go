@@ -47,6 +47,7 @@ func (s *State) lossAlerts(pipeline string, now time.Time) []alerting.Alert {
 	if s.Lost == 0 {
 		return nil
 	}
-	message := fmt.Sprintf("the index was deleted, restored or wiped when it had %s, and no run has refilled it (see: feeder run %s)", checks.Rows(s.Lost), pipeline)
+	message := fmt.Sprintf("the index was deleted, restored or wiped when it had %s, and no run has refilled it (see: feeder run %s)",
+		checks.Rows(s.Lost), pipeline)
 	return []alerting.Alert{{Name: alerting.Restored, Message: message, Since: now}}
 }

@@ -82,7 +82,7 @@ func (c *Chunk) SpoolRemovals(ctx context.Context, spool Spool, state *State, st
 }
 
 // FillRemovals makes the chunk the next of the spooled removals, less those whose key has a row that passes or cannot be read.
-func (c *Chunk) FillRemovals(ctx context.Context, p spec.Pipeline, feed source.Feed, spool Spool, progress func(place string, rows int64)) error {
+func (c *Chunk) FillRemovals(ctx context.Context, p spec.Pipeline, feed source.Feed, spool Spool, progress Report) error {
 	removals, err := c.nextRemovals(ctx, spool)
 	if err != nil {
 		return err

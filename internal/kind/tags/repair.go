@@ -31,7 +31,8 @@ func (d *Diff) Judge(ctx context.Context, spool Spool, blanked []string, approve
 	findings = findings.With(d.Collapsed).With(d.Respelt)
 	if d.keyless > 0 && d.Found.Extra > 0 {
 		findings = append(findings, checks.Finding{
-			Check: "unreadable_rows", Expected: "none, as any might be a row to delete (see: feeder dlq)", Found: checks.Rows(d.keyless), Failed: true,
+			Check: "unreadable_rows", Expected: "none, as any might be a row to delete (see: feeder dlq)",
+			Found: checks.Rows(d.keyless), Failed: true,
 		})
 	}
 	// A restored or lagging copy must not undo what the index has seen. One row proves nothing:

@@ -220,7 +220,8 @@ func (r *Reader) row(page *source.Page, row record.Row, unwanted bool) (Row, err
 		if gone, ok := r.gone(page, row, unwanted); ok {
 			return gone
 		}
-		reject := source.Reject{Position: row.Position, Key: r.parts, Column: column, Reason: reason, Record: source.Excerpt(page.Schema, row.Values)}
+		excerpt := source.Excerpt(page.Schema, row.Values)
+		reject := source.Reject{Position: row.Position, Key: r.parts, Column: column, Reason: reason, Record: excerpt}
 		letter := r.letter(page, reject, at)
 		letter.Future = r.inFuture(at)
 		return Row{Letter: letter}

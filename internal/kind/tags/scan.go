@@ -146,8 +146,10 @@ func NeedsIndex(p spec.Pipeline, req Request, live Live) bool {
 
 // NewScan returns the scan that a run is to make of target. If the cursor is not
 // true of that index, it is forgotten, and the warning says why.
-func (s *State) NewScan(p spec.Pipeline, req Request, address string, target docstore.Index, live Live) (scan Scan, warning string, err error) {
-	scan = Scan{Reading: Reading{Settings: Settings(p), Address: address}, Before: live.Stats.Documents, Refill: s.noteLoss(live)}
+func (s *State) NewScan(
+	p spec.Pipeline, req Request, address string, target docstore.Index, live Live,
+) (_ Scan, warning string, err error) {
+	scan := Scan{Reading: Reading{Settings: Settings(p), Address: address}, Before: live.Stats.Documents, Refill: s.noteLoss(live)}
 	scan.Aim(target, live)
 	if !target.Live {
 		scan.Target.SameKey = live.Live && s.sameKey(p, live)
@@ -158,7 +160,8 @@ func (s *State) NewScan(p spec.Pipeline, req Request, address string, target doc
 	}
 	for name, declared := range p.Columns {
 		if i := target.Columns.Index(name); i >= 0 && target.Columns[i].Type != declared {
-			return scan, "", fault.Config.Errorf("%s is declared %s, and the index has it as %s (see: feeder run %s --rebuild)", name, declared, target.Columns[i].Type, p.Name)
+			return scan, "", fault.Config.Errorf("%s is declared %s, and the index has it as %s (see: feeder run %s --rebuild)",
+				name, declared, target.Columns[i].Type, p.Name)
 		}
 	}
 	switch {
@@ -230,7 +233,7 @@ func (s *State) Advance(p spec.Pipeline, chunk *Chunk, now time.Time) error {
 	if !scan.Target.Building || chunk.Last {
 		s.Seq = chunk.Seq
 	}
-	s.Spent = (Spent{})
+	s.Spent = Spent{}
 	if !chunk.Last {
 		if !scan.Target.Building {
 			s.Spent = Spent{Before: scan.Before, Changed: scan.Progress.Changed, Deleted: scan.Progress.Deleted, Approved: len(scan.Waived) > 0}
@@ -265,7 +268,7 @@ func (s *State) Advance(p spec.Pipeline, chunk *Chunk, now time.Time) error {
 	// A time shows whether its row changed during the scan. An integer from an API does not, and may be above one that was missed.
 	_, isNumber := reached.Number()
 	s.Unsettled = isNumber && p.Source.Can().Edits == spec.EditsHideRows && !watermark.Comparable(reached)
-	s.Earlier = (source.Mark{})
+	s.Earlier = source.Mark{}
 	if s.Unsettled {
 		s.Earlier = s.Cursor
 	}
@@ -302,7 +305,8 @@ func (scan *Scan) Blocked(p spec.Pipeline) string {
 	if !p.Sync.BlockOnInvalid || scan.Progress.Blocking == 0 {
 		return ""
 	}
-	return fmt.Sprintf("the good rows are written, but on_invalid: block keeps the cursor for %d bad ones, as in %s; mend them, or let them go with: feeder dlq drop %s",
+	return fmt.Sprintf("the good rows are written, but on_invalid: block keeps the cursor for %d bad ones, as in %s; "+
+		"mend them, or let them go with: feeder dlq drop %s",
 		scan.Progress.Blocking, scan.Progress.Blocker, p.Name)
 }
 

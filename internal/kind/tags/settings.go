@@ -80,8 +80,11 @@ type firstSettings struct {
 func firstSettingsOf(p spec.Pipeline) string {
 	s := p.Source
 	return hashOf(firstSettings{
-		From: []string{strings.TrimPrefix(s.File, s.Root), s.Database.URL, s.Database.Table, s.Database.Query, s.HTTP.URL, s.HTTP.Items, s.Options, s.Zone},
-		Tags: p.Sync.Tags, Fields: p.Sync.Fields, Deleted: p.Sync.Deleted, Columns: p.Columns, Shape: s.Shape, Spelling: s.Dialect, Epoch: s.Epoch,
+		From: []string{
+			strings.TrimPrefix(s.File, s.Root), s.Database.URL, s.Database.Table, s.Database.Query, s.HTTP.URL, s.HTTP.Items, s.Options, s.Zone,
+		},
+		Tags: p.Sync.Tags, Fields: p.Sync.Fields, Deleted: p.Sync.Deleted, Columns: p.Columns,
+		Shape: s.Shape, Spelling: s.Dialect, Epoch: s.Epoch,
 		Dialect: slices.DeleteFunc(append([]string{s.Decimal, string(s.Dates)}, s.Header.Names...), func(text string) bool { return text == "" }),
 	})
 }

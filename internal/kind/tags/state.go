@@ -1,5 +1,5 @@
 // Package tags holds the decisions of an incremental sync: which window to read, what each row
-// means for the index, what holds a chunk, and where the cursor goes. Its callers do the I/O.
+// means for the index, what holds a chunk, and where the cursor goes. Its callers do the I/O, through a docstore.Store.
 package tags
 
 import (
@@ -131,7 +131,8 @@ func load(ctx context.Context, l Ledger) (state State, document string, err erro
 		return state, "", fault.Corrupt.Errorf("the cursor's state in the ledger is damaged: %w", err)
 	}
 	if state.Format != stateFormat {
-		return state, "", fault.Refused.Errorf("the cursor's state is in format %d, and this program reads format %d: upgrade it", state.Format, stateFormat)
+		return state, "", fault.Refused.Errorf("the cursor's state is in format %d, and this program reads format %d: upgrade it",
+			state.Format, stateFormat)
 	}
 	return state, document, nil
 }
@@ -196,7 +197,8 @@ func (s *State) Alerts(p spec.Pipeline, now time.Time) []alerting.Alert {
 	quiet := now.Sub(s.LastChange)
 	byTime, byRuns := p.Sync.SilentAfter > 0 && quiet > p.Sync.SilentAfter, p.Sync.SilentRuns > 0 && s.QuietRuns >= p.Sync.SilentRuns
 	if !s.LastChange.IsZero() && (byTime || byRuns) {
-		message := fmt.Sprintf("nothing has changed for %s, in %s; check that the source is still being fed", quiet.Round(time.Second), english.Plural(s.QuietRuns, "run", ""))
+		message := fmt.Sprintf("nothing has changed for %s, in %s; check that the source is still being fed",
+			quiet.Round(time.Second), english.Plural(s.QuietRuns, "run", ""))
 		alerts = append(alerts, alerting.Alert{Name: alerting.Silent, Message: message, Since: s.LastChange})
 	}
 	if err := s.Tripped(p); err != nil {

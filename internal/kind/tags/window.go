@@ -33,7 +33,8 @@ func overlapped(cursor source.Mark, c spec.Cursor) (source.Mark, error) {
 	case c.OverlapRows != nil:
 		rows = *c.OverlapRows
 	case c.Overlap != nil:
-		return source.Mark{}, fault.Config.Errorf("the cursor is an integer, so cursor.overlap is a plain number; for epoch times, declare the column a timestamp")
+		return source.Mark{}, fault.Config.Errorf("the cursor is an integer, so cursor.overlap is a plain number; " +
+			"for epoch times, declare the column a timestamp")
 	}
 	return source.NumberMark(max(n, math.MinInt64+rows) - rows), nil
 }
@@ -44,7 +45,9 @@ func suits(first source.Mark, p spec.Pipeline) error {
 	c := p.Sync.Cursor
 	_, isNumber := first.Number()
 	_, declared := p.Columns[c.Column]
-	if t, _ := first.Like(source.TimeMark(time.Unix(0, 0))).Time(); isNumber && !declared && c.OverlapRows == nil && c.Overlap == nil && t.Year() >= 2000 && t.Year() <= 2100 {
+	guessed := isNumber && !declared && c.OverlapRows == nil && c.Overlap == nil
+	asTime, _ := first.Like(source.TimeMark(time.Unix(0, 0))).Time()
+	if guessed && asTime.Year() >= 2000 && asTime.Year() <= 2100 {
 		return fault.Config.Errorf("cursor %s has the value %s, which may be an epoch time. If it is, declare it a timestamp under columns, "+
 			"or convert it in the query. If not, declare it int64", c.Column, first)
 	}

@@ -96,8 +96,9 @@ func (c *Chunk) FileLetters(known dlq.Letters, room int64, held bool) []dlq.Lett
 }
 
 func (scan *Scan) block(letter dlq.Letter, hint string) {
-	if at := &scan.Progress; !letter.Future {
-		at.Blocking, at.Blocker = at.Blocking+1, cmp.Or(at.Blocker, letter.String()+hint)
+	if !letter.Future {
+		scan.Progress.Blocking++
+		scan.Progress.Blocker = cmp.Or(scan.Progress.Blocker, letter.String()+hint)
 	}
 }
 

@@ -25,12 +25,6 @@ type Query struct {
 	Exclude []string
 }
 
-// Found is the answer to one search, nearest first. All of it comes from one version.
-type Found struct {
-	Version *catalog.Version
-	Hits    []Hit
-}
-
 // Fits fails with ErrIncompatible unless the query may be put to a version.
 func (q Query) Fits(v *catalog.Version) error {
 	q.Space.Dimension = len(q.Vector)
@@ -42,19 +36,6 @@ func (q Query) Fits(v *catalog.Version) error {
 		return fmt.Errorf("%w: %s", ErrIncompatible, mismatch)
 	}
 	return nil
-}
-
-// Search asks the live version, by its collection's own name, so that the space which it
-// checked is the space that answers.
-func (s *Store) Search(ctx context.Context, q Query) (found Found, err error) {
-	err = dataset.Pin(ctx, s, func(v *catalog.Version) error {
-		hits, err := s.SearchVersion(ctx, v, q)
-		if err == nil || errors.Is(err, ErrShort) {
-			found = Found{Version: v, Hits: hits}
-		}
-		return err
-	})
-	return found, err
 }
 
 // SearchVersion asks a version that the caller has pinned, live or not, and needs no catalog to succeed.

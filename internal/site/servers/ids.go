@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,7 +29,7 @@ func (s Site) ids(ctx context.Context, p spec.Pipeline, role spec.Role) ([]strin
 	case isTarget && p.Kind == spec.Tags:
 		return s.elasticsearchIDs(ctx, connection)
 	case isTarget && p.Kind == spec.Vectors:
-		return s.milvusIDs(ctx, p)
+		return s.collectionIDs(ctx, p)
 	case isTarget && s.Config.IsFeatureServer(connection):
 		return s.featureServerIDs(ctx, p)
 	default:
@@ -121,23 +120,23 @@ func (s Site) elasticsearchIDs(ctx context.Context, connection string) ([]string
 	return []string{info.Cluster}, nil
 }
 
-// milvusIDs goes by the pipeline's collections, whose names are unique, since Milvus tells no id of its own.
-func (s Site) milvusIDs(ctx context.Context, p spec.Pipeline) ([]string, error) {
-	client, err := s.Stores.Pool().Milvus(ctx, p.Target.Connection)
-	if err != nil {
-		return nil, err
-	}
-	store, err := s.Stores.Vectors(ctx, p.Target)
+// collectionIDs goes by the pipeline's collections, whose names are unique, since a vector database need not tell an id of its own.
+func (s Site) collectionIDs(ctx context.Context, p spec.Pipeline) ([]string, error) {
+	db, err := s.Stores.VectorDatabase(ctx, p.Target)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	names, err := client.Collections(ctx)
+	versions, err := db.Versions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return orBlank(slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, store.CollectionName("")) })), nil
+	var names []string
+	for _, version := range versions {
+		names = append(names, db.CollectionName(version))
+	}
+	return orBlank(names), nil
 }
 
 func (s Site) featureServerIDs(ctx context.Context, p spec.Pipeline) ([]string, error) {

@@ -17,14 +17,14 @@ import (
 )
 
 const (
-	// checkPatience keeps a Redis that is down from holding up work that can do without it, such as a rollback.
-	checkPatience = time.Second
-	recheckEvery  = 2 * time.Second
+	// checkTimeout keeps a Redis that is down from holding up work that can do without it, such as a rollback.
+	checkTimeout = time.Second
+	recheckEvery = 2 * time.Second
 )
 
 // refusal returns the error of check only if it is a fault.Refused. Any other shows in the work that needs that server.
 func refusal(ctx context.Context, check func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, checkPatience)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	if err := check(ctx); fault.KindOf(err) == fault.Refused {
 		return err

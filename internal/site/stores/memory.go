@@ -41,7 +41,7 @@ func (h Pipeline) Remember(ctx context.Context) error {
 }
 
 func remember[T any, M recollection[T]](ctx context.Context, h Pipeline, next func(*T) (*T, error)) error {
-	witnessed, silence := askWitness[T](ctx, h, witnessPatience)
+	witnessed, silence := askWitness[T](ctx, h, witnessTimeout)
 	var latest M
 	err := ledger.Remember(ctx, h.Ledger, h.target, func(m *T) (_ *T, err error) {
 		if M(witnessed).After(m) {
@@ -58,11 +58,11 @@ func remember[T any, M recollection[T]](ctx context.Context, h Pipeline, next fu
 
 // recall returns the later of the ledger's memory and the witness's, or nil.
 func recall[T any, M recollection[T]](ctx context.Context, h Pipeline) (*T, error) {
-	patience := runPatience
+	timeout := runTimeout
 	if h.glancing {
-		patience = witnessPatience
+		timeout = witnessTimeout
 	}
-	witnessed, err := askWitness[T](ctx, h, patience)
+	witnessed, err := askWitness[T](ctx, h, timeout)
 	if err != nil && !h.glancing {
 		return nil, err
 	}
@@ -139,7 +139,7 @@ func (h Pipeline) Standing(ctx context.Context) (*Standing, error) {
 
 // Behind reports whether the store of versions is known to be behind the ledger. It waits only briefly, so that a rollback can ask.
 func (h Pipeline) Behind(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, checkPatience)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	standing, err := h.Glancing().Standing(ctx)
 	return err == nil && standing.Lost != nil

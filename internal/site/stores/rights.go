@@ -35,7 +35,7 @@ func (s *Stores) TryRights(ctx context.Context, p spec.Pipeline) (warnings []str
 	return warnings, errors.Join(failures...)
 }
 
-func (s *Stores) tryRights(ctx context.Context, p spec.Pipeline, connection string, client redisclient.Client) (warnings []string, _ error) {
+func (s *Stores) tryRights(ctx context.Context, p spec.Pipeline, connection string, client redisclient.Client) ([]string, error) {
 	pattern := rediskey.Join(s.cfg.Site) + ":*"
 	var lack redisrights.Lack
 	for _, key := range s.sampleKeys(p, connection) {
@@ -53,6 +53,7 @@ func (s *Stores) tryRights(ctx context.Context, p spec.Pipeline, connection stri
 	if err != nil {
 		return nil, err
 	}
+	var warnings []string
 	for _, check := range unverified {
 		warnings = append(warnings, "INFO is refused or cut short, so Feeder cannot verify "+check+" (see: docs/redis.md)")
 	}
@@ -61,7 +62,8 @@ func (s *Stores) tryRights(ctx context.Context, p spec.Pipeline, connection stri
 	}
 	lack, err = redisrights.TryNotices(ctx, client, s.taggedKey("rules", p.Target.Name))
 	if lack.Any() {
-		warnings = append(warnings, "readers find a change of rules only when they next poll; to tell them at once, add to the user's ACL: "+grant(lack, "&"+pattern))
+		const polling = "readers find a change of rules only when they next poll; to tell them at once, add to the user's ACL: "
+		warnings = append(warnings, polling+grant(lack, "&"+pattern))
 	}
 	return warnings, err
 }

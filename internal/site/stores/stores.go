@@ -88,7 +88,7 @@ func (s *Stores) rows(ctx context.Context, kind spec.Kind, target spec.Target) (
 
 // Vectors returns the vector store of a target.
 func (s *Stores) Vectors(ctx context.Context, target spec.Target) (*vectors.Store, error) {
-	db, err := s.vectorDatabase(ctx, target)
+	db, err := s.VectorDatabase(ctx, target)
 	if err != nil {
 		return nil, err
 	}
@@ -99,8 +99,8 @@ func (s *Stores) Vectors(ctx context.Context, target spec.Target) (*vectors.Stor
 	return shared(s, datasetName{spec.Vectors, target}, vectors.New(db, vectorcatalog.New(catalog, s.cfg.Site, target.Name))), nil
 }
 
-// vectorDatabase is where a target's vector database is chosen.
-func (s *Stores) vectorDatabase(ctx context.Context, target spec.Target) (vectors.Database, error) {
+// VectorDatabase returns the vector database of a target.
+func (s *Stores) VectorDatabase(ctx context.Context, target spec.Target) (vectors.Database, error) {
 	client, err := s.pool.Milvus(ctx, target.Connection)
 	if err != nil {
 		return nil, err
@@ -127,7 +127,8 @@ func (s *Stores) topic(ctx context.Context, p spec.Pipeline) (*consumer.Topic, e
 	if err != nil {
 		return nil, err
 	}
-	return &consumer.Topic{Name: topic.Name, Group: consumer.Group(s.cfg.Site, p.Name), Client: client, Decoder: message.NewDecoder(registry, topic.Envelope)}, nil
+	decoder := message.NewDecoder(registry, topic.Envelope)
+	return &consumer.Topic{Name: topic.Name, Group: consumer.Group(s.cfg.Site, p.Name), Client: client, Decoder: decoder}, nil
 }
 
 // Ledger returns a pipeline's ledger, and refuses one that is in a newer format.

@@ -8,10 +8,10 @@ import (
 
 const (
 	memoryNote = "memory"
-	// witnessPatience keeps a Temporal that is down from holding up a look at the stores.
-	witnessPatience = 2 * time.Second
-	// runPatience is for a run, which cannot do without the answer.
-	runPatience = 15 * time.Second
+	// witnessTimeout keeps a Temporal that is down from holding up a look at the stores.
+	witnessTimeout = 2 * time.Second
+	// runTimeout is for a run, which cannot do without the answer.
+	runTimeout = 15 * time.Second
 )
 
 // Notes keeps small values for each pipeline outside Redis.
@@ -42,14 +42,14 @@ type testimony[T any] struct {
 }
 
 // askWitness returns the witness's memory of the target, which may be nil. It leaves at least half of the time to the ledger.
-func askWitness[T any](ctx context.Context, h Pipeline, patience time.Duration) (*T, error) {
+func askWitness[T any](ctx context.Context, h Pipeline, timeout time.Duration) (*T, error) {
 	if h.witness == nil {
 		return nil, nil
 	}
 	if deadline, ok := ctx.Deadline(); ok {
-		patience = min(patience, time.Until(deadline)/2)
+		timeout = min(timeout, time.Until(deadline)/2)
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var said testimony[T]
 	if err := h.witness.Read(ctx, h.name, memoryNote, &said); err != nil {
@@ -69,7 +69,7 @@ func (h Pipeline) Glancing() Pipeline {
 
 // tellWitness ignores a failure, as the next Remember finds the witness behind and tells it again.
 func tellWitness[T any](ctx context.Context, h Pipeline, memory *T) {
-	ctx, cancel := context.WithTimeout(ctx, witnessPatience)
+	ctx, cancel := context.WithTimeout(ctx, witnessTimeout)
 	defer cancel()
 	_ = h.witness.Write(ctx, h.name, memoryNote, testimony[T]{Target: h.target, Memory: memory})
 }

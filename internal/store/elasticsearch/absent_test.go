@@ -23,8 +23,8 @@ func absentKeys(t *testing.T, f *fixture, progress func(int)) (keys []string) {
 // A rebuild is the remedy for such damage, so it must not stop at it.
 func TestADamagedIndexCanBeComparedWithItsRebuild(t *testing.T) {
 	f := liveFixture(t)
-	f.create(second)
-	f.publish(first, 1, movie("1", "Drama"), movie("2", "Drama"), docstore.Tombstone("3", source.Mark{}), movie("4", "Drama"))
+	f.Prepare(second)
+	f.Publish(first, 1, movie("1", "Drama"), movie("2", "Drama"), docstore.Tombstone("3", source.Mark{}), movie("4", "Drama"))
 	f.send("POST /"+f.index(first)+"/_update/3", `{"doc":{"_feeder":{"at":"some day"}}}`)
 	f.send("PUT /"+f.index(first)+"/_doc/9", f.send("GET /"+f.index(first)+"/_source/1", "").Raw)
 	f.send("PUT /"+f.index(first)+"/_doc/0", `{"_feeder":{"state":"live"}}`)
@@ -35,8 +35,8 @@ func TestADamagedIndexCanBeComparedWithItsRebuild(t *testing.T) {
 
 func TestComparingWithAFarLargerIndexShowsProgress(t *testing.T) {
 	f := liveFixture(t)
-	f.create(second)
-	f.publish(first, 1, movie("z", "Drama"))
+	f.Prepare(second)
+	f.Publish(first, 1, movie("z", "Drama"))
 	_, err := f.Write(t.Context(), second, 1, manyMovies(elasticsearch.PageSize+1), nil)
 	must(t, err)
 	reports := 0

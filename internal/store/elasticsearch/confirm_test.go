@@ -1,12 +1,12 @@
 package elasticsearch_test
 
 import (
-	"fmt"
 	"net/http"
 	"testing"
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/tags/docstore"
+	"feeder/internal/kind/tags/storetest"
 	"feeder/internal/source"
 	"feeder/internal/store/elasticsearch"
 )
@@ -38,14 +38,11 @@ func TestWrittenIsNotYetSearchable(t *testing.T) {
 	must(t, f.Confirm(t.Context(), first, 1, 1, nil))
 }
 
-func TestConfirmComparesTheSample(t *testing.T) {
+func TestConfirmLooksThroughThePublicAlias(t *testing.T) {
 	f := liveFixture(t)
 	kept, deleted := movie("1", "Drama"), docstore.Tombstone("2", source.Mark{})
-	f.publish(first, 1, kept, deleted)
+	f.Publish(first, 1, kept, deleted)
 	confirm := func(sample ...docstore.Document) error { return f.Confirm(t.Context(), first, 1, 2, sample) }
-	wantError(t, confirm(movie("1", "Comedy")), fault.Corrupt, fmt.Sprintf("found a document with hash %q", kept.Hash))
-	wantError(t, confirm(movie("2", "Drama")), fault.Corrupt, "found a tombstone")
-	wantError(t, confirm(movie("3", "Drama")), fault.Corrupt, "found nothing")
 
 	filter := func(query string) {
 		f.send("PUT /"+f.index(first)+"/_alias/"+f.Alias(), `{"filter":`+query+`}`)
@@ -59,7 +56,7 @@ func TestConfirmComparesTheSample(t *testing.T) {
 
 func TestPartialAnswersAreTransientErrors(t *testing.T) {
 	f := liveFixture(t)
-	f.publish(first, 1, movie("1", "Drama"))
+	f.Publish(first, 1, movie("1", "Drama"))
 	ctx, keys := t.Context(), []string{"1"}
 	for _, store := range []*elasticsearch.Store{
 		f.through("_search", rewrite(`"failed":0`, `"failed":1`)),
@@ -67,7 +64,7 @@ func TestPartialAnswersAreTransientErrors(t *testing.T) {
 		f.through("_search", rewrite(`"timed_out":false`, `"timed_out":true`)),
 	} {
 		wantError(t, store.Confirm(ctx, first, 1, 1, nil), transient, "")
-		_, err := scanKeys(ctx, store, first)
+		_, err := storetest.ScanKeys(ctx, store, first)
 		wantError(t, err, transient, "")
 		_, err = store.Stats(ctx, first)
 		wantError(t, err, transient, "")

@@ -84,7 +84,8 @@ func (s *Store) recognise(name string, d description) (index docstore.Index, own
 	// Elastic Cloud Serverless shows no UUID. Feeder never uses an id twice, so that stands in.
 	uuid := cmp.Or(d.Settings.Index.UUID, l.ID)
 	if l.Format > layoutFormat {
-		return docstore.Index{}, false, fault.Refused.Errorf("%s has format %d, and this release reads %d: upgrade Feeder", name, l.Format, layoutFormat)
+		return docstore.Index{}, false, fault.Refused.Errorf("%s has format %d, and this release reads %d: upgrade Feeder",
+			name, l.Format, layoutFormat)
 	}
 	_, writable := d.Aliases[s.writeAlias(l.ID)]
 	if !fits || l.Format == 0 || name != s.indexName(l.ID) || !writable || l.UUID != "" && l.UUID != uuid {

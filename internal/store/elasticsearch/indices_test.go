@@ -41,16 +41,16 @@ func TestRecreatedIndexIsNotOurs(t *testing.T) {
 			f.send("DELETE /"+f.index(first), "")
 			f.send("PUT /"+f.index(first), definition)
 			if name == "bare" {
-				wantGone(t, f, first)
+				f.WantGone(first)
 			}
-			same(t, f.live(), map[string]bool{})
+			same(t, f.Live(), map[string]bool{})
 			if _, _, err := f.Get(t.Context(), nil); !errors.Is(err, docstore.ErrNothingLive) {
 				t.Errorf("Get: %v", err)
 			}
 			_, err := f.Create(t.Context(), first, "shape", nil)
 			wantError(t, err, fault.Refused, "another index")
 
-			f.create(second)
+			f.Prepare(second)
 			must(t, f.Switch(t.Context(), "", second))
 			must(t, f.Drop(t.Context(), first))
 			same(t, f.send("GET /_alias/"+f.Alias(), "").Get("@keys").Raw, `["`+f.index(second)+`"]`)
@@ -63,7 +63,7 @@ func TestInterruptedCreateIsFinished(t *testing.T) {
 	f := newFixture(t)
 	_, err := f.through("_mapping", always(http.StatusBadGateway, "")).Create(t.Context(), first, "shape", nil)
 	wantError(t, err, transient, "502")
-	same(t, f.live(), map[string]bool{first: false})
+	same(t, f.Live(), map[string]bool{first: false})
 	index, err := f.Create(t.Context(), first, "shape", nil)
 	must(t, err)
 	same(t, f.send("GET /"+f.index(first)+"/_mapping", "").Get("*.mappings._meta.feeder.uuid").Str, index.UUID)
@@ -78,7 +78,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 
 func TestPlainIndexWithDocumentsKeepsItsName(t *testing.T) {
 	f := newFixture(t)
-	f.create(first)
+	f.Prepare(first)
 	f.send("PUT /"+f.Alias()+"/_doc/1", `{"theirs":true}`)
 	wantError(t, f.Switch(t.Context(), "", first), fault.Refused, "holds 1 documents")
 	f.send("GET /"+f.Alias()+"/_doc/1", "")
@@ -89,7 +89,7 @@ func TestSwitchRace(t *testing.T) { switchRace(t, newFixture(t)) }
 // switchRace lets a rival switch between the loser's look at the alias and its request.
 func switchRace(t *testing.T, f *fixture) {
 	t.Helper()
-	f.create(first, second, third)
+	f.Prepare(first, second, third)
 	race := func(from, rival, to string) error {
 		return f.through("_aliases", func(body string, forward func(string) answer) answer {
 			if err := f.Switch(t.Context(), from, rival); err != nil {
@@ -99,18 +99,18 @@ func switchRace(t *testing.T, f *fixture) {
 		}).Switch(t.Context(), from, to)
 	}
 	wantError(t, race("", first, second), fault.Superseded, "expected nothing to be live")
-	same(t, f.live(), map[string]bool{first: true, second: false, third: false})
+	same(t, f.Live(), map[string]bool{first: true, second: false, third: false})
 	wantError(t, race(first, second, third), fault.Superseded, "found "+second)
-	same(t, f.live(), map[string]bool{first: false, second: true, third: false})
+	same(t, f.Live(), map[string]bool{first: false, second: true, third: false})
 	must(t, race(second, third, third))
-	same(t, f.live(), map[string]bool{first: false, second: false, third: true})
+	same(t, f.Live(), map[string]bool{first: false, second: false, third: true})
 }
 
 func TestGetFollowsASwitch(t *testing.T) {
 	f := liveFixture(t)
-	f.create(second)
-	f.publish(first, 1, movie("1", "Old"))
-	f.publish(second, 2, movie("2", "New"))
+	f.Prepare(second)
+	f.Publish(first, 1, movie("1", "Old"))
+	f.Publish(second, 2, movie("2", "New"))
 	for key, want := range map[string]bool{"1": false, "2": true} {
 		var once sync.Once
 		store := f.through("_search", func(body string, forward func(string) answer) answer {

@@ -18,17 +18,15 @@ func TestOpenSearch(t *testing.T) {
 	s.Extra = append(s.Extra, openSearch())
 	address := stacktest.Up(t, s, openSearch().Service)[0].Address
 
-	t.Run("whole API", func(t *testing.T) { wholeAPI(t, fixtureAt(t, address)) })
-	t.Run("odd names", func(t *testing.T) { oddKeysAndColumns(t, fixtureAt(t, address)) })
+	contract(t, address)
 	t.Run("switch race", func(t *testing.T) { switchRace(t, fixtureAt(t, address)) })
 	t.Run("refusals", func(t *testing.T) { refusals(t, fixtureAt(t, address)) })
-	t.Run("pins", func(t *testing.T) { pins(t, fixtureAt(t, address)) })
-	t.Run("searches", func(t *testing.T) { searches(t, fixtureAt(t, address)) })
+	t.Run("failed confirmation", func(t *testing.T) { failedConfirmation(t, fixtureAt(t, address)) })
 	t.Run("enforced zones", func(t *testing.T) { enforcedZones(t, fixtureAt(t, address)) })
 	t.Run("lagging replica", func(t *testing.T) { laggingReplica(t, fixtureAt(t, address)) })
 	t.Run("the server's own size limit", func(t *testing.T) {
 		f := fixtureAt(t, address)
-		f.create(first)
+		f.Prepare(first)
 		docs := []docstore.Document{movie("1", "Drama"), movie("2", strings.Repeat("x", 8<<20)), movie("3", "Drama")}
 		written, err := f.Write(t.Context(), first, 1, docs, nil)
 		if err != nil || written.Applied != 2 || len(written.Rejected) != 1 || !strings.Contains(written.Rejected[0].Reason, "413") {

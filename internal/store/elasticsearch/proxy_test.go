@@ -53,7 +53,7 @@ func (f *fixture) through(endpoint string, meddle meddler) *elasticsearch.Store 
 		w.WriteHeader(a.status)
 		_, _ = io.WriteString(w, a.body)
 	}))
-	f.tb.Cleanup(proxy.Close)
+	f.T.Cleanup(proxy.Close)
 	return f.open("http://feeder:"+password+"@"+proxy.Listener.Addr().String(), "movies")
 }
 

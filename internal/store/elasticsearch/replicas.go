@@ -127,7 +127,8 @@ func lagging(copies map[string][]shardCopy, goals map[string]int64) (err error) 
 		goal, known := goals[shard]
 		for _, c := range all {
 			if !c.Routing.Primary && (!known || c.newest() < goal) {
-				err = fmt.Errorf("the replica of shard %s on node %s has not caught up with its primary (see: GET _cat/segment_replication)", shard, c.Routing.Node)
+				err = fmt.Errorf("the replica of shard %s on node %s has not caught up with its primary (see: GET _cat/segment_replication)",
+					shard, c.Routing.Node)
 			}
 		}
 	}

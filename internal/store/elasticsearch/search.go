@@ -47,8 +47,9 @@ type results struct {
 // search fails unless every shard gave its whole answer.
 func (s *Store) search(ctx context.Context, v view, body object) (results, error) {
 	var r results
-	request := esapi.SearchRequest{Index: []string{v.name}, Preference: v.preference(), Body: body.reader(), AllowPartialSearchResults: new(false)}
-	err := s.call(ctx, request, &r)
+	err := s.call(ctx, esapi.SearchRequest{
+		Index: []string{v.name}, Preference: v.preference(), Body: body.reader(), AllowPartialSearchResults: new(false),
+	}, &r)
 	switch {
 	case err != nil:
 		return results{}, err

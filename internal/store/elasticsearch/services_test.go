@@ -12,7 +12,7 @@ import (
 )
 
 func (f *fixture) setting(id, name string) string {
-	f.tb.Helper()
+	f.T.Helper()
 	return f.send("GET /"+f.index(id)+"/_settings", "").Get("*.settings.index." + name).Str
 }
 
@@ -26,7 +26,7 @@ func TestIndexSettingsComeFromTheUserAndTheTemplates(t *testing.T) {
 		same(t, f.setting(first, name), want)
 	}
 	must(t, f.AddColumns(t.Context(), first, movies))
-	f.publish(first, 1, manyMovies(10)...)
+	f.Publish(first, 1, manyMovies(10)...)
 
 	_, err = f.Create(t.Context(), second, "shape", map[string]string{"replicas": "3"})
 	wantError(t, err, fault.Refused, "check the pipeline's index_settings")
@@ -52,9 +52,9 @@ func enforcedZones(t *testing.T, f *fixture) {
 	const awareness = `"cluster.routing.allocation.awareness.`
 	f.send("PUT /_cluster/settings", `{"transient":{`+awareness+`attributes":"zone",`+awareness+`force.zone.values":"a,b,c",`+awareness+`balance":true}}`)
 	defer f.send("PUT /_cluster/settings", `{"transient":{`+awareness+`*":null}}`)
-	f.create(first)
+	f.Prepare(first)
 	same(t, f.setting(first, "number_of_replicas"), "2")
-	f.publish(first, 1, movie("1", "Drama"))
+	f.Publish(first, 1, movie("1", "Drama"))
 
 	_, err := f.Create(t.Context(), second, "shape", map[string]string{"number_of_replicas": "1"})
 	wantError(t, err, fault.Refused, "multiple of total awareness attributes")

@@ -30,7 +30,7 @@ const (
 )
 
 // Write implements docstore.Writer. The sequence number is each document's external version.
-func (s *Store) Write(ctx context.Context, id string, seq int64, docs []docstore.Document, progress func(done int)) (docstore.Written, error) {
+func (s *Store) Write(ctx context.Context, id string, seq int64, docs []docstore.Document, progress func(int)) (docstore.Written, error) {
 	w := &write{store: s, alias: s.writeAlias(id), seq: seq, docs: docs, progress: progress}
 	if err := w.run(ctx); err != nil {
 		return docstore.Written{}, wrap(err, "write to", s.indexName(id))

@@ -20,7 +20,7 @@ var overloaded = refusal(http.StatusTooManyRequests, "es_rejected_execution_exce
 
 func TestOneReplyWithEveryOutcome(t *testing.T) {
 	f := liveFixture(t)
-	f.publish(first, 5, movie("stale", "Newer"))
+	f.Publish(first, 5, movie("stale", "Newer"))
 	sent := map[string]int{}
 	store := f.through("_bulk", items(func(key string) string {
 		sent[key]++
@@ -107,7 +107,7 @@ func TestServerRefusals(t *testing.T) { refusals(t, newFixture(t)) }
 
 func refusals(t *testing.T, f *fixture) {
 	t.Helper()
-	f.create(first)
+	f.Prepare(first)
 	refused := func(text string, doc docstore.Document) {
 		t.Helper()
 		_, err := f.Write(t.Context(), first, 1, []docstore.Document{doc}, nil)
@@ -118,7 +118,7 @@ func refusals(t *testing.T, f *fixture) {
 	refused("blocked", movie("1", "Drama"))
 	f.send("PUT /"+f.index(first)+"/_settings", `{"index.blocks.write":null}`)
 
-	f.create(second)
+	f.Prepare(second)
 	f.send("POST /"+f.index(second)+"/_close", "")
 	_, err := f.Write(t.Context(), second, 1, manyMovies(1), nil)
 	wantError(t, err, fault.Refused, "closed")
@@ -126,7 +126,7 @@ func refusals(t *testing.T, f *fixture) {
 	wantError(t, err, fault.Refused, "closed")
 	_, err = f.Stats(t.Context(), second)
 	wantError(t, err, fault.Refused, "closed")
-	same(t, f.live(), map[string]bool{first: false, second: false})
+	same(t, f.Live(), map[string]bool{first: false, second: false})
 
 	_, err = f.Write(t.Context(), first, 1<<53, manyMovies(1), nil)
 	wantError(t, err, fault.Refused, "2^53")
@@ -147,7 +147,7 @@ func TestTooLargeARequestIsSplit(t *testing.T) {
 		}
 		return forward(body)
 	})
-	f.publish(first, 1)
+	f.Publish(first, 1)
 	docs := manyMovies(50)
 	docs[17] = movie("17", strings.Repeat("x", 5000))
 	written, err := store.Write(t.Context(), first, 2, docs, nil)
@@ -162,18 +162,18 @@ func TestTooLargeARequestIsSplit(t *testing.T) {
 func TestDeleteOutlastsTheServersMemoryOfDeletes(t *testing.T) {
 	f := liveFixture(t)
 	f.send("PUT /"+f.index(first)+"/_settings", `{"index.gc_deletes":"0s"}`)
-	f.publish(first, 1, movie("1", "Drama"))
-	f.publish(first, 2, docstore.Tombstone("1", source.NumberMark(2)))
+	f.Publish(first, 1, movie("1", "Drama"))
+	f.Publish(first, 2, docstore.Tombstone("1", source.NumberMark(2)))
 	f.send("POST /"+f.index(first)+"/_forcemerge?max_num_segments=1", "")
 
 	written, err := f.Write(t.Context(), first, 1, []docstore.Document{movie("1", "Drama")}, nil)
 	must(t, err)
 	same(t, written, docstore.Written{Superseded: []int{0}})
-	f.publish(first, 3)
-	same(t, f.values("1"), []string{""})
+	f.Publish(first, 3)
+	same(t, f.Values("1"), []string{""})
 
-	f.publish(first, 4, movie("1", "Back"))
-	same(t, f.values("1"), []string{`{"genre":"Back","year":null}`})
+	f.Publish(first, 4, movie("1", "Back"))
+	same(t, f.Values("1"), []string{`{"genre":"Back","year":null}`})
 }
 
 func TestCountsAreExactAroundABatch(t *testing.T) {

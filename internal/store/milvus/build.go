@@ -45,7 +45,8 @@ func (c *Client) awaitIndex(ctx context.Context, l layout, progress vectors.Prog
 			return false, err
 		}
 		if index.GetState() == commonpb.IndexState_Failed {
-			return false, fault.Config.Errorf("the server could not build it: %s (check the pipeline's index settings)", c.clean(index.GetIndexStateFailReason()))
+			reason := c.clean(index.GetIndexStateFailReason())
+			return false, fault.Config.Errorf("the server could not build it: %s (check the pipeline's index settings)", reason)
 		}
 		if index.GetIndexedRows() > most {
 			most = index.GetIndexedRows()

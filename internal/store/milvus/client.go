@@ -96,7 +96,9 @@ func (c *Client) Store(site, name string) *Store {
 }
 
 // trace also sees the failures that Milvus reports within a reply, which gRPC's own instrumentation takes for successes.
-func (c *Client) trace(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func (c *Client) trace(
+	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
 	call := telemetry.StartCall(ctx, "milvus", path.Base(method))
 	err := invoke(ctx, method, request, reply, conn, options...)
 	if err == nil {

@@ -44,7 +44,8 @@ func (c *Client) transportError(ctx context.Context, err error) error {
 	s := status.Convert(err)
 	reason := c.clean(s.Message())
 	switch {
-	case s.Code() == codes.Unauthenticated, s.Code() == codes.PermissionDenied, mentions(reason, "auth check failure", "missing authorization", "permission deny"):
+	case s.Code() == codes.Unauthenticated, s.Code() == codes.PermissionDenied,
+		mentions(reason, "auth check failure", "missing authorization", "permission deny"):
 		return fault.Config.Errorf("access refused: %s (check the connection's credentials)", reason)
 	case s.Code() == codes.ResourceExhausted && mentions(reason, "RateLimiter", "rate limit"):
 		return fmt.Errorf("%w: %s", errRateLimited, reason)
@@ -77,7 +78,8 @@ func (c *Client) replyError(reply any) error {
 	case code == codeBadParameter, code == codeNoDatabase, code == codeLiteBadArgument && int32(legacy) == code,
 		legacy == commonpb.ErrorCode_IllegalArgument:
 		return fault.Config.Errorf("%s", reason)
-	case code == codeNoCollection, legacy == commonpb.ErrorCode_CollectionNotExists, mentions(reason, "collection not found", "can't find collection"):
+	case code == codeNoCollection, legacy == commonpb.ErrorCode_CollectionNotExists,
+		mentions(reason, "collection not found", "can't find collection"):
 		return vectors.ErrNoCollection
 	case code == codeNotLoaded, mentions(reason, "collection not loaded"):
 		return vectors.ErrNotLoaded

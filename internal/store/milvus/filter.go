@@ -135,7 +135,9 @@ func spell(t record.Type, v record.Value, ordered bool) (string, error) {
 		// The values of one list must be of one type.
 		if f := v.Float(); f >= -(1<<63) && f < 1<<63 && float64(int64(f)) == f {
 			v = record.IntValue(int64(f))
-		} else if t = record.Float; !ordered {
+		} else if ordered {
+			t = record.Float
+		} else {
 			return "", nil
 		}
 	}

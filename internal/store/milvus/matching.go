@@ -19,7 +19,7 @@ func (s *Store) CountMatching(ctx context.Context, v *catalog.Version, q vectors
 }
 
 // ReadMatching implements vectors.Searcher. The rows come in one reply.
-func (s *Store) ReadMatching(ctx context.Context, v *catalog.Version, q vectors.Request, yield func(key string, vector []float32)) (err error) {
+func (s *Store) ReadMatching(ctx context.Context, v *catalog.Version, q vectors.Request, yield func(string, []float32)) (err error) {
 	defer s.explain(&err, "read", s.CollectionName(v.ID))
 	l, filter, err := s.filterFor(ctx, v, q)
 	if err != nil {

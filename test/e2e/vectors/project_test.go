@@ -27,7 +27,7 @@ func onBothEditions(t *testing.T, test func(*testing.T, localstack.Service)) {
 }
 
 // editionFound fails unless an answer to north is the whole of one edition's.
-func editionFound(found vectors.Found) (edition int, err error) {
+func editionFound(found e2e.Found) (edition int, err error) {
 	keys := e2e.HitKeys(found)
 	if len(keys) > 0 {
 		edition, _ = strconv.Atoi(keys[0])
@@ -43,7 +43,7 @@ func watch(v *e2e.VectorProject) *e2e.Watch {
 	return e2e.Watching(v.T, func() (string, int, error) {
 		ctx, cancel := context.WithTimeout(v.T.Context(), testwait.Patience)
 		defer cancel()
-		found, err := v.Store.Search(ctx, vectors.Query{Vector: e2e.North(), Limit: 10})
+		found, err := e2e.SearchLive(ctx, v.Store, vectors.Query{Vector: e2e.North(), Limit: 10})
 		if err != nil {
 			return "", 0, err
 		}

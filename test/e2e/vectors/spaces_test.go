@@ -58,10 +58,10 @@ func (r recommender) pair() (pair string, edition int, err error) {
 }
 
 // searchAny asks the first of several pipelines whose live version fits the query and answers, as during a model change.
-func searchAny(ctx context.Context, stores []*vectors.Store, q vectors.Query) (vectors.Found, error) {
+func searchAny(ctx context.Context, stores []*vectors.Store, q vectors.Query) (e2e.Found, error) {
 	var broken, unfit error
 	for _, s := range stores {
-		switch found, err := s.Search(ctx, q); {
+		switch found, err := e2e.SearchLive(ctx, s, q); {
 		case err == nil:
 			return found, nil
 		case errors.Is(err, vectors.ErrIncompatible):
@@ -70,7 +70,7 @@ func searchAny(ctx context.Context, stores []*vectors.Store, q vectors.Query) (v
 			broken = err
 		}
 	}
-	return vectors.Found{}, cmp.Or(broken, unfit, dataset.ErrNothingLive)
+	return e2e.Found{}, cmp.Or(broken, unfit, dataset.ErrNothingLive)
 }
 
 func TestModelChangeNeverPairsIncompatibleSpaces(t *testing.T) {
@@ -136,7 +136,7 @@ func TestIndexOfAnotherSpaceIsHeld(t *testing.T) {
 
 	// An approval publishes it as what it is.
 	v.Do(0, "approve")
-	_, err := v.Store.Search(t.Context(), m1)
+	_, err := e2e.SearchLive(t.Context(), v.Store, m1)
 	e2e.Equal(t, "a query of the old space is refused", errors.Is(err, vectors.ErrIncompatible), true)
 	v.Do(0, "rollback")
 	e2e.Equal(t, "the answer after a rollback", e2e.HitKeys(v.Search(m1)), e2e.NearestToNorth(0))

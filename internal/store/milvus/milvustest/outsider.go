@@ -54,7 +54,8 @@ func (o *Outsider) AliasTarget(alias string) string {
 	o.tb.Helper()
 	collection, err := o.sdk.DescribeCollection(o.context(), alias)
 	if err != nil {
-		if words := err.Error(); strings.Contains(words, "not found") || strings.Contains(words, "not exist") || strings.Contains(words, "can't find") {
+		words := err.Error()
+		if strings.Contains(words, "not found") || strings.Contains(words, "not exist") || strings.Contains(words, "can't find") {
 			return ""
 		}
 		o.tb.Fatal(err)

@@ -1,13 +1,11 @@
-package elasticsearch_test
+package storetest
 
 import (
 	"errors"
 	"fmt"
 	"math"
-	"net/http"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
 	"feeder/internal/kind/filter"
@@ -16,83 +14,48 @@ import (
 	"feeder/internal/source"
 )
 
-func TestPinsFollowConfirmedWrites(t *testing.T) { pins(t, newFixture(t)) }
-
-func TestSearchRanksFiltersAndKeepsTextAsData(t *testing.T) { searches(t, newFixture(t)) }
-
-func (f *fixture) pin() docstore.Pin {
-	f.tb.Helper()
-	pin, err := f.Pin(f.tb.Context())
-	must(f.tb, err)
-	return pin
-}
-
-func (f *fixture) found(pin docstore.Pin, q docstore.Query) string {
-	f.tb.Helper()
-	hits, err := f.Search(f.tb.Context(), pin, q)
-	must(f.tb, err)
-	var keys []string
-	for i, hit := range hits {
-		keys = append(keys, hit.Key)
-		if hit.Score <= 0 || i > 0 && hit.Score > hits[i-1].Score {
-			f.tb.Errorf("scores out of order: %v", hits)
-		}
-	}
-	return strings.Join(keys, " ")
-}
-
-func pins(t *testing.T, f *fixture) {
-	t.Helper()
-	ctx, dramas := t.Context(), docstore.Query{Columns: []string{"genre"}, Tags: []string{"Drama"}, Limit: 5}
-	f.create(first, second)
+func (f Fixture) pins() {
+	ctx, dramas := f.T.Context(), docstore.Query{Columns: []string{"genre"}, Tags: []string{"Drama"}, Limit: 5}
+	f.Prepare(First, Second)
 	_, err := f.Pin(ctx)
-	same(t, errors.Is(err, docstore.ErrNothingLive), true)
-	must(t, f.Switch(ctx, "", first))
-	same(t, f.pin(), docstore.Pin{Index: first, Columns: movies})
+	same(f.T, errors.Is(err, docstore.ErrNothingLive), true)
+	Must(f.T, f.Switch(ctx, "", First))
+	same(f.T, f.Pinned(), docstore.Pin{Index: First, Columns: Movies})
 
 	at := time.Now().Truncate(time.Microsecond)
 	seq := at.UnixMicro()
-	f.publish(first, seq, movie("1", "Drama"), movie("2", "Drama"))
-	old := f.pin()
-	same(t, old, docstore.Pin{Index: first, Seq: seq, Columns: movies, At: at})
+	f.Publish(First, seq, Movie("1", "Drama"), Movie("2", "Drama"))
+	old := f.Pinned()
+	same(f.T, old, docstore.Pin{Index: First, Seq: seq, Columns: Movies, At: at})
 
-	// A confirmation that gets no further than its probe leaves the deletion unsearchable, and the pin as it was.
-	f.send("PUT /"+f.index(first)+"/_settings", `{"refresh_interval": -1}`)
-	must(t, f.AddColumns(ctx, first, record.Schema{{Name: "added", Type: record.Bool}}))
-	_, err = f.Write(ctx, first, seq+1, []docstore.Document{docstore.Tombstone("2", source.NumberMark(2))}, nil)
-	must(t, err)
-	wantError(t, f.through("_refresh", always(http.StatusBadGateway, "")).Confirm(ctx, first, seq+1, 1, nil), transient, "502")
-	same(t, f.pin(), old)
-	must(t, f.Confirm(ctx, first, seq+1, 1, nil))
-	next := f.pin()
-	same(t, []any{next.Version() != old.Version(), len(next.Columns), f.found(next, dramas)}, []any{true, 3, "1"})
+	Must(f.T, f.AddColumns(ctx, First, record.Schema{{Name: "added", Type: record.Bool}}))
+	_, err = f.Write(ctx, First, seq+1, []docstore.Document{docstore.Tombstone("2", source.NumberMark(2))}, nil)
+	Must(f.T, err)
+	same(f.T, f.Pinned(), old)
+	Must(f.T, f.Confirm(ctx, First, seq+1, 1, nil))
+	next := f.Pinned()
+	same(f.T, []any{next.Version() != old.Version(), len(next.Columns), f.Found(next, dramas)}, []any{true, 3, "1"})
 
-	keys := []string{"2", "1", "", "_feeder_probe", "\xff", "2"}
+	keys := []string{"2", "1", "", docstore.ProbeKey, "\xff", "2"}
 	want := []docstore.Presence{docstore.Deleted, docstore.Live, docstore.Absent, docstore.Absent, docstore.Absent, docstore.Deleted}
 	for i := range 10_000 {
 		keys, want = append(keys, fmt.Sprint("x", i)), append(want, docstore.Absent)
 	}
 	states, err := f.States(ctx, next, append(keys, "1"))
-	must(t, err)
-	same(t, states, append(want, docstore.Live))
+	Must(f.T, err)
+	same(f.T, states, append(want, docstore.Live))
 
-	f.publish(second, seq+1, movie("3", "Drama"))
-	must(t, f.Switch(ctx, first, second))
-	rebuilt := f.pin()
-	same(t, []any{rebuilt.Version() != next.Version(), f.found(rebuilt, dramas), f.found(next, dramas)}, []any{true, "3", "1"})
-	must(t, f.Drop(ctx, first))
+	f.Publish(Second, seq+1, Movie("3", "Drama"))
+	Must(f.T, f.Switch(ctx, First, Second))
+	rebuilt := f.Pinned()
+	same(f.T, []any{rebuilt.Version() != next.Version(), f.Found(rebuilt, dramas), f.Found(next, dramas)}, []any{true, "3", "1"})
+	Must(f.T, f.Drop(ctx, First))
 	_, searchErr := f.Search(ctx, next, dramas)
 	_, statesErr := f.States(ctx, next, keys)
-	same(t, []bool{errors.Is(searchErr, docstore.ErrIndexGone), errors.Is(statesErr, docstore.ErrIndexGone)}, []bool{true, true})
-
-	for _, body := range []string{`{"_shards":{"total":2,"successful":1}}`, `{"timed_out":true,"_shards":{"total":1,"successful":1}}`, "<html>"} {
-		_, err = f.through("_search", always(http.StatusOK, body)).States(ctx, rebuilt, keys)
-		wantError(t, err, transient, "read from")
-	}
+	same(f.T, []bool{errors.Is(searchErr, docstore.ErrIndexGone), errors.Is(statesErr, docstore.ErrIndexGone)}, []bool{true, true})
 }
 
-func searches(t *testing.T, f *fixture) {
-	t.Helper()
+func (f Fixture) searches() {
 	text, number, float := record.StringValue, record.IntValue, record.FloatValue
 	list := func(tags ...string) record.Value {
 		var values []record.Value
@@ -118,11 +81,11 @@ func searches(t *testing.T, f *fixture) {
 	} {
 		docs = append(docs, docstore.NewDocument(key, source.NumberMark(1), schema, values))
 	}
-	f.create(first)
-	must(t, f.AddColumns(t.Context(), first, schema))
-	f.publish(first, 1, docs...)
-	must(t, f.Switch(t.Context(), "", first))
-	pin := f.pin()
+	f.Prepare(First)
+	Must(f.T, f.AddColumns(f.T.Context(), First, schema))
+	f.Publish(First, 1, docs...)
+	Must(f.T, f.Switch(f.T.Context(), "", First))
+	pin := f.Pinned()
 
 	const all = "both rare c1 c2 c3"
 	var many []string
@@ -130,8 +93,8 @@ func searches(t *testing.T, f *fixture) {
 		many = append(many, fmt.Sprint(-10-i))
 	}
 	type query = docstore.Query
-	where := func(column, op string, values ...record.Value) func(*query) {
-		return func(q *query) { q.Where = []filter.Condition{{Column: column, Op: filter.Op(op), Values: values}} }
+	where := func(column string, op filter.Op, values ...record.Value) func(*query) {
+		return func(q *query) { q.Where = []filter.Condition{{Column: column, Op: op, Values: values}} }
 	}
 	for i, c := range []struct {
 		change func(*query)
@@ -172,8 +135,8 @@ func searches(t *testing.T, f *fixture) {
 	} {
 		q := query{Columns: []string{"a.tags", "year", "lacking"}, Tags: []string{"common", "rare", "common", "common"}, Limit: 10}
 		c.change(&q)
-		if got := f.found(pin, q); got != c.want {
-			t.Errorf("case %d (%v): got %q, want %q", i, q.Where, got, c.want)
+		if got := f.Found(pin, q); got != c.want {
+			f.T.Errorf("case %d (%v): got %q, want %q", i, q.Where, got, c.want)
 		}
 	}
 }
