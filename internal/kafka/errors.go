@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/cenkalti/backoff/v5"
 
 	"feeder/internal/fault"
 )
@@ -62,18 +62,24 @@ func isAny(err error, targets ...error) bool {
 
 // persist repeats a read a few times with fresh metadata, which gets it past a new leader or a connection that went stale.
 func persist[T any](ctx context.Context, client sarama.Client, topic string, read func() (T, error)) (T, error) {
-	for attempt := 0; ; attempt++ {
-		value, err := read()
-		if err == nil || attempt == retries || fault.KindOf(err) != "" || isAny(err, sarama.ErrOffsetOutOfRange, sarama.ErrOutOfBrokers, errTopicReplaced) {
-			return value, err
+	again := false
+	value, err := backoff.Retry(ctx, func() (value T, err error) {
+		if again {
+			if err := client.RefreshMetadata(topic); err != nil {
+				return value, backoff.Permanent(err)
+			}
 		}
-		select {
-		case <-ctx.Done():
-			return value, ctx.Err()
-		case <-time.After(retryBackoff << attempt):
+		again = true
+		value, err = read()
+		if fault.KindOf(err) != "" || isAny(err, sarama.ErrOffsetOutOfRange, sarama.ErrOutOfBrokers, errTopicReplaced) {
+			err = backoff.Permanent(err)
 		}
-		if err := client.RefreshMetadata(topic); err != nil {
-			return value, err
-		}
+		return value, err
+	}, backoff.WithMaxTries(retries+1), backoff.WithBackOff(&backoff.ExponentialBackOff{
+		InitialInterval: retryBackoff, Multiplier: 2, MaxInterval: requestTimeout,
+	}))
+	if err != nil && ctx.Err() != nil {
+		return value, ctx.Err()
 	}
+	return value, err
 }

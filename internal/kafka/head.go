@@ -76,7 +76,9 @@ func (c *Client) Uncommitted(ctx context.Context, topic string) (offsets int64, 
 		}
 		readable, err := extents(ctx, client, topic, partitions...)
 		for _, extent := range readable {
-			request := fetchRequest{topic: topic, partition: extent.Partition, from: extent.End, bytes: minFetchBytes, isolation: sarama.ReadUncommitted}
+			request := fetchRequest{
+				topic: topic, partition: extent.Partition, from: extent.End, bytes: minFetchBytes, isolation: sarama.ReadUncommitted,
+			}
 			first, err := c.peek(ctx, client, request, written[extent.Partition], 1)
 			if err != nil {
 				return w, err

@@ -70,7 +70,9 @@ func extents(ctx context.Context, client sarama.Client, topic string, partitions
 }
 
 // listOffsets asks each leader once. Sarama's own GetOffset would count uncommitted messages.
-func listOffsets(ctx context.Context, client sarama.Client, topic string, isolation sarama.IsolationLevel, at int64, partitions ...int32) (map[int32]int64, error) {
+func listOffsets(
+	ctx context.Context, client sarama.Client, topic string, isolation sarama.IsolationLevel, at int64, partitions ...int32,
+) (map[int32]int64, error) {
 	return persist(ctx, client, topic, func() (map[int32]int64, error) {
 		led := map[*sarama.Broker][]int32{}
 		for _, p := range partitions {
@@ -113,7 +115,8 @@ func committedOffsets(client sarama.Client, group, topic string, partitions []in
 	if err != nil {
 		return nil, err
 	}
-	response, err := coordinator.FetchOffset(sarama.NewOffsetFetchRequest(client.Config().Version, group, map[string][]int32{topic: partitions}))
+	response, err := coordinator.FetchOffset(sarama.NewOffsetFetchRequest(client.Config().Version, group,
+		map[string][]int32{topic: partitions}))
 	if err != nil {
 		return nil, err
 	}

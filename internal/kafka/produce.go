@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/cenkalti/backoff/v5"
 )
 
 // Record is a message to write.
@@ -35,11 +36,9 @@ func (c *Client) CreateTopic(ctx context.Context, topic string, partitions int) 
 	if err != nil && !errors.Is(err, sarama.ErrTopicAlreadyExists) {
 		return err
 	}
-	for deadline := time.Now().Add(requestTimeout); ; time.Sleep(retryBackoff / 4) {
-		if _, err := c.Extents(ctx, topic); err == nil || ctx.Err() != nil || time.Now().After(deadline) {
-			return err
-		}
-	}
+	_, err = backoff.Retry(ctx, func() ([]Extent, error) { return c.Extents(ctx, topic) },
+		backoff.WithBackOff(backoff.NewConstantBackOff(retryBackoff/4)), backoff.WithMaxElapsedTime(requestTimeout))
+	return err
 }
 
 // Produce writes records, in order within each partition, and returns once all replicas in sync have them.

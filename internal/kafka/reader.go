@@ -40,7 +40,10 @@ func (c *Client) Peek(ctx context.Context, topic string, partition int32, from i
 		if err != nil {
 			return nil, err
 		}
-		request := fetchRequest{topic: topic, partition: partition, from: max(from, found[0].Oldest), bytes: defaultBatchBytes, isolation: sarama.ReadCommitted}
+		request := fetchRequest{
+			topic: topic, partition: partition, from: max(from, found[0].Oldest), bytes: defaultBatchBytes,
+			isolation: sarama.ReadCommitted,
+		}
 		return c.peek(ctx, client, request, found[0].End, limit)
 	})
 }

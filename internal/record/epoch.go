@@ -28,7 +28,8 @@ var (
 )
 
 // ErrEpochUnit marks a number that would be a time if its unit were known.
-var ErrEpochUnit = errors.New("write it as a time such as 2026-03-01T14:05:00Z, or state its unit in the source, as in `epoch: {COLUMN: ms}` (s, ms, us or ns)")
+var ErrEpochUnit = errors.New("write it as a time such as 2026-03-01T14:05:00Z, or state its unit in the source, " +
+	"as in `epoch: {COLUMN: ms}` (s, ms, us or ns)")
 
 // The starts of years, in epoch seconds.
 const (

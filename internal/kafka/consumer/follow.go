@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"feeder/internal/fault"
 	"feeder/internal/run/alerting"
 )
@@ -15,8 +17,8 @@ const (
 	lastPause  = 5 * time.Second
 	// steady is how long a consumer must have run to count as working, and how long it may fail before that alerts.
 	steady = 10 * time.Second
-	// ledgerPatience keeps a ledger that is down from holding up what it only reports on.
-	ledgerPatience = time.Second
+	// ledgerTimeout keeps a ledger that is down from holding up what it only reports on.
+	ledgerTimeout = time.Second
 )
 
 var (
@@ -82,7 +84,7 @@ func (t *Topic) attend(ctx context.Context, l Ledger, consume func(context.Conte
 
 // Note makes a write to the ledger that nothing depends on, and waits only briefly for it.
 func Note(ctx context.Context, write func(context.Context) error) {
-	ctx, cancel := context.WithTimeout(ctx, ledgerPatience)
+	ctx, cancel := context.WithTimeout(ctx, ledgerTimeout)
 	defer cancel()
 	_ = write(ctx)
 }
@@ -99,12 +101,20 @@ func Pause(ctx context.Context, d time.Duration) bool {
 
 // Persist repeats try through a short outage, since giving up costs the whole group a rebalance.
 func Persist(ctx context.Context, try func() error) error {
-	for start, pause := time.Now(), firstPause; ; pause = min(2*pause, time.Second) {
-		err := try()
-		if err == nil || fault.KindOf(err) != "" || errors.Is(err, ErrRestart) || errors.Is(err, ErrNotYet) || time.Since(start) > steady/2 || !Pause(ctx, pause) {
-			return err
+	pauses := &backoff.ExponentialBackOff{InitialInterval: firstPause, Multiplier: 2, MaxInterval: time.Second}
+	_, err := backoff.Retry(ctx, func() (none struct{}, err error) {
+		err = try()
+		if EndsStay(err) {
+			err = backoff.Permanent(err)
 		}
-	}
+		return none, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(steady/2+pauses.MaxInterval))
+	return err
+}
+
+// EndsStay reports whether a consumer that meets the error must leave its group, since no retry in place can mend it.
+func EndsStay(err error) bool {
+	return fault.KindOf(err) != "" || errors.Is(err, ErrRestart) || errors.Is(err, ErrNotYet)
 }
 
 // watchEvery is how often a consumer is checked against its store. An idle one would otherwise never notice that it is wiped.
@@ -121,7 +131,8 @@ func Watched(ctx context.Context, consume func(context.Context) error, stale fun
 			}
 		}
 	}()
-	if err := consume(ctx); ctx.Err() == nil {
+	err := consume(ctx)
+	if ctx.Err() == nil {
 		return err
 	}
 	return context.Cause(ctx)

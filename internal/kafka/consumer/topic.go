@@ -66,13 +66,10 @@ func (t *Topic) Letter(partition int32, m kafka.Message) dlq.StreamLetter {
 // An Apply deals with messages of one partition, and returns the dead letters that it has filed.
 type Apply func(ctx context.Context, partition int32, messages []kafka.Message) (receipt.Counts, []dlq.StreamLetter, error)
 
-// Replay applies the topic's dead letters again, and removes those that now pass.
-func (t *Topic) Replay(ctx context.Context, l Ledger, apply Apply, progress func(done int)) (receipt.Counts, error) {
-	return t.ReplayConfirmed(ctx, l, apply, func(context.Context) error { return nil }, progress)
-}
-
-// ReplayConfirmed is Replay, but removes letters only after confirm has found that what was applied is safe.
-func (t *Topic) ReplayConfirmed(ctx context.Context, l Ledger, apply Apply, confirm func(context.Context) error, progress func(done int)) (total receipt.Counts, err error) {
+// Replay applies the topic's dead letters again. It removes those that now pass, once confirm has found that what was applied is safe.
+func (t *Topic) Replay(
+	ctx context.Context, l Ledger, apply Apply, confirm func(context.Context) error, progress func(done int),
+) (total receipt.Counts, err error) {
 	for kept := int64(0); ; progress(int(total.Read)) {
 		letters, err := l.StreamLetters(ctx, kept, replayLetters)
 		if err != nil || len(letters) == 0 {

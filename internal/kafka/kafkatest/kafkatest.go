@@ -46,7 +46,8 @@ func DeleteTopic(broker, topic string) error {
 func Compact(broker, topic string) error {
 	return withAdmin(broker, func(admin sarama.ClusterAdmin) error {
 		policy := sarama.IncrementalAlterConfigsEntry{Operation: sarama.IncrementalAlterConfigsOperationSet, Value: new("compact")}
-		return admin.IncrementalAlterConfig(sarama.TopicResource, topic, map[string]sarama.IncrementalAlterConfigsEntry{"cleanup.policy": policy}, false)
+		settings := map[string]sarama.IncrementalAlterConfigsEntry{"cleanup.policy": policy}
+		return admin.IncrementalAlterConfig(sarama.TopicResource, topic, settings, false)
 	})
 }
 

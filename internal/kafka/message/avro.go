@@ -61,11 +61,13 @@ func (t *transcoder) value(schema avro.Schema, depth int) {
 	case *avro.RefSchema:
 		t.value(s.Schema(), depth)
 	case *avro.UnionSchema:
-		if i := t.index(len(s.Types())); t.err == nil {
+		i := t.index(len(s.Types()))
+		if t.err == nil {
 			t.value(s.Types()[i], depth)
 		}
 	case *avro.EnumSchema:
-		if i := t.index(len(s.Symbols())); t.err == nil {
+		i := t.index(len(s.Symbols()))
+		if t.err == nil {
 			t.out = appendString(t.out, s.Symbols()[i])
 		}
 	case *avro.RecordSchema:
@@ -103,7 +105,8 @@ func (t *transcoder) value(schema avro.Schema, depth int) {
 func (t *transcoder) primitive(s *avro.PrimitiveSchema) {
 	switch s.Type() {
 	case avro.Boolean:
-		if b := t.take(1); t.err == nil {
+		b := t.take(1)
+		if t.err == nil {
 			if b[0] > 1 {
 				t.fail(fmt.Errorf("%d is no boolean", b[0]))
 			}
@@ -112,11 +115,13 @@ func (t *transcoder) primitive(s *avro.PrimitiveSchema) {
 	case avro.Int, avro.Long:
 		t.out = t.appendInteger(t.out, meaningOf(s), t.long())
 	case avro.Float:
-		if b := t.take(4); t.err == nil {
+		b := t.take(4)
+		if t.err == nil {
 			t.out = appendFloat(t.out, float64(math.Float32frombits(binary.LittleEndian.Uint32(b))), 32)
 		}
 	case avro.Double:
-		if b := t.take(8); t.err == nil {
+		b := t.take(8)
+		if t.err == nil {
 			t.out = appendFloat(t.out, math.Float64frombits(binary.LittleEndian.Uint64(b)), 64)
 		}
 	case avro.String:

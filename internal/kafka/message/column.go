@@ -16,7 +16,8 @@ import (
 )
 
 // ErrUnchanged means that a column holds Debezium's placeholder, and so keeps the value that it had.
-var ErrUnchanged = errors.New("was left out of the change, as a large value that an update has not touched; set REPLICA IDENTITY FULL on the table, and update the row again")
+var ErrUnchanged = errors.New("was left out of the change, as a large value that an update has not touched; " +
+	"set REPLICA IDENTITY FULL on the table, and update the row again")
 
 const (
 	sendSchemas = "set value.converter.schemas.enable=true on the connector"
@@ -63,7 +64,8 @@ func (d Decoded) Value(column string, value gjson.Result, as record.Type) (gjson
 	case d.partial && value.Raw == "null" && d.lacksPlaceholder(m, as):
 		return value, errors.New(nullInDoubt + "set REPLICA IDENTITY FULL on the table, and update the row again")
 	case d.maybePartial && value.Raw == "null" && !d.lacksSchema() && d.lacksPlaceholder(m, as):
-		return value, errors.New(nullInDoubt + "set REPLICA IDENTITY FULL on the table, take ExtractNewRecordState off the connector, and update the row again")
+		return value, errors.New(nullInDoubt + "set REPLICA IDENTITY FULL on the table, take ExtractNewRecordState off the connector, " +
+			"and update the row again")
 	case d.lacksSchema():
 		return value, checkNoDecimal(value, as)
 	case m.hasPaddedItems() && value.IsArray():
@@ -93,7 +95,8 @@ func (d Decoded) content(value gjson.Result) (gjson.Result, error) {
 		text = uuid.UUID(data).String()
 	case utf8.ValidString(text) && !strings.ContainsFunc(text, isControl):
 	case d.Image:
-		return value, errors.New("holds bytes that are neither text nor a standard UUID; set binary.handling.mode on the connector to hex or base64, as the baseline spells them")
+		return value, errors.New("holds bytes that are neither text nor a standard UUID; " +
+			"set binary.handling.mode on the connector to hex or base64, as the baseline spells them")
 	default:
 		return value, nil
 	}

@@ -50,7 +50,8 @@ func (m *members) records(root gjson.Result, envelope spec.Envelope) (Decoded, e
 	case m.isFlattened():
 		return m.flattened(root)
 	case envelope == spec.Debezium:
-		return Decoded{}, fault.BadInput.Errorf("the message is not a Debezium change: it needs op with before or after, or else __op or __deleted")
+		return Decoded{}, fault.BadInput.Errorf("the message is not a Debezium change: it needs op with before or after, " +
+			"or else __op or __deleted")
 	}
 	decoded, err := plain(root)
 	if root.IsArray() {
@@ -175,7 +176,10 @@ func (m *members) flattened(row gjson.Result) (Decoded, error) {
 			return Decoded{}, err
 		}
 	}
-	decoded := Decoded{Records: []gjson.Result{row}, Image: true, Deleted: m.flatOp.Str == "d" || m.flatDeleted.Bool(), Time: timeIn(m.raw, "__source_")}
+	decoded := Decoded{
+		Records: []gjson.Result{row}, Image: true, Deleted: m.flatOp.Str == "d" || m.flatDeleted.Bool(),
+		Time: timeIn(m.raw, "__source_"),
+	}
 	if decoded.Time.IsZero() {
 		decoded.Time = timeIn(m.raw, "__")
 	}
@@ -193,7 +197,8 @@ func checkOp(op gjson.Result) error {
 	case "c", "u", "r", "d", "m":
 		return nil
 	case "t":
-		return fault.BadInput.Errorf("the message says that the table was truncated, which is not applied: publish or reconcile from a full snapshot")
+		return fault.BadInput.Errorf("the message says that the table was truncated, " +
+			"which is not applied: publish or reconcile from a full snapshot")
 	}
 	return fault.BadInput.Errorf("the Debezium change has the unknown op %.20s", op.Raw)
 }

@@ -84,7 +84,9 @@ func readPieces(
 	return whole, nil
 }
 
-func readPiece(ctx context.Context, view dataset.View, p spec.Pipeline, v *catalog.Version, keys []string, now time.Time) (piece Result, err error) {
+func readPiece(
+	ctx context.Context, view dataset.View, p spec.Pipeline, v *catalog.Version, keys []string, now time.Time,
+) (piece Result, err error) {
 	if withEvents, ok := view.(View); ok {
 		piece, err = Read(ctx, withEvents, v, keys, now)
 	} else {

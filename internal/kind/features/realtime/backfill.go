@@ -2,13 +2,11 @@ package realtime
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"feeder/internal/fault"
 	"feeder/internal/kafka"
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/kind/features"
@@ -120,14 +118,10 @@ func (p *partition) keepUp(ctx context.Context) error {
 		}
 		checked = time.Now()
 		// A store that is down is looked at again the next time.
-		if err := p.check(ctx); endsStay(err) {
+		if err := p.check(ctx); consumer.EndsStay(err) {
 			return err
 		}
 	}
-}
-
-func endsStay(err error) bool {
-	return fault.KindOf(err) != "" || errors.Is(err, consumer.ErrRestart) || errors.Is(err, consumer.ErrNotYet)
 }
 
 // leave spares the partition's next owner reading again what came after the last mark.

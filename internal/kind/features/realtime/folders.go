@@ -188,7 +188,9 @@ func (f *Folders) applyAs(ctx context.Context, p *plan, trail *features.Trail, i
 		}
 		b := f.newBatch(p, v, trail)
 		letter := func(position int64, text string) dlq.StreamLetter {
-			return dlq.StreamLetter{DeadLetter: dlq.DeadLetter{Position: position, Place: planned.Locate(position), Record: text}, Arrival: in.Partition}
+			return dlq.StreamLetter{
+				DeadLetter: dlq.DeadLetter{Position: position, Place: planned.Locate(position), Record: text}, Arrival: in.Partition,
+			}
 		}
 		for _, reject := range rows.Rejects {
 			b.reject(func() dlq.StreamLetter { return letter(reject.Position, reject.Record) }, reject.Reason)

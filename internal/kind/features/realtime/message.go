@@ -19,8 +19,11 @@ import (
 	"feeder/internal/spec"
 )
 
-// applyMessages writes messages as each of the views reads them. It returns the dead letters of all, and the counts and the newest time of the first.
-func (c Consumer) applyMessages(ctx context.Context, p *plan, views []*view, trail *features.Trail, partition int32, messages []kafka.Message) (all tally, _ error) {
+// applyMessages writes messages as each of the views reads them.
+// It returns the dead letters of all, and the counts and the newest time of the first.
+func (c Consumer) applyMessages(
+	ctx context.Context, p *plan, views []*view, trail *features.Trail, partition int32, messages []kafka.Message,
+) (all tally, _ error) {
 	if err := c.noteCompaction(ctx, p, partition, messages); err != nil {
 		return all, err
 	}

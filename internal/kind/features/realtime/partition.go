@@ -180,7 +180,10 @@ func (p *partition) apply(ctx context.Context, from kafka.Batch) error {
 
 // progress is what status and the watermark go by.
 func (p *partition) progress() features.Progress {
-	progress := features.Progress{Offset: p.head, TopicID: p.topicID, Epoch: p.epoch, Columns: p.plan.columns, Gap: p.gap, Newest: p.newest, Behind: p.waiting}
+	progress := features.Progress{
+		Offset: p.head, TopicID: p.topicID, Epoch: p.epoch, Columns: p.plan.columns, Gap: p.gap, Newest: p.newest,
+		Behind: p.waiting,
+	}
 	for column, offset := range p.lagging {
 		progress.Offset, progress.Head = min(progress.Offset, offset), p.head
 		if p.plan.serves(column) {

@@ -37,7 +37,8 @@ func newPlan(c *catalog.Catalog, source string) (*plan, error) {
 		return nil, ErrNoBaseline
 	}
 	if b := p.live.Realtime; b != nil && b.Reading.Source != source {
-		return nil, fault.Config.Errorf("the live version takes its events from %s, but the config names %s; publish with this config, or set it back", b.Reading.Source, source)
+		return nil, fault.Config.Errorf("the live version takes its events from %s, but the config names %s; "+
+			"publish with this config, or set it back", b.Reading.Source, source)
 	}
 	var err error
 	if p.views, err = viewsOf(c, source); err != nil {
@@ -96,8 +97,8 @@ func (w *Writer) currentPlan(ctx context.Context) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if settings := w.Pipeline.Realtime; !c.Increments.Floor.IsZero() && len(c.Served().Sum) > 0 {
-		if err := c.Increments.CheckIdentity(settings.Identity()); err != nil {
+	if !c.Increments.Floor.IsZero() && len(c.Served().Sum) > 0 {
+		if err := c.Increments.CheckIdentity(w.Pipeline.Realtime.Identity()); err != nil {
 			return nil, err
 		}
 	}

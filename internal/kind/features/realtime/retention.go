@@ -41,7 +41,8 @@ func (c Consumer) noteCompaction(ctx context.Context, p *plan, partition int32, 
 	if i < 0 || !p.needsEveryEvent() {
 		return nil
 	}
-	message := fmt.Sprintf("compaction has removed messages of %s before offset %d, so events may be missing until a baseline covers the time of this alert; "+
+	message := fmt.Sprintf("compaction has removed messages of %s before offset %d, "+
+		"so events may be missing until a baseline covers the time of this alert; "+
 		"set the topic's cleanup.policy to delete, or raise its min.compaction.lag.ms", c.Topic.Part(partition), messages[i].Offset)
 	return c.Ledger.RaiseGap(ctx, message, time.Now().UTC())
 }
@@ -55,14 +56,15 @@ func (w *Writer) noteOtherSources(ctx context.Context, p *plan, others map[strin
 	if newest.IsZero() || newest.Before(p.live.Review.Covers) {
 		return nil
 	}
-	message := fmt.Sprintf("events come from %s, and an earlier source had some until %s; any that were only there are missing until a baseline covers that time",
-		w.Pipeline.Reading().Source, stamp(newest))
+	message := fmt.Sprintf("events come from %s, and an earlier source had some until %s; "+
+		"any that were only there are missing until a baseline covers that time", w.Pipeline.Reading().Source, stamp(newest))
 	return w.Ledger.RaiseGap(ctx, message, newest)
 }
 
 // noteDeletedTopic alerts, since nothing can tell whether the deleted topic had been read to its end.
 func (c Consumer) noteDeletedTopic(ctx context.Context) error {
-	message := c.Topic.Name + " was deleted and made anew, so events that were still unread are missing until a baseline covers the time of this alert"
+	message := c.Topic.Name + " was deleted and made anew, " +
+		"so events that were still unread are missing until a baseline covers the time of this alert"
 	return c.Ledger.RaiseGap(ctx, message, time.Now().UTC())
 }
 
@@ -98,7 +100,8 @@ func (c Consumer) checkRetention(ctx context.Context, p *plan, claim kafka.Claim
 	)
 	switch {
 	case sums && !inBaseline && !consumed && !c.Pipeline.Realtime.SkipGaps:
-		refusal := fault.Refused.Errorf("%s, so sums would lack events; publish a later baseline, or accept that with realtime.on_gap: skip", lost)
+		refusal := fault.Refused.Errorf("%s, so sums would lack events; publish a later baseline, or accept that with realtime.on_gap: skip",
+			lost)
 		return errors.Join(refusal, c.Store.SaveProgress(ctx, part, progress))
 	case begun && !consumed:
 		lost = fmt.Sprintf("%s was applied up to offset %d, and Kafka keeps it only from %d", part, progress.Offset, claim.Oldest)

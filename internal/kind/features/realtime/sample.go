@@ -12,7 +12,9 @@ import (
 
 // Sample decodes the topic's last messages by the config, and the types of the live version, which may be nil.
 // It returns the events as rows, and describes the messages that would be set aside or passed over.
-func (c Consumer) Sample(ctx context.Context, live *catalog.Version, count int) (schema record.Schema, rows [][]record.Value, others []string, err error) {
+func (c Consumer) Sample(ctx context.Context, live *catalog.Version, count int) (
+	schema record.Schema, rows [][]record.Value, others []string, err error,
+) {
 	settings := c.Pipeline.Realtime
 	v := &catalog.Version{Realtime: &catalog.Boundary{Served: settings.Served(), Reading: c.Pipeline.Reading()}}
 	columns := features.ServedSchema(v)

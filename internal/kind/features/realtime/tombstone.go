@@ -17,7 +17,9 @@ const (
 )
 
 // checkTombstone fails with fault.BadInput for a tombstone that is all that Debezium has sent of a delete.
-func (w *Writer) checkTombstone(ctx context.Context, topic *consumer.Topic, partition int32, m kafka.Message, decoded message.Decoded) error {
+func (w *Writer) checkTombstone(
+	ctx context.Context, topic *consumer.Topic, partition int32, m kafka.Message, decoded message.Decoded,
+) error {
 	const lookBack = 64
 	if m.Value != nil {
 		w.learnTombstones(decoded)

@@ -76,7 +76,7 @@ func (c Consumer) Replay(ctx context.Context, progress func(done int)) (receipt.
 		}
 		return c.setMark(ctx, trail, features.Mark{})
 	}
-	return c.Topic.ReplayConfirmed(ctx, c.Ledger, apply, confirm, progress)
+	return c.Topic.Replay(ctx, c.Ledger, apply, confirm, progress)
 }
 
 // A member is the handler of one stay in the consumer group.
@@ -115,7 +115,8 @@ func (m *member) Start(ctx context.Context, claim kafka.Claim) (int64, error) {
 	}
 	m.upkeep.Go(func() {
 		defer close(stopped)
-		if err := p.keepUp(ctx); ctx.Err() == nil {
+		err := p.keepUp(ctx)
+		if ctx.Err() == nil {
 			m.fail(err)
 		}
 	})

@@ -213,12 +213,13 @@ func (b *batch) account(e *features.Event, from origin, outcome features.Outcome
 		b.setAside(from, e.Key, "", fmt.Sprintf("late: it changed a row from before the cut, %s, at %s, which the batch job may have seen; "+
 			catalog.StateArrivedUntil, stamp(boundary.Cut), stamp(e.Arrival)))
 	case late:
-		b.setAside(from, e.Key, "", fmt.Sprintf("late: it is dated %s and arrived %s, after the batch job that covers until %s; with late: drop it is not added",
-			stamp(e.Time), stamp(e.Arrival), stamp(boundary.Cut)))
+		b.setAside(from, e.Key, "", fmt.Sprintf("late: it is dated %s and arrived %s, after the batch job that covers until %s; "+
+			"with late: drop it is not added", stamp(e.Time), stamp(e.Arrival), stamp(boundary.Cut)))
 	case counted && !boundary.Adds(e.Bucket):
 		b.counts.Filtered++ // the baseline has it
 	case outcome == features.BeyondHorizon:
-		b.setAside(from, e.Key, "", fmt.Sprintf("beyond the horizon: it is dated %s, too long ago to tell whether it was counted (see: realtime.horizon)", stamp(e.Time)))
+		b.setAside(from, e.Key, "", fmt.Sprintf("beyond the horizon: it is dated %s, "+
+			"too long ago to tell whether it was counted (see: realtime.horizon)", stamp(e.Time)))
 	case outcome == features.Overflowed:
 		b.setAside(from, e.Key, "", "its increment would overflow the sum")
 	case outcome == features.BegunTwice && !b.identifiesEvents():

@@ -71,7 +71,10 @@ func (s scenario) retriedBatches() {
 
 func (s scenario) duplicatesInEveryOrder() {
 	const low, middle, high = 255, 256, 1<<40 - 1
-	orders := [][]int64{{low, middle, high}, {low, high, middle}, {middle, low, high}, {middle, high, low}, {high, low, middle}, {high, middle, low}}
+	orders := [][]int64{
+		{low, middle, high}, {low, high, middle}, {middle, low, high}, {middle, high, low}, {high, low, middle},
+		{high, middle, low},
+	}
 	for n, order := range orders {
 		for size := 1; size <= len(order); size++ {
 			id := fmt.Sprintf("order%d-size%d", n, size)

@@ -95,7 +95,8 @@ func (s scenario) largeNumbers() {
 	s.apply("as", newer, older)
 	older.Key, newer.Key = even, even
 	s.apply("aa", older, newer)
-	s.apply("aaa", increment(odd, even, big, hour(1), hour(1)), increment(odd, odd, 1, hour(1), hour(1)), increment(even, even, big, hour(1), hour(1)))
+	s.apply("aaa", increment(odd, even, big, hour(1), hour(1)), increment(odd, odd, 1, hour(1), hour(1)),
+		increment(even, even, big, hour(1), hour(1)))
 	s.want(odd, `{"n":9007199254740993,"version":9007199254740993}`)
 	s.want(even, `{"n":9007199254740992,"version":9007199254740993}`)
 }
@@ -103,7 +104,8 @@ func (s scenario) largeNumbers() {
 func (s scenario) latestAndBaseline() {
 	s.release(s.bounded("v1", keeping(hour(0), "n", "extra")), Row("k", 1), Row("cleared", 1))
 	cleared := features.Cell{Column: "n"}
-	s.apply("aaa", setting("k", hour(1), cell("n", 2), cell("extra", 3)), setting("cleared", hour(1), cleared), setting("never", hour(1), cleared))
+	s.apply("aaa", setting("k", hour(1), cell("n", 2), cell("extra", 3)), setting("cleared", hour(1), cleared),
+		setting("never", hour(1), cleared))
 	s.want("k", `{"n":2,"extra":3}`)
 	s.want("cleared", `{"n":null,"extra":null}`)
 	s.want("never", "absent")
@@ -143,7 +145,8 @@ func (s scenario) expiry() {
 	s.release(s.bounded("v2", expiring(time.Hour)))
 	now := time.Now()
 	old, ancient := now.Add(-2*time.Hour), now.Add(-4*time.Hour)
-	s.apply("aaaa", setting("k", old, cell("n", 1), cell("lasting", 2)), setting("fresh", now, cell("n", 3)), sighting("k", "a:b", "x", old), sighting("k", "a:b", "y", now))
+	s.apply("aaaa", setting("k", old, cell("n", 1), cell("lasting", 2)), setting("fresh", now, cell("n", 3)),
+		sighting("k", "a:b", "x", old), sighting("k", "a:b", "y", now))
 	needed := s.entries()
 	s.apply("aa", setting("gone", ancient, cell("n", 1)), sighting("gone", "a:b", "x", ancient))
 	for range 2 {

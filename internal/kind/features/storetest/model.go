@@ -58,11 +58,14 @@ func (s scenario) model() {
 		s.Must(err)
 		for i, text := range shown(got) {
 			if want := w.expect(modelKeys[i]); got.Version.ID != w.live || text != want {
-				s.T.Fatalf("seed %d, step %d, key %s: version %s gave %s, and %s should give %s", seed, step, modelKeys[i], got.Version.ID, text, w.live, want)
+				s.T.Fatalf("seed %d, step %d, key %s: version %s gave %s, and %s should give %s",
+					seed, step, modelKeys[i], got.Version.ID, text, w.live, want)
 			}
 		}
 	}
-	for _, kind := range []string{"publish", "hold", "approve", "fail", "switch back", "roll back", "sweep", "repeat", "beyond", "drop", "compensate"} {
+	for _, kind := range []string{
+		"publish", "hold", "approve", "fail", "switch back", "roll back", "sweep", "repeat", "beyond", "drop", "compensate",
+	} {
 		if w.did[kind] == 0 {
 			s.T.Errorf("the history has no step of the kind %q: %v", kind, w.did)
 		}
@@ -183,7 +186,10 @@ func (w *world) operate() {
 // load runs a batch job, whose version is then published (0), held (1), given up (2) or switched back (3).
 func (w *world) load(fate int) {
 	arrived := w.now.Truncate(span).Add(-time.Duration(w.IntN(4)) * span)
-	j := job{cut: arrived.Add(-time.Duration(w.IntN(8)-1) * span), compensate: w.IntN(2) == 0, saw: map[string]bool{}, totals: map[string]int64{}}
+	j := job{
+		cut: arrived.Add(-time.Duration(w.IntN(8)-1) * span), compensate: w.IntN(2) == 0, saw: map[string]bool{},
+		totals: map[string]int64{},
+	}
 	for _, e := range w.sent {
 		if e.Time.Before(j.cut) && e.Arrival.Before(arrived) {
 			j.saw[e.ID] = true

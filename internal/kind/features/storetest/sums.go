@@ -62,7 +62,8 @@ func (s scenario) repeats() {
 func (s scenario) lateEvents() {
 	s.release(s.bounded("v0", summing(hour(0))), Row("k", 100))
 	s.tidy(time.Time{})
-	s.apply("aaa", increment("k", "seen", 1, hour(23), hour(26).Add(-1)), increment("k", "late", 10, hour(23), hour(26)), increment("k", "next", 1000, hour(24), hour(25)))
+	s.apply("aaa", increment("k", "seen", 1, hour(23), hour(26).Add(-1)), increment("k", "late", 10, hour(23), hour(26)),
+		increment("k", "next", 1000, hour(24), hour(25)))
 	s.want("k", `{"n":1111}`)
 	for _, id := range []string{"v1", "v2"} {
 		s.release(s.bounded(id, summing(hour(24))), Row("k", 101))
@@ -217,7 +218,8 @@ func (s scenario) sweeps() {
 			s.T.Errorf("day %d: the hot key has %d increments, want one for each of %d buckets", day, got, want)
 		}
 		// Two days' keys may or may not share a count.
-		if entries := s.entries(); day == 1 {
+		entries := s.entries()
+		if day == 1 {
 			steady = entries + 2
 		} else if day > 1 && entries > steady {
 			s.T.Errorf("day %d: events take %d entries, up from %d", day, entries, steady)

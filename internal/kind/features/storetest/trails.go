@@ -54,7 +54,8 @@ func (s scenario) trails() {
 	open(10)
 	s.want("a", `{"n":901}`)
 
-	common := features.Mark{Offsets: map[string]int64{"a": 1, "b": 5, "c": 1}}.Common(features.Mark{Offsets: map[string]int64{"a": 2, "b": 4, "d": 1}})
+	other := features.Mark{Offsets: map[string]int64{"a": 2, "b": 4, "d": 1}}
+	common := features.Mark{Offsets: map[string]int64{"a": 1, "b": 5, "c": 1}}.Common(other)
 	if !maps.Equal(common.Offsets, map[string]int64{"a": 1, "b": 4}) {
 		s.T.Errorf("two marks have %v in common", common.Offsets)
 	}

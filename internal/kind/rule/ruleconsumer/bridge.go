@@ -24,13 +24,13 @@ const (
 	batchBytes = 128 << 10
 	// flightBytes bounds what one worker has signalled and not yet seen applied.
 	flightBytes = 256 << 10
-	// A batch waits so long for the workflow before the bridge writes it itself: for patience
-	// within a backlog, and otherwise for haste, which a new run of the workflow can take to begin.
-	patience = time.Second
-	haste    = 200 * time.Millisecond
-	// detour is how long the bridge then leaves alone a Temporal that took no signal, or has missed maxMisses.
-	detour    = 5 * time.Second
-	maxMisses = 50
+	// A batch waits so long for the workflow before the bridge writes it itself: for backlogTimeout
+	// within a backlog, and otherwise for signalTimeout, which a new run of the workflow can take to begin.
+	backlogTimeout = time.Second
+	signalTimeout  = 200 * time.Millisecond
+	// bypassPeriod is how long the bridge then leaves alone a Temporal that took no signal, or has missed maxMisses.
+	bypassPeriod = 5 * time.Second
+	maxMisses    = 50
 
 	offsetPoll = 4 * time.Millisecond
 )
@@ -62,8 +62,8 @@ type bridge struct {
 	relay  Relay
 	log    *slog.Logger
 	flight *semaphore.Weighted
-	// detourUntil is in Unix nanoseconds.
-	detourUntil atomic.Int64
+	// bypassUntil is in Unix nanoseconds.
+	bypassUntil atomic.Int64
 	// misses counts the batches in a row that the workflow did not apply in time.
 	misses atomic.Int64
 
@@ -164,7 +164,8 @@ func loss(part string, at rule.Position, known bool, claim kafka.Claim) string {
 	case outside && (known || claim.Committed >= 0): // a store without an offset has lost it if the group has one
 		return fmt.Sprintf("changes were lost: %s was applied up to offset %d, and Kafka has %d to %d", part, at.Next, claim.Oldest, claim.End)
 	case unidentified && at.Next > 0 && claim.Committed < 0:
-		return fmt.Sprintf("changes may be lost: %s was applied up to offset %d, and Kafka has forgotten that, as it does when a topic is made anew", part, at.Next)
+		return fmt.Sprintf("changes may be lost: %s was applied up to offset %d, and Kafka has forgotten that, "+
+			"as it does when a topic is made anew", part, at.Next)
 	}
 	return ""
 }
@@ -179,8 +180,8 @@ func (b *bridge) gap(ctx context.Context, lost string) error {
 	if err := b.ledger.Clear(ctx, alerting.Gap); err != nil {
 		return err
 	}
-	alert := alerting.Alert{Name: alerting.Gap, Since: time.Now().UTC(), Message: fmt.Sprintf("%s; a reconcile follows, and the next ends this alert (see: feeder run %s)", lost, b.pipeline.Name)}
-	if err := b.ledger.Raise(ctx, alert); err != nil {
+	message := fmt.Sprintf("%s; a reconcile follows, and the next ends this alert (see: feeder run %s)", lost, b.pipeline.Name)
+	if err := b.ledger.Raise(ctx, alerting.Alert{Name: alerting.Gap, Since: time.Now().UTC(), Message: message}); err != nil {
 		return err
 	}
 	consumer.Note(ctx, b.relay.Gap)
@@ -234,15 +235,15 @@ func (b *bridge) deliver(ctx context.Context, from kafka.Batch, batch rule.Batch
 		return consumer.ErrRestart
 	}
 	// The offset must wait for the dead letters, but the changes must not wait for a ledger that is down.
-	filing, cancel := context.WithTimeout(ctx, patience)
+	filing, cancel := context.WithTimeout(ctx, backlogTimeout)
 	defer cancel()
 	if err := b.setAside(filing, d); err != nil {
 		_, writeErr := b.store.Apply(ctx, rule.Batch{Changes: batch.Changes})
 		return errors.Join(err, writeErr)
 	}
-	wait := haste
+	wait := signalTimeout
 	if from.Behind {
-		wait = min(patience, b.pipeline.Rules.Deadline/2)
+		wait = min(backlogTimeout, b.pipeline.Rules.Deadline/2)
 	}
 	if len(batch.Changes) > 0 && b.relayed(ctx, batch, wait) {
 		return nil
@@ -255,10 +256,10 @@ func (b *bridge) deliver(ctx context.Context, from kafka.Batch, batch rule.Batch
 func (b *bridge) relayed(ctx context.Context, batch rule.Batch, wait time.Duration) bool {
 	document, err := json.Marshal(batch)
 	size := int64(len(document))
-	if err != nil || size > flightBytes || time.Now().UnixNano() < b.detourUntil.Load() {
+	if err != nil || size > flightBytes || time.Now().UnixNano() < b.bypassUntil.Load() {
 		return false
 	}
-	signalling, done := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	signalling, done := context.WithTimeout(context.WithoutCancel(ctx), backlogTimeout)
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	if b.flight.Acquire(ctx, size) != nil {
@@ -266,11 +267,11 @@ func (b *bridge) relayed(ctx context.Context, batch rule.Batch, wait time.Durati
 		return false
 	}
 	defer b.flight.Release(size)
-	// The signal goes on after the wait, so that only a Temporal that is really out of reach starts a detour.
+	// The signal goes on after the wait, so that only a Temporal that is really out of reach is bypassed.
 	go func() {
 		defer done()
 		if err := b.relay.Changes(signalling, batch, len(document)); err != nil {
-			b.detourUntil.Store(time.Now().Add(detour).UnixNano())
+			b.bypassUntil.Store(time.Now().Add(bypassPeriod).UnixNano())
 			b.log.Warn("Temporal took no signal, so changes are written directly", "error", err)
 		}
 	}()
@@ -282,7 +283,7 @@ func (b *bridge) relayed(ctx context.Context, batch rule.Batch, wait time.Durati
 		}
 	}
 	if b.misses.Add(1) >= maxMisses {
-		b.detourUntil.Store(time.Now().Add(detour).UnixNano())
+		b.bypassUntil.Store(time.Now().Add(bypassPeriod).UnixNano())
 	}
 	return false
 }

@@ -21,12 +21,17 @@ func describe(d decoded) string {
 
 func (f *Feed) overdue(d decoded) alerting.Alert {
 	deadline := f.pipeline.Rules.Deadline
-	return alerting.Alert{Name: alerting.LateTakedown, Since: d.arrived.Add(deadline).UTC(), Message: fmt.Sprintf("%s is not applied, and its deadline was %s", describe(d), deadline)}
+	return alerting.Alert{
+		Name: alerting.LateTakedown, Since: d.arrived.Add(deadline).UTC(),
+		Message: fmt.Sprintf("%s is not applied, and its deadline was %s", describe(d), deadline),
+	}
 }
 
 // missed returns the alert for a waiting message, or nil unless it is a takedown that is past its deadline.
 // applied, unless it is nil, tells of changes that have reached the store by another way.
-func (f *Feed) missed(ctx context.Context, m kafka.Message, now time.Time, applied func(context.Context, []rule.Change) bool) *alerting.Alert {
+func (f *Feed) missed(
+	ctx context.Context, m kafka.Message, now time.Time, applied func(context.Context, []rule.Change) bool,
+) *alerting.Alert {
 	if now.Sub(m.Time) <= f.pipeline.Rules.Deadline {
 		return nil
 	}
@@ -88,7 +93,8 @@ func (f *Feed) track(ctx context.Context, d decoded) (ended func(applied bool)) 
 			<-raised
 		}
 		if now := time.Now().UTC(); applied && now.After(alert.Since) {
-			late := fmt.Sprintf("%s was applied after %s, and its deadline was %s", describe(d), now.Sub(d.arrived).Round(time.Millisecond), f.pipeline.Rules.Deadline)
+			late := fmt.Sprintf("%s was applied after %s, and its deadline was %s", describe(d), now.Sub(d.arrived).Round(time.Millisecond),
+				f.pipeline.Rules.Deadline)
 			consumer.Note(ctx, func(ctx context.Context) error {
 				return errors.Join(f.ledger.NoteLate(ctx, now, late), f.ledger.Clear(ctx, alerting.LateTakedown))
 			})

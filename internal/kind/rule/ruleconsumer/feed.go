@@ -42,7 +42,9 @@ func Write(ctx context.Context, store Store, l Ledger, batch rule.Batch) (receip
 	if err != nil {
 		return receipt.Counts{}, err
 	}
-	counts := receipt.Counts{Read: int64(len(batch.Changes)), Written: applied.Written, Unchanged: applied.Unchanged, Superseded: applied.Superseded}
+	counts := receipt.Counts{
+		Read: int64(len(batch.Changes)), Written: applied.Written, Unchanged: applied.Unchanged, Superseded: applied.Superseded,
+	}
 	consumer.Note(ctx, func(ctx context.Context) error { return l.AddTotals(ctx, counts) })
 	return counts, nil
 }
@@ -73,7 +75,8 @@ func (f *Feed) decode(ctx context.Context, partition int32, messages []kafka.Mes
 		)
 		content, err := f.topic.Decode(ctx, m, f.zone)
 		if err == nil {
-			found, ignored, err = f.decoder.Decode(content.Records, rule.Envelope{Deleted: content.Deleted, Time: content.Time, Columns: content}, time.Now())
+			envelope := rule.Envelope{Deleted: content.Deleted, Time: content.Time, Columns: content}
+			found, ignored, err = f.decoder.Decode(content.Records, envelope, time.Now())
 		}
 		// The blocks of a message that is set aside are applied all the same. The letter tells of it, and a replay mends it.
 		switch doubtful := slices.IndexFunc(found, func(r rule.Rule) bool { return r.Doubt != "" }); {
@@ -103,9 +106,9 @@ func (f *Feed) setAside(ctx context.Context, d decoded) error {
 	return f.ledger.SetAside(ctx, d.letters, f.pipeline.Keep.DeadLetters)
 }
 
-// Replay applies the dead letters again.
+// Replay applies the dead letters again. Once a letter is gone nothing would bring a lost change back, so it first waits for a replica.
 func (f *Feed) Replay(ctx context.Context, progress func(done int)) (receipt.Counts, error) {
-	return f.topic.Replay(ctx, f.ledger, func(ctx context.Context, partition int32, messages []kafka.Message) (receipt.Counts, []dlq.StreamLetter, error) {
+	apply := func(ctx context.Context, partition int32, messages []kafka.Message) (receipt.Counts, []dlq.StreamLetter, error) {
 		d, err := f.decode(ctx, partition, messages)
 		if err != nil {
 			return d.others, nil, err
@@ -115,11 +118,9 @@ func (f *Feed) Replay(ctx context.Context, progress func(done int)) (receipt.Cou
 		if err == nil {
 			err = f.setAside(ctx, d)
 		}
-		if err == nil && counts.Written > 0 {
-			err = f.store.AwaitReplicas(ctx) // once its letter is gone, nothing would bring a lost change back
-		}
 		return counts, d.letters, err
-	}, progress)
+	}
+	return f.topic.Replay(ctx, f.ledger, apply, f.store.AwaitReplicas, progress)
 }
 
 // Sample decodes the topic's last messages, and describes those that would be set aside.

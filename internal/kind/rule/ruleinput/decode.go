@@ -90,7 +90,8 @@ func (d *Decoder) decode(item gjson.Result, env rule.Envelope, now time.Time) (r
 		r.UpdatedAt = f.time("updated_at")
 	}
 	if r.UpdatedAt.After(now.Add(rule.ClockSlack)) {
-		f.fail("updated_at", r.UpdatedAt.UTC().Format(time.RFC3339)+" is more than 5 minutes in the future; check the source's clock and time zone")
+		f.fail("updated_at", r.UpdatedAt.UTC().Format(time.RFC3339)+" is more than 5 minutes in the future; "+
+			"check the source's clock and time zone")
 	}
 	if !r.Deleted {
 		f.readAction(&r)
@@ -107,7 +108,8 @@ func (d *Decoder) decode(item gjson.Result, env rule.Envelope, now time.Time) (r
 func (f *fields) readAction(r *rule.Rule) {
 	if !known(r.Action) {
 		if text := f.text("action"); text != "" {
-			f.fail("action", fmt.Sprintf("%.80q is not one of %s; say what it means under `values.action`", text, strings.Join(spec.RuleActions(), ", ")))
+			f.fail("action", fmt.Sprintf("%.80q is not one of %s; say what it means under `values.action`",
+				text, strings.Join(spec.RuleActions(), ", ")))
 		}
 		return
 	}

@@ -162,9 +162,11 @@ func statedTime(name string, stated source.Mark, now time.Time) (time.Time, erro
 	_, isNumber := stated.Number()
 	switch {
 	case !isTime || isNumber && t.Year() < 2000:
-		return time.Time{}, fault.BadInput.Errorf("%s: the watermark %s is not a time; point `watermark:` at the time of the snapshot, or leave it out", name, stated)
+		return time.Time{}, fault.BadInput.Errorf("%s: the watermark %s is not a time; "+
+			"point `watermark:` at the time of the snapshot, or leave it out", name, stated)
 	case t.After(now.Add(rule.ClockSlack)):
-		return time.Time{}, fault.BadInput.Errorf("%s states the time %s, which is in the future; check the source's clock and time zone", name, t.Format(time.RFC3339))
+		return time.Time{}, fault.BadInput.Errorf("%s states the time %s, which is in the future; check the source's clock and time zone",
+			name, t.Format(time.RFC3339))
 	case t.After(now):
 		return now.UTC(), nil
 	}
@@ -219,7 +221,10 @@ func (p *puller) take(page *source.Page) {
 			p.keep(r, page, reject.Position, reject.Record)
 			continue
 		}
-		bad := Invalid{Position: reject.Position, Place: page.Locate(reject.Position), Column: reject.Column, Reason: reject.Reason, Record: excerpt(reject.Record)}
+		bad := Invalid{
+			Position: reject.Position, Place: page.Locate(reject.Position), Column: reject.Column, Reason: reject.Reason,
+			Record: excerpt(reject.Record),
+		}
 		var read rule.Rule
 		if gjson.Valid(reject.Record) {
 			read, _ = p.decoder.decode(gjson.Parse(reject.Record), rule.Envelope{}, p.PulledAt)

@@ -22,7 +22,8 @@ func (f *fields) readPeriod(r *rule.Rule) {
 			alone.fail(field, "is not in the years 1 to 9999")
 		}
 		if field == "ends_at" && r.IsTakedown() && isNoEnd(t, true) {
-			alone.fail(field, fmt.Sprintf("%q may stand for no end; say so under `values.ends_at`, or to end the rule, delete it", alone.text(field)))
+			alone.fail(field, fmt.Sprintf("%q may stand for no end; say so under `values.ends_at`, or to end the rule, delete it",
+				alone.text(field)))
 		}
 		switch {
 		case alone.flaw == nil:
