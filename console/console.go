@@ -41,7 +41,7 @@ type Console struct {
 	Log     *slog.Logger
 
 	templates *template.Template
-	looks     singleflight.Group
+	polls     singleflight.Group
 }
 
 // Handler answers the requests that come to the address.
@@ -71,7 +71,8 @@ func (c *Console) Handler(address net.Addr) http.Handler {
 		header.Set("Cache-Control", "no-store")
 		// Otherwise any web page could read the console, by pointing a name of its own at 127.0.0.1.
 		if private && !IsLoopback(r.Host) {
-			http.Error(w, "the console listens on loopback, and answers only to localhost and loopback addresses (see: --listen)", http.StatusMisdirectedRequest)
+			const refusal = "the console listens on loopback, and answers only to localhost and loopback addresses (see: --listen)"
+			http.Error(w, refusal, http.StatusMisdirectedRequest)
 			return
 		}
 		mux.ServeHTTP(w, r)
@@ -95,9 +96,9 @@ func (c *Console) runbookURL(name alerting.Name) string {
 	return "/docs/runbook.md#" + string(name)
 }
 
-// look lets pages that are opened together share one reading of the stores. The result must not be changed.
-func (c *Console) look(ctx context.Context, names ...string) []status.Pipeline {
-	states, _, _ := c.looks.Do(strings.Join(names, " "), func() (any, error) { return c.Site.Look(context.WithoutCancel(ctx), names...), nil })
+// poll lets pages that are opened together share one reading of the stores. The result must not be changed.
+func (c *Console) poll(ctx context.Context, names ...string) []status.Pipeline {
+	states, _, _ := c.polls.Do(strings.Join(names, " "), func() (any, error) { return c.Site.Poll(context.WithoutCancel(ctx), names...), nil })
 	return states.([]status.Pipeline)
 }
 

@@ -157,7 +157,7 @@ func (c *Console) overview(w http.ResponseWriter, r *http.Request) {
 		both sync.WaitGroup
 	)
 	both.Go(func() { o.Traffic = c.Serving.traffic(r.Context(), "", fewCategories) })
-	states := c.look(r.Context())
+	states := c.poll(r.Context())
 	both.Wait()
 	o.attention = attend(states...)
 	for _, s := range states {

@@ -59,7 +59,8 @@ func (history) Took(r receipt.Receipt) time.Duration { return r.Times.End.Sub(r.
 
 // Checks has the failed ones first.
 func (h history) Checks() checks.Findings {
-	return append(h.Chosen.Findings.Failed(), slices.DeleteFunc(slices.Clone(h.Chosen.Findings), func(f checks.Finding) bool { return f.Failed })...)
+	others := slices.DeleteFunc(slices.Clone(h.Chosen.Findings), func(f checks.Finding) bool { return f.Failed })
+	return append(h.Chosen.Findings.Failed(), others...)
 }
 
 // detail is a pipeline's page. Each part has its own error, so that a store that is down hides only what it holds.
@@ -89,7 +90,7 @@ func (c *Console) pipeline(w http.ResponseWriter, r *http.Request) {
 	reads.Go(func() { d.History.Runs, d.HistoryError = c.receipts(ctx, p, d.History.Events) })
 	reads.Go(func() { d.Versions, d.VersionsError = c.versions(ctx, p) })
 	reads.Go(func() { d.Letters, d.LettersError = c.deadLetters(ctx, p) })
-	state := c.look(ctx, p.Name)[0]
+	state := c.poll(ctx, p.Name)[0]
 	d.Pipeline, d.attention = pipeline{state}, attend(state)
 	reads.Wait()
 	d.History.choose(query.Get("run"))

@@ -37,12 +37,14 @@ func (s Starter) lacksResident(ctx context.Context, pipeline string) (bool, erro
 	if err != nil {
 		return false, err
 	}
-	return !slices.Contains([]enums.WorkflowExecutionStatus{enums.WORKFLOW_EXECUTION_STATUS_RUNNING, enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW}, existing.Status), nil
+	state := existing.Status
+	return state != enums.WORKFLOW_EXECUTION_STATUS_RUNNING && state != enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW, nil
 }
 
 // strayResidents adds to changes the site's resident workflows that it does not have.
 func (s Starter) strayResidents(ctx context.Context, changes []Change, opts ApplyOptions) ([]Change, error) {
-	query := fmt.Sprintf("WorkflowType = '%s' AND TaskQueue = '%s' AND ExecutionStatus = 'Running'", workflows.StreamType, workflows.TaskQueue(s.Site))
+	query := fmt.Sprintf("WorkflowType = '%s' AND TaskQueue = '%s' AND ExecutionStatus = 'Running'",
+		workflows.StreamType, workflows.TaskQueue(s.Site))
 	listed, err := s.Client.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query})
 	if err != nil {
 		return changes, fmt.Errorf("list the resident workflows: %w", err)

@@ -117,10 +117,11 @@ func wanted(pipelines []spec.Pipeline) []schedule {
 	var all []schedule
 	for _, p := range pipelines {
 		subject, reconcile := workflows.Subject{Pipeline: p.Name}, p.Sync.Reconcile
+		compare := workflows.ReconcileInput{Subject: subject, Repair: reconcile.Repair}
 		all = append(all,
 			schedule{p.Schedule, p.Name, string(p.Kind), workflows.RunInput{Subject: subject}},
 			schedule{p.Realtime.Schedule, p.Name + "/realtime", workflows.RealtimeType, workflows.RunInput{Subject: subject}},
-			schedule{reconcile.Schedule, p.Name + "/reconcile", workflows.ReconcileType, workflows.ReconcileInput{Subject: subject, Repair: reconcile.Repair}},
+			schedule{reconcile.Schedule, p.Name + "/reconcile", workflows.ReconcileType, compare},
 		)
 	}
 	return slices.DeleteFunc(all, func(s schedule) bool { return s.Cron == "" })

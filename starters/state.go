@@ -22,7 +22,7 @@ import (
 	"feeder/workflows"
 )
 
-// maxRuns bounds a look at a site whose runs have piled up.
+// maxRuns bounds a poll of a site whose runs have piled up.
 const maxRuns = 200
 
 // Activity returns the schedules and unfinished runs of each pipeline, by its name. It needs no worker.
@@ -119,7 +119,8 @@ func (s Starter) running(ctx context.Context) (map[string][]status.Run, error) {
 	runs := map[string][]status.Run{}
 	for _, d := range slices.Backward(open) {
 		run := runOf(d, served)
-		if resident := d.GetWorkflowExecutionInfo().GetType().GetName() == workflows.StreamType; resident && (!run.Unclaimed || time.Since(run.Since) < idleAfter) {
+		resident := d.GetWorkflowExecutionInfo().GetType().GetName() == workflows.StreamType
+		if resident && (!run.Unclaimed || time.Since(run.Since) < idleAfter) {
 			continue
 		}
 		name, err := s.pipelineOf(ctx, d.GetWorkflowExecutionInfo())
@@ -135,14 +136,16 @@ func (s Starter) running(ctx context.Context) (map[string][]status.Run, error) {
 func (s Starter) pipelineOf(ctx context.Context, info *workflow.WorkflowExecutionInfo) (string, error) {
 	var subject workflows.Subject
 	decoder, execution := converter.GetDefaultDataConverter(), info.GetExecution()
-	if label := info.GetSearchAttributes().GetIndexedFields()[workflows.PipelineAttribute]; label != nil && decoder.FromPayload(label, &subject.Pipeline) == nil {
+	label := info.GetSearchAttributes().GetIndexedFields()[workflows.PipelineAttribute]
+	if label != nil && decoder.FromPayload(label, &subject.Pipeline) == nil {
 		return subject.Pipeline, nil
 	}
 	if rest, ours := strings.CutPrefix(execution.GetWorkflowId(), s.id()); ours && strings.Contains(rest, "/") {
 		name, _, _ := strings.Cut(rest, "/")
 		return name, nil
 	}
-	events := s.Client.GetWorkflowHistory(ctx, execution.GetWorkflowId(), execution.GetRunId(), false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	const all = enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT
+	events := s.Client.GetWorkflowHistory(ctx, execution.GetWorkflowId(), execution.GetRunId(), false, all)
 	if !events.HasNext() {
 		return "", nil
 	}

@@ -57,8 +57,8 @@ func (a *app) console(ctx context.Context, s site, address, serving string) (err
 		return err
 	}
 	defer unwatch()
-	look := func(ctx context.Context) []status.Pipeline { return watched.Look(ctx) }
-	t, stopTelemetry, err := export(ctx, s.Site, look, "feeder-console", "", page.Log)
+	poll := func(ctx context.Context) []status.Pipeline { return watched.Poll(ctx) }
+	t, stopTelemetry, err := export(ctx, s.Site, poll, "feeder-console", "", page.Log)
 	if err != nil {
 		return err
 	}

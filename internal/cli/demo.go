@@ -22,7 +22,8 @@ func (a *app) demoCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	dir := command.Flags().String("movielens", "", "use the copy of MovieLens in this `directory`, and measure the hit rate")
-	stay := command.Flags().Bool("stay", isTerminal(a.stdout), "then keep a console, schedules and traffic running until Ctrl-C; on by default on a terminal")
+	stay := command.Flags().Bool("stay", isTerminal(a.stdout),
+		"then keep a console, schedules and traffic running until Ctrl-C; on by default on a terminal")
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		beside, _ := filepath.Split(os.Args[0])
 		tour := demo.Tour{Out: a.stdout, Progress: a.stderr, Feeder: Main, Serve: beside + "feeder-serve", Stay: *stay}

@@ -35,7 +35,8 @@ glob of partitions, it writes a pipeline that fits the data, or adds one to the 
 		},
 	}
 	command.Flags().StringVar(&kind, "kind", string(spec.Features), "the kind of pipeline to write for FILE: features or vectors")
-	command.Flags().StringArrayVar(&settings, "set", nil, "a setting of the source, as `KEY=VALUE`, such as encoding=gb18030; repeat it for more")
+	command.Flags().StringArrayVar(&settings, "set", nil,
+		"a setting of the source, as `KEY=VALUE`, such as encoding=gb18030; repeat it for more")
 	return command
 }
 
@@ -78,7 +79,8 @@ func (a *app) initConfig(ctx context.Context, request scaffold.Request) error {
 		return err
 	}
 	return show(a, result, func(out io.Writer) {
-		fmt.Fprintf(out, "wrote pipeline %s, with key %s, to %s\n%s\n", result.Name, printable(strings.Join(result.Key, ", ")), a.configPath, next)
+		key := printable(strings.Join(result.Key, ", "))
+		fmt.Fprintf(out, "wrote pipeline %s, with key %s, to %s\n%s\n", result.Name, key, a.configPath, next)
 	})
 }
 
@@ -94,7 +96,8 @@ func (a *app) propose(ctx context.Context, dir string, request scaffold.Request)
 		return proposal, err
 	}
 	if !proposal.Unique {
-		fmt.Fprintf(a.stderr, "warning: some rows repeat or lack the key %s; check it in the config\n", printable(strings.Join(proposal.Key, ", ")))
+		key := printable(strings.Join(proposal.Key, ", "))
+		fmt.Fprintf(a.stderr, "warning: some rows repeat or lack the key %s; check it in the config\n", key)
 	}
 	for _, note := range proposal.Notes {
 		fmt.Fprintln(a.stderr, "warning:", printable(note))

@@ -41,7 +41,7 @@ func (a *app) monitor(ctx context.Context, address string) error {
 	}
 	log := slog.New(telemetry.Logs(a.stderr)).With("site", cfg.Site)
 	r := &reloader{app: a, log: log}
-	r.equip = func(ctx context.Context, g *generation) error {
+	r.configure = func(ctx context.Context, g *generation) error {
 		g.jobs = append(g.jobs, r.watch(g, false))
 		if _, err := g.outlines(nil); err != nil {
 			return err
@@ -61,7 +61,7 @@ func (a *app) monitor(ctx context.Context, address string) error {
 	if receivers == 0 {
 		log.Warn("alerts are only logged (see: monitor.receivers)")
 	}
-	_, stopTelemetry, err := export(ctx, cfg.Site, r.look, "feeder-monitor", address, log)
+	_, stopTelemetry, err := export(ctx, cfg.Site, r.poll, "feeder-monitor", address, log)
 	if err != nil {
 		return err
 	}

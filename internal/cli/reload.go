@@ -22,7 +22,7 @@ type generation struct {
 	jobs []func(context.Context)
 
 	closeClient, stopJobs func()
-	// users are the steps and looks that began under it.
+	// users are the steps and polls that began under it.
 	users sync.WaitGroup
 }
 
@@ -48,8 +48,8 @@ func (g *generation) close() {
 type reloader struct {
 	*app
 	log *slog.Logger
-	// equip checks a generation and adds the command's own jobs to it. It starts nothing.
-	equip func(context.Context, *generation) error
+	// configure checks a generation and adds the command's own jobs to it. It starts nothing.
+	configure func(context.Context, *generation) error
 
 	mu      sync.Mutex
 	current *generation
@@ -68,7 +68,7 @@ func (r *reloader) open(ctx context.Context, cfg *config.Config) (*generation, e
 }
 
 func (r *reloader) fill(ctx context.Context, g *generation) error {
-	if err := r.equip(ctx, g); err != nil {
+	if err := r.configure(ctx, g); err != nil {
 		return err
 	}
 	if _, err := g.stores.Ledger(ctx, ""); err != nil {
@@ -84,10 +84,10 @@ func (r *reloader) fill(ctx context.Context, g *generation) error {
 }
 
 // watch is the job of a generation's monitor.
-func (r *reloader) watch(g *generation, patient bool) func(context.Context) {
+func (r *reloader) watch(g *generation, delayed bool) func(context.Context) {
 	return func(ctx context.Context) {
 		watcher := g.watcher
-		watcher.Patient = patient
+		watcher.Delayed = delayed
 		stop, err := watcher.Start(ctx)
 		if err != nil {
 			r.log.Error("the site is not watched", "error", err)
@@ -106,10 +106,10 @@ func (r *reloader) acquire() (g *generation, release func()) {
 	return r.current, r.current.users.Done
 }
 
-func (r *reloader) look(ctx context.Context) []status.Pipeline {
+func (r *reloader) poll(ctx context.Context) []status.Pipeline {
 	g, release := r.acquire()
 	defer release()
-	return g.watcher.Site.Look(ctx)
+	return g.watcher.Site.Poll(ctx)
 }
 
 func (r *reloader) refusal() string {
@@ -159,7 +159,7 @@ func (r *reloader) reopen(ctx context.Context, old *config.Config) (*generation,
 	if err != nil {
 		return nil, err
 	}
-	// One that is missing differs from one that is there, and equip says whether it is needed.
+	// One that is missing differs from one that is there, and configure says whether it is needed.
 	before, _ := old.Temporal()
 	after, _ := cfg.Temporal()
 	if cfg.Site != old.Site || !reflect.DeepEqual(before, after) {
@@ -168,7 +168,7 @@ func (r *reloader) reopen(ctx context.Context, old *config.Config) (*generation,
 	return r.open(ctx, cfg)
 }
 
-// close comes after follow has been stopped. It does not wait for a look that a store keeps hanging.
+// close comes after follow has been stopped. It does not wait for a poll that a store keeps hanging.
 func (r *reloader) close() {
 	r.current.closeClient()
 	_ = r.current.stores.Close() // nothing is written on closing

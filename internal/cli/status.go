@@ -65,14 +65,14 @@ func (a *app) status(ctx context.Context, s site, names []string, check bool) er
 	return errors.Join(failures...)
 }
 
-// settled looks again, for a while, if a worker disagrees: it may be about to reload, or may have just died.
+// settled polls again, for a while, if a worker disagrees: it may be about to reload, or may have just died.
 func settled(ctx context.Context, watched *monitor.Site, names []string) []status.Pipeline {
 	disagrees := func(p status.Pipeline) bool {
 		return slices.ContainsFunc(p.Alerts, func(alert alerting.Alert) bool { return alert.Name == alerting.Config })
 	}
 	for began := time.Now(); ; {
 		last := time.Since(began) > servers.GoneAfter
-		states := watched.Look(ctx, names...)
+		states := watched.Poll(ctx, names...)
 		if last || !slices.ContainsFunc(states, disagrees) || !consumer.Pause(ctx, time.Second) {
 			return states
 		}

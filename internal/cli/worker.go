@@ -66,7 +66,7 @@ func (a *app) work(ctx context.Context, loads int, address string) error {
 	}
 	log := slog.New(telemetry.Logs(a.stderr)).With("site", cfg.Site)
 	w := &workerProcess{name: workers.NewName()}
-	w.reloader = reloader{app: a, log: log, equip: w.equip}
+	w.reloader = reloader{app: a, log: log, configure: w.configure}
 	first, err := w.open(ctx, cfg)
 	if err != nil {
 		return err
@@ -78,7 +78,7 @@ func (a *app) work(ctx context.Context, loads int, address string) error {
 	if err != nil {
 		return err
 	}
-	t, stopTelemetry, err := export(ctx, cfg.Site, w.look, "feeder-worker", address, log)
+	t, stopTelemetry, err := export(ctx, cfg.Site, w.poll, "feeder-worker", address, log)
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (a *app) work(ctx context.Context, loads int, address string) error {
 	return w.takeTasks(ctx, first.site, options, loads)
 }
 
-func (w *workerProcess) equip(ctx context.Context, g *generation) error {
+func (w *workerProcess) configure(ctx context.Context, g *generation) error {
 	if err := g.complete(); err != nil {
 		return err
 	}
@@ -119,12 +119,11 @@ func (w *workerProcess) equip(ctx context.Context, g *generation) error {
 	return err
 }
 
-// gate looks for the client only when it is asked, as the first config is equipped before there is one.
+// gate looks for the client only when it is asked, as the first config is configured before there is one.
 func (w *workerProcess) gate(s site, p spec.Pipeline) stores.Gate {
 	gate := &servers.Gate{Site: s.servers(), Pipeline: p}
 	return func(ctx context.Context) error {
-		notes := starters.NewNotes(w.lazy, s.Config)
-		gate.Notes, gate.Polled = notes, notes.Polled
+		gate.Witness = starters.NewNotes(w.lazy, s.Config)
 		return gate.Check(ctx)
 	}
 }

@@ -68,7 +68,8 @@ func checkPython(ctx context.Context) error {
 	if exec.CommandContext(ctx, "python3", "-I", "-c", check).Run() == nil {
 		return nil
 	}
-	return fmt.Errorf("this needs micromamba, or Python 3.10 or later with its venv module, on PATH (run: %s)", installHint("python3-venv", "python3"))
+	return fmt.Errorf("this needs micromamba, or Python 3.10 or later with its venv module, on PATH (run: %s)",
+		installHint("python3-venv", "python3"))
 }
 
 // installHint gives the command that installs a package on this system, from its Debian name and its name elsewhere.

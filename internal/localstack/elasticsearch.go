@@ -121,7 +121,8 @@ func Unprivileged(ctx context.Context, c Command) (Command, error) {
 	}
 	const user, group = "--map-user=65534", "--map-group=65534"
 	if _, err := exec.LookPath("unshare"); err != nil {
-		return Command{}, fmt.Errorf("this server refuses root: use another user, or install unshare (run: %s)", installHint("util-linux", "util-linux"))
+		return Command{}, fmt.Errorf("this server refuses root: use another user, or install unshare (run: %s)",
+			installHint("util-linux", "util-linux"))
 	}
 	if err := (Command{Args: []string{"unshare", user, group, "true"}}).Run(ctx, "/"); err != nil {
 		return Command{}, fmt.Errorf("this server refuses root and user namespaces are not available, so use another user: %w", err)

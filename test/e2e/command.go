@@ -45,7 +45,7 @@ type Command struct {
 
 func (p *Project) Start(args ...string) *Command {
 	// This only ends a command that hangs. Planning 10,000 parts takes minutes under the race detector on a busy machine.
-	ctx, cancel := context.WithTimeout(p.T.Context(), 3*testwait.Patience)
+	ctx, cancel := context.WithTimeout(p.T.Context(), 3*testwait.Timeout)
 	c := &Command{t: p.T, args: args, Interrupt: cancel, Done: make(chan struct{})}
 	go func() {
 		defer close(c.Done)

@@ -181,7 +181,7 @@ func (p *Project) States() string {
 }
 
 func (p *Project) Redis() *redis.Client {
-	c := redis.NewClient(&redis.Options{Addr: stacktest.Address(p.T, localstack.Redis), ReadTimeout: testwait.Patience})
+	c := redis.NewClient(&redis.Options{Addr: stacktest.Address(p.T, localstack.Redis), ReadTimeout: testwait.Timeout})
 	p.T.Cleanup(func() { _ = c.Close() })
 	return c
 }

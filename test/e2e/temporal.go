@@ -59,7 +59,7 @@ func (p *Project) Temporal() client.Client {
 	c, err := client.Dial(client.Options{
 		HostPort:          stacktest.Address(p.T, localstack.Temporal),
 		Logger:            log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
-		ConnectionOptions: client.ConnectionOptions{GetSystemInfoTimeout: testwait.Patience},
+		ConnectionOptions: client.ConnectionOptions{GetSystemInfoTimeout: testwait.Timeout},
 	})
 	Must(p.T, err)
 	p.T.Cleanup(c.Close)

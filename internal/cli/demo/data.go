@@ -99,7 +99,8 @@ func writeCatalogue(dir string, now time.Time) error {
 	text := []byte("movie_id,title,genres,rating,plays,counted_at,embedding\n")
 	for id := 1; id <= films; id++ {
 		f := newFilm(id)
-		text = fmt.Appendf(text, "%s,%s,%s,%.1f,%d,%s,%.3f\n", f.id, f.title, f.genres, f.rating, f.plays, now.UTC().Format(time.RFC3339), f.embedding)
+		text = fmt.Appendf(text, "%s,%s,%s,%.1f,%d,%s,%.3f\n",
+			f.id, f.title, f.genres, f.rating, f.plays, now.UTC().Format(time.RFC3339), f.embedding)
 	}
 	return renameio.WriteFile(filepath.Join(dir, "catalogue.csv"), text, 0o666)
 }

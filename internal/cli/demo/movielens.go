@@ -89,7 +89,8 @@ func (t *Tour) scoreMovieLens(ctx context.Context) {
 			return err
 		}
 		show := func(of string, hits int) {
-			t.print("hit rate@%d of %-20s %5.1f%%  (%d of %d users)", movielens.PageSize, of, 100*float64(hits)/float64(score.Users), hits, score.Users)
+			t.print("hit rate@%d of %-20s %5.1f%%  (%d of %d users)",
+				movielens.PageSize, of, 100*float64(hits)/float64(score.Users), hits, score.Users)
 		}
 		show(api.Path, score.Hits)
 		show("the popularity list", score.PopularHits)

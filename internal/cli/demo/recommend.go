@@ -51,7 +51,8 @@ func (t *Tour) showPage(ctx context.Context, request api.Request) (page api.Resp
 		fmt.Fprintln(table, "  ID\tTITLE\tGENRES\tSCORE\tSOURCES")
 		for i, item := range page.Items {
 			sources := strings.Join(slices.Sorted(maps.Keys(page.Explain.Items[i].Sources)), ", ")
-			fmt.Fprintf(table, "  %s\t%s\t%s\t%.3f\t%s\n", cell(item.ID), cell(films[i].Title), cell(strings.Join(films[i].Genres, " ")), item.Score, sources)
+			fmt.Fprintf(table, "  %s\t%s\t%s\t%.3f\t%s\n",
+				cell(item.ID), cell(films[i].Title), cell(strings.Join(films[i].Genres, " ")), item.Score, sources)
 		}
 		var stages []string
 		for _, stage := range page.Explain.Stages {

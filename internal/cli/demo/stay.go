@@ -20,8 +20,8 @@ import (
 
 const (
 	requestEvery = 250 * time.Millisecond
-	// drainPatience is how long a run that is going may take to end.
-	drainPatience = 30 * time.Second
+	// drainTimeout is how long a run that is going may take to end.
+	drainTimeout = 30 * time.Second
 )
 
 // A service is something that runs beside the tour.
@@ -104,7 +104,8 @@ func (t *Tour) stay(ctx context.Context, s story) {
 	lasting := context.WithoutCancel(ctx)
 	defer t.windDown(lasting)
 	t.feeder(lasting, 0, "apply")
-	t.print("\n  Console      %s\n  Temporal UI  %s\n  Serving      %s\n  Config       %s", strings.TrimSpace(console), t.temporalUI(lasting), t.url, t.configPath())
+	t.print("\n  Console      %s\n  Temporal UI  %s\n  Serving      %s\n  Config       %s",
+		strings.TrimSpace(console), t.temporalUI(lasting), t.url, t.configPath())
 	t.say("Press Ctrl-C to stop.")
 	t.do(func() error { return t.live(ctx, s) })
 }
@@ -138,7 +139,7 @@ func (t *Tour) live(ctx context.Context, s story) error {
 
 // windDown pauses the schedules, lets their runs end, and only then stops the worker.
 func (t *Tour) windDown(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, awaitTimeout)
 	defer cancel()
 	t.say("Stopping. Pause the schedules, and let their runs end.")
 	failure := t.err
@@ -150,7 +151,7 @@ func (t *Tour) windDown(ctx context.Context) {
 		}
 	}
 	t.err = failure
-	for deadline := time.Now().Add(drainPatience); t.isRunning(ctx); time.Sleep(requestEvery) {
+	for deadline := time.Now().Add(drainTimeout); t.isRunning(ctx); time.Sleep(requestEvery) {
 		if time.Now().After(deadline) {
 			t.say("A run is still going. The next worker will take it up.")
 			break

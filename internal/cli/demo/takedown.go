@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	patience = 2 * time.Minute
-	pause    = 20 * time.Millisecond
+	awaitTimeout = 2 * time.Minute
+	pause        = 20 * time.Millisecond
 )
 
 // follow starts the worker, and waits until the server has the rules that it pulls.
@@ -43,7 +43,8 @@ func (t *Tour) takedown(ctx context.Context, user, film string) {
 		if err := client.Produce(ctx, topic, kafka.Record{Value: []byte(message)}); err != nil {
 			return err
 		}
-		if err := t.await(ctx, "the film is blocked", request, func(page api.Response) bool { return page.WhyNot[film].Reason == api.Blocked }); err != nil {
+		blocked := func(page api.Response) bool { return page.WhyNot[film].Reason == api.Blocked }
+		if err := t.await(ctx, "the film is blocked", request, blocked); err != nil {
 			return err
 		}
 		t.say("After %s it is gone, and why_not says where.", time.Since(sent).Round(time.Millisecond))
@@ -77,7 +78,7 @@ func (t *Tour) withTopic(ctx context.Context, use func(client *kafka.Client, top
 
 // await repeats a request until its answer holds.
 func (t *Tour) await(ctx context.Context, what string, request api.Request, holds func(api.Response) bool) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, awaitTimeout)
 	defer cancel()
 	for {
 		page, err := t.recommend(ctx, request)

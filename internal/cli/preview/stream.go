@@ -23,7 +23,9 @@ import (
 
 // OfStream decodes up to limit of the last messages of a pipeline's topic, or else reads the start
 // of its newest real-time partition. It returns nil where there is neither.
-func OfStream(ctx context.Context, cfg *config.Config, p spec.Pipeline, h stores.Pipeline, live *catalog.Version, limit int) (preview *Preview, err error) {
+func OfStream(
+	ctx context.Context, cfg *config.Config, p spec.Pipeline, h stores.Pipeline, live *catalog.Version, limit int,
+) (preview *Preview, err error) {
 	if events := p.Realtime; events.Source.Type() != "" {
 		preview = &Preview{Pipeline: p.Name}
 		folders := spec.Pipeline{Source: events.Source, Covers: spec.Covers{Zone: p.Covers.Zone}}

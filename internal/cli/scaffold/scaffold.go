@@ -80,7 +80,8 @@ func Propose(ctx context.Context, request Request) (Proposal, error) {
 	if s.Kind == spec.Vectors {
 		i := slices.IndexFunc(columns, func(c record.Column) bool { return c.Type.IsList() && c.Type.Elem().IsNumber() })
 		if i < 0 {
-			return proposal, fault.BadInput.Errorf("%s has no column that is plainly a list of numbers: write the pipeline by hand, with `kind: vectors` and `vector: COLUMN`", s.sample.Input)
+			return proposal, fault.BadInput.Errorf("%s has no column that is plainly a list of numbers: "+
+				"write the pipeline by hand, with `kind: vectors` and `vector: COLUMN`", s.sample.Input)
 		}
 		settings = fmt.Sprintf("    vector: {column: %s, metric: cosine} # or ip, or l2\n", scalar(columns[i].Name))
 	}
@@ -88,7 +89,8 @@ func Propose(ctx context.Context, request Request) (Proposal, error) {
 	if len(proposal.Key) > 1 {
 		key = list(proposal.Key)
 	}
-	proposal.YAML = fmt.Sprintf("  %s:\n    kind: %s\n    source: %s\n    key: %s\n%s    # schedule: \"0 2 * * *\"\n", scalar(proposal.Name), s.Kind, s.sourceYAML(), key, settings)
+	proposal.YAML = fmt.Sprintf("  %s:\n    kind: %s\n    source: %s\n    key: %s\n%s    # schedule: \"0 2 * * *\"\n",
+		scalar(proposal.Name), s.Kind, s.sourceYAML(), key, settings)
 	return proposal, nil
 }
 

@@ -64,7 +64,8 @@ func (s *survey) run(ctx context.Context) error {
 		return err
 	}
 	if i := slices.IndexFunc(s.sample.Columns, func(c record.Column) bool { return numberAsName.MatchString(c.Name) }); i >= 0 {
-		s.notes = append(s.notes, "a column is named "+s.sample.Columns[i].Name+": if the first line is a record, name the columns with `header: [id, age]`")
+		s.notes = append(s.notes, "a column is named "+s.sample.Columns[i].Name+
+			": if the first line is a record, name the columns with `header: [id, age]`")
 	}
 	if paths := s.paths(); paths != nil {
 		// In CSV an object is only text, and has no paths.
@@ -117,7 +118,8 @@ func (s *survey) set(entry string) {
 
 func (s *survey) read(ctx context.Context) error {
 	const name = "data"
-	document := "connections: {temporal: local, redis: local}\npipelines:\n  " + name + ": {kind: features, key: id, source: " + s.sourceYAML() + "}"
+	document := "connections: {temporal: local, redis: local}\npipelines:\n  " +
+		name + ": {kind: features, key: id, source: " + s.sourceYAML() + "}"
 	cfg, err := config.Parse(filepath.Join(s.Dir, "feeder.yaml"), []byte(document), func(string) (string, bool) { return "", false })
 	if problems, ok := errors.AsType[config.Problems](err); ok {
 		return fault.Config.Errorf("%s", strings.TrimPrefix(problems[0].Message, "pipelines."+name+"."))

@@ -18,7 +18,9 @@ func SelfSigned() ([]byte, *x509.CertPool, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	template := &x509.Certificate{IPAddresses: []net.IP{net.ParseIP(localstack.Host)}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour)}
+	template := &x509.Certificate{
+		IPAddresses: []net.IP{net.ParseIP(localstack.Host)}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
+	}
 	template.Subject.CommonName = "feeder-test"
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {

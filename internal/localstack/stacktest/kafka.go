@@ -71,7 +71,9 @@ func SecureKafka(tb testing.TB) (string, *tls.Config) {
 	return Up(tb, s, localstack.Kafka)[0].Address, trust
 }
 
-func secureKafkaCommand(ctx context.Context, in localstack.Instance, kafka localstack.Program, identity []byte) (localstack.Command, error) {
+func secureKafkaCommand(
+	ctx context.Context, in localstack.Instance, kafka localstack.Program, identity []byte,
+) (localstack.Command, error) {
 	const config = "server.properties"
 	properties := fmt.Appendf(nil, secureKafkaProperties,
 		in.Ports.Address(localstack.MainPort), in.Ports.Address("internal"), in.Ports.Address("controller"), KafkaUser, KafkaPassword)

@@ -39,7 +39,8 @@ if os.fork() == 0:
     os.execv(socat, [socat, "-b", "262144", "UNIX-LISTEN:socket,fork,unlink-early", "TCP:127.0.0.1:%d,nodelay" % config.get("proxy_port")])
 LOAD, IF_EQUAL, RETURN, DO_NOTHING, ALLOW = 0x20, 0x15, 0x06, 0x50000, 0x7FFF0000
 SETPRIORITY = {"x86_64": 141, "aarch64": 140}[os.uname().machine]
-rules = ctypes.create_string_buffer(struct.pack("HBBI" * 4, LOAD, 0, 0, 0, IF_EQUAL, 0, 1, SETPRIORITY, RETURN, 0, 0, DO_NOTHING, RETURN, 0, 0, ALLOW))
+rules = ctypes.create_string_buffer(struct.pack("HBBI" * 4,
+    LOAD, 0, 0, 0, IF_EQUAL, 0, 1, SETPRIORITY, RETURN, 0, 0, DO_NOTHING, RETURN, 0, 0, ALLOW))
 PR_SET_SECCOMP, FILTER = 22, 2
 ctypes.CDLL(None).prctl(PR_SET_SECCOMP, ctypes.c_ulong(FILTER), struct.pack("HP", 4, ctypes.addressof(rules)))
 os.chdir(data)

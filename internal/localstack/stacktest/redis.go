@@ -38,8 +38,10 @@ func RedisFrom(tb testing.TB, s *localstack.Stack, name localstack.Service, prog
 	}
 	definition.Command = func(_ context.Context, in localstack.Instance) (localstack.Command, error) {
 		path := filepath.Join(in.Data, "redis.conf")
-		config := "bind " + localstack.Host + "\nport " + in.Ports.Number(localstack.MainPort) + "\nsave ''\n" + strings.ReplaceAll(text, "{bus}", in.Ports.Number("bus"))
-		return localstack.Command{Args: append([]string{in.Path(program, "bin", "redis-server"), path}, mode...)}, os.WriteFile(path, []byte(config+"\n"), 0o600)
+		config := "bind " + localstack.Host + "\nport " + in.Ports.Number(localstack.MainPort) + "\nsave ''\n" +
+			strings.ReplaceAll(text, "{bus}", in.Ports.Number("bus"))
+		args := append([]string{in.Path(program, "bin", "redis-server"), path}, mode...)
+		return localstack.Command{Args: args}, os.WriteFile(path, []byte(config+"\n"), 0o600)
 	}
 	s.Extra = append(s.Extra, definition)
 	return Up(tb, s, name)[0].Address

@@ -41,8 +41,9 @@ func seaweedFS() localstack.Definition {
 		Command: func(_ context.Context, in localstack.Instance) (localstack.Command, error) {
 			identities := filepath.Join(in.Dir, "identities.json")
 			args := []string{
-				in.Path(program, "bin", "weed"), "server", "-dir=" + in.Data, "-ip=" + localstack.Host, "-ip.bind=" + localstack.Host, "-master.telemetry=false",
-				"-master.volumeSizeLimitMB=256", "-volume.max=100", "-volume.minFreeSpace=0", "-master.electionTimeout=500ms", "-master.heartbeatInterval=100ms",
+				in.Path(program, "bin", "weed"), "server", "-dir=" + in.Data, "-ip=" + localstack.Host, "-ip.bind=" + localstack.Host,
+				"-master.telemetry=false", "-master.volumeSizeLimitMB=256", "-volume.max=100", "-volume.minFreeSpace=0",
+				"-master.electionTimeout=500ms", "-master.heartbeatInterval=100ms",
 				"-s3", "-s3.config=" + identities, "-s3.ip.bind=" + localstack.Host, "-s3.port.iceberg=0",
 				"-s3.port=" + in.Ports.Number(localstack.MainPort), "-s3.port.grpc=" + in.Ports.Number("s3.grpc"),
 			}
@@ -51,14 +52,17 @@ func seaweedFS() localstack.Definition {
 			}
 			const identity = `{"identities": [
 				{"name": %[1]q, "credentials": [{"accessKey": %[1]q, "secretKey": %[2]q}], "actions": ["Admin", "Read", "Write", "List"]},
-				{"name": %[3]q, "credentials": [{"accessKey": %[3]q, "secretKey": %[2]q}], "actions": ["Read:%[4]s/*/users/*", "List:%[4]s/*/users/*"]}]}`
-			return localstack.Command{Args: args}, os.WriteFile(identities, fmt.Appendf(nil, identity, S3AccessKey, S3SecretKey, S3UsersReader, S3Bucket), 0o600)
+				{"name": %[3]q, "credentials": [{"accessKey": %[3]q, "secretKey": %[2]q}],
+					"actions": ["Read:%[4]s/*/users/*", "List:%[4]s/*/users/*"]}]}`
+			text := fmt.Appendf(nil, identity, S3AccessKey, S3SecretKey, S3UsersReader, S3Bucket)
+			return localstack.Command{Args: args}, os.WriteFile(identities, text, 0o600)
 		},
 	}
 }
 
 func s3Client(address string, attempts int) (*minio.Client, error) {
-	return minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(S3AccessKey, S3SecretKey, ""), Region: "us-east-1", MaxRetries: attempts})
+	keys := credentials.NewStaticV4(S3AccessKey, S3SecretKey, "")
+	return minio.New(address, &minio.Options{Creds: keys, Region: "us-east-1", MaxRetries: attempts})
 }
 
 // probeS3 writes, as the gateway answers before it has a volume.
@@ -109,7 +113,8 @@ func ObjectsAt(tb testing.TB, address string) *Objects {
 func (o *Objects) Put(key, content string) {
 	o.tb.Helper()
 	options := minio.PutObjectOptions{DisableContentSha256: true}
-	if _, err := o.client.PutObject(o.tb.Context(), S3Bucket, o.prefix+"/"+key, strings.NewReader(content), int64(len(content)), options); err != nil {
+	_, err := o.client.PutObject(o.tb.Context(), S3Bucket, o.prefix+"/"+key, strings.NewReader(content), int64(len(content)), options)
+	if err != nil {
 		o.tb.Error(err)
 	}
 }

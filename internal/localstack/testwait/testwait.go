@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// Patience is far more than anything takes on a busy machine, so it only ends a test that would hang.
-const Patience = 3 * time.Minute
+// Timeout is far more than anything takes on a busy machine, so it only ends a test that would hang.
+const Timeout = 3 * time.Minute
 
-// Until returns once holds is true, and fails the test when Patience runs out.
+// Until returns once holds is true, and fails the test when Timeout runs out.
 // It asks often at first. A costly question is asked less often, to leave the cores to what is waited for.
 func Until(tb testing.TB, what string, holds func() bool) {
 	tb.Helper()
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(Timeout)
 	for pause := 5 * time.Millisecond; ; pause = min(pause+time.Millisecond, 25*time.Millisecond) {
 		asked := time.Now()
 		if holds() {

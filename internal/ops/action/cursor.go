@@ -77,8 +77,10 @@ func (c Cursor) Set(ctx context.Context, who receipt.Operator, value string, ski
 	})
 }
 
+type stateEdit func(*tags.State) error
+
 // move changes the sync's state between runs, and refuses during one.
-func (c Cursor) move(ctx context.Context, who receipt.Operator, action receipt.Action, edit func(*tags.State) error) (status.Cursor, error) {
+func (c Cursor) move(ctx context.Context, who receipt.Operator, action receipt.Action, edit stateEdit) (status.Cursor, error) {
 	var state tags.State
 	err := c.site.change(ctx, who, c.pipeline.Name, action, func() (change string, _ error) {
 		holder := "cursor-" + rand.Text()

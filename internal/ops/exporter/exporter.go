@@ -15,17 +15,17 @@ import (
 )
 
 const (
-	// keepFor is how long a look at the site answers scrapes.
+	// keepFor is how long a poll of the site answers scrapes.
 	keepFor = 10 * time.Second
-	// patience is how long a scrape waits for a new look. It is within Prometheus's default timeout.
-	patience = 5 * time.Second
+	// pollTimeout is how long a scrape waits for a new poll. It is within Prometheus's default timeout.
+	pollTimeout = 5 * time.Second
 )
 
 // Poll reads the state of all pipelines. It must end by itself.
 type Poll func(context.Context) []status.Pipeline
 
-// Register adds the gauges to meter. It calls look only when they are collected, and never twice at once.
-func Register(meter metric.Meter, site string, look Poll) error {
+// Register adds the gauges to meter. It calls poll only when they are collected, and never twice at once.
+func Register(meter metric.Meter, site string, poll Poll) error {
 	var (
 		all  []metric.Observable
 		errs []error
@@ -41,7 +41,7 @@ func Register(meter metric.Meter, site string, look Poll) error {
 	}
 	age := instrument("site.state_age", "s", "Since this process last finished a look at the site, or since its start")
 
-	c := &cache{look: look, at: time.Now()}
+	c := &cache{poll: poll, at: time.Now()}
 	ofSite := attribute.String("site", site)
 	_, err := meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
 		pipelines, at := c.get(ctx)
@@ -58,23 +58,23 @@ func Register(meter metric.Meter, site string, look Poll) error {
 	return errors.Join(append(errs, err)...)
 }
 
-// A cache shares looks between scrapes.
+// A cache shares polls between scrapes.
 type cache struct {
-	look Poll
+	poll Poll
 
 	mu        sync.Mutex
 	pipelines []status.Pipeline
 	at        time.Time
-	// looked is closed when the latest look ends, and nil before the first.
-	looked chan struct{}
+	// polled is closed when the latest poll ends, and nil before the first.
+	polled chan struct{}
 	busy   bool
 }
 
-// get returns the latest look and its time. That is an old one while the stores are slow.
+// get returns the latest poll and its time. That is an old one while the stores are slow.
 func (c *cache) get(ctx context.Context) ([]status.Pipeline, time.Time) {
 	select {
 	case <-c.refresh(ctx):
-	case <-time.After(patience):
+	case <-time.After(pollTimeout):
 	case <-ctx.Done():
 	}
 	c.mu.Lock()
@@ -85,17 +85,17 @@ func (c *cache) get(ctx context.Context) ([]status.Pipeline, time.Time) {
 func (c *cache) refresh(ctx context.Context) <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.busy || c.looked != nil && time.Since(c.at) < keepFor {
-		return c.looked
+	if c.busy || c.polled != nil && time.Since(c.at) < keepFor {
+		return c.polled
 	}
-	looked := make(chan struct{})
-	c.busy, c.looked = true, looked
+	polled := make(chan struct{})
+	c.busy, c.polled = true, polled
 	go func() {
-		defer close(looked)
-		pipelines := c.look(context.WithoutCancel(ctx))
+		defer close(polled)
+		pipelines := c.poll(context.WithoutCancel(ctx))
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.pipelines, c.at, c.busy = pipelines, time.Now(), false
 	}()
-	return looked
+	return polled
 }

@@ -27,11 +27,11 @@ import (
 )
 
 // export returns a scrape, which names each series without feeder_pipeline_ and the labels that all have.
-func export(t *testing.T, look func() status.Pipeline) func() map[string]float64 {
+func export(t *testing.T, poll func() status.Pipeline) func() map[string]float64 {
 	t.Helper()
 	tel, err := telemetry.New(t.Context(), "test")
 	if err == nil {
-		err = Register(tel.Meter(), "shop", func(context.Context) []status.Pipeline { return []status.Pipeline{look()} })
+		err = Register(tel.Meter(), "shop", func(context.Context) []status.Pipeline { return []status.Pipeline{poll()} })
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -116,10 +116,10 @@ func checkDocs(t *testing.T, series map[string]float64) {
 
 func TestScrapesShareALookAndOutlastOneThatHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var looks atomic.Int64
+		var polls atomic.Int64
 		release := make(chan struct{})
 		scrape := export(t, func() status.Pipeline {
-			if looks.Add(1) > 1 {
+			if polls.Add(1) > 1 {
 				<-release
 			}
 			return status.Pipeline{Name: "users", FreshnessSeconds: new(int64(100))}
@@ -127,8 +127,8 @@ func TestScrapesShareALookAndOutlastOneThatHangs(t *testing.T) {
 		expect := func(want ...float64) {
 			t.Helper()
 			series := scrape()
-			if got := []float64{float64(looks.Load()), series[stateAge], series["freshness_seconds"]}; !slices.Equal(got, want) {
-				t.Errorf("looks, their age and freshness: got %v, want %v", got, want)
+			if got := []float64{float64(polls.Load()), series[stateAge], series["freshness_seconds"]}; !slices.Equal(got, want) {
+				t.Errorf("polls, their age and freshness: got %v, want %v", got, want)
 			}
 		}
 		var scrapes sync.WaitGroup

@@ -54,7 +54,9 @@ func timeGauges() []gauge {
 	return []gauge{
 		{"sync_duration", "s", "How long the latest run worked", func(p seen, e emit) { e.known(p.Times.Sync) }},
 		{"publish_delay", "s", "From upstream being ready to the publish being confirmed", func(p seen, e emit) { e.known(p.Times.Publish) }},
-		{"end_to_end_delay", "s", "From the newest source event to the publish being confirmed", func(p seen, e emit) { e.known(p.Times.EndToEnd) }},
+		{"end_to_end_delay", "s", "From the newest source event to the publish being confirmed", func(p seen, e emit) {
+			e.known(p.Times.EndToEnd)
+		}},
 		{"freshness", "s", "Since the end of the time that the live data covers", func(p seen, e emit) {
 			if p.FreshnessSeconds != nil {
 				e(float64(*p.FreshnessSeconds) + p.ago.Seconds())

@@ -28,8 +28,8 @@ const (
 	maxSamples = 60
 )
 
-// past is what a look compares the present with.
-type past struct {
+// history is what a poll compares the present with.
+type history struct {
 	known  bool
 	counts ledger.Counts
 	// changed says that counts have been added to since they were read.
@@ -38,10 +38,10 @@ type past struct {
 	started map[receipt.Action]time.Time
 }
 
-func recall(ctx context.Context, p spec.Pipeline, l *ledger.Ledger) (past, error) {
+func readHistory(ctx context.Context, p spec.Pipeline, l *ledger.Ledger) (history, error) {
 	counts, err := l.Counts(ctx)
 	if err != nil {
-		return past{}, err
+		return history{}, err
 	}
 	latest, err := l.Latest(ctx)
 	if err == nil && p.Realtime.IsSet() {
@@ -52,11 +52,11 @@ func recall(ctx context.Context, p spec.Pipeline, l *ledger.Ledger) (past, error
 	if counts == nil {
 		counts = ledger.Counts{}
 	}
-	return past{known: err == nil, counts: counts, started: latest.Started}, err
+	return history{known: err == nil, counts: counts, started: latest.Started}, err
 }
 
 // note adds a count's value, and returns its samples: those within window, and the one before them.
-func (p *past) note(name string, value int64, now time.Time, window time.Duration) []ledger.Sample {
+func (p *history) note(name string, value int64, now time.Time, window time.Duration) []ledger.Sample {
 	samples := p.counts[name]
 	for len(samples) > 1 && now.Sub(samples[1].At) > window {
 		samples = samples[1:]
@@ -72,14 +72,14 @@ func (p *past) note(name string, value int64, now time.Time, window time.Duratio
 }
 
 // judge adds the alerts that a pipeline's stores alone cannot tell.
-func (p *seen) judge(m config.Monitor, now time.Time) {
+func (p *polledPipeline) judge(m config.Monitor, now time.Time) {
 	for _, run := range p.Running {
 		if alert, ok := noProgress(p.spec, run, m.NoProgressAfter, now); ok {
 			p.Alerts = append(p.Alerts, alert)
 			break
 		}
 	}
-	if p.past.known {
+	if p.history.known {
 		p.judgeSkips(now)
 	}
 	if p.err == nil {
@@ -96,17 +96,20 @@ func waits(run status.Run) bool { return run.Step == string(spec.StepWait) }
 func noProgress(p spec.Pipeline, run status.Run, after time.Duration, now time.Time) (alerting.Alert, bool) {
 	alert := alerting.Alert{Name: alerting.NoProgress, Workflow: run.Workflow, Run: run.Run}
 	// A step that may be still for longer, such as building an index, gets that long.
-	patience := max(after, p.BudgetFor(spec.Step(run.Step)).Stall)
+	limit := max(after, p.BudgetFor(spec.Step(run.Step)).Stall)
 	what, still := cmp.Or(run.Step, "the run"), now.Sub(run.Since)
-	switch failing := run.Attempt-run.Progressed >= failingAttempt && (run.Retrying || run.FailedAt.IsZero() || now.Sub(run.FailedAt) <= patience); {
+	failedLately := run.Retrying || run.FailedAt.IsZero() || now.Sub(run.FailedAt) <= limit
+	failing, began := run.Attempt-run.Progressed >= failingAttempt && failedLately, cmp.Or(run.StepBegan, run.Started)
+	switch {
 	case run.Unclaimed && still > after:
-		alert.Since, alert.Message = run.Since.Add(after), fmt.Sprintf("no worker has taken %s for %s (see: feeder worker)", what, still.Truncate(time.Second))
+		alert.Since = run.Since.Add(after)
+		alert.Message = fmt.Sprintf("no worker has taken %s for %s (see: feeder worker)", what, still.Truncate(time.Second))
 	case waits(run):
 		return alert, false
-	case failing && now.Sub(cmp.Or(run.StepBegan, run.Started)) > after:
-		alert.Since, alert.Message = cmp.Or(run.StepBegan, run.Started).Add(after), fmt.Sprintf("%s keeps failing, and is at attempt %d", what, run.Attempt)
-	case !run.Unclaimed && still > patience:
-		alert.Since, alert.Message = run.Since.Add(patience), fmt.Sprintf("%s has got no further for %s", what, still.Truncate(time.Second))
+	case failing && now.Sub(began) > after:
+		alert.Since, alert.Message = began.Add(after), fmt.Sprintf("%s keeps failing, and is at attempt %d", what, run.Attempt)
+	case !run.Unclaimed && still > limit:
+		alert.Since, alert.Message = run.Since.Add(limit), fmt.Sprintf("%s has got no further for %s", what, still.Truncate(time.Second))
 	default:
 		return alert, false
 	}
@@ -121,13 +124,14 @@ func noProgress(p spec.Pipeline, run status.Run, after time.Duration, now time.T
 
 // judgeSkips alerts from a skip until a run that began after it has ended. Temporal
 // only counts skips, so the time of one is when a monitor first saw it.
-func (p *seen) judgeSkips(now time.Time) {
+func (p *polledPipeline) judgeSkips(now time.Time) {
 	var alert *alerting.Alert
 	for _, s := range p.Schedules {
-		samples := p.past.note("skipped:"+string(s.Action), s.Skipped, now, 0)
-		if last := samples[len(samples)-1]; alert == nil && s.Skipped > 0 && !p.past.started[s.Action].After(last.At) {
+		samples := p.history.note("skipped:"+string(s.Action), s.Skipped, now, 0)
+		if last := samples[len(samples)-1]; alert == nil && s.Skipped > 0 && !p.history.started[s.Action].After(last.At) {
 			what := map[receipt.Action]string{receipt.Reconcile: "reconcile", receipt.Realtime: "real-time run"}[s.Action]
-			message := fmt.Sprintf("a scheduled %s was skipped, as the last one was still going (%s so far)", cmp.Or(what, "run"), english.Plural(int(s.Skipped), "skip", ""))
+			message := fmt.Sprintf("a scheduled %s was skipped, as the last one was still going (%s so far)",
+				cmp.Or(what, "run"), english.Plural(int(s.Skipped), "skip", ""))
 			alert = &alerting.Alert{Name: alerting.Overlapping, Message: message, Since: last.At, Workflow: s.Workflow, Run: s.Run}
 		}
 	}
@@ -137,13 +141,13 @@ func (p *seen) judgeSkips(now time.Time) {
 }
 
 // judgeDeadLetters goes by a stream's total, since what it stores is capped. Mending or dropping letters ends the alert.
-func (p *seen) judgeDeadLetters(m config.Monitor, now time.Time) {
+func (p *polledPipeline) judgeDeadLetters(m config.Monitor, now time.Time) {
 	var (
 		grown int64
 		since time.Time
 	)
 	add := func(name string, value int64, share float64) {
-		samples := p.past.note(name, value, now, m.DeadLettersWithin)
+		samples := p.history.note(name, value, now, m.DeadLettersWithin)
 		least := slices.MinFunc(samples, func(a, b ledger.Sample) int { return cmp.Compare(a.Value, b.Value) }).Value
 		if float64(value-least) > share*float64(least) {
 			grown, since = grown+value-least, samples[len(samples)-1].At
@@ -158,8 +162,10 @@ func (p *seen) judgeDeadLetters(m config.Monitor, now time.Time) {
 		share = loadShare
 	}
 	add("dead", stored, share)
-	if grown = min(grown, p.DeadLetters); grown > m.DeadLetters {
-		message := fmt.Sprintf("dead letters have grown by %s within %s, to %s (see: feeder dlq list %s)", humanize.Comma(grown), m.DeadLettersWithin, humanize.Comma(p.DeadLetters), p.Name)
+	grown = min(grown, p.DeadLetters)
+	if grown > m.DeadLetters {
+		message := fmt.Sprintf("dead letters have grown by %s within %s, to %s (see: feeder dlq list %s)",
+			humanize.Comma(grown), m.DeadLettersWithin, humanize.Comma(p.DeadLetters), p.Name)
 		p.Alerts = append(p.Alerts, alerting.Alert{Name: alerting.DeadLetters, Message: message, Since: since})
 	}
 }

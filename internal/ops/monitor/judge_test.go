@@ -42,12 +42,12 @@ func TestWhenARunMakesNoProgress(t *testing.T) {
 }
 
 // fires judges a pipeline in a series of states, ten minutes apart, and returns an x for each that alerts.
-func fires(states ...func(*seen)) string {
+func fires(states ...func(*polledPipeline)) string {
 	settings := config.Monitor{DeadLetters: 10, DeadLettersWithin: 15 * time.Minute}
-	history := past{known: true, counts: ledger.Counts{}}
+	before := history{known: true, counts: ledger.Counts{}}
 	var marks strings.Builder
 	for i, set := range states {
-		p := seen{past: history}
+		p := polledPipeline{history: before}
 		set(&p)
 		p.judge(settings, noon.Add(time.Duration(i)*10*time.Minute))
 		if len(p.Alerts) > 0 {
@@ -60,10 +60,12 @@ func fires(states ...func(*seen)) string {
 }
 
 func TestWhenDeadLettersHaveGrown(t *testing.T) {
-	load := func(n int64) func(*seen) { return func(p *seen) { p.DeadLetters = n } }
-	sync := func(n int64) func(*seen) { return func(p *seen) { p.DeadLetters, p.DeadLettersAccrue = n, true } }
-	stream := func(stored, total int64) func(*seen) {
-		return func(p *seen) {
+	load := func(n int64) func(*polledPipeline) { return func(p *polledPipeline) { p.DeadLetters = n } }
+	sync := func(n int64) func(*polledPipeline) {
+		return func(p *polledPipeline) { p.DeadLetters, p.DeadLettersAccrue = n, true }
+	}
+	stream := func(stored, total int64) func(*polledPipeline) {
+		return func(p *polledPipeline) {
 			p.DeadLetters, p.Stream = stored, &status.Stream{DeadLetters: stored, Totals: receipt.Counts{DeadLettered: total}}
 		}
 	}
@@ -82,10 +84,10 @@ func TestWhenDeadLettersHaveGrown(t *testing.T) {
 }
 
 func TestASkipAlertsUntilALaterRunHasEnded(t *testing.T) {
-	state := func(skipped int64, action receipt.Action, started time.Duration) func(*seen) {
-		return func(p *seen) {
+	state := func(skipped int64, action receipt.Action, started time.Duration) func(*polledPipeline) {
+		return func(p *polledPipeline) {
 			p.Schedules = []status.Schedule{{Action: receipt.Run, Skipped: skipped}}
-			p.past.started = map[receipt.Action]time.Time{action: noon.Add(started)}
+			p.history.started = map[receipt.Action]time.Time{action: noon.Add(started)}
 		}
 	}
 	got := fires(

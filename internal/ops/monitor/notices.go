@@ -20,10 +20,10 @@ const (
 	partLedger   = "ledger"
 )
 
-// subject identifies an alert from one look to the next.
+// subject identifies an alert from one poll to the next.
 func subject(n notify.Notice) string { return n.Pipeline + "/" + n.Part + "/" + n.Alert }
 
-// notices returns what a look found firing. A service that all pipelines need raises one alert, not one for each.
+// notices returns what a poll found firing. A service that all pipelines need raises one alert, not one for each.
 func (s *Site) notices(v view) []notify.Notice {
 	var all []notify.Notice
 	add := func(p status.Pipeline, part string, a alerting.Alert) {
@@ -73,12 +73,12 @@ func (s *Site) alertURL(p status.Pipeline, a alerting.Alert) string {
 	return s.workflowsURL()
 }
 
-// rulesOut reports whether a look that did not find an alert could have. What cannot be read has not ended.
+// rulesOut reports whether a poll that did not find an alert could have. What cannot be read has not ended.
 func (v view) rulesOut(n notify.Notice) bool {
 	if n.Pipeline == "" {
 		return true
 	}
-	i := slices.IndexFunc(v.pipelines, func(p seen) bool { return p.Name == n.Pipeline })
+	i := slices.IndexFunc(v.pipelines, func(p polledPipeline) bool { return p.Name == n.Pipeline })
 	switch name := alerting.Name(n.Alert); {
 	case v.ledger != nil:
 		return false
@@ -94,8 +94,8 @@ func (v view) rulesOut(n notify.Notice) bool {
 	}
 }
 
-// changes returns what a receiver has yet to hear, given what it has been told and the last two looks.
-// An alert ends, and unreadable begins, only once both looks agree, so that a blip wakes nobody.
+// changes returns what a receiver has yet to hear, given what it has been told and the last two polls.
+// An alert ends, and unreadable begins, only once both polls agree, so that a blip wakes nobody.
 func changes(told map[string]notify.Notice, before, now round) []notify.Notice {
 	var news []notify.Notice
 	for _, n := range now.firing {
@@ -116,7 +116,7 @@ func changes(told map[string]notify.Notice, before, now round) []notify.Notice {
 	return news
 }
 
-// A round is a look and its alerts. The zero round knows nothing.
+// A round is a poll and its alerts. The zero round knows nothing.
 type round struct {
 	view
 	firing []notify.Notice

@@ -14,15 +14,15 @@ import (
 
 func TestWhatAReceiverHears(t *testing.T) {
 	down := errors.New("down")
-	users := func(err error, attempt int32, names ...alerting.Name) []seen {
-		p := seen{err: err, Pipeline: status.Pipeline{Name: "users"}}
+	users := func(err error, attempt int32, names ...alerting.Name) []polledPipeline {
+		p := polledPipeline{err: err, Pipeline: status.Pipeline{Name: "users"}}
 		for _, name := range names {
 			p.Alerts = append(p.Alerts, alerting.Alert{Name: name})
 		}
 		if attempt > 0 {
 			p.Running = []status.Run{{Step: "fetch", Attempt: attempt}}
 		}
-		return []seen{p}
+		return []polledPipeline{p}
 	}
 	var (
 		well, failed = view{pipelines: users(nil, 0)}, view{pipelines: users(nil, 0, alerting.Failed)}
@@ -32,7 +32,7 @@ func TestWhatAReceiverHears(t *testing.T) {
 	)
 	both.pipelines[0].Alerts[1].Realtime = true
 	for name, c := range map[string]struct {
-		looks []view
+		polls []view
 		want  string
 	}{
 		"once each":                   {[]view{failed, failed, well, well, well}, "+users//failed -users//failed"},
@@ -48,11 +48,11 @@ func TestWhatAReceiverHears(t *testing.T) {
 	} {
 		var (
 			site  = Site{Config: &config.Config{}}
-			to    = courier{told: map[string]notify.Notice{}}
+			to    = notifier{told: map[string]notify.Notice{}}
 			last  round
 			heard []string
 		)
-		for i, v := range c.looks {
+		for i, v := range c.polls {
 			v.at = time.Unix(int64(i+1), 0)
 			now := round{view: v, firing: site.notices(v)}
 			for _, n := range changes(to.told, last, now) {

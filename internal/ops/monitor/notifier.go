@@ -11,9 +11,9 @@ import (
 	"feeder/internal/store/redis/ledger"
 )
 
-// A courier keeps one receiver up to date. What that has been told is in the ledger, for whichever monitor comes next.
-type courier struct {
-	duty
+// A notifier keeps one receiver up to date. What that has been told is in the ledger, for whichever monitor comes next.
+type notifier struct {
+	leaderLease
 	receiver *notify.Receiver
 	log      *slog.Logger
 
@@ -23,45 +23,45 @@ type courier struct {
 	unsaved []notify.Notice
 }
 
-// deliver sends what has changed. Whatever fails is tried again at the next look.
-func (c *courier) deliver(ctx context.Context, before, now round) {
+// deliver sends what has changed. Whatever fails is tried again at the next poll.
+func (nf *notifier) deliver(ctx context.Context, before, now round) {
 	if now.ledger == nil {
-		if err := c.catchUp(ctx); err != nil {
-			c.log.Warn("cannot tell what the receiver has heard", "error", err)
+		if err := nf.catchUp(ctx); err != nil {
+			nf.log.Warn("cannot tell what the receiver has heard", "error", err)
 			return
 		}
 	}
-	for _, n := range changes(c.told, before, now) {
+	for _, n := range changes(nf.told, before, now) {
 		if ctx.Err() != nil {
 			return
 		}
-		// A slow look or receiver can outlast the lease.
-		if mine, _ := c.claim(ctx); !mine {
+		// A slow poll or receiver can outlast the lease.
+		if mine, _ := nf.claim(ctx); !mine {
 			return
 		}
 		// Stopping between the delivery and its record would have the next monitor send it again.
 		finishing := context.WithoutCancel(ctx)
-		if err := c.receiver.Send(finishing, n); err != nil {
-			c.log.Error("an alert was not delivered", "alert", n.Alert, "pipeline", n.Pipeline, "state", n.State, "error", err)
+		if err := nf.receiver.Send(finishing, n); err != nil {
+			nf.log.Error("an alert was not delivered", "alert", n.Alert, "pipeline", n.Pipeline, "state", n.State, "error", err)
 			if errors.Is(err, notify.ErrRefused) {
 				continue
 			}
 			return
 		}
-		c.log.Info("sent an alert", "alert", n.Alert, "pipeline", n.Pipeline, "state", n.State)
-		c.note(n)
+		nf.log.Info("sent an alert", "alert", n.Alert, "pipeline", n.Pipeline, "state", n.State)
+		nf.note(n)
 		if now.ledger == nil {
-			_ = c.save(finishing) // the next look tries again, and reports it
+			_ = nf.save(finishing) // the next poll tries again, and reports it
 		}
 	}
-	if err := c.receiver.Remind(ctx, c.current(now)); err != nil && ctx.Err() == nil {
-		c.log.Error("the firing alerts were not repeated", "error", err)
+	if err := nf.receiver.Remind(ctx, nf.current(now)); err != nil && ctx.Err() == nil {
+		nf.log.Error("the firing alerts were not repeated", "error", err)
 	}
 }
 
 // current returns what the receiver knows to be firing, in the latest words.
-func (c *courier) current(now round) []notify.Notice {
-	firing := maps.Clone(c.told)
+func (nf *notifier) current(now round) []notify.Notice {
+	firing := maps.Clone(nf.told)
 	for _, n := range now.firing {
 		if first, ok := firing[subject(n)]; ok {
 			first.Message, first.Run = n.Message, n.Run
@@ -71,24 +71,24 @@ func (c *courier) current(now round) []notify.Notice {
 	return slices.Collect(maps.Values(firing))
 }
 
-func (c *courier) note(n notify.Notice) {
-	c.unsaved = append(c.unsaved, n)
+func (nf *notifier) note(n notify.Notice) {
+	nf.unsaved = append(nf.unsaved, n)
 	if n.State == notify.Firing {
-		c.told[subject(n)] = n
+		nf.told[subject(n)] = n
 	} else {
-		delete(c.told, subject(n))
+		delete(nf.told, subject(n))
 	}
 }
 
-func (c *courier) save(ctx context.Context) error {
+func (nf *notifier) save(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, ledgerTimeout)
 	defer cancel()
-	for ; len(c.unsaved) > 0; c.unsaved = c.unsaved[1:] {
+	for ; len(nf.unsaved) > 0; nf.unsaved = nf.unsaved[1:] {
 		var err error
-		if n := c.unsaved[0]; n.State == notify.Firing {
-			err = ledger.SaveTold(ctx, c.ledger, subject(n), n)
+		if n := nf.unsaved[0]; n.State == notify.Firing {
+			err = ledger.SaveTold(ctx, nf.ledger, subject(n), n)
 		} else {
-			err = c.ledger.ForgetTold(ctx, subject(n))
+			err = nf.ledger.ForgetTold(ctx, subject(n))
 		}
 		if err != nil {
 			return err
@@ -97,19 +97,19 @@ func (c *courier) save(ctx context.Context) error {
 	return nil
 }
 
-func (c *courier) catchUp(ctx context.Context) error {
-	if err := c.save(ctx); err != nil {
+func (nf *notifier) catchUp(ctx context.Context) error {
+	if err := nf.save(ctx); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, ledgerTimeout)
 	defer cancel()
-	told, err := ledger.Told[notify.Notice](ctx, c.ledger)
+	told, err := ledger.Told[notify.Notice](ctx, nf.ledger)
 	if err != nil {
 		return err
 	}
-	clear(c.told)
+	clear(nf.told)
 	for _, n := range told {
-		c.told[subject(n)] = n
+		nf.told[subject(n)] = n
 	}
 	return nil
 }

@@ -20,8 +20,8 @@ const (
 	secondTryAfter = 5 * time.Second
 )
 
-func (w Watcher) probeAll(ctx context.Context, d *duty) {
-	if mine, err := d.claim(ctx); !mine || err != nil {
+func (w Watcher) probeAll(ctx context.Context, lease *leaderLease) {
+	if mine, err := lease.claim(ctx); !mine || err != nil {
 		return
 	}
 	var probes errgroup.Group

@@ -10,14 +10,14 @@ import (
 )
 
 const (
-	// minUnwatched is more than workers leave between two looks at a stream.
+	// minUnwatched is more than workers leave between two polls of a stream.
 	minUnwatched = 10 * time.Second
 	// pollSlack allows for the clocks of Temporal's machine and this one.
 	pollSlack = 5 * time.Second
 )
 
-// judgeResident alerts when no worker looks after a resident workflow. That sleeps while it is idle, so no task of it is seen to wait.
-func (p *seen) judgeResident(ctx context.Context, after time.Duration, now time.Time) error {
+// judgeResident alerts when no worker polls after a resident workflow. That sleeps while it is idle, so no task of it is seen to wait.
+func (p *polledPipeline) judgeResident(ctx context.Context, after time.Duration, now time.Time) error {
 	alerted := slices.ContainsFunc(p.Alerts, func(a alerting.Alert) bool { return a.Name == alerting.NoProgress })
 	if !p.spec.IsResident() || p.ResidentMissing || alerted {
 		return nil

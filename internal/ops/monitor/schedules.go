@@ -15,8 +15,10 @@ import (
 //
 // A schedule that the config names is missed at once. Default schedules and the resident workflow
 // are missed only if `feeder apply` has once made them, as a project that is run by hand never asked for them.
-func (p *seen) judgeSchedules(ctx context.Context, now time.Time) error {
-	defaults := map[receipt.Action]string{receipt.Reconcile: spec.DefaultSync().Reconcile.Schedule.Cron, receipt.Realtime: spec.DefaultRealtimeCron}
+func (p *polledPipeline) judgeSchedules(ctx context.Context, now time.Time) error {
+	defaults := map[receipt.Action]string{
+		receipt.Reconcile: spec.DefaultSync().Reconcile.Schedule.Cron, receipt.Realtime: spec.DefaultRealtimeCron,
+	}
 	var missing []string
 	named := false
 	for _, s := range p.Schedules {

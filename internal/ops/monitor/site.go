@@ -30,14 +30,14 @@ const (
 	atOnce = 16
 )
 
-// Temporal is what a look needs of it. It is called concurrently, and must return when ctx ends.
+// Temporal is what a poll needs of it. It is called concurrently, and must return when ctx ends.
 type Temporal interface {
 	Activity(ctx context.Context, pipelines []spec.Pipeline) (map[string]status.Activity, error)
 	Ended(ctx context.Context, workflow string) (bool, error)
 	StartConfirm(ctx context.Context, pipeline string) error
 }
 
-// Site reads a site's state. Looking writes nothing, and is safe for concurrent use.
+// Site reads a site's state. That writes nothing, and is safe for concurrent use.
 type Site struct {
 	Config *config.Config
 	Stores *stores.Stores
@@ -71,10 +71,10 @@ func (s *Site) RunbookURL(name alerting.Name) string {
 	return cmp.Or(s.Config.Monitor().Runbook, "docs/runbook.md") + "#" + string(name)
 }
 
-// Look returns the named pipelines, or all, each with every alert. It does not fail: a
+// Poll returns the named pipelines, or all, each with every alert. It does not fail: a
 // pipeline's Error says what could not be read, and raises the alert unreadable.
-func (s *Site) Look(ctx context.Context, names ...string) []status.Pipeline {
-	v := s.look(ctx, names)
+func (s *Site) Poll(ctx context.Context, names ...string) []status.Pipeline {
+	v := s.poll(ctx, names)
 	states := make([]status.Pipeline, len(v.pipelines))
 	for i, p := range v.pipelines {
 		states[i] = p.Pipeline
@@ -92,10 +92,10 @@ func unreadable(err error, now time.Time) alerting.Alert {
 	return alerting.Alert{Name: alerting.Unreadable, Message: err.Error(), Since: now}
 }
 
-// A view is one look.
+// A view is what one poll has found.
 type view struct {
 	at        time.Time
-	pipelines []seen
+	pipelines []polledPipeline
 	// temporal says why no pipeline has its activity.
 	temporal error
 	// ledger is set by a Watcher that could not reach it.
@@ -103,24 +103,25 @@ type view struct {
 }
 
 func (v view) failed() bool {
-	return slices.ContainsFunc(v.pipelines, func(p seen) bool { return p.err != nil })
+	return slices.ContainsFunc(v.pipelines, func(p polledPipeline) bool { return p.err != nil })
 }
 
-type seen struct {
+// A polledPipeline is a status, and what its alerts are worked out from.
+type polledPipeline struct {
 	status.Pipeline
 	// err says why its stores could not all be read.
 	err error
 
-	spec   spec.Pipeline
-	ledger *ledger.Ledger
-	past   past
+	spec    spec.Pipeline
+	ledger  *ledger.Ledger
+	history history
 }
 
-func (s *Site) look(ctx context.Context, names []string) view {
+func (s *Site) poll(ctx context.Context, names []string) view {
 	if len(names) == 0 {
 		names = s.Config.Names()
 	}
-	v := view{at: time.Now().UTC(), pipelines: make([]seen, len(names))}
+	v := view{at: time.Now().UTC(), pipelines: make([]polledPipeline, len(names))}
 	var specs []spec.Pipeline
 	for i, name := range names {
 		p := &v.pipelines[i]
@@ -162,7 +163,7 @@ func (s *Site) look(ctx context.Context, names []string) view {
 	return v
 }
 
-func (s *Site) read(ctx context.Context, p *seen, now time.Time) error {
+func (s *Site) read(ctx context.Context, p *polledPipeline, now time.Time) error {
 	h, err := s.Stores.Of(ctx, p.spec)
 	if err != nil {
 		return err
@@ -172,7 +173,7 @@ func (s *Site) read(ctx context.Context, p *seen, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	if p.past, err = recall(ctx, p.spec, h.Ledger); err != nil {
+	if p.history, err = readHistory(ctx, p.spec, h.Ledger); err != nil {
 		return err
 	}
 	p.Pipeline, err = engine.New(p.spec, h).Status(ctx, now)

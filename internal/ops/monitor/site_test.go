@@ -54,7 +54,7 @@ pipelines:
 // wantAlerts fails unless exactly the named alerts fire for a pipeline.
 func (f fixture) wantAlerts(pipeline string, want ...string) status.Pipeline {
 	f.T.Helper()
-	state := f.site.Look(f.T.Context(), pipeline)[0]
+	state := f.site.Poll(f.T.Context(), pipeline)[0]
 	var got []string
 	for _, alert := range state.Alerts {
 		got = append(got, string(alert.Name))
@@ -128,9 +128,9 @@ func TestOneMonitorAtATimeDoesAJob(t *testing.T) {
 	f := open(t)
 	l, err := f.site.Stores.Ledger(t.Context(), "")
 	f.Must(err)
-	first := duty{ledger: l.LeaderLease("probe"), holder: "first", ttl: time.Hour}
-	second := duty{ledger: l.LeaderLease("probe"), holder: "second", ttl: time.Hour}
-	want := func(d *duty, want bool) {
+	first := leaderLease{ledger: l.LeaderLease("probe"), holder: "first", ttl: time.Hour}
+	second := leaderLease{ledger: l.LeaderLease("probe"), holder: "second", ttl: time.Hour}
+	want := func(d *leaderLease, want bool) {
 		t.Helper()
 		mine, err := d.claim(t.Context())
 		if mine != want {

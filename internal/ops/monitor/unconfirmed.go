@@ -39,7 +39,7 @@ func (s *Site) findUnconfirmed(ctx context.Context, p spec.Pipeline, h stores.Pi
 	if atWork := !u.abandoned && (rolledBack || holder == u.Run); atWork {
 		return nil, nil
 	}
-	// The run may have confirmed it, and ended, since the first look.
+	// The run may have confirmed it, and ended, since the first poll.
 	again, err := e.Catalog(ctx)
 	if err != nil || again.Unconfirmed == nil || again.Generation != c.Generation {
 		return nil, err
@@ -58,7 +58,7 @@ func (s *Site) hasEnded(ctx context.Context, workflow string) bool {
 	return err == nil && ended
 }
 
-func (s *Site) addUnconfirmed(ctx context.Context, p *seen, h stores.Pipeline) error {
+func (s *Site) addUnconfirmed(ctx context.Context, p *polledPipeline, h stores.Pipeline) error {
 	u, err := s.findUnconfirmed(ctx, p.spec, h)
 	if u != nil {
 		message := "version " + u.version + " is live, and its run has not confirmed that readers get it; " +

@@ -8,16 +8,16 @@ import (
 )
 
 const (
-	// upkeepEvery bounds the time between two rounds of upkeep, whatever that between looks.
+	// upkeepEvery bounds the time between two rounds of upkeep, whatever that between polls.
 	upkeepEvery = 10 * time.Second
 	// A switch that stays unconfirmed is tried again after as long as it has been so, up to lastConfirmPause.
 	lastConfirmPause = time.Hour
 )
 
-// An upkeep holds the duty to do what a run that was cut short has left undone: to note its switch in the ledger, and to confirm it.
+// An upkeep does what a run that was cut short has left undone: to note its switch in the ledger, and to confirm it.
 type upkeep struct {
 	Watcher
-	duty
+	leaderLease
 	// tries has an entry for each pipeline. During a round, only that pipeline's goroutine uses it.
 	tries map[string]*confirmTries
 }

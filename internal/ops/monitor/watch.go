@@ -13,15 +13,15 @@ import (
 	"feeder/internal/ops/notify"
 )
 
-// Watcher looks at a site, probes it and tells the receivers. A site may have any number: each job is done by one at a time.
+// Watcher polls a site, probes it and tells the receivers. A site may have any number: each job is done by one at a time.
 type Watcher struct {
 	Site      *Site
 	Receivers []*notify.Receiver
 	// Serving, if set, is the deployed service, which probes then ask too.
 	Serving *featureapi.Client
 	Log     *slog.Logger
-	// Patient puts off the first look and probe by one period, so that a worker can first do what is due.
-	Patient bool
+	// Delayed puts off the first poll and probe by one period, so that a worker can first do what is due.
+	Delayed bool
 }
 
 // Start watches until stop is called or ctx ends.
@@ -36,23 +36,24 @@ func (w Watcher) Start(ctx context.Context) (stop func(), _ error) {
 		}
 	}
 	settings, holder := w.Site.Config.Monitor(), rand.Text()
-	newDuty := func(name string, every time.Duration) duty {
-		return duty{ledger: site.LeaderLease(name), holder: holder, ttl: 3*every + notify.Timeout}
+	newLease := func(name string, every time.Duration) leaderLease {
+		return leaderLease{ledger: site.LeaderLease(name), holder: holder, ttl: 3*every + notify.Timeout}
 	}
-	l := &lookout{Watcher: w, duty: newDuty("look", settings.Every)}
+	l := &leader{Watcher: w, leaderLease: newLease("look", settings.Every), logged: map[string]notify.Notice{}}
 	for _, r := range w.Receivers {
-		l.couriers = append(l.couriers, &courier{
-			duty: newDuty("receiver/"+r.Name(), settings.Every), receiver: r, log: w.Log.With("receiver", r.Name()), told: map[string]notify.Notice{},
+		l.notifiers = append(l.notifiers, &notifier{
+			leaderLease: newLease("receiver/"+r.Name(), settings.Every), receiver: r,
+			log: w.Log.With("receiver", r.Name()), told: map[string]notify.Notice{},
 		})
 	}
-	probing := newDuty("probe", settings.ProbeEvery)
+	probing := newLease("probe", settings.ProbeEvery)
 
 	ctx, cancel := context.WithCancel(ctx)
 	var loops sync.WaitGroup
 	loops.Go(func() {
 		if w.repeat(ctx, settings.Every, l.round) {
 			l.resign(ctx)
-			for _, c := range l.couriers {
+			for _, c := range l.notifiers {
 				c.resign(ctx)
 			}
 		}
@@ -64,7 +65,7 @@ func (w Watcher) Start(ctx context.Context) (stop func(), _ error) {
 	})
 	if w.Site.Temporal != nil {
 		every := min(settings.Every, upkeepEvery)
-		keeping := &upkeep{Watcher: w, duty: newDuty("upkeep", every), tries: map[string]*confirmTries{}}
+		keeping := &upkeep{Watcher: w, leaderLease: newLease("upkeep", every), tries: map[string]*confirmTries{}}
 		loops.Go(func() {
 			if w.repeat(ctx, every, keeping.round) {
 				keeping.resign(ctx)
@@ -81,7 +82,8 @@ func (w Watcher) Start(ctx context.Context) (stop func(), _ error) {
 func (w Watcher) repeat(ctx context.Context, period time.Duration, do func(context.Context)) (did bool) {
 	ticker := time.NewTicker(period)
 	defer ticker.Stop()
-	if did = !w.Patient; did {
+	if !w.Delayed {
+		did = true
 		do(ctx)
 	}
 	for {
@@ -95,51 +97,48 @@ func (w Watcher) repeat(ctx context.Context, period time.Duration, do func(conte
 	}
 }
 
-// A lookout holds the duty to keep the counts that later looks compare with, and to log the alerts.
-type lookout struct {
+// A leader polls the site. While it has the lease, it keeps the counts that later polls compare with, and logs the alerts.
+type leader struct {
 	Watcher
-	duty
-	couriers []*courier
-	last     round
-	logged   map[string]notify.Notice
+	leaderLease
+	notifiers []*notifier
+	last      round
+	logged    map[string]notify.Notice
 }
 
-func (l *lookout) round(ctx context.Context) {
-	looks, cutOff := l.claim(ctx)
-	var active []*courier
-	for _, c := range l.couriers {
+func (l *leader) round(ctx context.Context) {
+	leads, cutOff := l.claim(ctx)
+	var active []*notifier
+	for _, c := range l.notifiers {
 		if mine, err := c.claim(ctx); mine {
 			active, cutOff = append(active, c), cmp.Or(cutOff, err)
 		}
 	}
-	if !looks && len(active) == 0 {
+	if !leads && len(active) == 0 {
 		l.last = round{}
 		return
 	}
-	v := l.Site.look(ctx, nil)
+	v := l.Site.poll(ctx, nil)
 	if ctx.Err() != nil {
 		return
 	}
 	v.ledger = cutOff
 	if cutOff == nil && v.failed() {
-		_, v.ledger = l.claim(ctx) // it may have gone during the look
+		_, v.ledger = l.claim(ctx) // it may have gone during the poll
 	}
 	now := round{view: v, firing: l.Site.notices(v)}
 	var sending sync.WaitGroup
 	for _, c := range active {
 		sending.Go(func() { c.deliver(ctx, l.last, now) })
 	}
-	if looks {
+	if leads {
 		l.record(ctx, now)
 	}
 	sending.Wait()
 	l.last = now
 }
 
-func (l *lookout) record(ctx context.Context, now round) {
-	if l.logged == nil {
-		l.logged = map[string]notify.Notice{}
-	}
+func (l *leader) record(ctx context.Context, now round) {
 	for _, n := range changes(l.logged, l.last, now) {
 		if n.State == notify.Firing {
 			l.logged[subject(n)] = n
@@ -152,8 +151,8 @@ func (l *lookout) record(ctx context.Context, now round) {
 	ctx, cancel := context.WithTimeout(ctx, ledgerTimeout)
 	defer cancel()
 	for _, p := range now.pipelines {
-		if p.past.known && p.past.changed {
-			if err := p.ledger.SaveCounts(ctx, p.past.counts); err != nil {
+		if p.history.known && p.history.changed {
+			if err := p.ledger.SaveCounts(ctx, p.history.counts); err != nil {
 				l.Log.Warn("the counts were not saved", "pipeline", p.Name, "error", err)
 			}
 		}

@@ -16,7 +16,7 @@ import (
 
 // judgeSetup adds the alerts about what runs the pipelines: Temporal's schedules, and the workers' configs.
 func (s *Site) judgeSetup(ctx context.Context, v *view) {
-	if s.Temporal == nil || !slices.ContainsFunc(v.pipelines, func(p seen) bool { return p.past.known }) {
+	if s.Temporal == nil || !slices.ContainsFunc(v.pipelines, func(p polledPipeline) bool { return p.history.known }) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
@@ -27,15 +27,15 @@ func (s *Site) judgeSetup(ctx context.Context, v *view) {
 		workers, unreadable = site.Workers(ctx)
 	}
 	// A config that its own file has overtaken is nothing to measure a worker by.
-	yardstick := !s.Config.Edited()
+	current := !s.Config.Edited()
 	for i := range v.pipelines {
 		p := &v.pipelines[i]
-		if !p.past.known {
+		if !p.history.known {
 			continue
 		}
 		err := unreadable
 		if err == nil {
-			s.judgeWorkers(ctx, p, workers, yardstick, v.at)
+			s.judgeWorkers(ctx, p, workers, current, v.at)
 			err = p.judgeSchedules(ctx, v.at)
 		}
 		if err == nil && v.temporal == nil {
@@ -48,12 +48,13 @@ func (s *Site) judgeSetup(ctx context.Context, v *view) {
 	}
 }
 
-func (s *Site) judgeWorkers(ctx context.Context, p *seen, workers map[string]ledger.Worker, yardstick bool, now time.Time) {
+func (s *Site) judgeWorkers(ctx context.Context, p *polledPipeline, workers map[string]ledger.Worker, current bool, now time.Time) {
 	var found []string
 	// A worker with another ledger is known only to Temporal.
-	if yardstick {
+	if current {
 		for _, name := range servers.Unreported(p.Workers, workers, now) {
-			found = append(found, fmt.Sprintf("worker %s takes the site's runs and does not report to this ledger: it uses another Redis, or cannot reach this one", name))
+			found = append(found, "worker "+name+" takes the site's runs and does not report to this ledger: "+
+				"it uses another Redis, or cannot reach this one")
 		}
 	}
 	var first *spec.Pipeline
@@ -67,7 +68,7 @@ func (s *Site) judgeWorkers(ctx context.Context, p *seen, workers map[string]led
 		switch {
 		case worker.Config.Refused != "":
 			how = "it keeps its old config, as the edited one was refused: " + worker.Config.Refused
-		case !yardstick:
+		case !current:
 		case !has:
 			how = "it has no such pipeline"
 		default:

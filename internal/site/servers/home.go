@@ -53,9 +53,7 @@ func (s Site) MakeHome(ctx context.Context, notes stores.Notes, p spec.Pipeline)
 // from another, as each store has its own offsets. So a move needs no further step.
 type Gate struct {
 	Site
-	Notes stores.Notes
-	// Polled returns when each of the site's workers last asked for a task.
-	Polled   func(context.Context) (map[string]time.Time, error)
+	Witness  stores.Witness
 	Pipeline spec.Pipeline
 
 	refusal error
@@ -83,7 +81,7 @@ func (g *Gate) judge(ctx context.Context) error {
 		return err
 	}
 	var home []spec.Server
-	if err := g.Notes.Read(ctx, g.Pipeline.Name, homeNote, &home); err != nil {
+	if err := g.Witness.Read(ctx, g.Pipeline.Name, homeNote, &home); err != nil {
 		return err
 	}
 	if len(home) == 0 {
@@ -117,7 +115,7 @@ func (g *Gate) settle(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	return g.MakeHome(ctx, g.Notes, g.Pipeline)
+	return g.MakeHome(ctx, g.Witness, g.Pipeline)
 }
 
 // judgeSettings refuses a worker that would read events by older settings than the applied ones, since an event counts only once.
@@ -162,7 +160,7 @@ func (g *Gate) awayFrom(ctx context.Context, home []spec.Server) (*MismatchError
 
 // rivals names the live workers that have another ledger than this one, or another target for the pipeline.
 func (g *Gate) rivals(ctx context.Context) ([]string, error) {
-	polled, err := g.Polled(ctx)
+	polled, err := g.Witness.Polled(ctx)
 	if err != nil {
 		return nil, err
 	}

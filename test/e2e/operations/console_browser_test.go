@@ -103,7 +103,7 @@ func (b *browser) try(method, params string) gjson.Result {
 	}
 	_, err := fmt.Fprintf(b.commands, `{"id":%d,"method":%q,"params":%s}`+"\x00", b.calls, method, params)
 	e2e.Must(b.t, err)
-	e2e.Must(b.t, b.answers.SetReadDeadline(time.Now().Add(testwait.Patience)))
+	e2e.Must(b.t, b.answers.SetReadDeadline(time.Now().Add(testwait.Timeout)))
 	for {
 		text, err := b.reader.ReadString(0)
 		if err != nil {

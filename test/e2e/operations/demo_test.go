@@ -21,7 +21,7 @@ import (
 func TestDemo(t *testing.T) {
 	p := e2e.NewProject(t, e2e.FromFile)
 	cmd := p.AsProgram("feeder", nil, []string{"demo"})
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, testwait.Patience // so that no schedule is left firing
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, testwait.Timeout // so that no schedule is left firing
 	terminal, err := pty.Start(cmd)
 	e2e.Must(t, err)
 	var (
@@ -77,7 +77,7 @@ func TestDemo(t *testing.T) {
 	e2e.Must(t, err)
 	select {
 	case <-ended:
-	case <-time.After(testwait.Patience):
+	case <-time.After(testwait.Timeout):
 		t.Fatal("Ctrl-C did not end the demo")
 	}
 	e2e.Must(t, exit)

@@ -73,7 +73,7 @@ func TestAStepThatNoWorkerTakesAlertsAndSparesTheBreaker(t *testing.T) {
 	opened, _ := p.Open()
 	// This worker polls no load queue.
 	c := p.Temporal()
-	light := worker.New(c, workflows.TaskQueue(p.Site), worker.Options{DeadlockDetectionTimeout: testwait.Patience})
+	light := worker.New(c, workflows.TaskQueue(p.Site), worker.Options{DeadlockDetectionTimeout: testwait.Timeout})
 	workers.RegisterWorkflows(light)
 	activities.Register(step.Env{Config: cfg, Stores: opened}, light)
 	e2e.Must(t, light.Start())

@@ -41,7 +41,7 @@ func editionFound(found e2e.Found) (edition int, err error) {
 
 func watch(v *e2e.VectorProject) *e2e.Watch {
 	return e2e.Watching(v.T, func() (string, int, error) {
-		ctx, cancel := context.WithTimeout(v.T.Context(), testwait.Patience)
+		ctx, cancel := context.WithTimeout(v.T.Context(), testwait.Timeout)
 		defer cancel()
 		found, err := e2e.SearchLive(ctx, v.Store, vectors.Query{Vector: e2e.North(), Limit: 10})
 		if err != nil {

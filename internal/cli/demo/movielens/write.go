@@ -87,7 +87,9 @@ func (d *Data) likedGenres(u user) []string {
 			}
 		}
 	}
-	genres := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
+	genres := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
+	})
 	return genres[:min(len(genres), maxLiked)]
 }
 
