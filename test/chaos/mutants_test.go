@@ -73,8 +73,7 @@ func TestCheckerCatchesMutants(t *testing.T) {
 // build compiles a package or a program from the source as the mutant has it, and returns the path of the result.
 func (m mutant) build(t *testing.T, target string) string {
 	t.Helper()
-	original, err := filepath.Abs(filepath.Join("..", "..", m.file))
-	must(t, err)
+	original := filepath.Join("..", "..", m.file)
 	source, err := os.ReadFile(original)
 	must(t, err)
 	if strings.Count(string(source), m.sound) != 1 {
