@@ -47,7 +47,8 @@ func NewAPIProject(t *testing.T, settings string, pageSize int, rows ...Movie) (
 }
 
 func (a *MovieAPI) Pipeline(moreSource string) string {
-	return fmt.Sprintf("source: {http: '%s', items: data, paging: {token: next, param: after}, since: since%s}\nkey: id\ntags: genres\ncursor: at\ndeleted: gone\n", a.URL, moreSource)
+	source := fmt.Sprintf("{http: '%s', items: data, paging: {token: next, param: after}, since: since%s}", a.URL, moreSource)
+	return "source: " + source + "\nkey: id\ntags: genres\ncursor: at\ndeleted: gone\n"
 }
 
 func (a *MovieAPI) Locked(change func()) {

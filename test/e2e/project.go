@@ -34,7 +34,7 @@ func (p *Project) AsFirstReleaseProfiled() {
 	Must(p.T, client.HSet(p.T.Context(), key, "catalog", added.ReplaceAllString(document, "")).Err())
 }
 
-// A load of manyRows takes four writes, so a fault after someRows leaves two checkpoints behind it.
+// A load of ManyRows takes four writes, so a fault after SomeRows leaves two checkpoints behind it.
 const ManyRows, SomeRows = 60_000, 40_000
 
 // A Project is a folder with a config of one pipeline, users, on a site of its own.
@@ -100,7 +100,8 @@ pipelines:
     kind: %s
     target: {connection: online%s}
     %s
-%s`, p.Site, stacktest.Address(p.T, localstack.Temporal), stacktest.Address(p.T, localstack.Redis), online, p.Kind, catalog, strings.ReplaceAll(pipeline, "\n", "\n    "), p.Others))
+%s`, p.Site, stacktest.Address(p.T, localstack.Temporal), stacktest.Address(p.T, localstack.Redis),
+		online, p.Kind, catalog, strings.ReplaceAll(pipeline, "\n", "\n    "), p.Others))
 }
 
 func (p *Project) Write(name, content string) {

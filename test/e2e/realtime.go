@@ -57,7 +57,8 @@ func (p *Project) CaughtUp() *status.Stream {
 	var s *status.Stream
 	testwait.Until(p.T, "no event is waiting", func() bool {
 		s = p.Status().Stream
-		return s != nil && len(s.Partitions) > 0 && !slices.ContainsFunc(s.Partitions, func(at consumer.Position) bool { return at.Offset < at.End })
+		behind := func(at consumer.Position) bool { return at.Offset < at.End }
+		return s != nil && len(s.Partitions) > 0 && !slices.ContainsFunc(s.Partitions, behind)
 	})
 	n := s.Totals
 	Equal(p.T, "events accounted for", n.Written+n.Unchanged+n.Superseded+n.Filtered+n.DeadLettered, n.Read)

@@ -81,7 +81,11 @@ type Shopper struct {
 // shoppers has fan, who likes noirs, and omnivore and veteran, who like everything. The veteran has seen 1 to 300.
 func shoppers() []Shopper {
 	east := []float64{1, 0}
-	all := []Shopper{{"fan", []string{"noir"}, nil, east}, {"omnivore", []string{"film"}, nil, east}, {"veteran", []string{"film"}, Numbered(1, 300), east}}
+	all := []Shopper{
+		{"fan", []string{"noir"}, nil, east},
+		{"omnivore", []string{"film"}, nil, east},
+		{"veteran", []string{"film"}, Numbered(1, 300), east},
+	}
 	for _, text := range Awkward() {
 		all = append(all, Shopper{text, []string{text}, nil, east})
 	}
@@ -111,7 +115,7 @@ func ShopPipelines() map[string]string {
 	}
 }
 
-// A Shop is a project with a small catalogue, and some of shopPipelines.
+// A Shop is a project with a small catalogue, and some of ShopPipelines.
 type Shop struct {
 	*Project
 	Pipelines map[string]string
@@ -123,7 +127,11 @@ type Shop struct {
 func NewShop(t *testing.T, pipelines ...string) *Shop {
 	t.Helper()
 	t.Parallel()
-	s := &Shop{Project: &Project{T: t, Dir: t.TempDir(), Site: stacktest.Site(t)}, Pipelines: map[string]string{}, Addresses: map[localstack.Service]string{}}
+	s := &Shop{
+		Project:   &Project{T: t, Dir: t.TempDir(), Site: stacktest.Site(t)},
+		Pipelines: map[string]string{},
+		Addresses: map[localstack.Service]string{},
+	}
 	needs := map[string]localstack.Service{"tags": localstack.Elasticsearch, "vectors": localstack.Milvus}
 	s.connect(localstack.Temporal, localstack.Redis)
 	for _, name := range pipelines {

@@ -76,7 +76,8 @@ func (p *Project) Syncs(written int64) receipt.Receipt {
 func (p *Project) History(workflow, run string) string {
 	p.T.Helper()
 	var text strings.Builder
-	for events := p.Temporal().GetWorkflowHistory(p.T.Context(), workflow, run, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+	events := p.Temporal().GetWorkflowHistory(p.T.Context(), workflow, run, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	for events.HasNext() {
 		event, err := events.Next()
 		Must(p.T, err)
 		fmt.Fprintln(&text, event)

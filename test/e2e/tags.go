@@ -16,7 +16,7 @@ import (
 	"feeder/internal/spec"
 )
 
-// NewTagsProject is newProject for the kind tags. Its indices are deleted when the test ends.
+// NewTagsProject is NewProject for the kind tags. Its indices are deleted when the test ends.
 func NewTagsProject(t *testing.T, pipeline string) *Project {
 	t.Helper()
 	p := NewProjectOf(t, spec.Tags, localstack.Elasticsearch, pipeline)
@@ -31,7 +31,8 @@ func NewTagsProject(t *testing.T, pipeline string) *Project {
 // Elastic asks the real Elasticsearch directly, as a user's own client would.
 func (p *Project) Elastic(method, path, body string) gjson.Result {
 	p.T.Helper()
-	request, err := http.NewRequestWithContext(context.WithoutCancel(p.T.Context()), method, "http://"+stacktest.Address(p.T, localstack.Elasticsearch)+path, strings.NewReader(body))
+	url := "http://" + stacktest.Address(p.T, localstack.Elasticsearch) + path
+	request, err := http.NewRequestWithContext(context.WithoutCancel(p.T.Context()), method, url, strings.NewReader(body))
 	Must(p.T, err)
 	request.Header.Set("Content-Type", "application/json")
 	reply, err := http.DefaultClient.Do(request)
@@ -60,7 +61,8 @@ func (p *Project) Indices() []string {
 func (p *Project) Searchable(column string) map[string]string {
 	p.T.Helper()
 	found := map[string]string{}
-	for _, hit := range p.Elastic(http.MethodPost, "/"+p.Alias()+"/_search?ignore_unavailable=true", `{"size":10000}`).Get("hits.hits").Array() {
+	answer := p.Elastic(http.MethodPost, "/"+p.Alias()+"/_search?ignore_unavailable=true", `{"size":10000}`)
+	for _, hit := range answer.Get("hits.hits").Array() {
 		var tags []string
 		if list := hit.Get("_source." + column); list.Exists() {
 			Must(p.T, json.Unmarshal([]byte(list.Raw), &tags))

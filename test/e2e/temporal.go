@@ -31,7 +31,8 @@ import (
 // FromUI starts a workflow with the JSON that someone would type into the Temporal UI.
 func (p *Project) FromUI(c client.Client, id, workflow, input string) client.WorkflowRun {
 	p.T.Helper()
-	run, err := c.ExecuteWorkflow(p.T.Context(), client.StartWorkflowOptions{ID: p.Site + "-" + id, TaskQueue: workflows.TaskQueue(p.Site)}, workflow, json.RawMessage(input))
+	options := client.StartWorkflowOptions{ID: p.Site + "-" + id, TaskQueue: workflows.TaskQueue(p.Site)}
+	run, err := c.ExecuteWorkflow(p.T.Context(), options, workflow, json.RawMessage(input))
 	Must(p.T, err)
 	return run
 }
@@ -118,7 +119,8 @@ func (p *Project) KeepHistory(c client.Client, name, workflow string) {
 
 func (p *Project) Found(c client.Client, query string) (ids []string) {
 	p.T.Helper()
-	listed, err := c.ListWorkflow(p.T.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: fmt.Sprintf("FeederSite = '%s' AND %s", p.Site, query)})
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: fmt.Sprintf("FeederSite = '%s' AND %s", p.Site, query)}
+	listed, err := c.ListWorkflow(p.T.Context(), request)
 	Must(p.T, err)
 	for _, run := range listed.GetExecutions() {
 		ids = append(ids, run.GetExecution().GetWorkflowId())

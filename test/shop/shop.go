@@ -12,7 +12,8 @@ import (
 
 // Pipelines is the config's section of that name.
 const Pipelines = `pipelines:
-  users: {kind: features, source: {file: users.csv}, key: id, vector: {column: embedding, space: shop}, columns: {likes: list<string>, seen: list<string>}}
+  users: {kind: features, source: {file: users.csv}, key: id, vector: {column: embedding, space: shop},
+    columns: {likes: list<string>, seen: list<string>}}
   items: {kind: features, source: {file: items.csv}, key: id, columns: {genres: list<string>}}
   tags: {kind: tags, source: {file: items.csv}, key: id, tags: genres}
   vectors: {kind: vectors, source: {file: vectors.csv}, key: id, vector: {column: embedding, space: shop}, emergency: {size: 1000}}
