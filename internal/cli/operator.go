@@ -60,7 +60,7 @@ func (a *app) receipts(ctx context.Context, s site, p spec.Pipeline, _ []string)
 	}
 	rows := [][]string{{"ENDED", "ACTION", "OUTCOME", "BY", "REASON", "ABOUT"}}
 	for _, r := range receipts {
-		by, reason, about := cmp.Or(r.By, "-"), cmp.Or(r.Reason, "-"), fmt.Sprintf("%.80s", cmp.Or(r.Change, r.Version, r.Error))
+		by, reason, about := cmp.Or(r.By, "-"), cmp.Or(r.Reason, "-"), fmt.Sprintf("%.80s", cmp.Or(r.Change, r.Error, r.Version))
 		rows = append(rows, []string{timestamp(r.Times.End), string(r.Action), string(r.Outcome), by, reason, about})
 	}
 	return showAll(a, receipts, rows, "no receipts")
