@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"feeder/activities/step"
+	"feeder/internal/config/keys"
 	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/run/catalog"
@@ -61,7 +62,9 @@ func identify(ctx context.Context, a *step.Attempt, src source.Source, in source
 		}
 	}
 	if origin.Content == "" {
-		how.Source.File, how.Source.Root, how.Source.Marker, how.Source.Options = "", "", "", ""
+		// The data stands for all that leads to it.
+		how.Source = keys.Only(p, keys.Data, keys.Pace).Source
+		how.Source.Root, how.Source.Options = "", ""
 		if how.Data, err = src.Digest(ctx, in, a.ReportBytes("reading "+in.Name)); err != nil {
 			return origin, err
 		}

@@ -89,12 +89,8 @@ func (v value) checkScheme(address string, t *TLS) {
 	}
 }
 
-// endpoint reads a connection that is an address alone, or a mapping of known and one of the keys for its address.
-func (v value) endpoint(example string, readAddress func(value), known keys) found {
-	if v.n.shape != mapping {
-		readAddress(v)
-		return found{}
-	}
+// endpoint reads a connection that is an address alone, or a mapping with one of the keys for its address.
+func (v value) endpoint(target any, readAddress func(value), own readers) found {
 	var first string
 	once := func(v value) {
 		if first != "" {
@@ -104,18 +100,49 @@ func (v value) endpoint(example string, readAddress func(value), known keys) fou
 		first = v.key
 		readAddress(v)
 	}
-	maps.Copy(known, keys{"kind": alreadyRead, "address": once, "addresses": once, "url": once})
-	f := v.fields(known)
+	all := readers{"address": once, "addresses": once, "url": once}
+	maps.Copy(all, own)
+	f := v.fields(target, all)
 	if first == "" && !f.misspelt("addresses") && !f.misspelt("url") {
-		f.require(v, "address", example)
+		f.require(v, "address", v.desc.Example)
 	}
 	return f
 }
 
-// queryHash has 16 bits: enough to notice a change, and too few to confirm a guess at a secret.
+// shortHash has 16 bits: enough to notice a change, and too few to confirm a guess at a secret.
+func shortHash(text string) string { return fmt.Sprintf("%04x", uint16(xxh3.HashString(text))) }
+
 func queryHash(u *url.URL) string {
 	if u.RawQuery == "" {
 		return ""
 	}
-	return fmt.Sprintf("%04x", uint16(xxh3.HashString(u.RawQuery)))
+	return shortHash(u.RawQuery)
+}
+
+// checkLogin reports whether a connection's user and API key agree with each other, and with a server that is local.
+func (v value) checkLogin(isLocal bool, username string, password, apiKey Secret, t *TLS) bool {
+	switch basic := username != "" || !password.IsZero(); {
+	case isLocal && (basic || !apiKey.IsZero() || t != nil):
+		v.fail("the local server takes no username, password, api_key or tls")
+	case basic && !apiKey.IsZero():
+		v.fail("set api_key, or username and password, not both")
+	case basic && username == "":
+		v.fail("a password needs a username")
+	default:
+		return true
+	}
+	return false
+}
+
+// publicURL is baseURL without a user, and why says what stands in the way of one.
+func (v value) publicURL(example, why string) (string, bool) {
+	u, ok := v.baseURL(example)
+	if !ok {
+		return "", false
+	}
+	if u.User != nil {
+		v.fail("the URL takes no user or password: %s", why)
+		return "", false
+	}
+	return withoutSecrets(u), true
 }

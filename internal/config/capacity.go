@@ -2,10 +2,10 @@ package config
 
 import (
 	"math"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // The settings here divide serving's time and memory, and bound its load.
@@ -13,21 +13,15 @@ import (
 // rounding forgives shares that add up to 100% in decimal, and to a little more as floats.
 const rounding = 1e-9
 
-func (v value) fraction() (float64, bool) {
-	share, ok := v.share()
-	return float64(share), ok
-}
-
-// positive refuses a number that is not above zero.
-func positive(read func(value) (float64, bool)) func(value) (float64, bool) {
-	return func(v value) (float64, bool) {
-		n, ok := read(v)
-		if ok && n <= 0 {
-			v.fail("must be above 0")
-			return 0, false
-		}
-		return n, ok
+// positive reads a number or a share that is above zero.
+func (v value) positive() (float64, bool) {
+	x, ok := formats[v.desc.Type](v)
+	n := reflect.ValueOf(x).Float()
+	if ok && n <= 0 {
+		v.fail("must be above 0")
+		return 0, false
 	}
+	return n, ok
 }
 
 func percent(fraction float64) string {
@@ -35,15 +29,8 @@ func percent(fraction float64) string {
 }
 
 func (s *servingDraft) readStages(v value) {
-	stages, share := &s.Stages, positive(value.fraction)
-	sound := v.r.sound(func() {
-		v.fields(keys{
-			"user":   set(&stages.User, share),
-			"recall": set(&stages.Recall, share),
-			"filter": set(&stages.Filter, share),
-			"rank":   set(&stages.Rank, share),
-		})
-	})
+	stages := &s.Stages
+	sound := v.into(stages)
 	if sum := stages.User + stages.Recall + stages.Filter + stages.Rank; sound && sum > 1+rounding {
 		v.fail("user %s, recall %s, filter %s and rank %s add up to %s of the deadline: keep them within 100%%",
 			percent(stages.User), percent(stages.Recall), percent(stages.Filter), percent(stages.Rank), percent(sum))
@@ -61,12 +48,7 @@ func (s *servingDraft) readCache(v value) {
 		}
 		return
 	}
-	v.fields(keys{
-		"memory":     set(&c.Bytes, value.bytes),
-		"ttl":        set(&c.TTL, value.duration),
-		"events_ttl": set(&c.EventsTTL, value.duration),
-		"warm":       set(&c.Warm, value.duration),
-	})
+	v.into(c)
 }
 
 var (
@@ -91,33 +73,4 @@ func (v value) bytes() (int64, bool) {
 		return 0, false
 	}
 	return int64(n), true
-}
-
-func (s *servingDraft) readLimits(v value) {
-	l := &s.Limits
-	v.fields(keys{
-		"requests":    set(&l.Requests, atLeast(1)),
-		"rate":        set(&l.Rate, value.perSecond),
-		"store_calls": set(&l.StoreCalls, atLeast(1)),
-		"store_rate":  set(&l.StoreRate, value.perSecond),
-	})
-}
-
-// perSecond reads a rate such as 500/s or 600/m. A bare number is for each second.
-func (v value) perSecond() (float64, bool) {
-	text, ok := v.text()
-	if !ok {
-		return 0, false
-	}
-	count, unit, hasUnit := strings.Cut(strings.NewReplacer(" ", "", "_", "").Replace(text), "/")
-	per := rateUnits[unit]
-	if !hasUnit {
-		per = time.Second
-	}
-	n, err := strconv.ParseFloat(count, 64)
-	if err != nil || !isDecimal(count) || per == 0 {
-		v.fail("expected a rate such as 500/s or 600/m, found %s", v.shown())
-		return 0, false
-	}
-	return n / per.Seconds(), true
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"feeder/internal/config/keys"
 	"feeder/internal/fault"
 )
 
@@ -87,9 +88,9 @@ func Parse(path string, data []byte, env func(string) (string, bool)) (*Config, 
 		env = func(string) (string, bool) { return "", false }
 	}
 	r := &reader{file: path, dir: dir, env: env, holes: map[Problem]hole{}, variables: map[string]Secret{}}
-	c := &Config{Path: path, Site: "default", Ledger: string(redisService), connections: map[string]connection{}, monitor: defaultMonitor()}
+	c := &Config{Path: path, connections: map[string]connection{}}
 	if root := r.parse(data); root != nil {
-		c.read(value{r: r, n: root, at: position{1, 1}})
+		c.read(value{r: r, n: root, at: position{1, 1}, desc: &keys.Key{Keys: keys.Group("top")}, got: &outcome{}})
 	}
 	if err := r.problems.err(); err != nil {
 		return nil, err
@@ -102,18 +103,18 @@ func Parse(path string, data []byte, env func(string) (string, bool)) (*Config, 
 func (c *Config) read(root value) {
 	// Keys that start with x- only hold anchors, as in Compose files.
 	root.n.entries = slices.DeleteFunc(root.n.entries, func(e entry) bool { return strings.HasPrefix(e.key, "x-") })
-	found := root.fields(keys{
-		"site":        everyProcess(set(&c.Site, value.name)),
+	fill(&c.monitor, keys.Group("monitor"), "")
+	found := root.fields(c, readers{
+		"site":        everyProcess(into(&c.Site)),
 		"ledger":      everyProcess(c.readLedger),
 		"connections": c.readConnections,
 		"pipelines":   c.readPipelines,
-		"serving":     alreadyRead,
 		"monitor":     c.readMonitor,
 	})
 	if found == nil {
 		return
 	}
-	if !found.has("connections") && !found.misspelt("connections") {
+	if !found.mentions("connections") {
 		c.lackConnections(root, found)
 	}
 	if len(c.pipelines) == 0 {

@@ -28,10 +28,8 @@ type Deployed struct {
 // Deployed returns p.Confirm.URL with the credentials and TLS settings that this config has for the pipeline, and fails if a
 // variable in them is not set. A run recorded under another URL gets only its own back: credentials never go to another host.
 func (c *Config) Deployed(p spec.Pipeline) (Deployed, error) {
-	for _, own := range c.pipelines {
-		if own.spec.Name == p.Name && own.spec.Confirm.URL == p.Confirm.URL {
-			return c.deployed(own.confirm)
-		}
+	if own := c.named(p.Name); own != nil && own.spec.Confirm.URL == p.Confirm.URL {
+		return c.deployed(own.confirm)
 	}
 	return Deployed{URL: p.Confirm.URL}, nil
 }
@@ -57,7 +55,7 @@ func (c *Config) deployed(own confirm) (d Deployed, err error) {
 
 func (d *draft) readConfirm(v value) {
 	d.confirm.unset = v.r.unsetIn(func() {
-		v.fields(keys{"url": d.readConfirmURL, "tls": set(&d.confirm.tls, value.tls)}).require(v, "url", "http://host:8080")
+		v.fields(nil, readers{"url": d.readConfirmURL, "tls": into(&d.confirm.tls)})
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"feeder/internal/config/keys"
 	"feeder/internal/fault"
 )
 
@@ -137,17 +138,21 @@ func (c *Config) readAllLocal(v value) {
 		}
 	})
 	c.listed = true
+	temporal := Temporal{Local: true}
+	fill(&temporal, keys.Group("temporal"), "")
 	for _, name := range services {
 		c.connections[name] = connection{
 			service: service(name), sound: true, unset: unset,
 			redis: Redis{Local: true}, elasticsearch: Elasticsearch{Local: true}, milvus: Milvus{Local: true},
-			temporal: Temporal{Local: true, Namespace: "default"}, kafka: Kafka{Local: true},
+			temporal: temporal, kafka: Kafka{Local: true},
 		}
 	}
 }
 
 func (conn *connection) read(v value) {
-	switch conn.service = v.service(); conn.service {
+	conn.service = v.service()
+	v = v.as(string(conn.service))
+	switch conn.service {
 	case temporalService:
 		conn.temporal = v.temporal()
 	case redisService:
@@ -170,13 +175,13 @@ func (v value) service() service {
 	kind, hasKind := v.lookup("kind")
 	if slices.Contains(services, v.key) || v.key == string(s3Service) {
 		if hasKind {
-			oneOf(v.key)(kind)
+			kind.oneOf(v.key)
 		}
 		return service(v.key)
 	}
 	if hasKind {
-		s, _ := oneOf(redisService, elasticsearchService, milvusService, kafkaService, featureServerService, s3Service)(kind)
-		return s
+		s, _ := kind.oneOf(v.otherNamesKinds()...)
+		return service(s)
 	}
 	if hint := v.outdent(v.key); hint != "" && !strings.Contains(v.n.text, "://") && v.key != "ledger" {
 		v.fail("this is a setting, not a connection (%s)", hint)
@@ -201,8 +206,17 @@ func (v value) service() service {
 	return ""
 }
 
-func (v value) temporal() Temporal {
-	t := Temporal{Namespace: "default"}
+// otherNamesKinds returns what a connection with a name of its own may be. A site has only one Temporal.
+func (v value) otherNamesKinds() (names []string) {
+	for _, k := range v.desc.Keys {
+		if k.Name != string(temporalService) {
+			names = append(names, k.Name)
+		}
+	}
+	return names
+}
+
+func (v value) temporal() (t Temporal) {
 	address := func(v value) {
 		switch text, ok := v.text(); {
 		case !ok:
@@ -214,11 +228,7 @@ func (v value) temporal() Temporal {
 			v.badAddress(text, "local or host:port, such as temporal.internal:7233")
 		}
 	}
-	v.endpoint("host:7233", address, keys{
-		"namespace": set(&t.Namespace, value.text),
-		"api_key":   set(&t.APIKey, value.secret),
-		"tls":       set(&t.TLS, value.tls),
-	})
+	v.endpoint(&t, address, nil)
 	if t.Local && (t.TLS != nil || !t.APIKey.IsZero()) {
 		v.fail("the local server takes no api_key or tls")
 	}

@@ -21,10 +21,7 @@ func (c *Config) Credentials(p spec.Pipeline) (Credentials, error) {
 	if recorded == "" || p.Source.Type() == spec.FileSource {
 		return Credentials{}, nil
 	}
-	for _, own := range c.pipelines {
-		if own.spec.Name != p.Name {
-			continue
-		}
+	if own := c.named(p.Name); own != nil {
 		if err := own.credentialsUnset.err(); err != nil {
 			return Credentials{}, err
 		}
@@ -35,11 +32,4 @@ func (c *Config) Credentials(p spec.Pipeline) (Credentials, error) {
 	return Credentials{}, fault.Config.Errorf(
 		"%s no longer has a pipeline %s that reads %s, so this run has no credentials for it (start a new run, or restore the source)",
 		c.Path, p.Name, recorded)
-}
-
-// secretly marks a setting that goes into the pipeline's Credentials.
-func (d *draft) secretly(read func(value)) func(value) {
-	return func(v value) {
-		d.credentialsUnset = append(d.credentialsUnset, v.r.unsetIn(func() { read(v) })...)
-	}
 }

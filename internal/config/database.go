@@ -5,21 +5,11 @@ import (
 	"strings"
 )
 
-func (d *draft) databaseKeys() keys {
-	db := &d.spec.Source.Database
-	return keys{
-		"database":  d.secretly(d.readDatabaseURL),
-		"table":     set(&db.Table, value.text),
-		"query":     set(&db.Query, value.query),
-		"page_size": set(&db.PageSize, atLeast(1)),
-	}
-}
-
-func (d *draft) checkDatabase(v value, f found) {
+func checkDatabase(v value, f found) {
 	switch {
 	case f.has("table") && f.has("query"):
 		f["query"].fail("set table or query, not both")
-	case !f.has("table") && !f.has("query") && !f.misspelt("table") && !f.misspelt("query"):
+	case !f.mentions("table") && !f.mentions("query"):
 		v.fail("say what to read, as in `table: movies` or `query: SELECT ...`")
 	}
 }
@@ -56,6 +46,5 @@ func parseSocketURL(text string) (*url.URL, bool) {
 func (v value) query() (string, bool) {
 	escaped := *v.n
 	escaped.text = strings.ReplaceAll(escaped.text, "$${", "$$${")
-	v.n = &escaped
-	return v.text()
+	return v.with(&escaped).text()
 }

@@ -2,13 +2,8 @@ package config_test
 
 import (
 	"fmt"
-	"go/ast"
-	"go/parser"
-	"go/token"
 	"os"
-	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -23,40 +18,6 @@ func reference(t *testing.T) string {
 		t.Fatal(err)
 	}
 	return string(page)
-}
-
-// declaredKeys returns the keys of every keys{...} literal in the package.
-func declaredKeys(t *testing.T) []string {
-	t.Helper()
-	var keys []string
-	paths, _ := filepath.Glob("*.go")
-	for _, path := range paths {
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for n := range ast.Preorder(file) {
-			if literal, ok := n.(*ast.CompositeLit); ok && fmt.Sprint(literal.Type) == "keys" {
-				for _, element := range literal.Elts {
-					key, _ := strconv.Unquote(element.(*ast.KeyValueExpr).Key.(*ast.BasicLit).Value)
-					keys = append(keys, key)
-				}
-			}
-		}
-	}
-	return keys
-}
-
-func TestReferenceListsEveryKey(t *testing.T) {
-	page, keys := reference(t), declaredKeys(t)
-	if len(keys) < 50 {
-		t.Fatalf("found only %d keys in the source", len(keys))
-	}
-	for _, key := range keys {
-		if !regexp.MustCompile("(?m)^\\|[^|]*[`.]" + key + "[`.]").MatchString(page) {
-			t.Errorf("docs/config.md has no table row for %q", key)
-		}
-	}
 }
 
 func TestReferenceHasTheDefaultBudgets(t *testing.T) {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 )
 
@@ -27,37 +26,19 @@ func (c *Config) Elasticsearch(name string) (Elasticsearch, error) {
 
 func (v value) elasticsearch() Elasticsearch {
 	var e, fromURL Elasticsearch
-	sound := v.r.sound(func() {
-		v.endpoint("https://host:9200", fromURL.readAddresses, keys{
-			"username": set(&e.Username, value.expand),
-			"password": set(&e.Password, value.secret),
-			"api_key":  set(&e.APIKey, value.secret),
-			"tls":      set(&e.TLS, value.tls),
-		})
-	})
+	sound := v.r.sound(func() { v.endpoint(&e, fromURL.readAddresses, nil) })
 	e.Local, e.Addresses = fromURL.Local, fromURL.Addresses
 	e.Username, e.Password = cmp.Or(e.Username, fromURL.Username), cmp.Or(e.Password, fromURL.Password)
-	if sound {
-		e.check(v)
-	}
-	return e
-}
-
-func (e *Elasticsearch) check(v value) {
-	basic := e.Username != "" || !e.Password.IsZero()
-	plain := func(address string) bool { return strings.HasPrefix(address, "http://") }
 	switch {
+	case !sound:
 	case e.Local && len(e.Addresses) > 0:
 		v.fail("give local or addresses, not both")
-	case e.Local && (basic || !e.APIKey.IsZero() || e.TLS != nil):
-		v.fail("the local server takes no username, password, api_key or tls")
-	case basic && !e.APIKey.IsZero():
-		v.fail("set api_key, or username and password, not both")
-	case basic && e.Username == "":
-		v.fail("a password needs a username")
-	case e.TLS != nil && slices.ContainsFunc(e.Addresses, plain):
-		v.fail("tls is set, but an http:// address does not use it: write https://")
+	case v.checkLogin(e.Local, e.Username, e.Password, e.APIKey, e.TLS):
+		for _, address := range e.Addresses {
+			v.checkScheme(address, e.TLS)
+		}
 	}
+	return e
 }
 
 func (e *Elasticsearch) readAddresses(v value) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"feeder/internal/record"
 	"feeder/internal/spec"
@@ -32,40 +31,34 @@ func (s *servingDraft) use(p *pipeline) bool {
 	return len(p.outlineUnset) == 0
 }
 
-// pipelineOf reads the name of a pipeline that has one of the kinds.
-func (s *servingDraft) pipelineOf(kinds ...spec.Kind) func(value) (string, bool) {
-	return func(v value) (string, bool) {
-		name, ok := v.text()
-		if !ok {
-			return "", false
-		}
-		switch p := s.c.named(name); {
-		case p == nil && s.top.misspelt("pipelines"):
-		case p == nil:
-			v.fail("there is no pipeline %s (%s)", v.shown(), s.suggestPipeline(name, kinds))
-		case !s.use(p):
-		case !slices.Contains(kinds, p.spec.Kind):
-			v.fail("pipeline %s is of kind %s, not %s (%s)", v.shown(), p.spec.Kind, anyOf(kinds), s.suggestPipeline(name, kinds))
-		default:
-			return name, true
-		}
-		return "", false
-	}
+// pipelineInto reads into target the name of a pipeline that has one of the kinds.
+func (s *servingDraft) pipelineInto(target *string, kinds ...spec.Kind) func(value) {
+	return func(v value) { *target, _ = s.pipelineName(v, kinds...) }
 }
 
-func anyOf(kinds []spec.Kind) string {
-	last := len(kinds) - 1
-	if last == 0 {
-		return string(kinds[0])
+func (s *servingDraft) pipelineName(v value, kinds ...spec.Kind) (string, bool) {
+	name, ok := v.text()
+	if !ok {
+		return "", false
 	}
-	return strings.Join(words(kinds[:last]), ", ") + " or " + string(kinds[last])
+	switch p := s.c.named(name); {
+	case p == nil && s.top.misspelt("pipelines"):
+	case p == nil:
+		v.fail("there is no pipeline %s (%s)", v.shown(), s.suggestPipeline(name, kinds))
+	case !s.use(p):
+	case !slices.Contains(kinds, p.spec.Kind):
+		v.fail("pipeline %s is of kind %s, not %s (%s)", v.shown(), p.spec.Kind, series(kinds, "or"), s.suggestPipeline(name, kinds))
+	default:
+		return name, true
+	}
+	return "", false
 }
 
 func (s *servingDraft) suggestPipeline(name string, kinds []spec.Kind) string {
 	if fitting := s.c.ofKind(kinds...); len(fitting) > 0 {
 		return suggest(name, fitting)
 	}
-	return fmt.Sprintf("add one of kind %s under pipelines", anyOf(kinds))
+	return fmt.Sprintf("add one of kind %s under pipelines", series(kinds, "or"))
 }
 
 // stopServing records a mistake that leaves publishing alone. `feeder check` shows it as a warning.
@@ -84,16 +77,7 @@ func (s *servingDraft) readUser() {
 	}
 	u := &s.User
 	s.userHidden = !v.r.sound(func() {
-		s.user = v.fields(keys{
-			"features": set(&u.Features, s.pipelineOf(spec.Features)),
-			"tags":     set(&u.Tags, value.text),
-			"vector":   set(&u.Vector, value.text),
-			"seen":     set(&u.Seen, value.text),
-			"segment":  set(&u.Segment, value.text),
-		})
-		if len(s.user.among("tags", "vector", "seen", "segment")) > 0 {
-			s.user.require(v, "features", "users")
-		}
+		s.user = v.fields(u, readers{"features": s.pipelineInto(&u.Features, spec.Features)})
 	}) || s.user.hides("features", u.Features != "")
 	p := s.c.named(u.Features)
 	if p == nil {
@@ -112,21 +96,7 @@ func (s *servingDraft) readItem() {
 		return
 	}
 	item := &s.Item
-	s.item = v.fields(keys{
-		"features":  s.readItemFeatures,
-		"author":    set(&item.Author, value.text),
-		"category":  set(&item.Category, value.text),
-		"published": set(&item.Published, value.text),
-		"fresh":     set(&item.Fresh, lasting(time.Second)),
-		"index":     s.readIndex,
-		"indexed":   set(&item.Indexed, value.boolean),
-	})
-	if len(s.item.among("author", "category", "published")) > 0 {
-		s.item.require(v, "features", "movies")
-	}
-	if s.item.has("fresh") {
-		s.item.require(v, "published", "released_at")
-	}
+	s.item = v.fields(item, readers{"features": s.readItemFeatures, "index": s.readIndex})
 	if p := s.c.named(item.Features); p != nil {
 		p.checkServes(s.item["author"], item.Author)
 		p.checkServes(s.item["category"], item.Category)
@@ -143,7 +113,7 @@ func (s *servingDraft) readItemFeatures(v value) {
 		s.Item.Features = name
 		v.warn("there is no pipeline %s, so answers will be unranked (add one of kind features, with a row for each item)", v.shown())
 	default:
-		set(&s.Item.Features, s.pipelineOf(spec.Features))(v)
+		s.Item.Features, _ = s.pipelineName(v, spec.Features)
 	}
 }
 
@@ -177,7 +147,7 @@ func (s *servingDraft) readIndex(v value) {
 		}
 	}
 	for _, item := range v.items() {
-		if name, ok := s.pipelineOf(spec.Tags)(item); ok && !slices.Contains(s.Item.Index, name) {
+		if name, ok := s.pipelineName(item, spec.Tags); ok && !slices.Contains(s.Item.Index, name) {
 			s.Item.Index = append(s.Item.Index, name)
 		}
 	}
@@ -232,7 +202,8 @@ func (s *servingDraft) chooseRules() {
 	case len(all) == 1:
 		s.Rules = all[0]
 	case len(all) > 1 && len(s.Scenes) > 0:
-		s.stopServing(s.at, "there are several rules pipelines (%s): name the one that applies, as in `serving: {rules: %s}`", strings.Join(all, ", "), all[0])
+		s.stopServing(s.at, "there are several rules pipelines (%s): name the one that applies, as in `serving: {rules: %s}`",
+			strings.Join(all, ", "), all[0])
 	}
 	if s.Rules != "" && s.item != nil && !s.item.mentions("author") {
 		s.section["item"].warn("block_author rules have no effect without the column that names an item's author, as in `author: studio`")

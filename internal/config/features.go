@@ -8,35 +8,15 @@ import (
 	"feeder/internal/record"
 )
 
-// mention is a place that names a column.
-type mention struct {
-	column string
-	at     value
-}
-
-func featuresKeys(d *draft) (keys, func(value, found)) {
-	return keys{
-		"key":      set(&d.spec.Key, value.columnNames),
-		"select":   set(&d.spec.Select, value.columnNames),
-		"columns":  func(v value) { d.spec.Columns = perColumn(d, v, "{age: int64}", value.columnType) },
-		"vector":   d.readVector,
-		"covers":   d.readCovers,
-		"validate": d.readValidate,
-		"confirm":  d.readConfirm,
-		"realtime": d.readRealtime,
-	}, d.checkFeatures
-}
-
-func (d *draft) checkFeatures(v value, f found) {
-	f.require(v, "key", "user_id")
-	p := &d.spec
+func (d *draft) checkFeatures(f found) {
+	p, validate := &d.spec, f.under("validate")
 	if vector := p.Vector.Column; vector != "" && slices.Contains(p.Key, vector) {
 		f["vector"].fail("column %s is in key too", quote(vector))
 	} else if vector != "" {
 		d.mentions = append(d.mentions, mention{vector, f["vector"]})
 	}
-	if d.validate.has("norm_drift") && !f.has("vector") && !f.misspelt("vector") {
-		d.validate["norm_drift"].fail("needs a vector column, as in `vector: embedding`")
+	if validate.has("norm_drift") && !f.mentions("vector") {
+		validate["norm_drift"].fail("needs a vector column, as in `vector: embedding`")
 	}
 	read := slices.Concat(p.Key, p.Select)
 	for _, m := range d.mentions {
@@ -76,36 +56,8 @@ func (d *draft) dropKeyTypes() {
 	}
 }
 
-// perColumn reads a mapping from column names to settings.
-func perColumn[T any](d *draft, v value, example string, read func(value) (T, bool)) map[string]T {
-	return byColumn(&d.mentions, v, example, read)
-}
-
-// byColumn is perColumn for columns that need not be the source's. It adds them to mentions.
-func byColumn[T any](mentions *[]mention, v value, example string, read func(value) (T, bool)) map[string]T {
-	var settings map[string]T
-	for _, child := range v.entries("a mapping such as " + example) {
-		name := child
-		name.n = &node{shape: scalar, text: child.key}
-		column, named := name.text()
-		setting, ok := read(child)
-		if named {
-			*mentions = append(*mentions, mention{column, child})
-		}
-		if named && ok {
-			if settings == nil {
-				settings = map[string]T{}
-			}
-			settings[column] = setting
-		}
-	}
-	return settings
-}
-
-func (v value) columnNames() ([]string, bool) { return namesOf("column")(v) }
-
-// namesOf reads the name of one thing, or a list of them.
-func namesOf(thing string) func(value) ([]string, bool) {
+// listOf reads the name of one thing, or a list of them.
+func listOf(thing string) func(value) ([]string, bool) {
 	return func(v value) ([]string, bool) {
 		if v.n.shape == scalar && !v.n.quoted && strings.Contains(v.n.text, ",") {
 			v.fail("write several %ss as a list, as in [a, b], and a name that holds a comma in quotes", thing)

@@ -23,33 +23,21 @@ func (c *Config) FeatureServer(name string) (FeatureServer, error) {
 }
 
 func (v value) featureServer() FeatureServer {
-	const example = "https://host:8080"
 	var s FeatureServer
-	readURL := func(v value) {
-		switch u, ok := v.baseURL(example); {
-		case !ok:
-		case u.User != nil:
-			v.fail("the URL takes no user or password: a feature server checks `token`")
-		default:
-			s.URL = withoutSecrets(u)
-		}
-	}
-	v.endpoint(example, readURL, keys{
-		"token": set(&s.Token, value.token),
-		"tls":   set(&s.TLS, value.tls),
-	}).require(v, "token", `"${PUBLISH_TOKEN}"`)
+	readURL := func(address value) { s.URL, _ = address.publicURL(v.desc.Example, "a feature server checks `token`") }
+	v.endpoint(&s, readURL, nil)
 	v.checkScheme(s.URL, s.TLS)
 	return s
 }
 
 // token reads a secret that travels in a header.
-func (v value) token() (Secret, bool) {
+func (v value) token() (string, bool) {
 	text, ok := v.text()
 	if ok && strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		v.fail("holds a space, a line break or a character outside ASCII, which a token cannot have")
-		return Secret{}, false
+		return "", false
 	}
-	return NewSecret(text), ok
+	return text, ok
 }
 
 const minSecret = 16
@@ -64,17 +52,15 @@ func (c *Config) PublishToken() (Secret, error) {
 
 // readPublishToken keeps its unset variables apart, since only the process that takes publishes needs them.
 func (c *Config) readPublishToken(v value) {
-	c.publishTokenUnset = v.r.unsetApart(func() { set(&c.publishToken, long(value.token))(v) })
+	c.publishTokenUnset = v.r.unsetApart(func() { c.publishToken, _ = v.longSecret() })
 }
 
-// long refuses a secret that is short enough to guess.
-func long(read func(value) (Secret, bool)) func(value) (Secret, bool) {
-	return func(v value) (Secret, bool) {
-		secret, ok := read(v)
-		if ok && len(secret.Reveal()) < minSecret {
-			v.fail("must have at least %d characters (`openssl rand -hex 16` makes one)", minSecret)
-			return Secret{}, false
-		}
-		return secret, ok
+// longSecret refuses a secret that is short enough to guess.
+func (v value) longSecret() (secret Secret, ok bool) {
+	ok = v.into(&secret)
+	if ok && len(secret.Reveal()) < minSecret {
+		v.fail("must have at least %d characters (`openssl rand -hex 16` makes one)", minSecret)
+		return Secret{}, false
 	}
+	return secret, ok
 }

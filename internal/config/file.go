@@ -10,28 +10,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 
-	"feeder/internal/record"
 	"feeder/internal/spec"
 )
-
-func fileKeys(s *spec.Source) keys {
-	return keys{
-		"file":       set(&s.File, value.sourceFile),
-		"format":     set(&s.Format, oneOf(spec.Parquet, spec.CSV, spec.TSV, spec.JSONL, spec.Avro, spec.XLSX)),
-		"sheet":      set(&s.Sheet, value.text),
-		"marker":     set(&s.Marker, value.marker),
-		"separator":  set(&s.Separator, value.separator),
-		"encoding":   set(&s.Encoding, value.encoding),
-		"header":     set(&s.Header, value.header),
-		"decimal":    set(&s.Decimal, value.decimalMark),
-		"quoting":    set(&s.Quoting, oneOf(spec.DoubleQuotes, spec.NoQuotes)),
-		"escape":     set(&s.Escape, oneOf(spec.Backslash, spec.NoEscape)),
-		"nulls":      set(&s.Nulls, value.nullWords),
-		"verbatim":   set(&s.Verbatim, value.boolean),
-		"dates":      set(&s.Dates, oneOf(record.DayFirst, record.MonthFirst)),
-		"connection": set(&s.Connection, value.text),
-	}
-}
 
 func checkFile(s spec.Source, f found) {
 	if s.Format == spec.Parquet || s.Format == spec.JSONL || s.Format == spec.Avro {
@@ -92,13 +72,13 @@ func (v value) marker() (string, bool) {
 func (v value) header() (spec.Header, bool) {
 	switch {
 	case v.n.shape == list:
-		names, ok := v.columnNames()
+		names, ok := listOf("column")(v)
 		return spec.Header{Names: names}, ok
 	case v.n.shape == scalar && slices.Contains([]string{"false", "none", "no", "true", "yes"}, strings.ToLower(v.n.text)):
 		v.fail("a header is found with no setting; for a file without one, name its columns in order, as in `header: [id, age]`")
 		return spec.Header{}, false
 	}
-	line, ok := atLeast[int64](1)(v)
+	line, ok := v.integer()
 	return spec.Header{Line: line}, ok
 }
 
@@ -123,7 +103,7 @@ func (v value) decimalMark() (string, bool) {
 		v.fail(`expected "." or ",", in quotes`)
 		return "", false
 	}
-	return oneOf(".", ",")(v)
+	return v.word()
 }
 
 func (v value) separator() (string, bool) {
@@ -160,7 +140,8 @@ func (v value) encoding() (string, bool) {
 		}
 	}
 	hint := "use a WHATWG name, such as utf-8, windows-1252 or gb18030"
-	if best := closest(text, []string{"utf-8", "utf-16le", "latin1", "windows-1252", "gb18030", "gbk", "big5", "shift_jis", "euc-kr"}); best != "" {
+	common := []string{"utf-8", "utf-16le", "latin1", "windows-1252", "gb18030", "gbk", "big5", "shift_jis", "euc-kr"}
+	if best := closest(text, common); best != "" {
 		hint = didYouMean(best)
 	}
 	v.fail("unknown encoding %s (%s)", v.shown(), hint)
@@ -170,15 +151,7 @@ func (v value) encoding() (string, bool) {
 func (d *draft) readCovers(v value) {
 	c := &d.spec.Covers
 	var through string
-	f := v.fieldsBut(keys{
-		"column":    set(&c.Column, value.text),
-		"partition": set(&c.Partition, value.text),
-		"through":   set(&through, oneOf("end_of_day", "start_of_day", "end_of_hour", "start_of_hour", "end", "start")),
-		"period":    set(&c.Period, lasting(time.Second)),
-		"lag":       set(&c.Lag, value.duration),
-		"zone":      set(&c.Zone, value.zone),
-	}, d.onlyForVersioned("column"))
-	d.covers = f
+	f := v.fields(c, readers{"through": into(&through)})
 	if f.has("column") && (f.has("partition") || f.has("through")) {
 		v.fail("the covered time comes from a column or from a partition's name, not both")
 	}

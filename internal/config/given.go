@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zeebo/xxh3"
-
 	"feeder/internal/spec"
 )
 
@@ -26,7 +24,7 @@ func (c *Config) Given(name string) (spec.Pipeline, error) {
 	if err != nil {
 		return p, err
 	}
-	for _, problem := range c.pipelines[slices.Index(c.Names(), name)].unset.sorted() {
+	for _, problem := range c.named(name).unset.sorted() {
 		if p.Unset == nil {
 			p.Unset = map[string]spec.Unset{}
 		}
@@ -34,7 +32,7 @@ func (c *Config) Given(name string) (spec.Pipeline, error) {
 		setting := strings.TrimPrefix(h.setting, "pipelines."+name+".")
 		p.Unset[setting] = spec.Unset{
 			Variables: append(p.Unset[setting].Variables, h.variable),
-			Text:      fmt.Sprintf("%04x", uint16(xxh3.HashString(h.text.Reveal()))),
+			Text:      shortHash(h.text.Reveal()),
 		}
 	}
 	return p, nil
@@ -61,9 +59,7 @@ func (c *Config) Edited() bool {
 }
 
 // TextHash is a hash of the file. It has too few bits to confirm a guess at a secret.
-func (c *Config) TextHash() string {
-	return fmt.Sprintf("%04x", uint16(xxh3.HashString(c.text.Reveal())))
-}
+func (c *Config) TextHash() string { return shortHash(c.text.Reveal()) }
 
 // IsLocal reports whether a connection is to a store of the local stack, which its first use starts.
 func (c *Config) IsLocal(connection string) bool {

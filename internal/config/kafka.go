@@ -38,15 +38,7 @@ func (c *Config) Kafka(name string) (Kafka, error) {
 
 func (v value) kafka() Kafka {
 	var k Kafka
-	sound := v.r.sound(func() {
-		v.endpoint("host:9092", k.readBrokers, keys{
-			"username":        set(&k.Username, value.expand),
-			"password":        set(&k.Password, value.secret),
-			"mechanism":       set(&k.Mechanism, anyCaseOf(nil, "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")),
-			"tls":             set(&k.TLS, value.tls),
-			"schema_registry": k.Registry.read,
-		})
-	})
+	sound := v.r.sound(func() { v.endpoint(&k, k.readBrokers, readers{"schema_registry": k.Registry.read}) })
 	sasl := k.Username != "" || !k.Password.IsZero() || k.Mechanism != ""
 	switch {
 	case !sound:
@@ -84,26 +76,14 @@ func (k *Kafka) readBrokers(v value) {
 }
 
 func (r *Registry) read(v value) {
-	const example = "https://host:8081"
 	var fromURL Registry
 	readURL := func(v value) {
-		if u, ok := v.baseURL(example); ok {
+		if u, ok := v.baseURL(v.desc.Example); ok {
 			password, _ := u.User.Password()
 			r.URL, fromURL.Username, fromURL.Password = withoutSecrets(u), u.User.Username(), NewSecret(password)
 		}
 	}
-	sound := v.r.sound(func() {
-		if v.n.shape != mapping {
-			readURL(v)
-			return
-		}
-		v.fields(keys{
-			"url":      readURL,
-			"username": set(&r.Username, value.expand),
-			"password": set(&r.Password, value.secret),
-			"tls":      set(&r.TLS, value.tls),
-		}).require(v, "url", example)
-	})
+	sound := v.r.sound(func() { v.fields(r, readers{"url": readURL}) })
 	r.Username, r.Password = cmp.Or(r.Username, fromURL.Username), cmp.Or(r.Password, fromURL.Password)
 	switch {
 	case !sound:

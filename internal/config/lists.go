@@ -4,26 +4,9 @@ import (
 	"slices"
 
 	"feeder/internal/record"
-	"feeder/internal/spec"
 )
 
-func listsKeys(d *draft) (keys, func(value, found)) {
-	return keys{
-		"item":     set(&d.item, value.text),
-		"score":    set(&d.spec.List.Score, value.text),
-		"group_by": set(&d.groupBy, value.columnNames),
-		"top":      set(&d.spec.List.Top, between(1, spec.MaxTop)),
-		// All lists always switch together, which meets both values.
-		"atomic":   set(new(bool), value.boolean),
-		"covers":   d.readCovers,
-		"validate": d.readValidate,
-		"confirm":  d.readConfirm,
-	}, d.checkLists
-}
-
-func (d *draft) checkLists(v value, f found) {
-	f.require(v, "item", "movie_id")
-	f.require(v, "score", "plays")
+func (d *draft) checkLists(f found) {
 	p := &d.spec
 	score := role{"score", []string{p.List.Score}, f["score"]}
 	apart(role{"item", []string{d.item}, f["item"]}, score, role{"group_by", d.groupBy, f["group_by"]})

@@ -32,27 +32,15 @@ func (v value) milvus() Milvus {
 	var scheme string
 	var f found
 	sound := v.r.sound(func() {
-		f = v.endpoint("host:19530", func(v value) { scheme = fromURL.readAddress(v) }, keys{
-			"database": set(&m.Database, value.text),
-			"username": set(&m.Username, value.expand),
-			"password": set(&m.Password, value.secret),
-			"api_key":  set(&m.APIKey, value.secret),
-			"tls":      set(&m.TLS, value.tls),
-		})
+		f = v.endpoint(&m, func(v value) { scheme = fromURL.readAddress(v) }, nil)
 	})
 	if !sound {
 		return m
 	}
 	m.Local, m.Address, m.Database = fromURL.Local, fromURL.Address, cmp.Or(m.Database, fromURL.Database)
 	m.Username, m.Password = cmp.Or(m.Username, fromURL.Username), cmp.Or(m.Password, fromURL.Password)
-	basic := m.Username != "" || !m.Password.IsZero()
 	switch {
-	case m.Local && (basic || !m.APIKey.IsZero() || m.TLS != nil):
-		v.fail("the local server takes no username, password, api_key or tls")
-	case basic && !m.APIKey.IsZero():
-		v.fail("set api_key, or username and password, not both")
-	case basic && m.Username == "":
-		v.fail("a password needs a username")
+	case !v.checkLogin(m.Local, m.Username, m.Password, m.APIKey, m.TLS):
 	case scheme == "http" && m.TLS != nil:
 		v.fail("tls is set, but an http:// address does not use it: write https://")
 	case scheme == "https" && m.TLS == nil && f.has("tls"):

@@ -50,41 +50,15 @@ func (c *Config) Receivers() ([]Receiver, error) {
 	return slices.Clone(c.receivers), nil
 }
 
-func defaultMonitor() Monitor {
-	return Monitor{Every: 30 * time.Second, ProbeEvery: time.Minute, NoProgressAfter: 2 * time.Minute, DeadLetters: 10, DeadLettersWithin: time.Hour}
-}
-
 // readMonitor keeps its unset variables apart, so that a run by hand needs no webhook's URL.
 func (c *Config) readMonitor(v value) {
-	const shortest = 100 * time.Millisecond
-	m := &c.monitor
-	c.monitorUnset = v.r.unsetApart(func() {
-		v.fields(keys{
-			"every":               set(&m.Every, lasting(shortest)),
-			"probe_every":         set(&m.ProbeEvery, lasting(shortest)),
-			"no_progress_after":   set(&m.NoProgressAfter, lasting(time.Second)),
-			"dead_letters_growth": set(&m.DeadLetters, atLeast[int64](0)),
-			"dead_letters_within": set(&m.DeadLettersWithin, lasting(time.Second)),
-			"temporal_ui":         set(&m.TemporalUI, publicURL("https://temporal.internal", "it is shown in alerts")),
-			"runbook":             set(&m.Runbook, publicURL("https://git.internal/feeder/docs/runbook.md", "it is shown in alerts")),
-			"serving":             set(&m.Serving, publicURL("http://host:8080", "the probe sends `serving.token`")),
-			"receivers":           c.readReceivers,
-		})
-	})
+	c.monitorUnset = v.r.unsetApart(func() { v.fields(&c.monitor, readers{"receivers": c.readReceivers}) })
 }
 
-func publicURL(example, why string) func(value) (string, bool) {
-	return func(v value) (string, bool) {
-		u, ok := v.baseURL(example)
-		if !ok {
-			return "", false
-		}
-		if u.User != nil {
-			v.fail("the URL takes no user or password: %s", why)
-			return "", false
-		}
-		return withoutSecrets(u), true
-	}
+func (v value) link() (string, bool) { return v.publicURL(v.desc.Example, "it is shown in alerts") }
+
+func (v value) probed() (string, bool) {
+	return v.publicURL(v.desc.Example, "the probe sends `serving.token`")
 }
 
 func (c *Config) readReceivers(v value) {
@@ -112,14 +86,8 @@ func (v value) receiver() Receiver {
 			v.fail("expected a URL such as https://host/path%s", escapeHint)
 		}
 	}
-	f := v.fields(keys{
-		"webhook":      readURL,
-		"slack":        readURL,
-		"alertmanager": readURL,
-		"token":        set(&r.Token, value.token),
-		"tls":          set(&r.TLS, value.tls),
-	})
-	if f != nil && !slices.ContainsFunc(words([]ReceiverKind{Webhook, Slack, Alertmanager}), f.mentions) {
+	f := v.fields(&r, readers{"webhook": readURL, "slack": readURL, "alertmanager": readURL})
+	if f != nil && !f.mentions("webhook") && !f.mentions("slack") && !f.mentions("alertmanager") {
 		v.fail("needs one of webhook, slack and alertmanager, with its URL")
 	}
 	if address.User != nil && f.has("token") {

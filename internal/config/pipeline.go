@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
+	"feeder/internal/config/keys"
 	"feeder/internal/fault"
 	"feeder/internal/spec"
 )
@@ -47,25 +47,6 @@ func (c *Config) Outline(name string) (spec.Pipeline, error) {
 	return c.pipeline(name, func(p pipeline) Problems { return p.outlineUnset })
 }
 
-// outlineKeys are the keys, besides kind, whose variables Outline needs.
-var outlineKeys = []string{
-	"target", "key", "schedule", "freshness", "keep", "budget",
-	"tags", "fields", "cursor", "silent_after", "breaker", "reconcile",
-	"vector", "index", "emergency", "item", "score", "group_by", "top",
-	"realtime", "changes", "values", "deadline",
-}
-
-// outline marks the named keys as ones whose variables Outline needs.
-func (d *draft) outline(known keys, names ...string) {
-	for _, key := range names {
-		if read := known[key]; read != nil {
-			known[key] = func(v value) {
-				d.outlineUnset = append(d.outlineUnset, v.r.unsetIn(func() { read(v) })...)
-			}
-		}
-	}
-}
-
 func (c *Config) pipeline(name string, needed func(pipeline) Problems) (spec.Pipeline, error) {
 	names := c.Names()
 	if i := slices.Index(names, name); i >= 0 {
@@ -87,14 +68,11 @@ func (c *Config) pipeline(name string, needed func(pipeline) Problems) (spec.Pip
 // draft is a pipeline while it is read.
 type draft struct {
 	pipeline
-	// mentions lists the places outside key and select that name a column.
+	// keys are the pipeline's own, and mentions the places outside key and select that name a column.
+	keys     found
 	mentions []mention
-	// renamed and shaped list those under rename, and under split, default and where.
-	renamed, shaped []mention
-	// origin is file, database or http, or empty if the source does not name exactly one.
-	origin string
-	// These hold the keys of the mappings that they are named for.
-	source, covers, cursor, emergency, validate found
+	// origin is the type of source, or empty if the source does not name exactly one.
+	origin spec.SourceType
 	// mode is where the mode is set.
 	mode *value
 	// A setting is hidden by a mistake or an unset variable. Checks that depend on it are left out.
@@ -116,7 +94,7 @@ func (c *Config) readPipelines(v value) {
 		if !validName(child.key) {
 			v.failAt(child.at, "%s is not a valid name: %s", quote(child.key), nameRule)
 		}
-		d := &draft{pipeline: pipeline{spec: spec.Default(child.key)}}
+		d := &draft{pipeline: pipeline{spec: spec.Pipeline{Name: child.key, Target: spec.Target{Name: child.key}}}}
 		d.unset = v.r.unsetIn(func() { d.read(child) })
 		c.pipelines = append(c.pipelines, d.pipeline)
 	}
@@ -126,10 +104,8 @@ func (c *Config) readPipelines(v value) {
 // misplaced reports a setting that its indent has put where a pipeline's name should be.
 func misplaced(v value) bool {
 	hint := v.outdent(v.key)
-	for _, k := range kinds() {
-		if known, _ := new(draft).keys(k); known[v.key] != nil {
-			hint = "it belongs under a pipeline's name: indent it more"
-		}
+	if keys.Find(v.desc.Keys, v.key, "") != nil {
+		hint = "it belongs under a pipeline's name: indent it more"
 	}
 	if hint != "" {
 		v.fail("this is a setting, not a pipeline (%s)", hint)
@@ -137,54 +113,59 @@ func misplaced(v value) bool {
 	return hint != ""
 }
 
-func (d *draft) keys(k kind) (keys, func(value, found)) {
-	known, check := k.keys(d)
-	maps.Copy(known, d.shapeKeys())
-	maps.Copy(known, keys{
-		"kind":      alreadyRead,
-		"source":    d.readSource,
-		"mode":      d.readMode,
-		"target":    d.readTarget,
-		"schedule":  readSchedule(&d.spec.Schedule),
-		"after":     func(v value) { d.after = v.items() },
-		"wait":      set(&d.spec.Wait, value.duration),
-		"freshness": set(&d.spec.Freshness, lasting(time.Second)),
-		"keep":      d.readKeep,
-		"budget":    d.readBudget,
-		"throttle":  d.readThrottle,
-	})
-	return known, check
-}
-
 func (d *draft) read(v value) {
 	d.spec.Kind = likeliestKind(v)
 	if kind, ok := v.lookup("kind"); ok {
-		d.outlineUnset = v.r.unsetIn(func() { set(&d.spec.Kind, oneOf(kindNames...))(kind) })
+		d.outlineUnset = v.r.unsetIn(func() { kind.into(&d.spec.Kind) })
 	}
-	d.setDefaults()
+	v.kind = d.spec.Kind
 	d.targetAt = v.problem(v.at, "")
-
-	known, check := d.keys(kinds()[d.spec.Kind])
-	d.outline(known, outlineKeys...)
-	found := v.fieldsBut(known, d.otherKindsKeys())
-	if found == nil {
+	f := v.fields(&d.spec, d.readers())
+	if f == nil {
 		d.targetAt = Problem{}
 		return
 	}
-	found.require(v, "kind", string(d.spec.Kind))
-	found.require(v, "source", "{file: users.csv}")
-	d.checkSource(found)
-	check(v, found)
-	d.checkShape(found)
-	if !found.has("schedule") && !found.has("after") && d.spec.Kind != spec.Rules {
+	d.keys = f
+	d.outlineUnset = append(d.outlineUnset, f.unsetIn(func(k *keys.Key) bool { return k.Outline })...)
+	d.credentialsUnset = f.under("source").unsetIn(func(k *keys.Key) bool { return k.Secret })
+	d.mentions = slices.Concat(d.mentions, f.columns("columns"), f.under("validate").columns("null_rate", "range", "drift"))
+	d.checkSource(f)
+	kinds[d.spec.Kind].check(d, f)
+	d.checkShape(f)
+	if !f.has("schedule") && !f.has("after") && d.spec.Kind != spec.Rules {
 		v.warn("nothing starts this pipeline: add a schedule, or start it with `feeder run %s`", d.spec.Name)
 	}
 }
 
-func (d *draft) readKeep(v value) {
-	v.fieldsBut(keys{
-		"versions":     set(&d.spec.Keep.Versions, atLeast(1)),
-		"dead_letters": set(&d.spec.Keep.DeadLetters, atLeast[int64](0)),
-		"retention":    set(&d.spec.Keep.Retention, value.duration),
-	}, d.refuse(owners{"versions": spec.VersionedKinds(), "retention": {spec.Vectors}}))
+func (d *draft) readers() readers {
+	own := readers{
+		"source":         d.readSource,
+		"mode":           d.readMode,
+		"target":         d.readTarget,
+		"where":          d.readWhere,
+		"covers":         d.readCovers,
+		"validate":       d.readValidate,
+		"confirm":        d.readConfirm,
+		"budget":         d.readBudget,
+		"after":          func(v value) { d.after = v.items() },
+		"realtime":       d.readRealtime,
+		"cursor":         d.readCursor,
+		"silent_after":   d.readSilence,
+		"breaker":        d.readBreaker,
+		"index_settings": d.readIndexSettings,
+		"index":          d.readIndex,
+		"item":           into(&d.item),
+		"group_by":       into(&d.groupBy),
+		"atomic":         into(new(bool)),
+		"changes":        d.readChanges,
+	}
+	switch d.spec.Kind {
+	case spec.Tags:
+		own["reconcile"] = d.readReconcile
+	case spec.Vectors:
+		own["fields"] = into(&d.fields)
+	default:
+		maps.Copy(own, mappingReaders(&d.mapping))
+	}
+	return own
 }

@@ -10,12 +10,9 @@ import (
 // rank notes in features where each is named, for checkFeatures.
 func (v value) rank(features *[]mention) spec.Rank {
 	var r spec.Rank
-	marker := spec.Default("").Source.Marker
-	f := v.fields(keys{
+	f := v.fields(&r, readers{
 		"linear":   func(v value) { r.Linear = v.weights(features) },
-		"model":    set(&r.Model.File, value.registry),
-		"marker":   set(&marker, value.marker),
-		"http":     func(v value) { r.URL, _, _ = v.httpURL("http://host:8080/predict") },
+		"http":     func(v value) { r.URL, _, _ = v.httpURL() },
 		"features": func(v value) { r.Features = v.featureNames(features) },
 		"headers":  func(v value) { r.Headers = revealed(v.headers()) },
 	})
@@ -33,18 +30,19 @@ func (v value) rank(features *[]mention) spec.Rank {
 		v.fail("say how to rank, as in `model: models/ranker`, `linear: {recall: 1}` or `http: URL`, or leave rank out")
 	}
 	if r.Model.File != "" {
-		r.Model.Root, r.Model.Marker = v.r.dir, marker
+		r.Model.Root = v.r.dir
+	} else {
+		r.Model.Marker = ""
 	}
 	return r
 }
 
-func (v value) weights(features *[]mention) map[string]float64 {
-	const example = "{recall: 1, item.rating: 0.2}"
-	if v.n.shape == nothing || v.n.shape == mapping && len(v.n.entries) == 0 {
-		v.fail("give a feature a weight, as in `linear: %s`", example)
+func (v value) weights(features *[]mention) (weights map[string]float64) {
+	if v.isEmpty() {
+		v.fail("give a feature a weight, as in `linear: %s`", v.desc.Example)
 	}
-	var named []mention
-	weights := byColumn(&named, v, example, value.number)
+	v.into(&weights)
+	named := v.got.columns
 	// A cross without its quotes is cut in two at the comma, which has been reported.
 	if len(weights) == len(named) {
 		*features = append(*features, named...)
@@ -53,7 +51,7 @@ func (v value) weights(features *[]mention) map[string]float64 {
 }
 
 func (v value) featureNames(features *[]mention) []string {
-	names, ok := namesOf("feature")(v)
+	names, ok := listOf("feature")(v)
 	if !ok {
 		return nil
 	}

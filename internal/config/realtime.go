@@ -1,9 +1,10 @@
 package config
 
 import (
-	"maps"
+	"cmp"
 	"time"
 
+	"feeder/internal/config/keys"
 	"feeder/internal/spec"
 )
 
@@ -15,8 +16,6 @@ type events struct {
 	keys found
 	// origin is kafka or file, or empty if the source does not name exactly one.
 	origin string
-	// These list the places that name a column under the keys that they are named for.
-	recent, fields, types, expire []mention
 	// recentHidden says that a mistake or an unset variable may hide a recent column.
 	recentHidden bool
 	// expireLatest is the one duration for all latest columns.
@@ -27,28 +26,7 @@ func (d *draft) readRealtime(v value) {
 	r := &d.spec.Realtime
 	e := &events{Realtime: r, at: v}
 	d.events = e
-	e.keys = v.fields(keys{
-		"source":    d.readEventSource,
-		"schedule":  readSchedule(&r.Schedule),
-		"time":      set(&r.Time, value.field),
-		"arrival":   set(&r.Arrival, value.field),
-		"id":        set(&r.ID, namesOf("field")),
-		"batch":     set(&r.Batch, value.field),
-		"freshness": set(&r.Freshness, lasting(time.Second)),
-		"fields":    func(v value) { r.Mapping.Fields = byColumn(&e.fields, v, "{user_id: user.id}", value.field) },
-		"sum":       set(&r.Serves.Sum, value.columnNames),
-		"latest":    set(&r.Serves.Latest, value.columnNames),
-		"recent":    e.readRecent,
-		"columns":   func(v value) { r.Serves.Types = byColumn(&e.types, v, "{clicks: int64}", value.columnType) },
-		"expire":    e.readExpire,
-		"late":      set(&r.Serves.Compensate, either("drop", "compensate")),
-		"bucket":    set(&r.Serves.Bucket, value.bucket),
-		"horizon":   set(&r.Horizon, lasting(time.Second)),
-		"rate":      set(&r.Rate, atLeast(1)),
-		"on_gap":    set(&r.SkipGaps, either("fail", "skip")),
-	})
-	e.keys.require(v, "source", "{kafka: user-events}")
-	e.keys.require(v, "time", "event_time")
+	e.keys = v.fields(r, readers{"source": d.readEventSource, "recent": e.readRecent, "expire": e.readExpire})
 	e.checkOrigin()
 }
 
@@ -57,27 +35,27 @@ func (d *draft) readEventSource(v value) {
 		return
 	}
 	e, s := d.events, &d.events.Source
-	known, files := d.topicKeys(&e.Topic), fileKeys(s)
-	refused := refusals{}.add("events come from kafka or from files", "database", "http")
+	own, refused := d.topicReaders(&e.Topic), refusals{}
 	hasTopic, hasFile := v.n.index("kafka") >= 0, v.n.index("file") >= 0
-	if hasFile {
-		delete(known, "connection")
-	} else {
-		delete(files, "connection")
-	}
 	switch {
 	case hasTopic && !hasFile:
 		e.origin = "kafka"
-		refused.addKeys("applies only to file sources, not to kafka", files)
+		for _, k := range keys.Group("file") {
+			refused[k.Name] = "applies only to file sources, not to kafka"
+		}
+		delete(refused, "connection")
 	case hasFile && !hasTopic:
-		e.origin, s.Root, s.Marker = "file", v.r.dir, spec.Default("").Source.Marker
-		refused.addKeys("applies only to kafka sources, not to file", known)
+		e.origin, s.Root = "file", v.r.dir
+		refused["kafka"] = "applies only to kafka sources, not to file"
+		refused["envelope"] = refused["kafka"]
 	}
-	maps.Copy(known, files)
-	known["zone"] = set(&s.Zone, value.zone)
-	known["epoch"] = set(&s.Epoch, value.epochUnits)
-
-	f := v.fieldsBut(known, refused)
+	if hasFile {
+		own["connection"] = into(&s.Connection)
+	}
+	f := v.mapping(s, own, refused)
+	if !hasFile {
+		s.Marker = ""
+	}
 	switch {
 	case e.origin == "file":
 		checkFile(*s, f)
@@ -105,46 +83,41 @@ func (e *events) checkOrigin() {
 
 func (e *events) readRecent(v value) {
 	e.recentHidden = !v.r.sound(func() {
-		const example = "{seen: {from: movie_id, max: 200}}"
-		lists := byColumn(&e.recent, v, example, value.recent)
-		if v.n.shape == nothing || v.n.shape == mapping && len(v.n.entries) == 0 {
-			v.fail("name a column, as in `recent: %s`", example)
+		var lists map[string]spec.Recent
+		v.into(&lists)
+		if v.isEmpty() {
+			v.fail("name a column, as in `recent: %s`", v.desc.Example)
 		}
-		for _, m := range e.recent {
+		for _, m := range v.got.columns {
 			list := lists[m.column]
-			list.Name = m.column
-			if list.From == "" {
-				list.From = m.column
-			}
+			list.Name, list.From = m.column, cmp.Or(list.From, m.column)
 			e.Serves.Recent = append(e.Serves.Recent, list)
 		}
 	})
 }
 
-func (v value) recent() (spec.Recent, bool) {
-	r := spec.Recent{Max: spec.DefaultRecent}
-	from := set(&r.From, value.field)
+func (v value) recent() (r spec.Recent, _ bool) {
 	switch {
 	case v.n.shape != scalar:
-		v.fields(keys{"from": from, "max": set(&r.Max, between(1, spec.MaxRecent))})
+		v.mapping(&r, nil, nil)
 	case !v.n.quoted && isDecimal(v.n.text):
 		v.fail("expected a field's name: for the length, write {max: %s}", v.n.text)
 	default:
-		from(v)
+		v.fields(&r, nil)
 	}
 	return r, true
 }
 
 func (e *events) readExpire(v value) {
 	if v.n.shape == mapping {
-		e.Serves.Expire = byColumn(&e.expire, v, "{last_genre: 1h}", lasting(time.Second))
+		v.into(&e.Serves.Expire)
 		return
 	}
-	set(&e.expireLatest, lasting(time.Second))(v)
+	e.expireLatest, _ = v.duration()
 }
 
 func (v value) bucket() (time.Duration, bool) {
-	d, ok := lasting(time.Second)(v)
+	d, ok := v.duration()
 	if ok && (d%time.Second != 0 || 24*time.Hour%d != 0) {
 		v.fail("must be whole seconds that divide a day, such as 30s, 5m or 1h, so that midnight is on a bucket's edge")
 		return 0, false

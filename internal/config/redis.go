@@ -32,16 +32,7 @@ type Sentinel struct {
 func (v value) redis() Redis {
 	var r, fromURL Redis
 	var f found
-	sound := v.r.sound(func() {
-		f = v.endpoint("host:6379", fromURL.readAddresses, keys{
-			"username": set(&r.Username, value.expand),
-			"password": set(&r.Password, value.secret),
-			"db":       set(&r.DB, atLeast(0)),
-			"cluster":  set(&r.Cluster, value.boolean),
-			"sentinel": r.Sentinel.read,
-			"tls":      set(&r.TLS, value.tls),
-		})
-	})
+	sound := v.r.sound(func() { f = v.endpoint(&r, fromURL.readAddresses, nil) })
 	if !sound {
 		return r
 	}
@@ -112,12 +103,4 @@ func (r *Redis) readURL(v value, text string) {
 	if u.Scheme == "rediss" {
 		r.TLS = &TLS{}
 	}
-}
-
-func (s *Sentinel) read(v value) {
-	v.fields(keys{
-		"master":   set(&s.Master, value.text),
-		"username": set(&s.Username, value.expand),
-		"password": set(&s.Password, value.secret),
-	}).require(v, "master", "mymaster")
 }

@@ -14,7 +14,7 @@ type role struct {
 }
 
 func (d *draft) coversRole() role {
-	return role{"covers.column", []string{d.spec.Covers.Column}, d.covers["column"]}
+	return role{"covers.column", []string{d.spec.Covers.Column}, d.keys.under("covers")["column"]}
 }
 
 // apart refuses a column that has two of the roles, at the later one.

@@ -4,47 +4,25 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"time"
 
+	"feeder/internal/record"
 	"feeder/internal/spec"
 )
-
-const everyPullIsWhole = "does not apply to kind rules: every pull reads all the rules, and `changes:` names a topic of changes"
-
-func rulesKeys(d *draft) (keys, func(value, found)) {
-	r := &d.spec.Rules
-	known := mappingKeys(&d.mapping)
-	maps.Copy(known, keys{
-		"changes":  d.readChanges,
-		"deadline": set(&r.Deadline, lasting(time.Second)),
-		"reconcile": func(v value) {
-			v.fieldsBut(keys{
-				"every":   set(&r.Every, lasting(time.Minute)),
-				"spacing": set(&r.Spacing, value.duration),
-			}, d.refuse(owners{"repair": {spec.Tags}}))
-		},
-		"validate": d.readValidate,
-	})
-	return known, d.checkRules
-}
 
 func (d *draft) readChanges(v value) {
 	if v.n.shape != nothing && !v.is(mapping, "a mapping such as {kafka: cms-changes}") {
 		return
 	}
-	known := d.topicKeys(&d.spec.Rules.Topic)
-	maps.Copy(known, mappingKeys(&d.spec.Rules.Changes))
-	v.fields(known).require(v, "kafka", "cms-changes")
+	own := d.topicReaders(&d.spec.Rules.Topic)
+	maps.Copy(own, mappingReaders(&d.spec.Rules.Changes))
+	v.fields(nil, own)
 }
 
-func (d *draft) checkRules(_ value, f found) {
+func (d *draft) checkRules(f found) {
 	r := &d.spec.Rules
 	r.Snapshot = withDefaults(r.Snapshot, d.mapping)
 	if f.has("changes") {
 		r.Changes = withDefaults(r.Changes, d.mapping)
-	}
-	if d.source.has("as_of") && d.source.has("watermark") {
-		d.source["as_of"].fail("is the same setting as watermark: keep one of them")
 	}
 }
 
@@ -66,26 +44,40 @@ func overlay[T any](under, over map[string]T) map[string]T {
 	return both
 }
 
-// mappingKeys returns the keys that translate another system's records into rules.
-func mappingKeys(m *spec.Mapping) keys {
-	return keys{
-		"fields": func(v value) { m.Fields = byRuleField(v, "{action: status}", value.field) },
-		"values": func(v value) { m.Values = byRuleField(v, "{action: {OFFLINE: block}}", value.meanings) },
-		"epoch":  set(&m.Epoch, value.ruleEpochUnits),
+// mappingReaders reads the keys that translate another system's records into rules.
+func mappingReaders(m *spec.Mapping) readers {
+	return readers{
+		"fields": func(v value) { m.Fields = byRuleField[string](v) },
+		"values": func(v value) { m.Values = byRuleField[map[string]string](v) },
+		"epoch":  func(v value) { m.Epoch = v.ruleEpochUnits() },
 	}
 }
 
+// ruleEpochUnits reads the unit of the epoch numbers in each of a rule's times.
+func (v value) ruleEpochUnits() (units map[string]record.EpochUnit) {
+	times := []string{"updated_at", "starts_at", "ends_at"}
+	v.into(&units)
+	for _, m := range v.got.columns {
+		if !slices.Contains(times, m.column) {
+			v.failAt(m.at.at, "a rule has no time %s (%s)", quote(m.column), suggest(m.column, times))
+		}
+	}
+	return units
+}
+
 // byRuleField reads a mapping from the fields of a rule to settings.
-func byRuleField[T any](v value, example string, read func(value) (T, bool)) map[string]T {
+func byRuleField[T any](v value) map[string]T {
 	var settings map[string]T
 	fields := spec.RuleFields()
-	for _, child := range v.entries("a mapping such as " + example) {
+	for _, child := range v.entries("a mapping such as " + v.desc.Example) {
 		switch {
 		case slices.Contains(fields, child.key):
 			if settings == nil {
 				settings = map[string]T{}
 			}
-			settings[child.key], _ = read(child)
+			var setting T
+			child.into(&setting)
+			settings[child.key] = setting
 		case v.key == "fields" && slices.Contains(fields, child.n.text):
 			child.fail("%s", oursFirst(child.n.text, child.key))
 		default:
@@ -99,19 +91,21 @@ func byRuleField[T any](v value, example string, read func(value) (T, bool)) map
 func (v value) meanings() (map[string]string, bool) {
 	meanings := map[string]string{}
 	for _, child := range v.entries("a mapping from their values to Feeder's, such as {OFFLINE: block}") {
-		switch actions := spec.RuleActions(); {
+		actions := spec.RuleActions()
+		theirsLast := child.n.shape == scalar && closest(child.n.text, actions) == "" && !reference.MatchString(child.n.text)
+		switch {
 		case v.key == "deleted":
 			yes, _ := child.boolean()
 			meanings[child.key] = strconv.FormatBool(yes)
 		case v.key != "action":
 			meanings[child.key], _ = child.expand()
-		case slices.Contains(actions, child.key) && child.n.shape == scalar && closest(child.n.text, actions) == "" && !reference.MatchString(child.n.text):
+		case slices.Contains(actions, child.key) && theirsLast:
 			child.fail("their value comes first: write %s: %s", child.shown(), quote(child.key))
 		default:
-			meanings[child.key], _ = oneOf(actions...)(child)
+			meanings[child.key], _ = child.oneOf(actions...)
 		}
 	}
-	if v.n.shape == nothing || v.n.shape == mapping && len(v.n.entries) == 0 {
+	if v.isEmpty() {
 		v.fail("say what their values mean, as in {OFFLINE: block}")
 	}
 	return meanings, true

@@ -50,17 +50,7 @@ func (v value) s3() (s S3) {
 		return s
 	}
 	var secure *TLS
-	f := v.fields(keys{
-		"kind":          alreadyRead,
-		"endpoint":      endpoint,
-		"region":        set(&s.Region, value.text),
-		"access_key":    set(&s.AccessKey, value.text),
-		"secret_key":    set(&s.SecretKey, value.secret),
-		"session_token": set(&s.SessionToken, value.secret),
-		"credentials":   set(&s.Credentials, oneOf(Anonymous, InstanceRole)),
-		"profile":       set(&s.Profile, value.text),
-		"tls":           set(&secure, value.tls),
-	})
+	f := v.mapping(&s, readers{"endpoint": endpoint, "tls": into(&secure)}, nil)
 	switch keyed := f.mentions("access_key"); {
 	case keyed != f.mentions("secret_key") || !keyed && f.has("session_token"):
 		v.fail("access_key and secret_key go together")
@@ -93,7 +83,8 @@ func (v value) objectPath(path string) (string, bool) {
 func (c *Config) checkObjectStores(r *reader) {
 	for _, p := range c.pipelines {
 		for _, source := range []spec.Source{p.spec.Source, p.spec.Realtime.Source} {
-			if why := c.mismatch(source.Connection, s3Service); source.InS3() && source.Connection != "" && why != "" && p.targetAt != (Problem{}) {
+			why := c.mismatch(source.Connection, s3Service)
+			if source.InS3() && source.Connection != "" && why != "" && p.targetAt != (Problem{}) {
 				r.problems = append(r.problems, p.targetAt.saying("source.connection: "+why))
 			}
 		}

@@ -28,11 +28,6 @@ func (v value) text() (string, bool) {
 	return "", false
 }
 
-func (v value) secret() (Secret, bool) {
-	text, ok := v.expand()
-	return NewSecret(text), ok
-}
-
 const nameRule = "use up to 64 letters, digits, _, - and ."
 
 // A count in a pattern would take milliseconds to compile, at every start.
@@ -49,50 +44,31 @@ func (v value) name() (string, bool) {
 	return text, ok
 }
 
-// oneOf reads one of a fixed set of words.
-func oneOf[T ~string](options ...T) func(value) (T, bool) {
-	return func(v value) (T, bool) {
-		text, ok := v.text()
-		if ok && !slices.Contains(options, T(text)) {
-			v.fail("unknown value %s (%s)", v.shown(), suggest(text, words(options)))
-			return "", false
-		}
-		return T(text), ok
-	}
-}
+func (v value) word() (string, bool) { return v.oneOf(v.desc.Words...) }
 
-// either reads one of two words, and reports whether it is the second.
-func either(no, yes string) func(value) (bool, bool) {
-	return func(v value) (bool, bool) {
-		word, ok := oneOf(no, yes)(v)
-		return word == yes, ok
-	}
-}
-
-// anyCaseOf is oneOf in any case. It suggests the option that foreign has for another tool's word.
-func anyCaseOf[T ~string](foreign map[string]T, options ...T) func(value) (T, bool) {
-	return func(v value) (T, bool) {
-		text, ok := v.text()
-		if !ok {
-			return "", false
-		}
-		for _, option := range options {
-			if strings.EqualFold(text, string(option)) {
-				return option, true
-			}
-		}
-		word := strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(text))
-		v.fail("unknown value %s (%s)", v.shown(), suggest(cmp.Or(string(foreign[word]), word), words(options)))
+func (v value) oneOf(options ...string) (string, bool) {
+	text, ok := v.text()
+	if ok && !slices.Contains(options, text) {
+		v.fail("unknown value %s (%s)", v.shown(), suggest(text, options))
 		return "", false
 	}
+	return text, ok
 }
 
-func words[T ~string](options []T) []string {
-	texts := make([]string, len(options))
-	for i, option := range options {
-		texts[i] = string(option)
+// anyCase reads a word in any case. For another tool's word it suggests Feeder's.
+func (v value) anyCase() (string, bool) {
+	text, ok := v.text()
+	if !ok {
+		return "", false
 	}
-	return texts
+	for _, option := range v.desc.Words {
+		if strings.EqualFold(text, option) {
+			return option, true
+		}
+	}
+	word := strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(text))
+	v.fail("unknown value %s (%s)", v.shown(), suggest(cmp.Or(v.desc.Foreign[word], word), v.desc.Words))
+	return "", false
 }
 
 func (v value) boolean() (yes, ok bool) {
@@ -105,37 +81,28 @@ func (v value) boolean() (yes, ok bool) {
 	return yes, ok
 }
 
-// atLeast reads a whole number in base ten, whose digits may be grouped with underscores.
-func atLeast[T int | int32 | int64](least T) func(value) (T, bool) {
-	return func(v value) (T, bool) {
-		text, ok := v.text()
-		if !ok {
-			return 0, false
-		}
-		n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64)
-		switch {
-		case err != nil && n == 0:
-			v.fail("expected a whole number, found %s", v.shown())
-		case n < int64(least):
-			v.fail("must be at least %d", least)
-		case err != nil || int64(T(n)) != n:
-			v.fail("%s is too large", v.shown())
-		default:
-			return T(n), true
-		}
+// integer reads a whole number in base ten, whose digits may be grouped with underscores.
+func (v value) integer() (int64, bool) {
+	text, ok := v.text()
+	if !ok {
 		return 0, false
 	}
-}
-
-func between(least, most int) func(value) (int, bool) {
-	return func(v value) (int, bool) {
-		n, ok := atLeast(least)(v)
-		if n > most {
-			v.fail("must be at most %d", most)
-			return 0, false
-		}
-		return n, ok
+	least, _ := strconv.ParseInt(v.desc.Min, 10, 64)
+	most, _ := strconv.ParseInt(v.desc.Max, 10, 64)
+	n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64)
+	switch {
+	case err != nil && n == 0:
+		v.fail("expected a whole number, found %s", v.shown())
+	case n < least:
+		v.fail("must be at least %d", least)
+	case err != nil:
+		v.fail("%s is too large", v.shown())
+	case most != 0 && n > most:
+		v.fail("must be at most %d", most)
+	default:
+		return n, true
 	}
+	return 0, false
 }
 
 func (v value) number() (float64, bool) {
@@ -146,6 +113,10 @@ func (v value) number() (float64, bool) {
 	n, err := strconv.ParseFloat(text, 64)
 	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
 		v.fail("expected a number such as 0.25, found %s", v.shown())
+		return 0, false
+	}
+	if n < 0 && v.desc.Min == "0" {
+		v.fail("must not be negative")
 		return 0, false
 	}
 	return n, true
@@ -185,16 +156,19 @@ func (v value) share() (spec.Share, bool) {
 	return share, ok
 }
 
-// duration reads what time.ParseDuration does, with days of 24 hours in front. It may be zero.
+// duration reads what time.ParseDuration does, with days of 24 hours in front.
 func (v value) duration() (time.Duration, bool) {
 	text, ok := v.text()
 	if !ok {
 		return 0, false
 	}
+	least, _ := parseDuration(v.desc.Min)
 	d, ok := parseDuration(text)
 	switch {
 	case strings.HasPrefix(text, "-"):
 		v.fail("must not be negative")
+	case ok && d < least:
+		v.fail("must be at least %s", least)
 	case ok:
 		return d, true
 	case isDecimal(text):
@@ -220,18 +194,6 @@ func parseDuration(text string) (time.Duration, bool) {
 		return 0, false
 	}
 	return hours*24 + d, true
-}
-
-// lasting reads a duration of at least least.
-func lasting(least time.Duration) func(value) (time.Duration, bool) {
-	return func(v value) (time.Duration, bool) {
-		d, ok := v.duration()
-		if ok && d < least {
-			v.fail("must be at least %s", least)
-			return 0, false
-		}
-		return d, ok
-	}
 }
 
 func (v value) zone() (string, bool) {

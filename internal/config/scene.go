@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"feeder/internal/config/keys"
 	"feeder/internal/spec"
 )
 
@@ -17,8 +18,8 @@ func (s *servingDraft) readScenes() {
 	scenes := map[string]spec.Scene{}
 	for _, v := range listed {
 		// A scene may be named like a setting, but then it holds nothing but settings itself.
-		known := s.sceneKeys(new(spec.Scene), nil)
-		if known[v.key] != nil && (v.n.shape != mapping || !slices.ContainsFunc(v.n.entries, func(e entry) bool { return known[e.key] != nil })) {
+		isSetting := func(e entry) bool { return keys.Find(v.desc.Keys, e.key, "") != nil }
+		if isSetting(entry{key: v.key}) && !slices.ContainsFunc(v.n.entries, isSetting) {
 			v.fail("this is a setting, not a scene (it belongs under a scene's name, such as %s: indent it more)", spec.DefaultScene)
 			continue
 		}
@@ -29,7 +30,9 @@ func (s *servingDraft) readScenes() {
 	}
 	if len(listed) == 0 {
 		if recall := s.defaultRecall(); recall != nil {
-			scenes[spec.DefaultScene] = spec.Scene{Name: spec.DefaultScene, Recall: recall, Control: spec.DefaultControl()}
+			scene := spec.Scene{Name: spec.DefaultScene, Recall: recall}
+			fill(&scene, keys.Group("scene"), "")
+			scenes[scene.Name] = scene
 		}
 	}
 	if len(scenes) > 0 {
@@ -37,23 +40,20 @@ func (s *servingDraft) readScenes() {
 	}
 }
 
-func (s *servingDraft) sceneKeys(scene *spec.Scene, features *[]mention) keys {
-	return keys{
-		"recall":    func(v value) { scene.Recall = s.recall(v) },
-		"rank":      func(v value) { scene.Rank = v.rank(features) },
-		"shares":    set(&scene.Shares, s.shares),
-		"control":   func(v value) { v.readControl(&scene.Control) },
-		"diversity": set(&scene.Diversity, s.diversity),
-	}
-}
-
 func (s *servingDraft) scene(v value) spec.Scene {
-	scene := spec.Scene{Name: v.key, Control: spec.DefaultControl()}
+	scene := spec.Scene{Name: v.key}
 	var (
 		features []mention
 		f        found
 	)
-	sound := v.r.sound(func() { f = v.fields(s.sceneKeys(&scene, &features)) })
+	sound := v.r.sound(func() {
+		f = v.fields(&scene, readers{
+			"recall":    func(v value) { scene.Recall = s.recall(v) },
+			"rank":      func(v value) { scene.Rank = v.rank(&features) },
+			"shares":    func(v value) { scene.Shares = s.shares(v) },
+			"diversity": func(v value) { scene.Diversity = s.diversity(v) },
+		})
+	})
 	if f != nil && !f.mentions("recall") {
 		scene.Recall = s.defaultRecall()
 		if scene.Recall == nil && !s.userHidden && !s.top.misspelt("pipelines") {
@@ -97,7 +97,8 @@ func (s *servingDraft) defaultRecall() []spec.Recall {
 }
 
 func (s *servingDraft) defaultSource(p spec.Pipeline) spec.Recall {
-	source := spec.Recall{Pipeline: p.Name, Kind: p.Kind, Quota: spec.DefaultQuota, Weight: spec.DefaultWeight}
+	source := spec.Recall{Pipeline: p.Name, Kind: p.Kind}
+	fill(&source, keys.Find(keys.Group("scene"), "recall", "").Keys, "")
 	if isGrouped(p) {
 		source.By = cmp.Or(s.User.Segment, s.User.Tags)
 	}
@@ -130,11 +131,11 @@ func (s *servingDraft) recall(v value) []spec.Recall {
 	}
 	for _, item := range v.items() {
 		switch {
-		case item.n.shape == nothing || item.n.shape == mapping && len(item.n.entries) == 0:
+		case item.isEmpty():
 			item.fail("name a pipeline, as in `recall: {popular: 100}`")
 		case item.n.shape == mapping:
 			for _, child := range item.entries("") {
-				add(child.with(&node{shape: scalar, text: child.key}), child)
+				add(child.with(single(child.key)), child)
 			}
 		default:
 			add(item, item.with(&node{shape: nothing}))
@@ -143,30 +144,18 @@ func (s *servingDraft) recall(v value) []spec.Recall {
 	return sources
 }
 
-// with returns v's place with another node in it.
-func (v value) with(n *node) value {
-	v.n = n
-	return v
-}
-
 func (s *servingDraft) source(name, settings value) (spec.Recall, bool) {
 	var p spec.Pipeline
-	pipeline, ok := s.pipelineOf(recallKinds...)(name)
+	pipeline, ok := s.pipelineName(name, recallKinds...)
 	if ok {
 		p = s.c.named(pipeline).spec
 	}
 	source := s.defaultSource(p)
-	quota := set(&source.Quota, between(1, spec.MaxQuota))
 	var f found
 	if settings.n.shape == scalar {
-		quota(settings)
+		settings.fields(&source, nil)
 	} else {
-		f = settings.fields(keys{
-			"quota":    quota,
-			"weight":   set(&source.Weight, positive(value.number)),
-			"by":       set(&source.By, value.text),
-			"order_by": set(&source.OrderBy, value.text),
-		})
+		f = settings.mapping(&source, nil, nil)
 	}
 	if !ok {
 		return source, false
@@ -200,8 +189,8 @@ func (s *servingDraft) checkBy(by value, p spec.Pipeline) {
 	}
 }
 
-func (s *servingDraft) shares(v value) (map[string]float64, bool) {
-	shares := byColumn(new([]mention), v, "{Documentary: 10%}", value.fraction)
+func (s *servingDraft) shares(v value) (shares map[string]float64) {
+	v.into(&shares)
 	var sum float64
 	for _, share := range shares {
 		sum += share
@@ -212,35 +201,16 @@ func (s *servingDraft) shares(v value) (map[string]float64, bool) {
 	if s.lacksItem("category") {
 		v.fail("need the items' category, as in `item: {features: movies, category: genre}`")
 	}
-	return shares, true
+	return shares
 }
 
-func (v value) readControl(c *spec.Control) {
-	v.fields(keys{
-		"p":         set(&c.P, value.gain),
-		"i":         set(&c.I, value.gain),
-		"d":         set(&c.D, value.gain),
-		"max_bonus": set(&c.MaxBonus, positive(value.number)),
-	})
-}
-
-func (v value) gain() (float64, bool) {
-	gain, ok := v.number()
-	if gain < 0 {
-		v.fail("must not be negative")
-		return 0, false
-	}
-	return gain, ok
-}
-
-func (s *servingDraft) diversity(v value) (spec.Diversity, bool) {
-	var d spec.Diversity
-	f := v.fields(keys{"category": set(&d.Category, atLeast(0)), "author": set(&d.Author, atLeast(0))})
+func (s *servingDraft) diversity(v value) (d spec.Diversity) {
+	f := v.fields(&d, nil)
 	if d.Category > 0 && s.lacksItem("category") {
 		f["category"].fail("needs the items' category, as in `item: {features: movies, category: genre}`")
 	}
 	if d.Author > 0 && s.lacksItem("author") {
 		f["author"].fail("needs the items' author, as in `item: {features: movies, author: studio}`")
 	}
-	return d, true
+	return d
 }

@@ -3,28 +3,10 @@ package config
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"feeder/internal/config/crontab"
 	"feeder/internal/spec"
 )
-
-func readSchedule(s *spec.Schedule) func(value) {
-	return func(v value) {
-		cron := set(&s.Cron, value.cron)
-		if v.n.shape != mapping {
-			cron(v)
-			return
-		}
-		v.fields(keys{
-			"cron":   cron,
-			"zone":   set(&s.Zone, value.zone),
-			"jitter": set(&s.Jitter, value.duration),
-			// Temporal takes no shorter window.
-			"catch_up": set(&s.CatchUp, lasting(10*time.Second)),
-		}).require(v, "cron", `"0 2 * * *"`)
-	}
-}
 
 func (v value) cron() (string, bool) {
 	line, ok := v.text()
@@ -60,6 +42,6 @@ func (c *Config) linkFollowers() {
 
 // leadsTo reports whether a run of one pipeline is, or is in the end followed by, a run of another.
 func (c *Config) leadsTo(from, to string) bool {
-	return from == to || slices.ContainsFunc(c.pipelines[slices.Index(c.Names(), from)].spec.Followers,
+	return from == to || slices.ContainsFunc(c.named(from).spec.Followers,
 		func(f spec.Follower) bool { return c.leadsTo(f.Name, to) })
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,170 +16,207 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"feeder/docs"
-	"feeder/internal/config"
+	"feeder/internal/config/keys"
+	"feeder/internal/spec"
 )
 
 var update = flag.Bool("update", false, "write the generated pages")
 
-// stray is no key or word of the config. In a path it stands for a name that the user chooses.
-const stray = "zzzz"
+// orVariable completes a pattern, since a variable may stand for any single value.
+const orVariable = `|\$\{`
 
-var pipelineKinds = []string{"features", "tags", "vectors", "lists", "rules"}
-
-// A setting is what the loader takes at a path. It is learnt from what the loader says of mistakes there, so the two cannot differ.
-type setting struct {
-	path  []string
-	keys  map[string]*setting
-	words []string
+func anyOf(forms []object) object {
+	if len(forms) == 1 {
+		return forms[0]
+	}
+	return object{"anyOf": forms}
 }
 
-var offered = regexp.MustCompile(`^unknown (?:key|value) "` + stray + `" \(use one of (.*)\)$`)
+// anyCase returns a pattern for the words. JSON Schema's patterns have no flags.
+func anyCase(words ...string) string {
+	either := func(letter string) string { return "[" + strings.ToUpper(letter) + strings.ToLower(letter) + "]" }
+	return "^(" + regexp.MustCompile(`[A-Za-z]`).ReplaceAllStringFunc(strings.Join(words, "|"), either) + ")$"
+}
 
-// complaints returns what is said of path when it holds value. The mapping two levels down gets the kind, if there is one.
-func complaints(path []string, kind, value string) (said []string) {
-	for i, key := range slices.Backward(path) {
-		value = key + ": " + value
-		if i == 2 && kind != "" && key != "kind" {
-			value = "kind: " + kind + ", " + value
+// typeSchema says how a value of the type is written. The loader reads each as text, so any may be in quotes.
+func typeSchema(name string, k *keys.Key) object {
+	form := func(other, pattern string) object {
+		return object{"type": []string{other, "string"}, "pattern": pattern + orVariable}
+	}
+	zeroOr := func(pattern string) object {
+		s := form("number", pattern+`|^\+?[0.]+$`)
+		s["minimum"], s["maximum"] = 0, 0
+		return s
+	}
+	switch name {
+	case "text", "path":
+		return object{"type": []string{"string", "number", "boolean", "null"}}
+	case "url", "zone":
+		return object{"type": "string"}
+	case "word":
+		pattern := orVariable[1:]
+		if k.Format == "any-case" {
+			pattern = anyCase(k.Words...) + orVariable
 		}
-		value = "{" + value + "}"
-	}
-	if len(path) == 2 && kind != "" {
-		value = strings.Replace(value, "{"+stray+": x}", "{kind: "+kind+", "+stray+": x}", 1)
-	}
-	_, err := parse(value, nil)
-	problems, _ := errors.AsType[config.Problems](err)
-	for _, p := range problems {
-		if rest, there := strings.CutPrefix(p.Message, strings.Join(path, ".")+": "); there || len(path) == 0 {
-			said = append(said, rest)
+		return anyOf([]object{{"enum": k.Words}, {"type": "string", "pattern": pattern}})
+	case "integer":
+		s := form("integer", `^[-+]?[0-9_]+$`)
+		s["minimum"] = json.Number(k.Min)
+		if k.Max != "" {
+			s["maximum"] = json.Number(k.Max)
 		}
+		return s
+	case "number":
+		return form("number", `^[-+]?[0-9.]`)
+	case "boolean":
+		return form("boolean", anyCase("true", "false"))
+	case "off":
+		return anyOf([]object{{"const": false}, {"type": "string", "pattern": anyCase("off", "false") + orVariable}})
+	case "duration":
+		return zeroOr(`^\+?[0-9.].*[dhms0]$`)
+	case "share":
+		return zeroOr(`%$`)
+	case "size":
+		return zeroOr(`^[0-9.]+ *[KMGTkmgt]`)
+	case "rate":
+		return object{"type": "string", "pattern": `/ *[smh] *$` + orVariable}
+	case "list":
+		return object{"type": "array"}
+	case "mapping":
+		return object{"type": "object"}
 	}
-	return said
+	panic("config key " + k.Name + " has the unknown type " + name)
 }
 
-func (s *setting) learn(kind string) {
-	for _, said := range complaints(s.path, kind, stray) {
-		if m := offered.FindStringSubmatch(said); m != nil {
-			s.words = strings.Split(m[1], ", ")
+// A generator writes the schema of one kind of pipeline, or of what is outside pipelines.
+type generator struct {
+	kind        spec.Kind
+	definitions object
+}
+
+func (g generator) mapping(described []*keys.Key) object {
+	properties, required := object{}, []string{}
+	for _, k := range described {
+		if keys.Find(described, k.Name, g.kind) != k {
+			continue
 		}
-	}
-	names := []string{stray}
-	for _, said := range complaints(s.path, kind, "{"+stray+": x}") {
-		if m := offered.FindStringSubmatch(said); m != nil {
-			names = strings.Split(m[1], ", ")
-		} else if strings.Contains(said, "found a mapping") || strings.HasPrefix(said, "expected ") {
-			return
-		}
-	}
-	if names[0] == stray && s.path[len(s.path)-1] == stray {
-		return
-	}
-	for _, name := range names {
-		if path := strings.Join(s.path, "."); path != "pipelines" && path != "connections" {
-			s.child(name).learn(kind)
-		}
-	}
-}
-
-func (s *setting) child(name string) *setting {
-	if s.keys == nil {
-		s.keys = map[string]*setting{}
-	}
-	if s.keys[name] == nil {
-		s.keys[name] = &setting{path: append(slices.Clone(s.path), name)}
-	}
-	return s.keys[name]
-}
-
-// learnAll returns the config's settings with those of every kind of pipeline together, and also each kind's apart.
-func learnAll() (root *setting, byKind map[string]*setting) {
-	root, byKind = &setting{}, map[string]*setting{}
-	root.learn("")
-	connections := root.child("connections")
-	for _, name := range []string{"temporal", "redis", "elasticsearch", "milvus", "kafka", "s3"} {
-		connections.child(name).learn("")
-	}
-	for _, kind := range []string{"redis", "elasticsearch", "milvus", "kafka", "feature_server", "s3"} {
-		connections.child(stray).learn(kind)
-	}
-	for _, kind := range pipelineKinds {
-		root.child("pipelines").child(stray).learn(kind)
-		byKind[kind] = &setting{path: []string{"pipelines", stray}}
-		byKind[kind].learn(kind)
-	}
-	return root, byKind
-}
-
-func (s *setting) all(visit func(*setting)) {
-	for _, name := range slices.Sorted(maps.Keys(s.keys)) {
-		visit(s.keys[name])
-		s.keys[name].all(visit)
-	}
-}
-
-// A schema states no types, since a variable may stand for any value, and most mappings have a short form.
-type schema struct {
-	Dialect     string            `json:"$schema,omitempty"`
-	Title       string            `json:"title,omitempty"`
-	Description string            `json:"description,omitempty"`
-	Const       string            `json:"const,omitempty"`
-	Enum        []string          `json:"enum,omitempty"`
-	Pattern     string            `json:"pattern,omitempty"`
-	AnyOf       []schema          `json:"anyOf,omitempty"`
-	Examples    []string          `json:"examples,omitempty"`
-	Required    []string          `json:"required,omitempty"`
-	Properties  map[string]schema `json:"properties,omitempty"`
-	Patterns    map[string]schema `json:"patternProperties,omitempty"`
-	Others      any               `json:"additionalProperties,omitempty"`
-	If          *schema           `json:"if,omitempty"`
-	Then        *schema           `json:"then,omitempty"`
-	AllOf       []schema          `json:"allOf,omitempty"`
-}
-
-func (s *setting) schema(rows []row) schema {
-	out := schema{Examples: s.words, Properties: map[string]schema{}}
-	if r := rowOf(rows, s.path); r != nil {
-		out.Description = r.meaning
-	}
-	for name, child := range s.keys {
-		if name == stray {
-			out.Others = child.schema(rows)
-		} else if out.Properties[name] = child.schema(rows); out.Others == nil {
-			out.Others = false
+		properties[k.Name] = g.key(k, explained(described, k))
+		if k.Required {
+			required = append(required, k.Name)
 		}
 	}
-	if out.Description == "" && len(out.Properties) > 0 && len(s.path) > 0 {
-		out.Description = "Takes " + strings.Join(slices.Sorted(maps.Keys(out.Properties)), ", ") + "."
+	if len(required) > 0 {
+		return object{"type": "object", "properties": properties, "additionalProperties": false, "required": required}
 	}
-	return out
+	return object{"type": []string{"object", "null"}, "properties": properties, "additionalProperties": false}
 }
 
-func generateSchema(root *setting, byKind map[string]*setting, rows []row) ([]byte, error) {
-	out := root.schema(rows)
-	out.Dialect, out.Title, out.Patterns = "http://json-schema.org/draft-07/schema#", "feeder.yaml", map[string]schema{"^x-": {}}
-	pipeline := schema{Required: []string{"kind", "source"}, Properties: map[string]schema{"kind": {AnyOf: []schema{{Enum: pipelineKinds}, {Pattern: `\$\{`}}}}}
-	for _, kind := range pipelineKinds {
-		pipeline.AllOf = append(pipeline.AllOf, schema{
-			If: &schema{Required: []string{"kind"}, Properties: map[string]schema{"kind": {Const: kind}}}, Then: new(byKind[kind].schema(rows)),
-		})
+// sameText is the text of a key that is described again for other kinds, and means what it does above.
+const sameText = "The same."
+
+// explained returns the description of k that has its text.
+func explained(described []*keys.Key, k *keys.Key) *keys.Key {
+	if k.Text == sameText {
+		return keys.Find(described, k.Name, "")
 	}
-	out.Properties["pipelines"] = schema{Description: out.Properties["pipelines"].Description, Others: pipeline}
+	return k
+}
+
+// value is the schema of a key's value, or of each of its entries.
+func (g generator) value(k *keys.Key) (forms []object) {
+	if k.Type != "" {
+		forms = append(forms, typeSchema(k.Type, k))
+	}
+	if k.Short != "" {
+		forms = append(forms, g.value(keys.Find(k.Keys, k.Short, g.kind))...)
+	}
+	switch {
+	case len(k.Use) == 1 && slices.Contains([]string{"budget", "schedule", "tls"}, k.Use[0]):
+		// These stand in many places, and are alike in all.
+		g.definitions[k.Use[0]] = g.mapping(k.Keys)
+		forms = append(forms, object{"allOf": []object{{"$ref": "#/definitions/" + k.Use[0]}}})
+	case k.Keys != nil:
+		forms = append(forms, g.mapping(k.Keys))
+	}
+	if k.List {
+		forms = append(forms, object{"type": "array", "items": anyOf(slices.Clone(forms))})
+	}
+	return forms
+}
+
+var link = regexp.MustCompile(`\[([^]]*)]\([^)]*\)`)
+
+func (g generator) key(k, explained *keys.Key) object {
+	var forms []object
+	switch {
+	case k == keys.Find(keys.Group("top"), "connections", ""):
+		forms = []object{g.connections()}
+	case k == keys.Find(keys.Group("top"), "pipelines", ""):
+		forms = []object{{"type": []string{"object", "null"}, "additionalProperties": g.pipeline(k.Keys)}}
+	case k.Each:
+		forms = []object{{"type": []string{"object", "null"}, "additionalProperties": anyOf(g.value(k))}}
+	default:
+		forms = g.value(k)
+	}
+	for _, other := range k.Or {
+		forms = append(forms, typeSchema(other, k))
+	}
+	description := explained.Text
+	if text := absent(k, g.kind); text != "" && !k.Required {
+		description += " Default: " + text + "."
+	}
+	s := anyOf(forms)
+	s["description"] = link.ReplaceAllString(description, "$1")
+	return s
+}
+
+func ofKind(kind string, then object) object {
+	is := object{"type": "object", "required": []string{"kind"}, "properties": object{"kind": object{"const": kind}}}
+	return object{"if": is, "then": then}
+}
+
+func (g generator) pipeline(described []*keys.Key) object {
+	var byKind []object
+	for _, g.kind = range spec.Kinds() {
+		byKind = append(byKind, ofKind(string(g.kind), g.mapping(described)))
+	}
+	kind := keys.Find(described, "kind", "")
+	return object{"type": "object", "required": []string{"kind", "source"}, "properties": object{"kind": g.key(kind, kind)}, "allOf": byKind}
+}
+
+func (g generator) connections() object {
+	var byKind []object
+	named := object{}
+	for _, service := range keys.Group("connection") {
+		byKind = append(byKind, ofKind(service.Name, g.mapping(service.Keys)))
+		if service.Name != "feature_server" {
+			named[service.Name] = g.key(service, service)
+		}
+	}
+	others := object{"type": []string{"string", "object"}, "required": []string{"kind"}, "allOf": byKind}
+	return object{"type": "object", "properties": named, "additionalProperties": others}
+}
+
+func generateSchema(t *testing.T) []byte {
+	t.Helper()
+	g := generator{definitions: object{}}
+	s := g.mapping(keys.Group("top"))
+	s["$schema"], s["title"] = "http://json-schema.org/draft-07/schema#", "feeder.yaml"
+	s["patternProperties"], s["definitions"] = object{"^x-": object{}}, g.definitions
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", " ")
-	err := encoder.Encode(out)
-	return text.Bytes(), err
+	if err := encoder.Encode(s); err != nil {
+		t.Fatal(err)
+	}
+	return text.Bytes()
 }
 
 func TestSchemaIsCurrent(t *testing.T) {
-	root, byKind := learnAll()
-	rows := referenceRows(t)
-	document, err := generateSchema(root, byKind, rows)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for path, want := range map[string][]byte{"../../docs/feeder.schema.json": document, "../../docs/config-keys.md": generateIndex(t, root, byKind, rows)} {
+	page, index := generateReference(t)
+	for name, want := range map[string][]byte{"feeder.schema.json": generateSchema(t), "config.md": page, "config-keys.md": index} {
+		path := "../../docs/" + name
 		if *update {
 			if err := os.WriteFile(path, want, 0o600); err != nil {
 				t.Fatal(err)
@@ -192,14 +228,16 @@ func TestSchemaIsCurrent(t *testing.T) {
 	}
 }
 
-func TestSchemaTakesEverySoundConfigAndNoStrayKey(t *testing.T) {
+// validator returns a function that holds YAML against the schema in the binary.
+func validator(t *testing.T) func(text string) error {
+	t.Helper()
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(docs.Schema))
 	compiler := jsonschema.NewCompiler()
 	if err = errors.Join(err, compiler.AddResource("feeder.schema.json", document)); err != nil {
 		t.Fatal(err)
 	}
 	compiled := compiler.MustCompile("feeder.schema.json")
-	validate := func(text string) error {
+	return func(text string) error {
 		asJSON, err := yaml.YAMLToJSON([]byte(text))
 		if err != nil {
 			t.Fatal(err)
@@ -207,6 +245,42 @@ func TestSchemaTakesEverySoundConfigAndNoStrayKey(t *testing.T) {
 		instance, err := jsonschema.UnmarshalJSON(bytes.NewReader(asJSON))
 		return errors.Join(err, compiled.Validate(instance))
 	}
+}
+
+func TestSchemaTakesAllThatTheLoaderTakes(t *testing.T) {
+	validate := validator(t)
+	values := []any{
+		nil, "x", 0, 7, "1_000", 0.5, "90s", "1d12h", "20%", true, "FALSE", "off", "12 runs", "500/s", "1GiB", "${V}", "https://h:1", "h:1",
+		[]any{}, []any{"a", 1}, object{}, object{"a": "x"}, object{"a": 1}, object{"a": "5%"}, object{"a": []int{1}},
+	}
+	seen, accepted := map[*keys.Key]bool{}, 0
+	for _, p := range places() {
+		if seen[p.key()] {
+			continue
+		}
+		seen[p.key()] = true
+		probes := slices.Clone(values)
+		for _, word := range p.key().Words {
+			probes = append(probes, word, strings.ToLower(word))
+		}
+		for _, value := range probes {
+			text, _ := p.config(t, value)
+			if _, err := parse(text, nil); err != nil {
+				continue
+			}
+			accepted++
+			if err := validate(text); err != nil {
+				t.Errorf("%s: %v", text, err)
+			}
+		}
+	}
+	if accepted < 3*len(seen) {
+		t.Errorf("the loader took only %d configs for %d keys", accepted, len(seen))
+	}
+}
+
+func TestSchemaTakesEverySoundConfigAndNoStrayKey(t *testing.T) {
+	validate := validator(t)
 	sound := map[string]string{}
 	for _, example := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(reference(t), -1) {
 		sound[example[1]] = example[1]
@@ -224,7 +298,11 @@ func TestSchemaTakesEverySoundConfigAndNoStrayKey(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-	for _, mistake := range []string{"scedule: '@daily'", "tags: genres", "validate: {row_count: {most: 1}}", "budget: {write: {total: 1h}}"} {
+	for _, mistake := range []string{
+		"scedule: '@daily'", "tags: genres", "validate: {row_count: {most: 1}}", "budget: {write: {total: 1h}}",
+		"wait: 4", "wait: soon", "keep: {versions: 0}", "keep: {versions: two}", "keep: 2", "key: {a: b}", "schedule: {zone: UTC}",
+		"source: {file: a, format: json}", "source: {file: a, verbatim: 1}", "validate: {max_lost: 0.2}", "budget: {load: {total: 5}}",
+	} {
 		if validate(users(mistake)) == nil {
 			t.Errorf("the schema takes %s", mistake)
 		}

@@ -1,12 +1,10 @@
 package config
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"feeder/internal/record"
-	"feeder/internal/spec"
 )
 
 // checkServed holds the columns that events feed against each other and against the baseline's settings.
@@ -22,7 +20,7 @@ func (d *draft) checkServed(pipeline found) {
 	}
 	roles := []role{{"key", d.spec.Key, pipeline["key"]}, {"sum", s.Sum, f["sum"]}, {"latest", s.Latest, f["latest"]}}
 	var recent []string
-	for _, m := range e.recent {
+	for _, m := range f.columns("recent") {
 		roles, recent = append(roles, role{"recent", []string{m.column}, m.at}), append(recent, m.column)
 	}
 	apart(roles...)
@@ -31,17 +29,17 @@ func (d *draft) checkServed(pipeline found) {
 	if !f.hides("sum", s.Sum != nil) && !f.hides("latest", s.Latest != nil) && !e.recentHidden && !f.misspelt("recent") {
 		e.checkFields(d.spec.Key, recent)
 		e.checkExpire(recent)
-		onlyAmong(e.types, slices.Concat(s.Sum, s.Latest, recent), "sum, latest or recent")
+		onlyAmong(f.columns("columns"), slices.Concat(s.Sum, s.Latest, recent), "sum, latest or recent")
 	}
 	d.checkServedTypes(recent)
 	if f.mentions("sum") {
-		s.Bucket = cmp.Or(s.Bucket, spec.DefaultBucket)
 		d.warnOfSums()
 		if f.has("id") && f.has("batch") {
 			f["batch"].fail("id tells events apart already: keep one of the two")
 		}
 		return
 	}
+	s.Bucket = 0
 	for _, key := range f.among("bucket", "horizon", "batch") {
 		f[key].fail("needs a sum, as in `sum: [clicks]`")
 	}
@@ -60,7 +58,7 @@ func onlyAmong(mentions []mention, columns []string, where string) {
 
 func (e *events) checkFields(key, recent []string) {
 	ours := slices.Concat(key, e.Serves.Sum, e.Serves.Latest)
-	for _, m := range e.fields {
+	for _, m := range e.keys.columns("fields") {
 		switch theirs := e.Mapping.Fields[m.column]; {
 		case key == nil || slices.Contains(ours, m.column):
 		case slices.Contains(ours, theirs):
@@ -81,7 +79,7 @@ func oursFirst(ours, theirs string) string {
 
 func (e *events) checkExpire(recent []string) {
 	s := &e.Serves
-	for _, m := range e.expire {
+	for _, m := range e.keys.columns("expire") {
 		if slices.Contains(s.Sum, m.column) {
 			m.at.fail("a sum does not expire: its increments stay until a baseline holds them")
 		} else {
@@ -121,7 +119,7 @@ func (d *draft) checkServedTypes(recent []string) {
 			baseline[m.column] = declared
 		}
 	}
-	for _, m := range d.events.types {
+	for _, m := range d.events.keys.columns("columns") {
 		declared := s.Types[m.column]
 		if other, both := baseline[m.column]; fits(m, declared) && both && other != declared {
 			m.at.fail("is %s, but the baseline's column is %s", declared, other)
@@ -140,11 +138,12 @@ func (d *draft) warnOfSums() {
 	}
 	for _, column := range e.Serves.Sum {
 		if d.spec.Select != nil && !slices.Contains(d.spec.Select, column) {
-			sum.warn("column %s is not in select, so it is served without the baseline's value (%s)", quote(column), addOrMend(column, d.spec.Select))
+			sum.warn("column %s is not in select, so it is served without the baseline's value (%s)",
+				quote(column), addOrMend(column, d.spec.Select))
 		}
 	}
-	if d.covers.has("column") {
-		d.covers["column"].warn("a sum needs to know exactly where the baseline ends, and a column's newest value does not tell: " +
+	if column, ok := d.keys.under("covers")["column"]; ok {
+		column.warn("a sum needs to know exactly where the baseline ends, and a column's newest value does not tell: " +
 			"runs fail unless a _MANIFEST.json states covers_until (or take the time from a partition's name)")
 	}
 }

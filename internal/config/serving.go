@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"feeder/internal/spec"
 )
@@ -54,7 +53,7 @@ type servingDraft struct {
 
 // readServing follows the pipelines, wherever the section stands, since it names them.
 func (c *Config) readServing(root value, top found) {
-	c.serving.Serving = spec.DefaultServing()
+	fill(&c.serving, root.as("serving").desc.Keys, "")
 	c.serving.State = filepath.Join(root.r.dir, ".feeder", c.Site)
 	s := &servingDraft{Serving: &c.serving, c: c, at: root, top: top}
 	unset := root.r.unsetApart(func() {
@@ -74,23 +73,14 @@ func (c *Config) readServing(root value, top found) {
 }
 
 func (s *servingDraft) readSection(v value) {
-	s.section = v.fields(keys{
-		"user":          alreadyRead,
-		"item":          alreadyRead,
-		"scenes":        alreadyRead,
-		"rules":         set(&s.Rules, s.pipelineOf(spec.Rules)),
-		"deadline":      set(&s.Deadline, lasting(time.Millisecond)),
+	s.section = v.fields(s.Serving, readers{
+		"user":          readLater,
+		"item":          readLater,
+		"rules":         s.pipelineInto(&s.Rules, spec.Rules),
 		"stages":        s.readStages,
-		"explain":       set(&s.Explain, value.boolean),
-		"step":          set(&s.Step, value.step),
 		"cache":         s.readCache,
-		"limits":        s.readLimits,
-		"state":         set(&s.State, value.filePath),
-		"token":         set(&s.Token, value.token),
-		"admin_token":   set(&s.AdminToken, value.token),
 		"publish_token": s.c.readPublishToken,
 		"page_key":      s.readPageKeys,
-		"tls":           set(&s.TLS, value.serverTLS),
 		"peers":         s.readPeers,
 		"pumpkin":       s.readPumpkin,
 	})
@@ -101,7 +91,7 @@ func (s *servingDraft) readSection(v value) {
 
 // step reads a step of the ladder. Forcing the normal one forces nothing.
 func (v value) step() (string, bool) {
-	step, ok := oneOf("normal", "light", "partial", "emergency", "unranked", "pumpkin")(v)
+	step, ok := v.word()
 	if step == "normal" {
 		return "", ok
 	}
@@ -110,7 +100,7 @@ func (v value) step() (string, bool) {
 
 func (s *servingDraft) readPageKeys(v value) {
 	for _, item := range v.items() {
-		if key, ok := long(value.secret)(item); ok {
+		if key, ok := item.longSecret(); ok {
 			s.PageKeys = append(s.PageKeys, key)
 		}
 	}
@@ -118,12 +108,7 @@ func (s *servingDraft) readPageKeys(v value) {
 
 func (s *servingDraft) readPeers(v value) {
 	p := &s.Peers
-	v.fields(keys{
-		"blender":    set(&p.Blender, value.replicas),
-		"candidates": set(&p.Candidates, value.replicas),
-		"ranker":     set(&p.Ranker, value.replicas),
-		"tls":        set(&p.TLS, value.tls),
-	})
+	v.into(p)
 	all := slices.Concat(p.Blender, p.Candidates, p.Ranker)
 	if len(all) > 0 && !slices.ContainsFunc(all, func(u string) bool { return strings.HasPrefix(u, "https://") }) {
 		v.checkScheme(all[0], p.TLS)
@@ -133,17 +118,21 @@ func (s *servingDraft) readPeers(v value) {
 func (v value) replicas() ([]string, bool) {
 	var urls []string
 	for _, item := range v.items() {
-		switch u, ok := item.baseURL("http://host:8080"); {
+		switch address, ok := item.publicURL("http://host:8080", "peers check `serving.token`"); {
 		case !ok:
-		case u.User != nil:
-			item.fail("the URL takes no user or password: peers check `serving.token`")
-		case strings.Contains(u.Host+u.Path, ","):
+		case strings.Contains(address, ","):
 			item.fail("write several URLs as a list, as in [http://a:8080, http://b:8080]")
-		case slices.Contains(urls, withoutSecrets(u)):
+		case slices.Contains(urls, address):
 			item.fail("this URL is listed twice")
 		default:
-			urls = append(urls, withoutSecrets(u))
+			urls = append(urls, address)
 		}
 	}
 	return urls, true
+}
+
+// ServingOutline returns the `serving:` section for a process that does not serve, and so may lack its
+// variables. Unless it is whole, a setting that is empty may only be hidden. The caller must not change it.
+func (c *Config) ServingOutline() (outline spec.Serving, whole bool) {
+	return c.serving.Serving, len(c.servingLacks) == 0
 }

@@ -10,18 +10,12 @@ import (
 	"feeder/internal/spec"
 )
 
-func (d *draft) shapeKeys() keys {
+func (d *draft) readWhere(v value) {
 	s := &d.spec.Source.Shape
-	return keys{
-		"rename":  func(v value) { s.Rename = byColumn(&d.renamed, v, "{uid: user_id}", value.text) },
-		"split":   func(v value) { s.Split = byColumn(&d.shaped, v, `{genres: "|"}`, value.listSeparator) },
-		"default": func(v value) { s.Default = byColumn(&d.shaped, v, "{country: unknown}", value.filler) },
-		"where": func(v value) {
-			conditions := byColumn(&d.shaped, v, "{country: DE, age: {gte: 18}}", value.conditions)
-			for _, column := range slices.Sorted(maps.Keys(conditions)) {
-				s.Where = append(s.Where, conditions[column]...)
-			}
-		},
+	var conditions map[string][]spec.Condition
+	v.into(&conditions)
+	for _, column := range slices.Sorted(maps.Keys(conditions)) {
+		s.Where = append(s.Where, conditions[column]...)
 	}
 }
 
@@ -90,7 +84,7 @@ func (v value) conditions() (all []spec.Condition, sound bool) {
 		if len(v.n.entries) == 0 {
 			v.fail("say what the column must hold, as in {gte: 18}")
 		}
-		v.fields(keys{
+		v.fields(nil, readers{
 			"in": among(spec.In), "not_in": among(spec.NotIn),
 			"gt": bound(spec.Above), "gte": bound(spec.AtLeast), "lt": bound(spec.Below), "lte": bound(spec.AtMost),
 			"empty": func(v value) {
@@ -113,25 +107,29 @@ func (d *draft) checkShape(f found) {
 	s := p.Source.Shape
 	targets := slices.Collect(maps.Values(s.Rename))
 	read := slices.Concat(p.Key, p.Select, p.Sync.Tags, p.Sync.Fields, []string{p.Sync.Cursor.Column, p.Sync.Deleted})
+	shaped := f.columns("split", "default", "where")
+	others := slices.Concat(d.mentions, shaped)
 	given := map[string]string{}
-	for _, m := range d.renamed {
+	for _, m := range f.columns("rename") {
 		to := s.Rename[m.column]
 		if other := given[to]; other != "" && to != "" {
 			m.at.fail("column %s is renamed to %s too", quote(other), quote(to))
 		}
 		given[to] = m.column
-		named := slices.Contains(read, m.column) || slices.ContainsFunc(slices.Concat(d.mentions, d.shaped), func(other mention) bool { return other.column == m.column })
+		named := slices.Contains(read, m.column) || slices.ContainsFunc(others, func(other mention) bool { return other.column == m.column })
 		if named && to != "" && !slices.Contains(targets, m.column) {
 			m.at.fail("other settings name %s, which this renames: the source's name comes first, and all else uses the new one", quote(m.column))
 		}
 	}
 	selects := f.has("select") && p.Select != nil || p.Kind != spec.Features && (p.Select != nil || p.Sync.Tags != nil)
-	for _, m := range d.shaped {
+	for _, m := range shaped {
 		declared := p.Columns[m.column]
+		tested := slices.ContainsFunc(s.Where, func(c spec.Condition) bool { return c.Column == m.column })
 		switch under := m.at.parentKey; {
 		case under == "where":
-		case selects && !slices.Contains(read, m.column) && !slices.ContainsFunc(s.Where, func(c spec.Condition) bool { return c.Column == m.column }):
-			m.at.fail("the pipeline does not read column %s (%s)", quote(m.column), suggest(m.column, slices.DeleteFunc(slices.Clone(read), func(name string) bool { return name == "" })))
+		case selects && !slices.Contains(read, m.column) && !tested:
+			named := slices.DeleteFunc(slices.Clone(read), func(name string) bool { return name == "" })
+			m.at.fail("the pipeline does not read column %s (%s)", quote(m.column), suggest(m.column, named))
 		case under == "split" && slices.Contains(p.Key, m.column):
 			m.at.fail("a key cannot be a list")
 		case under == "split" && declared != record.Unknown && !declared.IsList():

@@ -3,88 +3,62 @@ package config
 import (
 	"fmt"
 	"maps"
-	"strings"
+	"slices"
 
+	"feeder/internal/config/keys"
 	"feeder/internal/spec"
 )
 
-// origin is a kind of source. Its name is also the key that gives its place.
-type origin struct {
-	name  string
-	keys  keys
-	check func(value, found)
-}
-
 func (d *draft) readSource(v value) {
-	if v.n.shape != nothing && !v.is(mapping, "a mapping such as {file: users.csv}") {
+	if v.n.shape != nothing && !v.is(mapping, "a mapping such as "+v.desc.Example) {
 		d.modeHidden = true
 		return
 	}
-	files := fileKeys(&d.spec.Source)
-	files["mode"] = d.readMode
-	origins := []origin{
-		{"file", files, func(_ value, f found) { checkFile(d.spec.Source, f) }},
-		{"database", d.databaseKeys(), d.checkDatabase},
-		{"http", d.httpKeys(), d.checkHTTP},
-	}
-	var named []string
-	for _, o := range origins {
-		if v.n.index(o.name) >= 0 {
-			named = append(named, o.name)
-		}
-	}
+	types := spec.SourceTypes()
+	named := slices.DeleteFunc(slices.Clone(types), func(t spec.SourceType) bool { return v.n.index(string(t)) < 0 })
 	if len(named) == 1 {
 		d.origin = named[0]
 	}
-
-	f := v.fieldsBut(d.sourceKeys(origins))
-	d.source = f
+	own := readers{"mode": d.readMode, "database": d.readDatabaseURL, "http": d.readHTTPURL, "headers": d.readHeaders, "paging": d.readPaging}
+	if d.spec.Kind == spec.Rules {
+		maps.Copy(own, mappingReaders(&d.spec.Rules.Snapshot))
+	}
+	s := &d.spec.Source
+	f := v.mapping(s, own, d.otherSourcesKeys())
+	misspelt := slices.ContainsFunc(types, func(t spec.SourceType) bool { return f.misspelt(string(t)) })
 	switch {
 	case len(named) > 1:
-		v.fail("set one of file, database and http, not %s", strings.Join(named, " and "))
-	case len(named) == 0 && v.n.index("kafka") < 0 && !f.misspelt("file") && !f.misspelt("database") && !f.misspelt("http"):
+		v.fail("set one of %s, not %s", series(types, "and"), series(named, "and"))
+	case len(named) == 0 && v.n.index("kafka") < 0 && !misspelt:
 		v.fail("say where the data is, as in `file: users.csv`, `database: URL` or `http: URL`")
+	case d.origin == spec.DatabaseSource:
+		checkDatabase(v, f)
 	}
-	for _, o := range origins {
-		if o.name == d.origin {
-			o.check(v, f)
-		}
-	}
-	if d.origin == "file" {
-		d.spec.Source.Root = v.r.dir
+	if d.origin == spec.FileSource {
+		checkFile(*s, f)
+		s.Root = v.r.dir
 	} else {
-		d.spec.Source.Marker = ""
+		s.Marker = ""
 	}
 }
 
-// sourceKeys returns the keys of the draft's kind of source, or those of every kind while that is unclear.
-func (d *draft) sourceKeys(origins []origin) (keys, refusals) {
-	s := &d.spec.Source
-	known := keys{
-		"zone":    set(&s.Zone, value.zone),
-		"epoch":   set(&s.Epoch, value.epochUnits),
-		"version": set(&s.Version, value.text),
+// otherSourcesKeys refuses the keys of the other types of source, once the type is clear.
+func (d *draft) otherSourcesKeys() refusals {
+	if d.origin == "" {
+		return nil
 	}
-	refused := refusals{"kafka": "a topic holds no whole data set: it goes under `realtime: {source: ...}` for features, or `changes:` for rules"}
-	for _, o := range origins {
-		if d.origin == "" || d.origin == o.name {
-			maps.Copy(known, o.keys)
-			continue
+	refused := refusals{}
+	for _, t := range spec.SourceTypes() {
+		for _, k := range keys.Group(string(t)) {
+			if k.For(d.spec.Kind) && keys.Find(keys.Group(string(d.origin)), k.Name, "") == nil {
+				refused[k.Name] = fmt.Sprintf("applies only to %s sources, not to %s", t, d.origin)
+			}
 		}
-		refused.addKeys(fmt.Sprintf("applies only to %s sources, not to %s", o.name, d.origin), o.keys)
 	}
-	if refused["mode"] != "" {
+	if d.origin != spec.FileSource {
 		refused["mode"] = d.onlyFilesHaveModes()
 	}
-	if !d.isTags() {
-		refused.add(d.onlyFor(spec.Tags), "version")
-	}
-	if d.spec.Kind == spec.Rules {
-		refused.add(everyPullIsWhole, "mode", "since", "since_format")
-		maps.Copy(known, mappingKeys(&d.spec.Rules.Snapshot))
-		d.outline(known, "fields", "values", "zone")
-	}
-	return known, refused
+	return refused
 }
 
 func (d *draft) onlyFilesHaveModes() string {
@@ -93,7 +67,7 @@ func (d *draft) onlyFilesHaveModes() string {
 
 // readMode serves both places where mode may stand: in the source, and beside it.
 func (d *draft) readMode(v value) {
-	mode, ok := oneOf("full", "incremental")(v)
+	mode, ok := v.word()
 	switch incremental := mode == "incremental"; {
 	case !ok:
 		d.modeHidden = true
@@ -107,15 +81,15 @@ func (d *draft) readMode(v value) {
 
 // checkSource holds the source against the rest of the pipeline.
 func (d *draft) checkSource(f found) {
-	s := d.spec.Source
-	remote := d.origin == "database" || d.origin == "http"
+	s, source, covers := d.spec.Source, f.under("source"), f.under("covers")
+	remote := d.origin != "" && d.origin != spec.FileSource
 	switch {
 	case d.mode == nil || d.modeHidden:
 	case remote:
 		d.mode.fail("%s", d.onlyFilesHaveModes())
 	case !s.Incremental:
 	case !d.isTags():
-		d.mode.fail("incremental %s, which publishes whole versions", d.onlyFor(spec.Tags))
+		d.mode.fail("incremental %s, which publishes whole versions", onlyFor(d.spec.Kind, spec.Tags))
 	case s.File != "" && !hasWildcard(s):
 		d.mode.fail("incremental needs a wildcard that matches the partitions, as in `file: lake/changes/dt=*`")
 	}
@@ -123,12 +97,12 @@ func (d *draft) checkSource(f found) {
 		if d.isTags() {
 			f["covers"].fail("applies only to file sources: with %s, the cursor tells what is covered", d.origin)
 		} else {
-			for _, key := range d.covers.among("partition", "through", "period", "lag", "zone") {
-				d.covers[key].fail("applies only to file sources, not to %s", d.origin)
+			for _, key := range covers.among("partition", "through", "period", "lag", "zone") {
+				covers[key].fail("applies only to file sources, not to %s", d.origin)
 			}
 		}
 	}
-	if d.source.has("since") && !d.isTags() {
-		d.source["since"].warn("is never sent: a %s pipeline reads everything", d.spec.Kind)
+	if source.has("since") && !d.isTags() {
+		source["since"].warn("is never sent: a %s pipeline reads everything", d.spec.Kind)
 	}
 }

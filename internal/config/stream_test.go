@@ -51,7 +51,7 @@ func TestEveryStreamKeyIsOutlinedWithoutSecrets(t *testing.T) {
 		Time:    "event_time", Arrival: "meta.seen_at", ID: []string{"session", "seq"},
 		Horizon: 48 * time.Hour, Rate: 5000, SkipGaps: true,
 		Serves: spec.Served{
-			Sum: []string{"clicks"}, Latest: []string{"last_genre"}, Compensate: true, Bucket: spec.DefaultBucket,
+			Sum: []string{"clicks"}, Latest: []string{"last_genre"}, Compensate: true, Bucket: 5 * time.Minute,
 			Recent: []spec.Recent{{Name: "seen", From: "movie_id", Max: 200}, {Name: "liked", From: "movie.id", Max: 100}, {Name: "query", From: "query", Max: 100}},
 			Types:  map[string]record.Type{"clicks": record.Int64, "seen": record.ListOf(record.String)},
 			Expire: map[string]time.Duration{"last_genre": time.Hour},

@@ -122,8 +122,10 @@ var (
 		message string
 	}{
 		{regexp.MustCompile(`\b(?:schedule|cron):\s+(\*[\s/]|@)`), `a schedule that starts with * or @ needs quotes, as in "*/10 * * * *"`},
-		{regexp.MustCompile(`(?:^|[:-]\s)\s*(?:&\S+\s+)?[{\[].*?(\$\{)`), `inside {...} or [...], a value with a variable needs quotes, as in {file: "${DIR}/users.csv"}`},
-		{regexp.MustCompile(`^\s*[\w-]+(:[\x{a0}\x{3000}]|\x{ff1a})`), "a key is followed by a plain colon and a plain space; this line has a look-alike, such as a no-break space"},
+		{regexp.MustCompile(`(?:^|[:-]\s)\s*(?:&\S+\s+)?[{\[].*?(\$\{)`),
+			`inside {...} or [...], a value with a variable needs quotes, as in {file: "${DIR}/users.csv"}`},
+		{regexp.MustCompile(`^\s*[\w-]+(:[\x{a0}\x{3000}]|\x{ff1a})`),
+			"a key is followed by a plain colon and a plain space; this line has a look-alike, such as a no-break space"},
 		{regexp.MustCompile("^(```)"), "this is a Markdown code fence; remove the line"},
 		{regexp.MustCompile(`(\{\{)`), `{{...}} is not expanded; write a variable as "${NAME}"`},
 	}

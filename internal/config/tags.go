@@ -7,31 +7,9 @@ import (
 	"feeder/internal/record"
 )
 
-const maxChunkRows = 200_000
-
-func tagsKeys(d *draft) (keys, func(value, found)) {
-	s := &d.spec.Sync
-	return keys{
-		"key":            set(&d.spec.Key, value.columnNames),
-		"tags":           set(&s.Tags, value.columnNames),
-		"fields":         set(&s.Fields, value.columnNames),
-		"columns":        func(v value) { d.spec.Columns = perColumn(d, v, "{year: int64}", value.columnType) },
-		"cursor":         d.readCursor,
-		"deleted":        set(&s.Deleted, value.text),
-		"on_invalid":     set(&s.BlockOnInvalid, either("dead_letter", "block")),
-		"silent_after":   d.readSilence,
-		"breaker":        d.readBreaker,
-		"chunk_rows":     set(&s.ChunkRows, between(1, maxChunkRows)),
-		"index_settings": d.readIndexSettings,
-		"reconcile":      d.readReconcile,
-		"covers":         d.readCovers,
-		"validate":       d.readValidate,
-	}, d.checkTags
-}
-
 func (d *draft) readIndexSettings(v value) {
 	settings := map[string]string{}
-	for _, entry := range v.entries("a mapping such as {number_of_replicas: 2}") {
+	for _, entry := range v.entries("a mapping such as " + v.desc.Example) {
 		name := strings.TrimPrefix(entry.key, "index.")
 		switch _, twice := settings[name]; {
 		case twice:
@@ -47,23 +25,21 @@ func (d *draft) readIndexSettings(v value) {
 	}
 }
 
-func (d *draft) checkTags(v value, f found) {
-	f.require(v, "key", "movie_id")
-	f.require(v, "tags", "[genres, keywords]")
+func (d *draft) checkTags(f found) {
 	d.checkCursor(f)
 	d.checkRoles(f)
 
 	p, s := &d.spec, &d.spec.Sync
 	// A role that a mistake or an unset variable hides could be that of any column.
-	carriedKnown := s.Tags != nil && !f.hides("fields", s.Fields != nil)
-	allKnown := carriedKnown && p.Key != nil && !f.hides("deleted", s.Deleted != "") && !d.cursorHidden && !f.misspelt("cursor")
-	carried := slices.Concat(s.Tags, s.Fields)
-	read := slices.Concat(carried, p.Key, []string{s.Cursor.Column, s.Deleted})
+	storedKnown := s.Tags != nil && !f.hides("fields", s.Fields != nil)
+	allKnown := storedKnown && p.Key != nil && !f.hides("deleted", s.Deleted != "") && !d.cursorHidden && !f.misspelt("cursor")
+	stored := slices.Concat(s.Tags, s.Fields)
+	read := slices.Concat(stored, p.Key, []string{s.Cursor.Column, s.Deleted})
 	for _, m := range d.mentions {
 		limited := m.at.parentKey == "null_rate" || m.at.parentKey == "validate"
 		switch {
-		case limited && carriedKnown && !slices.Contains(carried, m.column):
-			m.at.fail("column %s is not in tags or fields (%s)", quote(m.column), addOrMend(m.column, carried))
+		case limited && storedKnown && !slices.Contains(stored, m.column):
+			m.at.fail("column %s is not in tags or fields (%s)", quote(m.column), addOrMend(m.column, stored))
 		case m.at.parentKey != "columns":
 		case allKnown && !slices.Contains(read, m.column):
 			m.at.fail("column %s is not in key, tags, fields, cursor or deleted (%s)", quote(m.column), addOrMend(m.column, read))

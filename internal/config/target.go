@@ -4,21 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"feeder/internal/spec"
 )
 
 func (d *draft) readTarget(v value) {
 	d.targetAt = v.problem(v.at, "")
-	sound := v.r.sound(func() {
-		v.fieldsBut(keys{
-			"name":       set(&d.spec.Target.Name, value.text),
-			"connection": set(&d.spec.Target.Connection, value.text),
-			"catalog":    set(&d.spec.Target.Catalog, value.text),
-		}, d.refuse(owners{"catalog": {spec.Vectors}}))
-	})
-	if !sound {
+	if !v.into(&d.spec.Target) {
 		d.targetAt = Problem{}
 	}
 }
@@ -77,22 +69,13 @@ func (c *Config) targetService(p spec.Pipeline) service {
 	if (p.Kind == spec.Features || p.Kind == spec.Lists) && c.IsFeatureServer(p.Target.Connection) {
 		return featureServerService
 	}
-	return kinds()[p.Kind].target
+	return kinds[p.Kind].target
 }
 
 // place is equal for two connections that are written to reach the same database.
 func (c *Config) place(name string) string {
-	conn := c.connections[name]
-	sorted := func(addresses []string) string { return strings.Join(slices.Sorted(slices.Values(addresses)), ",") }
-	switch {
-	case conn.sound && conn.service == redisService:
-		return fmt.Sprintf("redis %s/%s/%d", sorted(conn.redis.Addresses), conn.redis.Sentinel.Master, conn.redis.DB)
-	case conn.sound && conn.service == elasticsearchService:
-		return "elasticsearch " + sorted(conn.elasticsearch.Addresses)
-	case conn.sound && conn.service == milvusService:
-		return fmt.Sprintf("milvus %s/%s", conn.milvus.Address, cmp.Or(conn.milvus.Database, "default"))
-	case conn.sound && conn.service == featureServerService:
-		return "feature server " + conn.featureServer.URL
+	if conn := c.connections[name]; conn.sound {
+		return conn.address()
 	}
 	return name
 }
@@ -100,7 +83,7 @@ func (c *Config) place(name string) string {
 // readLedger leaves Ledger empty after a mistake, so that the default is not checked in its place.
 func (c *Config) readLedger(v value) {
 	c.Ledger = ""
-	set(&c.Ledger, value.text)(v)
+	v.into(&c.Ledger)
 }
 
 func (c *Config) checkLedger(top found) {

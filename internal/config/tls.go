@@ -62,10 +62,7 @@ func (t *ServerTLS) Config() (*tls.Config, error) {
 
 func (v value) serverTLS() (*ServerTLS, bool) {
 	t := &ServerTLS{}
-	f := v.fields(keys{"cert": set(&t.Cert, value.pemPath), "key": set(&t.Key, value.pemPath)})
-	f.require(v, "cert", "server.pem")
-	f.require(v, "key", "server.key")
-	return t, f != nil
+	return t, v.fields(t, nil) != nil
 }
 
 func (v value) tls() (*TLS, bool) {
@@ -77,18 +74,7 @@ func (v value) tls() (*TLS, bool) {
 		}
 		return t, true
 	}
-	f := v.fields(keys{
-		"ca":          set(&t.CA, value.pemPath),
-		"cert":        set(&t.Cert, value.pemPath),
-		"key":         set(&t.Key, value.pemPath),
-		"server_name": set(&t.ServerName, value.text),
-	})
-	if f.has("cert") {
-		f.require(v, "key", "client.key")
-	}
-	if f.has("key") {
-		f.require(v, "cert", "client.pem")
-	}
+	v.fields(t, nil)
 	return t, true
 }
 

@@ -6,11 +6,11 @@ import (
 	"feeder/internal/spec"
 )
 
-// topicKeys returns the keys that name a topic, of which a pipeline has at most one.
-func (d *draft) topicKeys(t *spec.Topic) keys {
-	return keys{
+// topicReaders reads the keys that name a topic, of which a pipeline has at most one.
+func (d *draft) topicReaders(t *spec.Topic) readers {
+	return readers{
 		"kafka": func(v value) {
-			set(&t.Name, value.topicName)(v)
+			v.into(&t.Name)
 			if t.Connection == "" {
 				t.Connection, d.topicAt = string(kafkaService), v.problem(v.at, "")
 			}
@@ -21,7 +21,7 @@ func (d *draft) topicKeys(t *spec.Topic) keys {
 				t.Connection, d.topicAt = name, v.problem(v.at, "")
 			}
 		},
-		"envelope": set(&t.Envelope, oneOf(spec.Debezium, spec.NoEnvelope)),
+		"envelope": into(&t.Envelope),
 	}
 }
 

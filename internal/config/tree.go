@@ -49,6 +49,8 @@ type entry struct {
 	stray bool
 }
 
+func single(text string) *node { return &node{shape: scalar, text: text} }
+
 func (n *node) index(key string) int {
 	return slices.IndexFunc(n.entries, func(e entry) bool { return e.key == key })
 }

@@ -2,9 +2,10 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
+
+	"feeder/internal/config/keys"
+	"feeder/internal/spec"
 )
 
 // reader holds what reading one file needs, and collects what it finds.
@@ -58,13 +59,34 @@ type value struct {
 	path           string
 	// at is where the key stands.
 	at position
-	// outer lists the keys of the enclosing mappings, nearest first.
+	// outer lists the enclosing mappings, nearest first.
 	outer []scope
+
+	// desc describes the key. The items of a list share it, and so do the entries under names that the user chooses.
+	desc    *keys.Key
+	isEntry bool
+	// kind is empty outside a pipeline.
+	kind spec.Kind
+	got  *outcome
 }
 
 type scope struct {
 	path string
-	keys keys
+	keys []*keys.Key
+}
+
+// outcome is what reading a value met.
+type outcome struct {
+	keys found
+	// columns are the names in a mapping whose names the user chooses.
+	columns []mention
+	unset   Problems
+}
+
+// mention is a place that names a column.
+type mention struct {
+	column string
+	at     value
 }
 
 func (v value) problem(at position, format string, args ...any) Problem {
@@ -104,7 +126,27 @@ func (v value) child(e entry) value {
 	if v.path != "" {
 		name = v.path + "." + name
 	}
-	return value{r: v.r, n: e.value, key: e.key, parentKey: v.key, path: name, at: e.at, outer: v.outer}
+	return value{
+		r: v.r, n: e.value, key: e.key, parentKey: v.key, path: name, at: e.at, outer: v.outer,
+		desc: v.desc, isEntry: true, kind: v.kind, got: &outcome{},
+	}
+}
+
+// as returns v as the value of a key under its own.
+func (v value) as(key string) value {
+	v.desc, v.isEntry = keys.Find(v.desc.Keys, key, v.kind), false
+	return v
+}
+
+// with returns v's place with another node in it.
+func (v value) with(n *node) value {
+	v.n = n
+	return v
+}
+
+// isEmpty reports whether v has nothing under it, or only {}.
+func (v value) isEmpty() bool {
+	return v.n.shape == nothing || v.n.shape == mapping && len(v.n.entries) == 0
 }
 
 // lookup returns the value under key, without reading it.
@@ -113,7 +155,7 @@ func (v value) lookup(key string) (value, bool) {
 	if i < 0 {
 		return value{}, false
 	}
-	return v.child(v.n.entries[i]), true
+	return v.child(v.n.entries[i]).as(key), true
 }
 
 // entries returns the values of a mapping whose keys the user chooses. A key with nothing under it has none.
@@ -146,99 +188,4 @@ func (v value) items() []value {
 		values[i].n, values[i].at = item, item.at
 	}
 	return values
-}
-
-// keys says what a mapping may hold, and how each value is read.
-type keys map[string]func(value)
-
-// set reads a value into target, which keeps its default if the value is wrong.
-func set[T any](target *T, read func(value) (T, bool)) func(value) {
-	return func(v value) {
-		if x, ok := read(v); ok {
-			*target = x
-		}
-	}
-}
-
-// setOptional is set for a setting that is nil when left out.
-func setOptional[T any](target **T, read func(value) (T, bool)) func(value) {
-	return func(v value) {
-		if x, ok := read(v); ok {
-			*target = &x
-		}
-	}
-}
-
-// alreadyRead accepts a key that is read ahead of the others, or after them.
-func alreadyRead(value) {}
-
-// found holds the keys that a mapping had. An unknown key is filed under "?" and the key that it resembles.
-type found map[string]value
-
-func (f found) has(key string) bool {
-	_, ok := f[key]
-	return ok
-}
-
-func (f found) misspelt(key string) bool { return f.has("?" + key) }
-
-// mentions reports whether key is there, or misspelt.
-func (f found) mentions(key string) bool { return f.has(key) || f.misspelt(key) }
-
-// hides reports whether key is there, or misspelt, and yet its value is not known.
-func (f found) hides(key string, known bool) bool { return !known && f.mentions(key) }
-
-// require reports a key that is missing, unless its misspelling has been reported.
-func (f found) require(in value, key, example string) {
-	if f != nil && !f.has(key) && !f.misspelt(key) {
-		in.fail("%q is missing, as in `%s: %s`", key, key, example)
-	}
-}
-
-// among returns those of the keys that the mapping had.
-func (f found) among(keys ...string) []string {
-	return slices.DeleteFunc(keys, func(key string) bool { return !f.has(key) })
-}
-
-// refusals says, for keys that belong to another kind of source or pipeline, why they are wrong here.
-type refusals map[string]string
-
-func (r refusals) add(why string, keys ...string) refusals {
-	for _, key := range keys {
-		r[key] = why
-	}
-	return r
-}
-
-func (r refusals) addKeys(why string, of keys) { r.add(why, slices.Collect(maps.Keys(of))...) }
-
-// fields reads a mapping with fixed keys, in file order. It returns nil if v is no mapping.
-func (v value) fields(known keys) found { return v.fieldsBut(known, nil) }
-
-// fieldsBut is fields without the refused keys, which are neither read, found nor suggested.
-func (v value) fieldsBut(known keys, refused refusals) found {
-	maps.DeleteFunc(known, func(name string, _ func(value)) bool { return refused[name] != "" })
-	names := slices.Sorted(maps.Keys(known))
-	children := v.entries("a mapping with keys such as " + strings.Join(names, ", "))
-	if v.n.shape != mapping && v.n.shape != nothing {
-		return nil
-	}
-	f := found{}
-	for _, child := range children {
-		if why := refused[child.key]; why != "" {
-			child.fail("%s", why)
-			continue
-		}
-		read, ok := known[child.key]
-		if !ok {
-			hint, meant := v.unknownKey(child, names)
-			v.failAt(child.at, "unknown key %s (%s)", quote(child.key), hint)
-			f["?"+meant] = child
-			continue
-		}
-		child.outer = append([]scope{{v.path, known}}, v.outer...)
-		f[child.key] = child
-		read(child)
-	}
-	return f
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
@@ -67,10 +68,12 @@ func TestEveryVectorsAndListsKey(t *testing.T) {
 }
 
 func TestDefaultsAndSpellingsOfVectorsAndLists(t *testing.T) {
-	p, want := usersPipeline(t, vectors(), nil), spec.DefaultVector()
+	p, want := usersPipeline(t, vectors(), nil), spec.Vector{
+		Space: spec.Space{Metric: spec.Cosine}, Index: spec.DefaultIndex(spec.HNSW), Emergency: spec.Emergency{Size: 10_000},
+	}
 	want.Column = "e"
 	equal(t, p.Vector, want)
-	equal(t, p.Keep.Retention, spec.DefaultRetention)
+	equal(t, p.Keep.Retention, 10*time.Minute)
 	equal(t, p.Target, spec.Target{Name: "users", Connection: "milvus", Catalog: "redis"})
 	ownLedger := strings.Replace(vectors(), "local", "{milvus: local, books: redis://h}", 1) + "ledger: books"
 	equal(t, usersPipeline(t, ownLedger, nil).Target.Catalog, "books")
@@ -89,7 +92,7 @@ func TestDefaultsAndSpellingsOfVectorsAndLists(t *testing.T) {
 
 	p = usersPipeline(t, lists(), nil)
 	equal(t, p.Key, []string{"id"})
-	equal(t, p.List, spec.List{Score: "plays", Top: spec.DefaultTop})
+	equal(t, p.List, spec.List{Score: "plays", Top: 1000})
 }
 
 func TestMistakesInVectors(t *testing.T) {

@@ -47,15 +47,17 @@ type Budget struct {
 	MaxBackoff time.Duration `json:"max_backoff,omitempty"`
 }
 
+const ms, sec, minute, hour = time.Millisecond, time.Second, time.Minute, time.Hour
+
 var (
-	quick    = Budget{Attempt: time.Minute, Stall: 30 * time.Second, Total: 3 * time.Minute, Attempts: 6, Backoff: time.Second, MaxBackoff: 15 * time.Second}
-	medium   = Budget{Attempt: 15 * time.Minute, Stall: 30 * time.Second, Total: 30 * time.Minute, Attempts: 8, Backoff: time.Second, MaxBackoff: 30 * time.Second}
-	long     = Budget{Attempt: 2 * time.Hour, Stall: 30 * time.Second, Total: 4 * time.Hour, Attempts: 10, Backoff: time.Second, MaxBackoff: time.Minute}
-	building = Budget{Attempt: 4 * time.Hour, Stall: 20 * time.Minute, Total: 4 * time.Hour, Attempts: 6, Backoff: time.Second, MaxBackoff: time.Minute}
-	once     = Budget{Attempt: 5 * time.Second, Stall: 5 * time.Second, Total: 5 * time.Second, Attempts: 1}
-	polling  = Budget{Attempt: 5 * time.Minute, Stall: 30 * time.Second, Total: time.Hour, Backoff: 250 * time.Millisecond, MaxBackoff: 15 * time.Second}
-	queueing = Budget{Attempt: time.Hour, Stall: 30 * time.Second, Total: time.Hour, Attempts: 6, Backoff: time.Second, MaxBackoff: 15 * time.Second}
-	visible  = Budget{Attempt: time.Minute, Stall: 30 * time.Second, Total: 2 * time.Minute, Backoff: 250 * time.Millisecond, MaxBackoff: 5 * time.Second}
+	quick    = Budget{Attempt: minute, Stall: 30 * sec, Total: 3 * minute, Attempts: 6, Backoff: sec, MaxBackoff: 15 * sec}
+	medium   = Budget{Attempt: 15 * minute, Stall: 30 * sec, Total: 30 * minute, Attempts: 8, Backoff: sec, MaxBackoff: 30 * sec}
+	long     = Budget{Attempt: 2 * hour, Stall: 30 * sec, Total: 4 * hour, Attempts: 10, Backoff: sec, MaxBackoff: minute}
+	building = Budget{Attempt: 4 * hour, Stall: 20 * minute, Total: 4 * hour, Attempts: 6, Backoff: sec, MaxBackoff: minute}
+	once     = Budget{Attempt: 5 * sec, Stall: 5 * sec, Total: 5 * sec, Attempts: 1}
+	polling  = Budget{Attempt: 5 * minute, Stall: 30 * sec, Total: hour, Backoff: 250 * ms, MaxBackoff: 15 * sec}
+	queueing = Budget{Attempt: hour, Stall: 30 * sec, Total: hour, Attempts: 6, Backoff: sec, MaxBackoff: 15 * sec}
+	visible  = Budget{Attempt: minute, Stall: 30 * sec, Total: 2 * minute, Backoff: 250 * ms, MaxBackoff: 5 * sec}
 
 	defaultBudgets = map[Step]Budget{
 		StepPrepare:   quick,
@@ -89,11 +91,20 @@ func (k Kind) Steps() []Step {
 	case Rules:
 		return []Step{StepLease, StepReconcile, StepDiscard, StepFinish}
 	case Features:
-		return []Step{StepLease, StepFetch, StepLoad, StepValidate, StepPublish, StepConfirm, StepRetire, StepRealtime, StepReconcile, StepRollback, StepDiscard, StepFinish}
+		return []Step{
+			StepLease, StepFetch, StepLoad, StepValidate, StepPublish,
+			StepConfirm, StepRetire, StepRealtime, StepReconcile, StepRollback, StepDiscard, StepFinish,
+		}
 	case Vectors:
-		return []Step{StepLease, StepFetch, StepSift, StepLoad, StepIndex, StepValidate, StepWarm, StepPublish, StepConfirm, StepRetire, StepReconcile, StepRollback, StepDiscard, StepFinish}
+		return []Step{
+			StepLease, StepFetch, StepSift, StepLoad, StepIndex, StepValidate, StepWarm, StepPublish,
+			StepConfirm, StepRetire, StepReconcile, StepRollback, StepDiscard, StepFinish,
+		}
 	default:
-		return []Step{StepLease, StepFetch, StepLoad, StepValidate, StepPublish, StepConfirm, StepRetire, StepReconcile, StepRollback, StepDiscard, StepFinish}
+		return []Step{
+			StepLease, StepFetch, StepLoad, StepValidate, StepPublish,
+			StepConfirm, StepRetire, StepReconcile, StepRollback, StepDiscard, StepFinish,
+		}
 	}
 }
 

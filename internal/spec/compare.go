@@ -68,7 +68,8 @@ func (ds Differences) Describe(ours, theirs string) string {
 	const shown, absent = 4, "not set"
 	var parts []string
 	for _, d := range ds[:min(len(ds), shown)] {
-		parts = append(parts, fmt.Sprintf("%s is %.200s %s and %.200s %s", d.Setting, cmp.Or(d.Ours, absent), ours, cmp.Or(d.Theirs, absent), theirs))
+		here, there := cmp.Or(d.Ours, absent), cmp.Or(d.Theirs, absent)
+		parts = append(parts, fmt.Sprintf("%s is %.200s %s and %.200s %s", d.Setting, here, ours, there, theirs))
 	}
 	if len(ds) > shown {
 		parts = append(parts, fmt.Sprintf("%d more settings differ", len(ds)-shown))

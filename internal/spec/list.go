@@ -7,9 +7,3 @@ type List struct {
 	// Top is the most items that one list keeps.
 	Top int `json:"top"`
 }
-
-// The default and the greatest length of a list.
-const (
-	DefaultTop = 1000
-	MaxTop     = 100_000
-)

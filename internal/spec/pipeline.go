@@ -27,6 +27,9 @@ const (
 	Rules Kind = "rules"
 )
 
+// Kinds returns all kinds, in the order that messages use.
+func Kinds() []Kind { return []Kind{Features, Tags, Vectors, Lists, Rules} }
+
 // VersionedKinds returns the kinds that publish whole versions, and so can be rolled back.
 func VersionedKinds() []Kind { return []Kind{Features, Vectors, Lists} }
 
@@ -218,10 +221,7 @@ type Keep struct {
 	Retention time.Duration `json:"retention,omitempty"`
 }
 
-// DefaultRetention applies to a vectors pipeline.
-const DefaultRetention = 10 * time.Minute
-
-// Default returns the settings that a pipeline has before its config is applied.
+// Default returns the defaults that all kinds share, for code that builds a pipeline without a config.
 func Default(name string) Pipeline {
 	return Pipeline{
 		Name:     name,

@@ -140,21 +140,8 @@ type FixedItem struct {
 	ID, Author string
 }
 
-// Defaults of a source of candidates.
+// The quota and weight of a source of candidates that no scene names.
 const (
 	DefaultQuota  = 200
-	MaxQuota      = 5000
 	DefaultWeight = 1.0
 )
-
-// DefaultServing returns the settings that need no pipeline.
-func DefaultServing() Serving {
-	return Serving{
-		Item:     Item{Fresh: 24 * time.Hour},
-		Deadline: time.Second,
-		Stages:   Stages{User: 0.15, Recall: 0.4, Filter: 0.2, Rank: 0.2},
-		Cache:    Cache{Bytes: 256 << 20, TTL: 10 * time.Minute, EventsTTL: time.Second, Warm: 5 * time.Second},
-		Limits:   Limits{Requests: 256, StoreCalls: 64},
-		Pumpkin:  Pumpkin{Refresh: time.Second, Check: 10 * time.Second},
-	}
-}

@@ -166,13 +166,8 @@ type Recent struct {
 	Max  int    `json:"max"`
 }
 
-// The defaults and limits of Realtime.
-const (
-	DefaultBucket       = 5 * time.Minute
-	DefaultRealtimeCron = "*/5 * * * *"
-	DefaultRecent       = 100
-	MaxRecent           = 10_000
-)
+// DefaultRealtimeCron says when partitions of events are looked for, unless the config does.
+const DefaultRealtimeCron = "*/5 * * * *"
 
 // RuleSettings holds those of a rules pipeline. Its Source is the snapshot.
 type RuleSettings struct {
@@ -195,7 +190,10 @@ func DefaultRules() RuleSettings {
 
 // RuleFields returns the fields of a rule, which a Mapping may name.
 func RuleFields() []string {
-	return []string{"id", "updated_at", "version", "action", "item", "author", "position", "boost", "deleted", "scene", "starts_at", "ends_at", "group", "group_size"}
+	return []string{
+		"id", "updated_at", "version", "action", "item", "author", "position",
+		"boost", "deleted", "scene", "starts_at", "ends_at", "group", "group_size",
+	}
 }
 
 // RuleActions returns what a Mapping may turn an action into: a rule's five, and

@@ -4,7 +4,7 @@ import "time"
 
 // Sync holds the settings of a pipeline that writes changes, not whole versions.
 type Sync struct {
-	// Tags are the columns that hold lists of tags, and Fields the others that are carried for filtering.
+	// Tags are the columns that hold lists of tags, and Fields the others that are stored for filtering.
 	Tags   []string `json:"tags"`
 	Fields []string `json:"fields,omitempty"`
 	// Deleted names the column that marks a row as deleted.

@@ -14,21 +14,14 @@ type Throttle struct {
 	Slow time.Duration `json:"slow"`
 }
 
-// DefaultSlow returns what counts as a slow write to the kind's store.
-func (k Kind) DefaultSlow() time.Duration {
-	if k == Tags || k == Vectors {
-		return time.Second
-	}
-	return 50 * time.Millisecond
-}
-
 // Rows returns from how many rows on a write is due: so few that only a target with under half the rate is slow.
 func (t Throttle) Rows() int { return max(int(t.Slow/2/t.Every), 1) }
 
 // Fits fails if the rate alone would take the rows past the budget that setting names.
 func (t Throttle) Fits(rows int64, budget time.Duration, setting string) error {
 	if need := time.Duration(rows) * t.Every; need > budget {
-		return fault.Config.Errorf("at throttle.rate, %d rows take %s, and %s is %s; raise one of the two", rows, need.Round(time.Second), setting, budget)
+		return fault.Config.Errorf("at throttle.rate, %d rows take %s, and %s is %s; raise one of the two",
+			rows, need.Round(time.Second), setting, budget)
 	}
 	return nil
 }

@@ -128,8 +128,3 @@ type Emergency struct {
 	// Priority names a column of numbers, whose highest rows are kept. Without one the choice is even.
 	Priority string `json:"priority,omitempty"`
 }
-
-// DefaultVector returns the settings that a vectors pipeline has before its config is applied.
-func DefaultVector() Vector {
-	return Vector{Space: Space{Metric: Cosine}, Index: DefaultIndex(HNSW), Emergency: Emergency{Size: 10_000}}
-}

@@ -72,7 +72,8 @@ func split(line string) ([]string, error) {
 	}
 	fields := strings.Fields(line)
 	if len(fields) != len(fieldRules) {
-		return nil, fmt.Errorf("expected five fields (minute, hour, day of the month, month, day of the week), as in \"0 2 * * *\", found %d", len(fields))
+		return nil, fmt.Errorf("expected five fields (minute, hour, day of the month, month, day of the week), as in \"0 2 * * *\", found %d",
+			len(fields))
 	}
 	return fields, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"feeder/internal/config/keys"
 	"feeder/internal/record"
 	"feeder/internal/spec"
 )
@@ -21,7 +22,7 @@ type shape struct {
 }
 
 // settings is what, once changed, makes rows behind the cursor worth reading again.
-// It has the source whole, so that a new setting of a source counts unless Settings leaves it out.
+// It has the source whole, so that a new setting of a source counts unless its key is described otherwise.
 type settings struct {
 	Shape   string                 `json:"shape"`
 	Source  spec.Source            `json:"source"`
@@ -45,11 +46,9 @@ func Shape(p spec.Pipeline) string {
 
 // Settings differs between pipelines that cannot share a cursor.
 func Settings(p spec.Pipeline) string {
-	source, covers := p.Source, p.Covers
+	p = keys.Only(p, keys.Data, keys.Place)
+	source := p.Source
 	source.File, source.Root = strings.TrimPrefix(source.File, source.Root), ""
-	// These set the pace of reading, and not what is read.
-	source.Database.PageSize, source.HTTP.Paging.Size = 0, 0
-	source.HTTP.Interval, source.HTTP.Timeout, covers.Lag = 0, 0, 0
 	// Options changes with a password in the URL's query. A scan's Address has the rest of the query.
 	source.Options = ""
 	nulls := p.Sync.Cursor.Nulls
@@ -57,7 +56,7 @@ func Settings(p spec.Pipeline) string {
 		nulls = "" // every run asks a database for the rows that have no cursor value
 	}
 	return hashOf(settings{
-		Shape: Shape(p), Source: source, Covers: covers,
+		Shape: Shape(p), Source: source, Covers: p.Covers,
 		Tags: p.Sync.Tags, Fields: p.Sync.Fields, Deleted: p.Sync.Deleted, Nulls: nulls, Columns: p.Columns,
 	})
 }

@@ -7,13 +7,16 @@ import (
 	"strings"
 	"testing"
 
+	"feeder/internal/config/keys"
 	"feeder/internal/spec"
 )
 
-// CheckHash sets each setting in turn, and fails unless that changes the hash exactly when the setting is not ignored.
-// Ignored names fields such as Source.Root, each with all that is below it.
-func CheckHash(t *testing.T, hash func(spec.Pipeline) string, ignored ...string) {
+// CheckHash sets each setting in turn, and fails unless that changes the hash exactly when its key has one of the effects.
+// Ignored names more fields that must not count, such as Sync, each with all that is below it.
+func CheckHash(t *testing.T, hash func(spec.Pipeline) string, effects []keys.Effect, ignored ...string) {
 	t.Helper()
+	// No key sets these directly.
+	ignored = append(ignored, "Name", "Kind", "Followers", "Servers", "Unset", "Disputed", "Source.Root", "Source.Options")
 	var p spec.Pipeline
 	plain := hash(p)
 	var visit func(name string, v reflect.Value)
@@ -28,13 +31,11 @@ func CheckHash(t *testing.T, hash func(spec.Pipeline) string, ignored ...string)
 		}
 		fill(v)
 		counts := hash(p) != plain
+		should := !reflect.ValueOf(keys.Only(p, effects...)).IsZero() &&
+			!slices.ContainsFunc(ignored, func(prefix string) bool { return strings.HasPrefix(name, prefix+".") })
 		v.SetZero()
-		listed := slices.ContainsFunc(ignored, func(prefix string) bool { return strings.HasPrefix(name, prefix+".") })
-		switch name = strings.TrimSuffix(name, "."); {
-		case counts && listed:
-			t.Errorf("%s changes the hash, though it is listed as ignored", name)
-		case !counts && !listed:
-			t.Errorf("%s does not change the hash: hash it if it changes what is read, and otherwise list it as ignored", name)
+		if counts != should {
+			t.Errorf("%s changes the hash: %t, but the `changes` of its key says %t", strings.TrimSuffix(name, "."), counts, should)
 		}
 	}
 	visit("", reflect.ValueOf(&p).Elem())

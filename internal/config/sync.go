@@ -3,7 +3,6 @@ package config
 import (
 	"regexp"
 	"strings"
-	"time"
 
 	"feeder/internal/spec"
 )
@@ -28,19 +27,19 @@ func (d *draft) readSilence(v value) {
 	if off, ok := v.off(); off || !ok {
 		return
 	}
-	after, runs := set(&s.SilentAfter, lasting(time.Second)), set(&s.SilentRuns, atLeast(1))
+	after, runs := into(&s.SilentAfter), into(&s.SilentRuns)
 	if v.n.shape == mapping {
-		if f := v.fields(keys{"time": after, "runs": runs}); len(f) == 0 {
+		f := v.fields(nil, readers{"time": after, "runs": runs})
+		if len(f) == 0 {
 			v.fail("set time, runs or both, or write `silent_after: off`")
 		}
 		return
 	}
 	text, _ := v.text()
 	if count := runCount.FindStringSubmatch(text); count != nil {
-		v.n = &node{shape: scalar, text: count[1]}
-		runs(v)
+		runs(v.with(single(count[1])).as("runs"))
 	} else if _, isDuration := parseDuration(text); isDuration && text != "0" {
-		after(v)
+		after(v.as("time"))
 	} else {
 		v.fail("expected a duration such as 26h, a count such as `12 runs`, or off, found %s", v.shown())
 	}
@@ -51,7 +50,7 @@ func (d *draft) readBreaker(v value) {
 	case off:
 		d.spec.Sync.Breaker = 0
 	case ok:
-		set(&d.spec.Sync.Breaker, atLeast(1))(v)
+		v.into(&d.spec.Sync.Breaker)
 	}
 }
 
@@ -61,9 +60,6 @@ func (d *draft) readReconcile(v value) {
 	case off:
 		*r = spec.Reconcile{}
 	case ok && v.is(mapping, `off, or a mapping such as {schedule: "17 4 * * *", repair: true}`):
-		v.fields(keys{
-			"schedule": readSchedule(&r.Schedule),
-			"repair":   set(&r.Repair, value.boolean),
-		})
+		v.into(r)
 	}
 }
