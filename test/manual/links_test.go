@@ -41,14 +41,18 @@ func TestAnchorsAreSpeltExactly(t *testing.T) {
 
 func TestLinksInTheManualLeadSomewhere(t *testing.T) {
 	listed := map[string]bool{"README.md": true}
+	anchorsOf := map[string][]string{}
 	for _, page := range append(pages(t), "CHANGELOG.md") {
+		anchorsOf[page] = anchors(read(t, page))
+	}
+	for page := range anchorsOf {
 		for _, link := range localLink.FindAllStringSubmatch(codeBlock.ReplaceAllString(read(t, page), ""), -1) {
 			target, anchor := page, link[2]
 			if link[1] != "" {
 				target = path.Join(path.Dir(page), link[1])
 			}
 			_, err := fs.Stat(root, target)
-			if err != nil || anchor != "" && !slices.Contains(anchors(read(t, target)), anchor) {
+			if err != nil || anchor != "" && !slices.Contains(anchorsOf[target], anchor) {
 				t.Errorf("%s: the link %s leads nowhere", page, link[0][1:])
 			}
 			if page == "README.md" {
