@@ -22,7 +22,7 @@ func applyEvents(ctx context.Context, a *step.Attempt, replay bool) (events rece
 	}
 	if a.Stores.Topic == nil {
 		folders := realtime.Folders{Writer: w, Again: replay, Report: a.Report, Gained: a.Tries.Gain}
-		if folders.Source, err = intake.Files(a.Env.Config, a.Pipeline.Realtime.Source, spec.Covers{Zone: a.Pipeline.Covers.Zone}); err == nil {
+		if folders.Source, err = intake.Events(a.Env.Config, a.Pipeline); err == nil {
 			events, err = folders.Apply(ctx)
 		}
 	} else if replay {

@@ -26,5 +26,6 @@ func (in Input) RefuseFuture(now time.Time) error {
 
 // NoPartitions is the error for asking a source that has no partitions for one.
 func NoPartitions(name string) error {
-	return fault.Config.Errorf("%s has no partitions to choose from; leave out --partition, which needs a source such as `file: lake/users/dt=*`", name)
+	return fault.Config.Errorf("%s has no partitions to choose from; "+
+		"leave out --partition, which needs a source such as `file: lake/users/dt=*`", name)
 }

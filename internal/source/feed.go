@@ -23,6 +23,15 @@ type Feed interface {
 	Scan(ctx context.Context, q Query) iter.Seq2[*Page, error]
 }
 
+// Sharded is the Feed of a driver that states the ability Shards. Any other feed is read whole by package snapshot.
+type Sharded interface {
+	Feed
+	// Source returns the same data, to be read whole.
+	Source() Source
+	// Through returns a feed that plans and reads each input through a wrapper of that source.
+	Through(wrap func(Source) Source) Feed
+}
+
 // HeadRequest says what a run is about to read.
 type HeadRequest struct {
 	// Now is when the scan starts. No bound is later.
@@ -33,7 +42,7 @@ type HeadRequest struct {
 	Lower Mark
 	// Since is when the last complete scan started, if there was one.
 	Since time.Time
-	// Partition names the one to take, as in Source.FindPartition. Only a feed of files can be asked for one.
+	// Partition names the one to take, as in Source.FindPartition. Only a driver with the ability Partitions is asked for one.
 	// Change folders are read up to it or, if that is later, up to Cursor.
 	Partition string
 	Cursor    Mark

@@ -20,7 +20,7 @@ type Plan struct {
 	Format string `json:"format,omitempty"`
 	// Times is private to package epoch.
 	Times Times `json:"times,omitzero"`
-	// TextKeys is private to the file source.
+	// TextKeys is private to package format.
 	TextKeys TextKeys `json:"text_keys,omitzero"`
 	// Detail is private to the source that made the plan.
 	Detail json.RawMessage `json:"detail,omitempty"`
@@ -74,6 +74,14 @@ func (p Plan) Rows() int64 {
 		rows += shard.Rows
 	}
 	return rows
+}
+
+// DecodeDetail reads Detail into the value that the source's Plan had stored there.
+func (p Plan) DecodeDetail(detail any) error {
+	if err := json.Unmarshal(p.Detail, detail); err != nil {
+		return fmt.Errorf("decode the plan of %s: %w", p.Input.Name, err)
+	}
+	return nil
 }
 
 // CheckStatedRows fails if the input's manifest states another number of records.

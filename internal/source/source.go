@@ -1,7 +1,8 @@
-// Package source is the contract between the sync loop and the places that data comes from.
+// Package source is the contract between the runs and the drivers, which read the places that data comes from. Every driver is a Feed.
 package source
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -63,6 +64,11 @@ type Batch struct {
 // Len returns how many records the batch has.
 func (b *Batch) Len() int { return len(b.Rows) + len(b.Rejects) + len(b.Filtered) }
 
+// SortRejects puts the rejects back in source order, after rows have joined them.
+func (b *Batch) SortRejects() {
+	slices.SortFunc(b.Rejects, func(x, y Reject) int { return cmp.Compare(x.Position, y.Position) })
+}
+
 // Reject is a record that could not be read.
 type Reject struct {
 	Position int64
@@ -99,6 +105,18 @@ func (r *Reject) Keep(schema record.Schema, values []record.Value) {
 			r.Values[i] = record.Value{}
 		}
 	}
+}
+
+// KeyOf returns a copy of a record's key columns as a Reject's Key, or nil if any is null.
+func KeyOf(cells []record.Value) []string {
+	var key []string
+	for _, cell := range cells {
+		if cell.IsNull() {
+			return nil
+		}
+		key = append(key, strings.Clone(cell.Text()))
+	}
+	return key
 }
 
 // MaxExcerpt bounds Reject.Record.

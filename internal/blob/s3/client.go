@@ -41,7 +41,8 @@ func Open(settings config.S3) (*Store, error) {
 		return nil, err
 	}
 	client, err := minio.NewCore(endpoint.Host, &minio.Options{
-		Creds: credentials.New(provider(settings)), Secure: endpoint.Scheme == "https", Region: settings.Region, Transport: transport, MaxRetries: attempts,
+		Creds: credentials.New(provider(settings)), Secure: endpoint.Scheme == "https", Region: settings.Region,
+		Transport: transport, MaxRetries: attempts,
 	})
 	if err != nil {
 		return nil, fault.Config.Errorf("the S3 endpoint: %w", err)
@@ -64,7 +65,8 @@ func provider(settings config.S3) credentials.Provider {
 	switch {
 	case settings.AccessKey != "":
 		return &credentials.Static{Value: credentials.Value{
-			AccessKeyID: settings.AccessKey, SecretAccessKey: settings.SecretKey.Reveal(), SessionToken: settings.SessionToken.Reveal(), SignerType: credentials.SignatureV4,
+			AccessKeyID: settings.AccessKey, SecretAccessKey: settings.SecretKey.Reveal(),
+			SessionToken: settings.SessionToken.Reveal(), SignerType: credentials.SignatureV4,
 		}}
 	case settings.Credentials == config.Anonymous:
 		return &credentials.Static{}

@@ -94,7 +94,8 @@ func namesInstanceRole(cfg aws.Config) bool {
 func (p *profile) shownName() string { return cmp.Or(p.name, os.Getenv("AWS_PROFILE"), "default") }
 
 func (p *profile) noCredentials() error {
-	return fault.Config.Errorf("no credentials for S3: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give the AWS profile %q keys or a role, "+
+	return fault.Config.Errorf("no credentials for S3: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "+
+		"or give the AWS profile %q keys or a role, "+
 		"or write under connections `s3: {access_key: …, secret_key: …}` or `s3: {credentials: instance}`", p.shownName())
 }
 

@@ -38,7 +38,8 @@ func locate(path string) (bucket, key string) {
 func describe(object minio.ObjectInfo) blob.Info {
 	// A listing has milliseconds, and a HEAD does not.
 	at := object.LastModified.UTC().Truncate(time.Second)
-	return blob.Info{Regular: true, Size: object.Size, Modified: at, Changed: at, Stamp: fmt.Sprintf("%d-%s", object.Size, strings.Trim(object.ETag, `"`))}
+	return blob.Info{Regular: true, Size: object.Size, Modified: at, Changed: at, Stamp: fmt.Sprintf("%d-%s",
+		object.Size, strings.Trim(object.ETag, `"`))}
 }
 
 // Stat takes a key with others below it for a directory, unless it holds data itself.

@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -12,22 +13,22 @@ import (
 )
 
 // timesOf says how a pipeline's timestamp columns are read, under the names that its source has for them.
-func timesOf(p spec.Pipeline, shaper transform.Shaper) epoch.Columns {
+func timesOf(p spec.Pipeline, t transform.Transform) epoch.Columns {
 	c := epoch.Columns{
 		Units: map[string]record.EpochUnit{}, Split: map[string]string{}, Times: map[string]record.Type{},
-		HasNulls: p.Source.File != "", Dates: p.Source.Dates, Zone: shaper.Zone,
+		HasNulls: p.Source.Type() == spec.FileSource, Dates: p.Source.Dates, Zone: t.Zone,
 	}
 	for name, unit := range p.Source.Epoch {
-		c.Units[shaper.SourceName(name)] = unit
+		c.Units[t.SourceName(name)] = unit
 	}
 	for name, separator := range p.Source.Shape.Split {
-		c.Split[shaper.SourceName(name)] = separator
+		c.Split[t.SourceName(name)] = separator
 		if declared := p.Columns[name]; declared != record.Unknown {
-			c.Times[shaper.SourceName(name)] = declared
+			c.Times[t.SourceName(name)] = declared
 		}
 	}
-	if p.Source.Database.URL != "" {
-		c.Cursor = shaper.SourceName(p.Sync.Cursor.Column)
+	if p.Source.Can().Edits == spec.EditsMoveRowsLater { // the source sorts by the cursor
+		c.Cursor = t.SourceName(p.Sync.Cursor.Column)
 	}
 	return c
 }
@@ -36,7 +37,8 @@ func timesOf(p spec.Pipeline, shaper transform.Shaper) epoch.Columns {
 func inStatedUnits(p spec.Pipeline) spec.Shape {
 	written := func(column, text string) string {
 		unit, v := p.Source.Epoch[column], record.StringValue(text)
-		if declared := p.Columns[column].Elem(); unit == "" || !record.IsEpochNumber(v) || declared != record.Unknown && declared != record.Timestamp {
+		isTime := cmp.Or(p.Columns[column].Elem(), record.Timestamp) == record.Timestamp
+		if unit == "" || !isTime || !record.IsEpochNumber(v) {
 			return text
 		}
 		t, err := record.StatedEpoch(unit).Convert(v, record.Timestamp, nil)

@@ -18,23 +18,18 @@ import (
 // timesIn returns the last cell of each row that a features pipeline's feed gives, and "?" for each that is refused with the setting's name.
 func timesIn(t *testing.T, settings string) string {
 	t.Helper()
-	must := func(err error) {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	document := "connections: local\npipelines: {users: {kind: features, key: id, " + settings + "}}"
 	cfg, err := config.Parse("feeder.yaml", []byte(document), func(string) (string, bool) { return "", false })
-	must(err)
+	must(t, err)
 	p, err := cfg.Pipeline("users")
-	must(err)
+	must(t, err)
 	feed, err := Feed(cfg, p)
-	must(err)
+	must(t, err)
 	head, err := feed.Head(t.Context(), source.HeadRequest{Now: time.Now()})
-	must(err)
+	must(t, err)
 	var got []string
 	for page, err := range feed.Scan(t.Context(), source.Query{Head: head, Want: Want(p, nil), Snapshot: true}) {
-		must(err)
+		must(t, err)
 		for _, row := range page.Rows {
 			got = append(got, row.Values[len(row.Values)-1].String())
 		}

@@ -6,92 +6,76 @@ import (
 	"maps"
 	"slices"
 
-	"feeder/internal/blob/resolve"
 	"feeder/internal/config"
 	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/checks"
 	"feeder/internal/source"
-	"feeder/internal/source/database"
+	"feeder/internal/source/epoch"
 	"feeder/internal/source/file"
-	"feeder/internal/source/httpapi"
 	"feeder/internal/source/snapshot"
 	"feeder/internal/source/transform"
 	"feeder/internal/spec"
 )
 
-// Files returns a file source as it is, unshaped. The config supplies only an object store's connection, and may be nil. It does no I/O.
-func Files(cfg *config.Config, src spec.Source, covers spec.Covers) (*file.Source, error) {
-	store, err := resolve.Store(cfg, src.File, src.Connection)
-	if err != nil {
-		return nil, err
-	}
-	return file.New(store, src, covers)
+// Events returns the folders of a pipeline's events, before any transform. The config may be nil. It does no I/O.
+func Events(cfg *config.Config, p spec.Pipeline) (*file.Source, error) {
+	return file.Connect(cfg, p.Realtime.Source, spec.Covers{Zone: p.Covers.Zone})
 }
 
-func shaperOf(p spec.Pipeline) (transform.Shaper, error) {
+// stages are what a driver's records pass through: first their times are read, and then they are transformed.
+type stages struct {
+	times     epoch.Columns
+	transform transform.Transform
+}
+
+func stagesOf(p spec.Pipeline) (stages, error) {
 	zone, err := p.Source.Location()
-	return transform.Shaper{Shape: inStatedUnits(p), Zone: zone}, err
+	t := transform.Transform{Shape: inStatedUnits(p), Zone: zone}
+	return stages{times: timesOf(p, t), transform: t}, err
+}
+
+func (s stages) around(src source.Source) source.Source {
+	return s.transform.Source(s.times.Source(src))
 }
 
 // Feed returns a pipeline's source, to be read a window at a time. The config supplies only its secrets. It does no I/O.
 func Feed(cfg *config.Config, p spec.Pipeline) (source.Feed, error) {
-	shaper, err := shaperOf(p)
+	s, err := stagesOf(p)
 	if err != nil {
 		return nil, err
 	}
-	times := timesOf(p, shaper)
-	if p.Source.File != "" {
-		files, err := Files(cfg, p.Source, p.Covers)
-		return shaper.Feed(file.NewFeed(files).Through(times.Source)), err
+	feed, err := connect(cfg, p)
+	if sharded, ok := feed.(source.Sharded); ok {
+		return s.transform.Feed(sharded.Through(s.times.Source)), err
 	}
-	feed, err := rawFeed(cfg, p, shaper)
-	return shaper.Feed(times.Feed(feed)), err
+	return s.transform.Feed(s.times.Feed(feed)), err
 }
 
-// rawFeed returns a database or an API as it is, unshaped.
-func rawFeed(cfg *config.Config, p spec.Pipeline, shaper transform.Shaper) (source.Feed, error) {
-	secrets, err := cfg.Credentials(p)
-	if err != nil {
-		return nil, err
-	}
-	if p.Source.Database.URL != "" {
-		return database.New(p.Source, secrets.URL.Reveal(), shaper.SourceName(p.Sync.Cursor.Column))
-	}
-	headers := map[string]string{}
-	for name, value := range secrets.Headers {
-		headers[name] = value.Reveal()
-	}
-	return httpapi.New(p.Source, secrets.URL.Reveal(), headers)
-}
-
-// Open returns a pipeline's source, to be read whole. What is not a file is read once, into spool,
+// Open returns a pipeline's source, to be read whole. One that has no shards is read once, into spool,
 // under the types of the live version, which may be nil. It does no I/O.
 func Open(cfg *config.Config, p spec.Pipeline, live *catalog.Version, spool snapshot.Spool) (source.Source, error) {
-	shaper, err := shaperOf(p)
-	if err != nil || p.Source.File != "" {
-		return Reopen(cfg, p, spool)
-	}
-	feed, err := rawFeed(cfg, p, shaper)
-	times := timesOf(p, shaper)
-	want := times.Inner(shaper.Inner(Want(p, live)))
-	return shaper.Source(times.Source(snapshot.New(feed, want, shaper.Zone, spool))), err
-}
-
-// Reopen returns a source that can verify what was planned, and open it if that is a file or is in spool.
-// It needs no secrets but an object store's.
-func Reopen(cfg *config.Config, p spec.Pipeline, spool snapshot.Spool) (source.Source, error) {
-	shaper, err := shaperOf(p)
+	s, err := stagesOf(p)
 	if err != nil {
 		return nil, err
 	}
-	times := timesOf(p, shaper)
-	if p.Source.File == "" {
-		return shaper.Source(times.Source(snapshot.New(nil, source.Want{}, shaper.Zone, spool))), nil
+	feed, err := connect(cfg, p)
+	if sharded, ok := feed.(source.Sharded); ok {
+		return s.around(sharded.Source()), err
 	}
-	files, err := Files(cfg, p.Source, p.Covers)
-	return shaper.Source(times.Source(files)), err
+	want := s.times.Inner(s.transform.Inner(Want(p, live)))
+	return s.around(snapshot.New(feed, want, s.transform.Zone, spool)), err
+}
+
+// Reopen returns a source that can verify what was planned, and open it if it has shards or is in spool.
+// A source without shards then needs no secrets.
+func Reopen(cfg *config.Config, p spec.Pipeline, spool snapshot.Spool) (source.Source, error) {
+	if can := p.Source.Can(); can.Shards || can.Wait || can.Partitions {
+		return Open(cfg, p, nil, spool)
+	}
+	s, err := stagesOf(p)
+	return s.around(snapshot.New(nil, source.Want{}, s.transform.Zone, spool)), err
 }
 
 // Want asks for the types that the pipeline declares and that the live version, which may be nil, holds.
@@ -114,7 +98,9 @@ func schemaOf(live *catalog.Version) record.Schema {
 }
 
 // Plan plans an input, and fails if the pipeline's settings do not fit its columns.
-func Plan(ctx context.Context, src source.Source, in source.Input, p spec.Pipeline, live *catalog.Version, progress source.Progress) (source.Plan, error) {
+func Plan(
+	ctx context.Context, src source.Source, in source.Input, p spec.Pipeline, live *catalog.Version, progress source.Progress,
+) (source.Plan, error) {
 	plan, err := src.Plan(ctx, in, Want(p, live), progress)
 	if err != nil || plan.Rows() == 0 {
 		return plan, err

@@ -11,13 +11,13 @@ import (
 
 // Respells reports whether a pipeline reads some text other than as its database spells it.
 func Respells(ctx context.Context, cfg *config.Config, p spec.Pipeline, want source.Want) (bool, error) {
-	shaper, err := shaperOf(p)
+	s, err := stagesOf(p)
 	if err != nil {
 		return false, err
 	}
-	feed, err := rawFeed(cfg, p, shaper)
-	if table, ok := feed.(*database.Feed); ok && err == nil {
-		return table.Respells(ctx, shaper.Inner(want))
+	feed, err := connect(cfg, p)
+	if table, ok := feed.(*database.Feed); ok {
+		return table.Respells(ctx, s.transform.Inner(want))
 	}
 	return false, err
 }

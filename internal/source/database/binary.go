@@ -42,9 +42,11 @@ func (f *Feed) settleBinary(ctx context.Context, s session, l *layout) error {
 		c.holdsUUIDs = found.uuids > found.texts || found.all == 0 && found.nils > 0
 		switch {
 		case found.swapped > 0 && 4*found.swapped >= 3*found.all:
-			return fault.Config.Errorf("column %q seems to hold UUIDs with their time fields swapped; convert it in a query, with %s", c.name, c.conversion)
+			return fault.Config.Errorf("column %q seems to hold UUIDs with their time fields swapped; convert it in a query, with %s",
+				c.name, c.conversion)
 		case 4*max(found.uuids, found.texts) < 3*found.all:
-			return fault.Config.Errorf("column %q has the type %s, and holds neither text nor standard UUIDs; leave it out, or convert it in a query, with %s",
+			return fault.Config.Errorf("column %q has the type %s, and holds neither text nor standard UUIDs; "+
+				"leave it out, or convert it in a query, with %s",
 				c.name, c.typeName, c.conversion)
 		}
 	}

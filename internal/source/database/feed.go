@@ -4,12 +4,13 @@ package database
 import (
 	"cmp"
 	"context"
-	"errors"
 	"iter"
 	"time"
 
+	"feeder/internal/config"
 	"feeder/internal/fault"
 	"feeder/internal/source"
+	"feeder/internal/source/transform"
 	"feeder/internal/spec"
 )
 
@@ -36,6 +37,16 @@ type Feed struct {
 }
 
 var _ source.Feed = (*Feed)(nil)
+
+// Open is the driver.
+func Open(cfg *config.Config, p spec.Pipeline) (source.Feed, error) {
+	secrets, err := cfg.Credentials(p)
+	if err != nil {
+		return nil, err
+	}
+	cursor := transform.Transform{Shape: p.Source.Shape}.SourceName(p.Sync.Cursor.Column)
+	return New(p.Source, secrets.URL.Reveal(), cursor)
+}
 
 // New returns the feed of src.Database, without connecting. The url is the whole postgres://,
 // postgresql:// or mysql:// address, with its secrets. An empty cursorColumn pages by key alone.
@@ -88,25 +99,13 @@ func (f *Feed) Head(ctx context.Context, req source.HeadRequest) (source.Head, e
 		}
 		return err
 	})
-	if err != nil {
-		return source.Head{}, f.explain(ctx, err)
-	}
-	return head, nil
+	return head, err
 }
-
-// errStopped unwinds a scan whose caller has had enough.
-var errStopped = errors.New("scan stopped")
 
 // Scan implements source.Feed. A page holds the cursor column only if q.Want asks for it.
 func (f *Feed) Scan(ctx context.Context, q source.Query) iter.Seq2[*source.Page, error] {
-	return func(yield func(*source.Page, error) bool) {
-		emit := func(page *source.Page) error {
-			if !yield(page, nil) {
-				return errStopped
-			}
-			return nil
-		}
-		err := f.open(ctx, func(s session, columns []column) error {
+	return source.Stream(func(emit func(*source.Page) error) error {
+		return f.open(ctx, func(s session, columns []column) error {
 			l, err := f.layOut(columns, q.Want)
 			if err != nil {
 				return err
@@ -119,14 +118,16 @@ func (f *Feed) Scan(ctx context.Context, q source.Query) iter.Seq2[*source.Page,
 			}
 			return f.scanWindow(ctx, s, l, q, emit)
 		})
-		if err != nil && !errors.Is(err, errStopped) {
-			yield(nil, f.explain(ctx, err))
-		}
-	}
+	})
 }
 
-// open calls use within a transaction on a new connection.
-func (f *Feed) open(ctx context.Context, use func(session, []column) error) error {
+// open calls use within a transaction on a new connection, and explains any error.
+func (f *Feed) open(ctx context.Context, use func(session, []column) error) (err error) {
+	defer func() {
+		if err != nil {
+			err = f.explain(ctx, err)
+		}
+	}()
 	s, err := f.dialect.connect(ctx)
 	if err != nil {
 		return err

@@ -63,7 +63,8 @@ func (f *Feed) layOut(columns []column, want source.Want) (*layout, error) {
 	l.cursor = indexOf(l.read, f.cursor)
 	// Rows would carry marks that cannot be compared with the window's.
 	if t, declared := want.Declared[f.cursor]; declared && t != cursor.naturalType() && t != record.String {
-		return nil, fault.Config.Errorf("the cursor column %q is declared as %s, but has the type %s; leave it undeclared, or convert it in a query",
+		return nil, fault.Config.Errorf("the cursor column %q is declared as %s, but has the type %s; "+
+			"leave it undeclared, or convert it in a query",
 			f.cursor, t, cursor.typeName)
 	}
 	return l, nil
@@ -77,7 +78,8 @@ func (l *layout) add(c column, isKey bool, want source.Want, isCursor bool) erro
 		return fault.Config.Errorf("column %q has the type %s, which cannot be read; leave it out, or convert it in a query, with %s",
 			c.name, c.typeName, c.conversion)
 	case c.long && !isKey && !isDeclared && !want.Loose:
-		return fault.Config.Errorf("column %q has the type %s; leave it out or, if it holds text or UUIDs, declare it string under columns", c.name, c.typeName)
+		return fault.Config.Errorf("column %q has the type %s; leave it out or, if it holds text or UUIDs, declare it string under columns",
+			c.name, c.typeName)
 	case isKey && (c.array || c.kind == document || c.kind.isVector()):
 		return fault.Config.Errorf("column %q has the type %s, which cannot be a key; convert it to text in a query", c.name, c.typeName)
 	case isKey:
@@ -130,7 +132,7 @@ func (l *layout) fill(page *source.Page, rows []row, before int64) {
 		} else {
 			reject.Position, reject.Record = position, l.excerpt(r)
 			reject.Keep(l.schema, values)
-			reject.Key = keyOf(reject.Values[:l.keys])
+			reject.Key = source.KeyOf(reject.Values[:l.keys])
 			page.Rejects = append(page.Rejects, reject)
 		}
 	}
@@ -153,18 +155,6 @@ func (l *layout) convert(r row, values []record.Value) (reject source.Reject) {
 	return reject
 }
 
-// keyOf returns nil unless every part is there.
-func keyOf(parts []record.Value) []string {
-	var key []string
-	for _, part := range parts {
-		if part.IsNull() {
-			return nil
-		}
-		key = append(key, part.Text())
-	}
-	return key
-}
-
 // excerpt shows a row as a JSON object of the server's own spellings.
 func (l *layout) excerpt(r row) string {
 	cut := func(s string) string { return strings.ToValidUTF8(s[:min(len(s), source.MaxExcerpt)], "") }
@@ -179,5 +169,5 @@ func (l *layout) excerpt(r row) string {
 			values[i] = record.StringValue(cut(spelled))
 		}
 	}
-	return cut(string(schema.AppendJSON(nil, values)))
+	return source.Excerpt(schema, values)
 }

@@ -207,7 +207,8 @@ var mysqlKinds = map[string]kind{
 	"FLOAT": single, "DOUBLE": double, "DECIMAL": decimal,
 	"CHAR": text, "VARCHAR": text, "TINYTEXT": text, "TEXT": text, "MEDIUMTEXT": text, "LONGTEXT": text, "ENUM": text, "NULL": text,
 	"SET": set, "JSON": document, "DATE": date, "DATETIME": wallTime, "TIMESTAMP": instant, "TIME": text, "VECTOR": packedVector,
-	"BINARY": byteString, "VARBINARY": byteString, "TINYBLOB": byteString, "BLOB": byteString, "MEDIUMBLOB": byteString, "LONGBLOB": byteString,
+	"BINARY": byteString, "VARBINARY": byteString,
+	"TINYBLOB": byteString, "BLOB": byteString, "MEDIUMBLOB": byteString, "LONGBLOB": byteString,
 }
 
 func mysqlConversion(c column) string {

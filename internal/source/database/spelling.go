@@ -27,8 +27,5 @@ func (f *Feed) Respells(ctx context.Context, want source.Want) (respells bool, _
 		}
 		return nil
 	})
-	if err != nil {
-		return false, f.explain(ctx, err)
-	}
-	return respells, nil
+	return respells, err
 }

@@ -30,7 +30,8 @@ var postgresSyntax = syntax{
 // MySQL's IS NULL is also true of a zero date, in some columns.
 var mysqlSyntax = syntax{
 	quoteMark: "`", isNull: " <=> NULL",
-	token: regexp.MustCompile(`(?s)(--(?:[ \t\r][^\n]*|\n|$)|#[^\n]*|/\*[^!].*?\*/)|(\?)|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|` + "`[^`]*`" + `|\S`),
+	token: regexp.MustCompile(`(?s)(--(?:[ \t\r][^\n]*|\n|$)|#[^\n]*|/\*[^!].*?\*/)|(\?)|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|` +
+		"`[^`]*`" + `|\S`),
 }
 
 func (s syntax) quote(name string) string {

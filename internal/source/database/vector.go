@@ -54,7 +54,8 @@ func parseDenseVector(spelled string) ([]float32, error) {
 func parseSparseVector(spelled string) ([]float32, error) {
 	dimensions := sparseDimensions(spelled)
 	if dimensions > maxSparseDimensions {
-		return nil, fmt.Errorf("has %d dimensions, and the limit is %d; leave the column out, or convert it to text in a query", dimensions, maxSparseDimensions)
+		return nil, fmt.Errorf("has %d dimensions, and the limit is %d; leave the column out, or convert it to text in a query",
+			dimensions, maxSparseDimensions)
 	}
 	vector := make([]float32, dimensions)
 	entries, _, _ := strings.Cut(strings.TrimPrefix(spelled, "{"), "}")

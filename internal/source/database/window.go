@@ -26,7 +26,8 @@ func (l *layout) phases(q source.Query) (map[phase][]condition, error) {
 	c, upper := l.read[l.cursor], q.Head.Upper
 	for _, mark := range []source.Mark{q.Lower, upper} {
 		if _, isTime := mark.Time(); !mark.IsZero() && isTime != c.kind.isTime() {
-			return nil, fault.Config.Errorf("the cursor column %q has the type %s, which %s does not fit (after changing the column, run: feeder cursor reset)",
+			return nil, fault.Config.Errorf("the cursor column %q has the type %s, which %s does not fit (after changing the column, "+
+				"run: feeder cursor reset)",
 				c.name, c.typeName, mark)
 		}
 	}

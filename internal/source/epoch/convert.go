@@ -3,7 +3,6 @@ package epoch
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"feeder/internal/record"
@@ -49,12 +48,30 @@ func (c *converter) value(t source.TimeColumn, v record.Value) (record.Value, er
 	return t.Epoch.Convert(v, t.To, c.Zone)
 }
 
-// tally adds each column's cells to the tally at its index.
-func (c *converter) tally(batch *source.Batch, tallies []*record.EpochTally) {
-	for i, t := range c.times {
+// tallies are by the column's name.
+type tallies map[string]record.EpochTally
+
+// tally counts the cells of some columns, and reports whether that has settled the unit of each.
+func (c *converter) tally(batch *source.Batch, times []source.TimeColumn, seen tallies) (settled bool) {
+	settled = true
+	for _, t := range times {
+		name := c.schema[t.Place].Name
+		tally := seen[name]
 		for _, row := range batch.Rows {
 			v, _ := c.cell(t, row.Values[t.Place]) // apply reports the fault
-			tallies[i].Add(v)
+			tally.Add(v)
+		}
+		seen[name] = tally
+		settled = settled && tally.Settled()
+	}
+	return settled
+}
+
+// takeUnits gives each column that has a tally, and no stated unit, the one that the tally shows.
+func (c *converter) takeUnits(seen tallies) {
+	for i, t := range c.times {
+		if tally, ok := seen[c.schema[t.Place].Name]; ok && !t.Epoch.Sure {
+			c.times[i].Epoch = tally.Epoch()
 		}
 	}
 }
@@ -66,22 +83,7 @@ func (c *converter) apply(batch *source.Batch) {
 			c.convert(reject.Values, reject)
 		}
 	}
-	rows, before := batch.Rows[:0], len(batch.Rejects)
-	for _, row := range batch.Rows {
-		var reject source.Reject
-		c.convert(row.Values, &reject)
-		if reject.Reason == "" {
-			rows = append(rows, row)
-			continue
-		}
-		reject.Position, reject.Key = row.Position, table.RejectKey(row.Values[:c.keys])
-		reject.Keep(c.schema, row.Values)
-		batch.Rejects = append(batch.Rejects, reject)
-	}
-	batch.Rows = rows
-	if len(batch.Rejects) > before {
-		slices.SortFunc(batch.Rejects, func(a, b source.Reject) int { return cmp.Compare(a.Position, b.Position) })
-	}
+	table.Recheck(batch, c.schema, c.keys, c.convert)
 }
 
 // convert leaves null in a cell that it cannot read, and blames it.

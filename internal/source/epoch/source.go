@@ -51,16 +51,11 @@ func isTyped(t source.TimeColumn) bool { return t.From != record.String && t.Fro
 
 // survey reads the input, as far as it must, to give a unit to the columns that have none.
 func (c *converter) survey(ctx context.Context, src source.Source, plan source.Plan, progress source.Progress) error {
-	open := *c
-	open.times = slices.DeleteFunc(slices.Clone(c.times), func(t source.TimeColumn) bool { return t.Epoch.Sure || t.From == record.Unknown })
-	if len(open.times) == 0 {
+	unsure := slices.DeleteFunc(slices.Clone(c.times), func(t source.TimeColumn) bool { return t.Epoch.Sure || t.From == record.Unknown })
+	if len(unsure) == 0 {
 		return nil
 	}
-	tallies, byPlace := make([]*record.EpochTally, len(open.times)), map[int]*record.EpochTally{}
-	for i, t := range open.times {
-		tallies[i] = &record.EpochTally{}
-		byPlace[t.Place] = tallies[i]
-	}
+	seen := tallies{}
 	for batch, err := range source.Batches(ctx, src, plan, 0, len(plan.Shards)) {
 		if err != nil {
 			return err
@@ -68,16 +63,11 @@ func (c *converter) survey(ctx context.Context, src source.Source, plan source.P
 		if progress != nil {
 			progress(int64(batch.Len())) // a record has at least a byte
 		}
-		open.tally(batch, tallies)
-		if !slices.ContainsFunc(tallies, func(t *record.EpochTally) bool { return !t.Settled() }) {
+		if c.tally(batch, unsure, seen) {
 			break
 		}
 	}
-	for i, t := range c.times {
-		if tally := byPlace[t.Place]; tally != nil {
-			c.times[i].Epoch = tally.Epoch()
-		}
-	}
+	c.takeUnits(seen)
 	return nil
 }
 
@@ -91,22 +81,5 @@ func (s timedSource) Opener(plan source.Plan) (source.Opener, error) {
 	}
 	c := &converter{Columns: s.columns, schema: plan.Schema, keys: plan.Times.Keys, times: plan.Times.Columns}
 	open, err := s.Source.Opener(plan)
-	return func(ctx context.Context, shard int) (source.Reader, error) {
-		inner, err := open(ctx, shard)
-		if err != nil {
-			return nil, err
-		}
-		return reader{inner, c}, nil
-	}, err
-}
-
-type reader struct {
-	source.Reader
-	converter *converter
-}
-
-func (r reader) Read(ctx context.Context, batch *source.Batch) error {
-	err := r.Reader.Read(ctx, batch)
-	r.converter.apply(batch)
-	return err
+	return open.Edited(c.apply), err
 }

@@ -114,7 +114,7 @@ func TestFailedReadIsTransientAndNeverEmpty(t *testing.T) {
 		s := sourceOf(t, tree{name: content}, spec.Source{}, spec.Covers{})
 		plan, err := planOf(t, s, byID)
 		must(t, err)
-		s.files.Store = failingStore{}
+		s.Files.Store = failingStore{}
 		_, err = planOf(t, s, byID)
 		checkFault(t, err, "", "read "+name+": input/output error")
 		checkFault(t, eachBatch(t, s, plan, 0, func(*source.Batch) {}), "", "input/output error")

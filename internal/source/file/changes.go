@@ -10,6 +10,7 @@ import (
 	"feeder/internal/blob"
 	"feeder/internal/fault"
 	"feeder/internal/source"
+	"feeder/internal/source/shards"
 )
 
 // clockSlack allows for a file server whose clock is behind the worker's.
@@ -22,7 +23,7 @@ func (s *Source) changesHead(ctx context.Context, req source.HeadRequest) (sourc
 	if err != nil {
 		return source.Head{}, err
 	}
-	head := source.Head{Name: s.files.Name(s.spec.File), Bounded: true}
+	head := source.Head{Name: s.Files.Name(s.spec.File), Bounded: true}
 	var readable []candidate
 	if req.Partition == "" {
 		readable, head.Blocked, err = s.untilUnready(ctx, all)
@@ -53,7 +54,7 @@ func (s *Source) chooseFolders(ctx context.Context, head source.Head, readable [
 	var chosen folders
 	// The last one sets the bounds even if it is not read again.
 	for i := max(0, min(first, len(readable)-1)); i < len(readable); i++ {
-		if err := s.refuseTwins(ctx, readable[i], readable[i+1:]); err != nil {
+		if err := s.refuseDuplicates(ctx, readable[i], readable[i+1:]); err != nil {
 			return source.Head{}, err
 		}
 		in, err := s.input(ctx, readable[i])
@@ -70,7 +71,7 @@ func (s *Source) chooseFolders(ctx context.Context, head source.Head, readable [
 			chosen.add(in)
 		}
 	}
-	head.Detail, err = pack(chosen)
+	head.Detail, err = shards.Pack(chosen)
 	return head, err
 }
 
@@ -84,7 +85,8 @@ func (s *Source) changeFolders(ctx context.Context, req source.HeadRequest) (all
 		found.trustFresh()
 	}
 	if found.isLiteral() {
-		return nil, nil, fault.Config.Errorf("%s: `mode: incremental` needs a wildcard that matches the partitions, as in lake/changes/dt=*", s.files.Name(s.spec.File))
+		return nil, nil, fault.Config.Errorf("%s: `mode: incremental` needs a wildcard that matches the partitions, as in lake/changes/dt=*",
+			s.Files.Name(s.spec.File))
 	}
 	all, err = s.partitions(ctx, found.matches)
 	if err != nil {
@@ -139,10 +141,11 @@ func (s *Source) untilUnready(ctx context.Context, all []candidate) (readable []
 		case !ready:
 			end = min(end, i)
 		case i > end && all[end].export != nil:
-			return all[:end], fmt.Sprintf("%s is ready but waits, as %s", s.files.Name(c.path), s.whyUnready([]match{all[end].match})), nil
+			return all[:end], fmt.Sprintf("%s is ready but waits, as %s", s.Files.Name(c.path), s.whyUnready([]match{all[end].match})), nil
 		case i > end:
-			return all[:end], fmt.Sprintf("%s is ready but waits behind %s, which has no %s; let upstream finish that folder, or remove it if it holds no changes",
-				s.files.Name(c.path), s.files.Name(all[end].path), s.spec.Marker), nil
+			return all[:end], fmt.Sprintf("%s is ready but waits behind %s, which has no %s; "+
+				"let upstream finish that folder, or remove it if it holds no changes",
+				s.Files.Name(c.path), s.Files.Name(all[end].path), s.spec.Marker), nil
 		}
 	}
 	return all[:end], "", nil
@@ -188,7 +191,7 @@ func (s *Source) lastChange(ctx context.Context, m match) (time.Time, error) {
 
 // linked returns when path was made a symbolic link, or zero if it is none.
 func (s *Source) linked(path string) time.Time {
-	if s.files.Scheme != "" {
+	if s.Files.Scheme != "" {
 		return time.Time{}
 	}
 	return blob.Local{}.Linked(path)

@@ -117,8 +117,8 @@ func TestLateOrRewrittenFolderIsReadWithAllAfterIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := feedOf(t, files, spec.Source{File: "year=*/month=*/day=*", Incremental: true})
-			c.Store = f.source.files.Store
-			f.source.files.Store = c.changeTimes
+			c.Store = f.source.Files.Store
+			f.source.Files.Store = c.changeTimes
 			checkScan(t, f, headOf(t, f, source.HeadRequest{Now: march(9), Lower: source.TimeMark(march(6)), Since: since}), c.read)
 		})
 	}
@@ -182,6 +182,6 @@ func TestNewLinkToAnOldFolderCountsAsChanged(t *testing.T) {
 	root := f.source.spec.Root
 	tree{"old/a.csv": "id\na\n", "old/_SUCCESS": ""}.write(t, root)
 	must(t, os.Symlink("old", filepath.Join(root, "dt=2026-03-01")))
-	f.source.files.Store = changeTimes{Store: f.source.files.Store, suffix: "no path"}
+	f.source.Files.Store = changeTimes{Store: f.source.Files.Store, suffix: "no path"}
 	checkScan(t, f, headOf(t, f, source.HeadRequest{Now: march(9), Lower: source.TimeMark(march(6)), Since: march(8)}), "1:a 7:a")
 }

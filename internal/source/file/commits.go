@@ -44,11 +44,11 @@ func (s *Source) leaveOutUncommitted(ctx context.Context, in *source.Input) erro
 		c.markers[part.Path] = true
 		if id, ok := strings.CutPrefix(name, committedPrefix); ok {
 			c.done[id] = true
-			if err := s.files.Visit(ctx, part, nil, func(file *table.File) error { return c.read(file, filepath.Dir(part.Path)) }); err != nil {
+			if err := s.Files.Visit(ctx, part, nil, func(file *table.File) error { return c.read(file, filepath.Dir(part.Path)) }); err != nil {
 				return err
 			}
 			if part.Size == 0 {
-				return fault.NotReady.Errorf("%s is not ready: Databricks has not finished writing %s", in.Name, s.files.Name(part.Path))
+				return fault.NotReady.Errorf("%s is not ready: Databricks has not finished writing %s", in.Name, s.Files.Name(part.Path))
 			}
 		}
 	}
@@ -60,7 +60,8 @@ func (s *Source) leaveOutUncommitted(ctx context.Context, in *source.Input) erro
 		id := c.pending(part.Path)
 		pending = cmp.Or(pending, id)
 		if c.done[id] {
-			return fault.NotReady.Errorf("%s is not ready: Databricks has committed transaction %s, but not yet in %s", in.Name, id, s.files.Name(filepath.Dir(part.Path)))
+			return fault.NotReady.Errorf("%s is not ready: Databricks has committed transaction %s, but not yet in %s",
+				in.Name, id, s.Files.Name(filepath.Dir(part.Path)))
 		}
 	}
 	in.Parts = slices.DeleteFunc(in.Parts, func(part source.Part) bool { return !c.counts(part.Path) })

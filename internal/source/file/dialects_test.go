@@ -43,7 +43,7 @@ func TestRandomTablesComeBackInEveryDialect(t *testing.T) {
 		ending := pick("\n", "\r\n", "\r")
 		for name, content := range map[string]string{"u.txt": text.String(), "u.json": string(array)} {
 			s := sourceOf(t, tree{name: strings.ReplaceAll(content, "\n", ending)}, spec.Source{}, spec.Covers{})
-			s.shardBytes = 1 + random.Int64N(60)
+			s.ShardBytes = 1 + random.Int64N(60)
 			if got, err := load(t, s, selecting("note", "amount")); err != nil || got.String() != want {
 				t.Fatalf("%q with %q\ngot  %v, %v\nwant %s", content, ending, got, err, want)
 			}
@@ -73,7 +73,7 @@ func FuzzDialects(f *testing.F) {
 		}
 		s := sourceOf(t, tree{name: text}, src, spec.Covers{})
 		whole, wholeErr := load(t, s, want)
-		s.shardBytes = 1
+		s.ShardBytes = 1
 		split, splitErr := load(t, s, want)
 		if fmt.Sprint(whole, wholeErr) != fmt.Sprint(split, splitErr) || wholeErr != nil && strings.Contains(wholeErr.Error(), "changed during") {
 			t.Fatalf("whole: %v, %v\nsplit: %v, %v", whole, wholeErr, split, splitErr)

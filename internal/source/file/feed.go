@@ -5,23 +5,27 @@ import (
 	"iter"
 
 	"feeder/internal/source"
+	"feeder/internal/source/format/table"
+	"feeder/internal/source/shards"
 )
 
 // Feed reads files for a pipeline that syncs changes. Files cannot be asked for a
 // window, so it yields all rows of the inputs that Head chose.
-// A Scan needs nothing from an earlier call, but is cheaper in the process that made it.
 type Feed struct {
 	source *Source
 	reader source.Source
 }
 
-var _ source.Feed = (*Feed)(nil)
+var _ source.Sharded = (*Feed)(nil)
 
 // NewFeed returns the source as a feed.
 func NewFeed(s *Source) *Feed { return &Feed{source: s, reader: s} }
 
-// Through returns a feed that plans and reads each input through a wrapper of its source.
-func (f *Feed) Through(wrap func(source.Source) source.Source) *Feed {
+// Source implements source.Sharded.
+func (f *Feed) Source() source.Source { return f.source }
+
+// Through implements source.Sharded.
+func (f *Feed) Through(wrap func(source.Source) source.Source) source.Feed {
 	return &Feed{source: f.source, reader: wrap(f.reader)}
 }
 
@@ -40,7 +44,7 @@ func (f *Feed) Head(ctx context.Context, req source.HeadRequest) (source.Head, e
 	if err := refuseFuture(in, req); err != nil {
 		return source.Head{}, err
 	}
-	detail, err := pack(in)
+	detail, err := shards.Pack(in)
 	return source.Head{
 		Name: in.Name, Partition: in.Partition, Covers: in.Covers, Stated: in.Manifest.CoversUntil,
 		ReadyAt: in.ReadyAt, Warnings: in.Warnings, Detail: detail,
@@ -64,10 +68,27 @@ func refuseFuture(in source.Input, req source.HeadRequest) error {
 // Scan implements source.Feed. Positions start again with each change folder.
 // As with Open, clone the strings that are to be kept for long.
 func (f *Feed) Scan(ctx context.Context, q source.Query) iter.Seq2[*source.Page, error] {
-	return func(yield func(*source.Page, error) bool) {
-		s := scan{source: f.source, reader: f.reader, want: q.Want, yield: yield}
-		if err := s.run(ctx, q); err != nil && !s.stopped {
-			yield(nil, err)
+	return source.Stream(func(emit func(*source.Page) error) error {
+		s := f.source
+		inputs := shards.Inputs{Source: f.reader, Settings: s.spec, Count: 1, Check: s.checkPart}
+		inputs.Find = func(ctx context.Context, _ int) (in source.Input, _ error) {
+			if err := shards.Unpack(q.Head.Detail, &in); err != nil {
+				return in, err
+			}
+			return in, s.Verify(ctx, in)
 		}
-	}
+		if s.spec.Incremental {
+			var chosen folders
+			if err := shards.Unpack(q.Head.Detail, &chosen); err != nil {
+				return err
+			}
+			inputs.Count = len(chosen.Names)
+			inputs.Find = func(ctx context.Context, i int) (source.Input, error) { return s.reopen(ctx, chosen, i) }
+		}
+		return shards.Scan(ctx, inputs, q, emit)
+	})
+}
+
+func (s *Source) checkPart(ctx context.Context, part source.Part) error {
+	return s.Files.Visit(ctx, part, nil, func(*table.File) error { return nil })
 }

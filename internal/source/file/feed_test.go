@@ -120,7 +120,7 @@ func TestScanResumesAndStopsAfterEveryPage(t *testing.T) {
 	}
 	for incremental, records := range map[bool]int{false: 5101, true: 7604} {
 		f := feedOf(t, files, spec.Source{File: "dt=*", Incremental: incremental})
-		f.source.shardBytes = 10_000
+		f.source.ShardBytes = 10_000
 		head := headOf(t, f, source.HeadRequest{Now: march(9)})
 		all, err := pagesOf(t, f, head, nil)
 		must(t, err)
@@ -150,8 +150,8 @@ func TestResumedScanNeitherPlansNorRereads(t *testing.T) {
 	head := headOf(t, f, source.HeadRequest{})
 	all, err := pagesOf(t, f, head, nil)
 	must(t, err)
-	store := &openLog{Store: f.source.files.Store}
-	f.source.files.Store = store
+	store := &openLog{Store: f.source.Files.Store}
+	f.source.Files.Store = store
 	rest, err := pagesOf(t, f, head, all[slices.IndexFunc(all, func(p seenPage) bool { return len(p.records) > 0 })].resume)
 	if err != nil || recordsOf(rest) != "1:b" || !slices.Equal(store.names, []string{"b.csv"}) {
 		t.Errorf("got %q, %v from %v", recordsOf(rest), err, store.names)

@@ -11,10 +11,8 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/source"
 	"feeder/internal/source/file/partition"
+	"feeder/internal/source/format"
 )
-
-// hiveDefault names the partition of rows whose partition value is null.
-const hiveDefault = "__HIVE_DEFAULT_PARTITION__"
 
 // candidate is a file or directory that could be the input.
 type candidate struct {
@@ -34,15 +32,7 @@ func (s *Source) Find(ctx context.Context, due time.Time) (source.Input, error) 
 	if found.isLiteral() {
 		return s.findLiteral(ctx, found.matches[0])
 	}
-	candidates, err := s.partitions(ctx, found.matches)
-	if err != nil {
-		return source.Input{}, err
-	}
-	chosen, err := s.newestReady(ctx, candidates, due)
-	if err != nil {
-		return source.Input{}, err
-	}
-	return s.inputAmong(ctx, chosen, candidates, found.deadEnds)
+	return s.inputAmong(ctx, found, func(all []candidate) (candidate, error) { return s.newestReady(ctx, all, due) })
 }
 
 // search returns at least one match, or an error.
@@ -51,7 +41,7 @@ func (s *Source) search(ctx context.Context) (globbed, error) {
 	if err != nil || len(found.matches) > 0 {
 		return found, err
 	}
-	name := s.files.Name(s.spec.File)
+	name := s.Files.Name(s.spec.File)
 	if strings.ContainsAny(name, "*?[") {
 		return found, fault.NotReady.Errorf("nothing matches %s", name)
 	}
@@ -74,7 +64,8 @@ func (s *Source) findLiteral(ctx context.Context, m match) (source.Input, error)
 	}
 	switch {
 	case key != "" && (err != nil || !c.time.Dated()):
-		return source.Input{}, fault.Config.Errorf("%s has no date in a name such as %s=2026-03-01, which `covers:` asks for", s.files.Name(m.path), key)
+		return source.Input{}, fault.Config.Errorf("%s has no date in a name such as %s=2026-03-01, which `covers:` asks for",
+			s.Files.Name(m.path), key)
 	case !ready:
 		return source.Input{}, s.notReady(m)
 	}
@@ -103,7 +94,7 @@ func (s *Source) partitions(ctx context.Context, matches []match) ([]candidate, 
 		names := timeNames(m.path, len(wild))
 		t, used, err := partition.Parse(names, s.calendar.Covers)
 		if err != nil {
-			return nil, fault.Config.Errorf("%s: %w", s.files.Name(m.path), err)
+			return nil, fault.Config.Errorf("%s: %w", s.Files.Name(m.path), err)
 		}
 		// A wildcard that does not choose a time chooses among the pieces of one input.
 		dated := t.Dated()
@@ -117,7 +108,7 @@ func (s *Source) partitions(ctx context.Context, matches []match) ([]candidate, 
 		undated = s.undated(m)
 		if ready, err := s.ready(ctx, m); err != nil {
 			return nil, err
-		} else if ready && !strings.Contains(m.path, hiveDefault) {
+		} else if ready && !strings.Contains(m.path, format.HiveDefault) {
 			return nil, undated
 		}
 	}
@@ -133,8 +124,10 @@ func (s *Source) undated(m match) error {
 	if key := s.calendar.Covers.Partition; key != "" {
 		example = key + "=2026-03-01"
 	}
-	return fault.Config.Errorf("%s matches %s, which is not named by a date. A wildcard picks the newest of names such as %s, or takes shards that are numbered from 0 and differ in nothing else; to read other parts as one input, name their directory in `file:`",
-		s.files.Name(s.spec.File), s.files.Name(m.path), example)
+	return fault.Config.Errorf("%s matches %s, which is not named by a date. A wildcard picks the newest of names such as %s, "+
+		"or takes shards that are numbered from 0 and differ in nothing else; "+
+		"to read other parts as one input, name their directory in `file:`",
+		s.Files.Name(s.spec.File), s.Files.Name(m.path), example)
 }
 
 func (s *Source) newestReady(ctx context.Context, candidates []candidate, due time.Time) (candidate, error) {
@@ -151,15 +144,15 @@ func (s *Source) newestReady(ctx context.Context, candidates []candidate, due ti
 		if !due.IsZero() {
 			if expected := s.calendar.Expected(c.time, due); expected.Wall.After(c.time.Wall) {
 				return candidate{}, fault.NotReady.Errorf("%s: the partition for %s is not ready; the newest ready one is %s%s",
-					s.files.Name(s.spec.File), expected, s.files.Name(c.path), s.listUnready(unready))
+					s.Files.Name(s.spec.File), expected, s.Files.Name(c.path), s.listUnready(unready))
 			}
 		}
-		return c, s.refuseTwins(ctx, c, candidates[i+1:])
+		return c, s.refuseDuplicates(ctx, c, candidates[i+1:])
 	}
-	return candidate{}, fault.NotReady.Errorf("%s: no partition is ready%s", s.files.Name(s.spec.File), s.listUnready(unready))
+	return candidate{}, fault.NotReady.Errorf("%s: no partition is ready%s", s.Files.Name(s.spec.File), s.listUnready(unready))
 }
 
-func (s *Source) refuseTwins(ctx context.Context, c candidate, older []candidate) error {
+func (s *Source) refuseDuplicates(ctx context.Context, c candidate, older []candidate) error {
 	for _, other := range older {
 		if !other.time.Wall.Equal(c.time.Wall) {
 			break
@@ -167,8 +160,9 @@ func (s *Source) refuseTwins(ctx context.Context, c candidate, older []candidate
 		if ready, err := s.ready(ctx, other.match); err != nil {
 			return err
 		} else if ready {
-			return fault.Config.Errorf("%s and %s are both for %s. If they are parts of one input, name their directory in `file:`; if their names hold a time of day, set `covers: {period: 1h}` or the like",
-				s.files.Name(c.path), s.files.Name(other.path), c.time)
+			return fault.Config.Errorf("%s and %s are both for %s. If they are parts of one input, name their directory in `file:`; "+
+				"if their names hold a time of day, set `covers: {period: 1h}` or the like",
+				s.Files.Name(c.path), s.Files.Name(other.path), c.time)
 		}
 	}
 	return nil
@@ -189,9 +183,9 @@ const markerHint = "if upstream writes another marker or none, set `marker:`"
 
 func (s *Source) notReady(m match) error {
 	if m.export != nil {
-		return fault.NotReady.Errorf("%s is not ready: it %s", s.files.Name(m.path), m.export.lack)
+		return fault.NotReady.Errorf("%s is not ready: it %s", s.Files.Name(m.path), m.export.lack)
 	}
-	return fault.NotReady.Errorf("%s is not ready: it has no %s (%s)", s.files.Name(m.path), s.spec.Marker, markerHint)
+	return fault.NotReady.Errorf("%s is not ready: it has no %s (%s)", s.Files.Name(m.path), s.spec.Marker, markerHint)
 }
 
 func (s *Source) listUnready(unready []match) string {
@@ -209,9 +203,9 @@ func (s *Source) whyUnready(unready []match) string {
 	var names []string
 	for _, m := range unready {
 		if m.export != nil {
-			return s.files.Name(m.path) + " " + m.export.lack
+			return s.Files.Name(m.path) + " " + m.export.lack
 		}
-		names = append(names, s.files.Name(m.path))
+		names = append(names, s.Files.Name(m.path))
 	}
 	return fmt.Sprintf("there is no %s in %s", s.spec.Marker, firstFew(names))
 }

@@ -40,7 +40,7 @@ func stampSum(in source.Input) uint32 { return crc32.ChecksumIEEE([]byte(in.Stam
 // reopen lists the parts of the ith folder, and fails if they are not those that Head saw.
 func (s *Source) reopen(ctx context.Context, f folders, i int) (source.Input, error) {
 	name := f.Names[i]
-	in, err := s.revisit(ctx, name, s.files.Path(name))
+	in, err := s.revisit(ctx, name, s.Files.Path(name))
 	if err != nil {
 		return source.Input{}, err
 	}

@@ -79,8 +79,8 @@ func TestTellingTheFormatOpensOnePart(t *testing.T) {
 		files[fmt.Sprintf("d/%06d_0", i)] = container(t, "users.parquet")
 	}
 	s := sourceOf(t, files, spec.Source{}, spec.Covers{})
-	counter := &openCounter{Store: s.files.Store}
-	s.files.Store = counter
+	counter := &openCounter{Store: s.Files.Store}
+	s.Files.Store = counter
 	_, err := planOf(t, s, byID)
 	must(t, err)
 	if got := counter.opens.Load(); got != parts+1 {

@@ -56,12 +56,12 @@ func (m match) movedChildren() time.Time {
 
 // stat reports a path that is not there as not found, without an error.
 func (s *Source) stat(ctx context.Context, path string) (blob.Info, bool, error) {
-	info, err := s.files.Store.Stat(ctx, path)
+	info, err := s.Files.Store.Stat(ctx, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return blob.Info{}, false, nil
 	}
 	if err != nil {
-		return blob.Info{}, false, s.files.StoreError(path, err)
+		return blob.Info{}, false, s.Files.StoreError(path, err)
 	}
 	return info, true, nil
 }
@@ -76,14 +76,14 @@ func (s *Source) list(ctx context.Context, dir string) (l listing, err error) {
 	if err := ctx.Err(); err != nil {
 		return l, err
 	}
-	if store, ok := s.files.Store.(blob.Stating); ok {
+	if store, ok := s.Files.Store.(blob.Stating); ok {
 		l.infos, err = store.ListInfo(ctx, dir)
 		l.names = slices.Sorted(maps.Keys(l.infos))
 	} else {
-		l.names, err = s.files.Store.List(ctx, dir)
+		l.names, err = s.Files.Store.List(ctx, dir)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return l, s.files.StoreError(dir, err)
+		return l, s.Files.StoreError(dir, err)
 	}
 	return l, nil
 }
@@ -99,7 +99,7 @@ func (s *Source) statIn(ctx context.Context, l listing, path string) (blob.Info,
 // base returns the directory that a glob starts from, if it is there, and the pattern below it.
 func (s *Source) base(ctx context.Context) (_ []match, pattern string, _ error) {
 	base, pattern := ".", s.spec.File
-	if s.files.Scheme != "" {
+	if s.Files.Scheme != "" {
 		// Credentials may be good for one prefix alone, so the search starts there.
 		literal := pattern[:strings.IndexAny(pattern+"*", "*?[")]
 		end := strings.LastIndex(literal, separator) + 1
@@ -168,7 +168,7 @@ func (s *Source) expand(ctx context.Context, parent match, segment string) ([]ma
 		if err := s.refuseTablesAbove(ctx, parent.path, len(parent.path)); err != nil {
 			return nil, err
 		}
-		return nil, fault.Config.Errorf("`file:` %s is not a valid pattern; use *, ? or [0-9] within one name", s.files.Name(s.spec.File))
+		return nil, fault.Config.Errorf("`file:` %s is not a valid pattern; use *, ? or [0-9] within one name", s.Files.Name(s.spec.File))
 	}
 	if listed, err = s.list(ctx, parent.path); err != nil {
 		return nil, err

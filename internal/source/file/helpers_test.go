@@ -21,6 +21,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/source"
+	"feeder/internal/source/format"
 	"feeder/internal/spec"
 )
 
@@ -186,9 +187,9 @@ func play(t *testing.T, scenarios []scenario) {
 	t.Helper()
 	for _, c := range scenarios {
 		t.Run(c.name, func(t *testing.T) {
-			for _, shardBytes := range []int64{defaultShardBytes, 1} {
+			for _, shardBytes := range []int64{format.DefaultShardBytes, 1} {
 				s := sourceOf(t, c.files, c.src, spec.Covers{})
-				s.shardBytes = shardBytes
+				s.ShardBytes = shardBytes
 				got, err := load(t, s, c.want)
 				if c.kind != "" {
 					checkFault(t, err, c.kind, c.expect)

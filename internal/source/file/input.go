@@ -43,7 +43,7 @@ func (s *Source) input(ctx context.Context, c candidate) (source.Input, error) {
 
 // snapshot looks for the marker last, since a job that overwrites a directory may have started meanwhile.
 func (s *Source) snapshot(ctx context.Context, m match) (source.Input, error) {
-	in := source.Input{Name: s.files.Name(m.path), Path: m.path}
+	in := source.Input{Name: s.Files.Name(m.path), Path: m.path}
 	err := s.listParts(ctx, &in, m)
 	switch {
 	case err != nil:
@@ -111,16 +111,16 @@ func (s *Source) Verify(ctx context.Context, in source.Input) error {
 	}
 	for _, part := range in.Parts {
 		if stamp, ok := stamps[part.Path]; !ok {
-			return table.Changed(s.files.Name(part.Path), "was removed")
+			return table.Changed(s.Files.Name(part.Path), "was removed")
 		} else if stamp != part.Stamp {
-			return table.Changed(s.files.Name(part.Path), "changed")
+			return table.Changed(s.Files.Name(part.Path), "changed")
 		}
 		delete(stamps, part.Path)
 	}
 	for _, part := range now.Parts {
 		if _, ok := stamps[part.Path]; ok {
-			return table.Changed(s.files.Name(part.Path), "was added")
+			return table.Changed(s.Files.Name(part.Path), "was added")
 		}
 	}
-	return table.Changed(s.files.Name(filepath.Join(in.Path, manifestName)), "changed")
+	return table.Changed(s.Files.Name(filepath.Join(in.Path, manifestName)), "changed")
 }

@@ -16,6 +16,7 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/source"
+	"feeder/internal/source/format/table"
 )
 
 const (
@@ -30,20 +31,19 @@ func (s *Source) readManifest(ctx context.Context, dir string) (source.Manifest,
 		return source.Manifest{}, err
 	}
 	if !info.Regular || info.Size > maxManifestBytes {
-		return source.Manifest{}, fault.BadInput.Errorf("%s is not a regular file of at most %d MiB", s.files.Name(path), maxManifestBytes>>20)
+		return source.Manifest{}, fault.BadInput.Errorf("%s is not a regular file of at most %d MiB", s.Files.Name(path), maxManifestBytes>>20)
 	}
-	file, err := s.files.Open(ctx, source.Part{Path: path, Size: info.Size, Stamp: info.Stamp}, nil)
+	var data []byte
+	err = s.Files.Visit(ctx, source.Part{Path: path, Size: info.Size, Stamp: info.Stamp}, nil, func(file *table.File) (err error) {
+		data, err = io.ReadAll(transform.NewReader(io.NewSectionReader(file, 0, file.Size), unicode.BOMOverride(transform.Nop)))
+		return err
+	})
 	if err != nil {
 		return source.Manifest{}, err
 	}
-	defer file.Close()
-	data, err := io.ReadAll(transform.NewReader(io.NewSectionReader(file, 0, file.Size), unicode.BOMOverride(transform.Nop)))
-	if err != nil {
-		return source.Manifest{}, file.Explain(ctx, err)
-	}
 	manifest, err := parseManifest(data, s.calendar.Zone)
 	if err != nil {
-		return source.Manifest{}, fault.BadInput.Errorf("%s: %w", file.Name, err)
+		return source.Manifest{}, fault.BadInput.Errorf("%s: %w", s.Files.Name(path), err)
 	}
 	return manifest, nil
 }

@@ -16,8 +16,8 @@ func (s *Source) FindPartition(ctx context.Context, name string) (source.Input, 
 	if err != nil {
 		return source.Input{}, err
 	}
-	if !strings.ContainsAny(s.files.Name(s.spec.File), "*?[") && !s.literalIsFor(wanted) {
-		return source.Input{}, source.NoPartitions(s.files.Name(s.spec.File))
+	if !strings.ContainsAny(s.Files.Name(s.spec.File), "*?[") && !s.literalIsFor(wanted) {
+		return source.Input{}, source.NoPartitions(s.Files.Name(s.spec.File))
 	}
 	found, err := s.search(ctx)
 	if err != nil {
@@ -26,25 +26,18 @@ func (s *Source) FindPartition(ctx context.Context, name string) (source.Input, 
 	found.trustFresh()
 	if found.isLiteral() {
 		if !s.literalIsFor(wanted) {
-			return source.Input{}, source.NoPartitions(s.files.Name(s.spec.File))
+			return source.Input{}, source.NoPartitions(s.Files.Name(s.spec.File))
 		}
 		return s.findLiteral(ctx, found.matches[0])
 	}
-	candidates, err := s.partitions(ctx, found.matches)
-	if err != nil {
-		return source.Input{}, err
-	}
-	chosen, err := s.readyFor(ctx, candidates, wanted)
-	if err != nil {
-		return source.Input{}, err
-	}
-	return s.inputAmong(ctx, chosen, candidates, found.deadEnds)
+	return s.inputAmong(ctx, found, func(all []candidate) (candidate, error) { return s.readyFor(ctx, all, wanted) })
 }
 
 func parseName(name string) (partition.Time, error) {
 	wanted, ok := partition.Named(name)
 	if !ok {
-		return wanted, fault.Config.Errorf("partition %.80q is not a time such as 2026-03-01, 2026-03-01T14 or dt=2026-03-01/hour=14, with no zone", name)
+		return wanted, fault.Config.Errorf("partition %.80q is not a time such as 2026-03-01, 2026-03-01T14 or dt=2026-03-01/hour=14, "+
+			"with no zone", name)
 	}
 	return wanted, nil
 }
@@ -56,10 +49,11 @@ func (s *Source) literalIsFor(wanted partition.Time) bool {
 
 // readyFor returns the one ready candidate for a time. The candidates are newest first.
 func (s *Source) readyFor(ctx context.Context, candidates []candidate, wanted partition.Time) (candidate, error) {
-	pattern := s.files.Name(s.spec.File)
+	pattern := s.Files.Name(s.spec.File)
 	asCoarse := func(c candidate) bool { return c.time.Unit <= wanted.Unit }
 	if len(candidates) > 0 && !slices.ContainsFunc(candidates, asCoarse) {
-		return candidate{}, fault.Config.Errorf("%s has shorter partitions than %s; name one of them, as in --partition '%s'", pattern, wanted, candidates[0].time)
+		return candidate{}, fault.Config.Errorf("%s has shorter partitions than %s; name one of them, as in --partition '%s'",
+			pattern, wanted, candidates[0].time)
 	}
 	missing := fault.NotReady.Errorf("%s: the partition for %s does not exist", pattern, wanted)
 	for i, c := range candidates {
@@ -71,7 +65,7 @@ func (s *Source) readyFor(ctx context.Context, candidates []candidate, wanted pa
 			return candidate{}, err
 		}
 		if ready {
-			return c, s.refuseTwins(ctx, c, candidates[i+1:])
+			return c, s.refuseDuplicates(ctx, c, candidates[i+1:])
 		}
 		missing = s.notReady(c.match)
 	}

@@ -175,7 +175,8 @@ func (s *Source) judge(ctx context.Context, m match) error {
 	case s.spec.Marker != "" && !marked && (ownMarker || !count.telling):
 		e.lack = fmt.Sprintf("has no %s beside it (%s)", s.spec.Marker, markerHint)
 	case older != "":
-		e.lack = fmt.Sprintf("mixes two exports, as %s is over an hour older than %s; let upstream finish, or remove the older shards", older, newer)
+		e.lack = fmt.Sprintf("mixes two exports, as %s is over an hour older than %s; let upstream finish, or remove the older shards",
+			older, newer)
 	case !marked && !count.total && time.Since(m.info.Modified).Abs() < quietFor:
 		e.lack, e.fresh = "has a shard that is less than a minute old, so more may come", true
 	}
@@ -204,7 +205,8 @@ func countShards(name string, shards []match) shardCount {
 		number := numberIn(name, filepath.Base(shard.path))
 		switch n, _ := strconv.Atoi(number[1]); {
 		case number[2] != first[2] || n < start+i:
-			return shardCount{flaw: fmt.Sprintf("mixes two exports, as %s does not follow %s; remove the older shards", filepath.Base(shard.path), filepath.Base(shards[i-1].path))}
+			return shardCount{flaw: fmt.Sprintf("mixes two exports, as %s does not follow %s; remove the older shards",
+				filepath.Base(shard.path), filepath.Base(shards[i-1].path))}
 		case n > start+i:
 			return shardCount{flaw: fmt.Sprintf("lacks shard %0*d", len(first[1]), start+i)}
 		}

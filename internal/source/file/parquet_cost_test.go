@@ -47,7 +47,7 @@ func TestRowGroupsShareOneReadOfTheFooter(t *testing.T) {
 	const groups = 100
 	content := parquetOf(t, numbered(groups), parquet.MaxRowsPerRowGroup(1))
 	s, store := sourceOf(t, tree{"u.parquet": content}, spec.Source{}, spec.Covers{}), &meteredStore{}
-	s.files.Store = store
+	s.Files.Store = store
 	check := func(how string, rows int) {
 		t.Helper()
 		if read := store.read.Swap(0); rows != groups || read > 3*int64(len(content)) {
@@ -77,7 +77,7 @@ func TestTasksThatReadOneFileShareItsFooter(t *testing.T) {
 	const tasks = 20
 	content := parquetOf(t, numbered(300), parquet.MaxRowsPerRowGroup(1))
 	s, store := sourceOf(t, tree{"u.parquet": content}, spec.Source{}, spec.Covers{}), &meteredStore{}
-	s.files.Store = store
+	s.Files.Store = store
 	plan, err := planOf(t, s, byID)
 	must(t, err)
 	store.read.Store(0)

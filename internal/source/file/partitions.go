@@ -17,7 +17,7 @@ func (s *Source) Partitions(ctx context.Context, since time.Time) ([]source.Inpu
 		return nil, err
 	}
 	if found.isLiteral() {
-		return nil, fault.Config.Errorf("%s needs a wildcard that matches the partitions, as in lake/events/t=*", s.files.Name(s.spec.File))
+		return nil, fault.Config.Errorf("%s needs a wildcard that matches the partitions, as in lake/events/t=*", s.Files.Name(s.spec.File))
 	}
 	all, err := s.partitions(ctx, found.matches)
 	if err != nil {
@@ -31,7 +31,7 @@ func (s *Source) Partitions(ctx context.Context, since time.Time) ([]source.Inpu
 		}
 		ready, err := s.ready(ctx, c.match)
 		if err == nil && ready {
-			err = s.refuseTwins(ctx, c, all[i+1:])
+			err = s.refuseDuplicates(ctx, c, all[i+1:])
 		}
 		if err != nil {
 			return nil, err

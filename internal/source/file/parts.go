@@ -19,7 +19,7 @@ const maxDepth = 16
 // walk visits what is not hidden under dir, and Databricks' markers, in natural order and a folder before its content.
 func (s *Source) walk(ctx context.Context, dir string, depth int, visit func(path string, info blob.Info) error) error {
 	if depth > maxDepth {
-		return fault.BadInput.Errorf("%s is more than %d folders deep; is there a loop of links?", s.files.Name(dir), maxDepth)
+		return fault.BadInput.Errorf("%s is more than %d folders deep; is there a loop of links?", s.Files.Name(dir), maxDepth)
 	}
 	listed, err := s.list(ctx, dir)
 	if err != nil {
@@ -77,7 +77,7 @@ func (s *Source) refuseManyDays(ctx context.Context, c candidate) error {
 			}
 		}
 		return fault.Config.Errorf("%s holds dated partitions, such as %s, which would be merged; to take the newest, set `file: %s`",
-			s.files.Name(c.path), s.files.Name(path), s.files.Name(filepath.Join(c.path, filepath.Join(inner...))))
+			s.Files.Name(c.path), s.Files.Name(path), s.Files.Name(filepath.Join(c.path, filepath.Join(inner...))))
 	})
 }
 
@@ -92,7 +92,7 @@ func (s *Source) listParts(ctx context.Context, in *source.Input, top match) err
 			return nil
 		}
 		if !info.Regular {
-			return fault.BadInput.Errorf("%s is not a regular file; a pipe, a device or a broken link cannot be an input", s.files.Name(path))
+			return fault.BadInput.Errorf("%s is not a regular file; a pipe, a device or a broken link cannot be an input", s.Files.Name(path))
 		}
 		in.Parts = append(in.Parts, source.Part{Path: path, Size: info.Size, Stamp: info.Stamp})
 		if info.Modified.After(in.ReadyAt) {

@@ -11,6 +11,7 @@ import (
 
 	"feeder/internal/fault"
 	"feeder/internal/source"
+	"feeder/internal/source/shards"
 	"feeder/internal/spec"
 )
 
@@ -48,7 +49,7 @@ func TestASyncInChunksReadsItsFileOnce(t *testing.T) {
 		"compressed":      {50_000, tree{"u.csv.gz": gzippedRows(50_000)}},
 	} {
 		s, store := sourceOf(t, c.file, spec.Source{}, spec.Covers{}), &meteredStore{}
-		s.files.Store = store
+		s.Files.Store = store
 		whole := syncQuery(t, s)
 		_, err := pagesOf(t, NewFeed(s), whole.Head, nil)
 		must(t, err)
@@ -103,7 +104,7 @@ func TestAPausedPassServesAnyPlaceOfItsScan(t *testing.T) {
 }
 
 func TestAPausedPassDoesNotHideAChange(t *testing.T) {
-	for _, parts := range []int{1, 3 * partsPerCall} {
+	for _, parts := range []int{1, 3 * shards.PartsPerCall} {
 		files := tree{"u/_SUCCESS": "", "u/part-a.csv": csvRows(5000)}
 		for i := range parts - 1 {
 			files["u/part-b"+strconv.Itoa(i)+"x.csv"] = csvRows(1)

@@ -21,7 +21,7 @@ func loadPublic(t *testing.T, set, name string, want source.Want) (result, error
 	dir := stacktest.Shared(t, set)
 	s, err := New(blob.Local{}, spec.Source{Root: dir, File: filepath.Join(dir, name)}, spec.Covers{})
 	must(t, err)
-	s.shardBytes = 100_000
+	s.ShardBytes = 100_000
 	return load(t, s, want)
 }
 

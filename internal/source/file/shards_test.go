@@ -12,6 +12,7 @@ import (
 
 	"feeder/internal/record"
 	"feeder/internal/source"
+	"feeder/internal/source/format"
 	"feeder/internal/source/format/table"
 	"feeder/internal/spec"
 )
@@ -59,7 +60,7 @@ func checkRoundTrip(t *testing.T, rows []sample, shardBytes int64, options ...pa
 	want := declaring(types{"text": record.String, "n": record.Int64, "list": record.ListOf(record.Int64)})
 	for name, content := range everyFormat(t, rows, options...) {
 		s := sourceOf(t, tree{name: content}, spec.Source{}, spec.Covers{})
-		s.shardBytes = shardBytes
+		s.ShardBytes = shardBytes
 		got, err := load(t, s, want)
 		if err != nil || len(got.rows) != len(rows) {
 			t.Fatalf("%s gave %d of %d rows, %v", name, len(got.rows), len(rows), err)
@@ -89,7 +90,7 @@ func checkRoundTrip(t *testing.T, rows []sample, shardBytes int64, options ...pa
 
 func TestNoRowIsLostAtAnEdge(t *testing.T) {
 	for _, n := range []int{0, 1, table.BatchRows - 1, table.BatchRows, table.BatchRows + 1, 2*table.BatchRows + 1} {
-		checkRoundTrip(t, numbered(n), defaultShardBytes)
+		checkRoundTrip(t, numbered(n), format.DefaultShardBytes)
 		checkRoundTrip(t, numbered(n), 5000, parquet.MaxRowsPerRowGroup(table.BatchRows))
 	}
 	for shardBytes := range int64(45) {
@@ -150,7 +151,7 @@ func FuzzText(f *testing.F) {
 		}
 		s := sourceOf(t, tree{"u": text}, src, spec.Covers{})
 		whole, err := load(t, s, want)
-		s.shardBytes = 1
+		s.ShardBytes = 1
 		sharded, shardedErr := load(t, s, want)
 		if whole.String() != sharded.String() || (err == nil) != (shardedErr == nil) || err != nil && strings.Contains(err.Error(), "during the run") {
 			t.Errorf("whole: %v, %v\nsharded: %v, %v", whole, err, sharded, shardedErr)

@@ -247,7 +247,7 @@ func TestAnyTextUnderAnyDialect(t *testing.T) {
 		s := sourceOf(t, csvFile(text), spelt(dialect), spec.Covers{})
 		want := []source.Want{byID, declaring(types{"a": record.String})}[random.IntN(2)]
 		whole, wholeErr := load(t, s, want)
-		s.shardBytes = 1
+		s.ShardBytes = 1
 		split, splitErr := load(t, s, want)
 		if fmt.Sprint(whole, wholeErr) != fmt.Sprint(split, splitErr) {
 			t.Fatalf("%q under %v\nwhole: %v, %v\nsplit: %v, %v", text, dialect, whole, wholeErr, split, splitErr)

@@ -30,8 +30,9 @@ var (
 	iceberg = tableFormat{
 		name: "an Iceberg table", log: "metadata",
 		// These are a table's metadata files, the pointer to the current one, manifest lists and manifests.
-		logFile: regexp.MustCompile(`^(v\d+|\d+-` + uuidPattern + `)(\.gz)?\.metadata\.json(\.gz)?$|^version-hint\.text$|^snap-\d+-.*\.avro$|` + uuidPattern + `-m\d+\.avro$`),
-		export:  `with pyiceberg, pyarrow.parquet.write_table(catalog.load_table("db.name").scan().to_arrow(), "export.parquet")`,
+		logFile: regexp.MustCompile(`^(v\d+|\d+-` + uuidPattern + `)(\.gz)?\.metadata\.json(\.gz)?$|` +
+			`^version-hint\.text$|^snap-\d+-.*\.avro$|` + uuidPattern + `-m\d+\.avro$`),
+		export: `with pyiceberg, pyarrow.parquet.write_table(catalog.load_table("db.name").scan().to_arrow(), "export.parquet")`,
 	}
 	delta = tableFormat{
 		name: "a Delta Lake table", log: "_delta_log", logFile: anyName,
@@ -54,7 +55,8 @@ const (
 )
 
 func (f tableFormat) refusal(folder, relation string) error {
-	return fault.Config.Errorf("%s %s %s, whose files include deleted rows. Export the table's current rows to a place outside it, and read that: %s",
+	return fault.Config.Errorf("%s %s %s, whose files include deleted rows. "+
+		"Export the table's current rows to a place outside it, and read that: %s",
 		folder, relation, f.name, f.export)
 }
 
@@ -76,7 +78,7 @@ func (s *Source) refuseTablesAbove(ctx context.Context, path string, levels int)
 
 // linkTarget returns path itself if it holds no link, or leads nowhere.
 func (s *Source) linkTarget(path string) string {
-	if s.files.Scheme != "" {
+	if s.Files.Scheme != "" {
 		return path
 	}
 	target, err := filepath.EvalSymlinks(path)
@@ -89,13 +91,13 @@ func (s *Source) linkTarget(path string) string {
 // refuseTableRoot passes over a folder that it may not list, as credentials may be good for one prefix alone.
 func (s *Source) refuseTableRoot(ctx context.Context, dir string, format tableFormat) error {
 	log := filepath.Join(dir, format.log)
-	names, err := s.files.Store.ListSome(ctx, log, logSample)
+	names, err := s.Files.Store.ListSome(ctx, log, logSample)
 	forbidden := errors.Is(err, fs.ErrPermission) || fault.KindOf(err) == fault.Config
 	if err != nil && !forbidden && !errors.Is(err, fs.ErrNotExist) {
-		return s.files.StoreError(log, err)
+		return s.Files.StoreError(log, err)
 	}
 	if slices.ContainsFunc(names, format.logFile.MatchString) {
-		return format.refusal(s.files.Name(dir), "is")
+		return format.refusal(s.Files.Name(dir), "is")
 	}
 	return nil
 }
@@ -111,7 +113,7 @@ func (s *Source) refuseTableFolder(ctx context.Context, dir string, names []stri
 		}
 	}
 	if slices.Contains(names, hudiPartitionFile) || slices.Contains(names, hudiPartitionFile+".parquet") {
-		return hudi.refusal(s.files.Name(dir), "is part of")
+		return hudi.refusal(s.Files.Name(dir), "is part of")
 	}
 	return nil
 }

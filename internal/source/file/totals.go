@@ -36,7 +36,7 @@ func (s *Source) refuseMissingShards(in source.Input) error {
 		total, _ := strconv.Atoi(key.total)
 		if have, example := leastComplete(byNumber[key]); have < total {
 			return fault.NotReady.Errorf("%s is not ready: the export of %s has %d of its %d shards; let upstream finish, or copy the rest",
-				in.Name, s.files.Name(example), have, total)
+				in.Name, s.Files.Name(example), have, total)
 		}
 	}
 	return nil

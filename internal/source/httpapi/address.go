@@ -91,7 +91,8 @@ type param struct{ name, value, raw string }
 func parseQuery(raw string) query {
 	var q query
 	for pair := range strings.SplitSeq(raw, "&") {
-		if name, value, _ := strings.Cut(pair, "="); pair != "" {
+		if pair != "" {
+			name, value, _ := strings.Cut(pair, "=")
 			q = append(q, param{name: unescape(name), value: unescape(value), raw: strings.ReplaceAll(pair, " ", "%20")})
 		}
 	}

@@ -126,7 +126,8 @@ func (c *client) exchange(ctx context.Context, address string) (reply, error) {
 		return reply{}, fmt.Errorf("the answer was cut short: %w", err)
 	}
 	if r.body = body.String(); len(r.body) > maxBodyBytes {
-		return reply{}, fault.BadInput.Errorf("the answer is larger than %d MiB; ask for smaller pages with paging.limit and paging.size", maxBodyBytes>>20)
+		return reply{}, fault.BadInput.Errorf("the answer is larger than %d MiB; ask for smaller pages with paging.limit and paging.size",
+			maxBodyBytes>>20)
 	}
 	return r, nil
 }

@@ -26,7 +26,8 @@ func (f *Feed) parse(r reply) (document, error) {
 	}
 	doc := document{reply: r, root: gjson.Parse(body)}
 	if key := f.failure(doc.root); key != "" {
-		return document{}, fault.BadInput.Errorf("%s, but the answer reports a failure under %q%s", statusText(r.status), key, f.explanation(body))
+		return document{}, fault.BadInput.Errorf("%s, but the answer reports a failure under %q%s",
+			statusText(r.status), key, f.explanation(body))
 	}
 	return doc, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"feeder/internal/config"
 	"feeder/internal/fault"
 	"feeder/internal/record"
 	"feeder/internal/source"
@@ -27,6 +28,19 @@ type Feed struct {
 }
 
 var _ source.Feed = (*Feed)(nil)
+
+// Open is the driver.
+func Open(cfg *config.Config, p spec.Pipeline) (source.Feed, error) {
+	secrets, err := cfg.Credentials(p)
+	if err != nil {
+		return nil, err
+	}
+	headers := map[string]string{}
+	for name, value := range secrets.Headers {
+		headers[name] = value.Reveal()
+	}
+	return New(p.Source, secrets.URL.Reveal(), headers)
+}
 
 // New returns the feed at url, which is the full address with any secrets. It does no I/O.
 func New(src spec.Source, url string, headers map[string]string) (*Feed, error) {
@@ -58,7 +72,7 @@ func (f *Feed) Head(ctx context.Context, req source.HeadRequest) (source.Head, e
 		return head, nil
 	}
 	var at place
-	first, err := f.fetch(ctx, &at, 0, req.Lower, func() bool { return true })
+	first, err := f.fetch(ctx, &at, 0, req.Lower, func() error { return nil })
 	if err == nil {
 		head.Watermark, err = f.watermark(first)
 	}
@@ -79,29 +93,28 @@ func (f *Feed) watermark(first document) (source.Mark, error) {
 
 // Scan yields one page for each response, and an empty one for each second that it waits.
 func (f *Feed) Scan(ctx context.Context, q source.Query) iter.Seq2[*source.Page, error] {
-	return func(yield func(*source.Page, error) bool) {
+	return source.Stream(func(emit func(*source.Page) error) error {
 		at, err := resume(q.After)
 		if err != nil {
-			yield(nil, fmt.Errorf("%s: %w", f.name, err))
-			return
+			return fmt.Errorf("%s: %w", f.name, err)
 		}
 		if at.Pages == 0 {
 			at.Unseen = awaited(q)
 		}
-		s := scan{feed: f, at: at, snapshot: q.Snapshot, decoder: newDecoder(q.Want, at.Columns, f.zone), yield: yield}
+		s := scan{feed: f, at: at, snapshot: q.Snapshot, decoder: newDecoder(q.Want, at.Columns, f.zone), yield: emit}
 		if q.Snapshot {
 			s.roll = newRoll(q)
 		} else {
 			s.lower = q.Lower
 		}
-		for !s.at.Done && !s.stopped {
+		for !s.at.Done {
 			number := s.at.Pages + 1
-			if err := s.step(ctx); err != nil && !s.stopped {
-				yield(nil, fmt.Errorf("%s page %d: %w", f.name, number, err))
-				return
+			if err := s.step(ctx); err != nil {
+				return fmt.Errorf("%s page %d: %w", f.name, number, err)
 			}
 		}
-	}
+		return nil
+	})
 }
 
 type scan struct {
@@ -110,8 +123,7 @@ type scan struct {
 	at      place
 	decoder *decoder
 	batch   source.Batch
-	yield   func(*source.Page, error) bool
-	stopped bool
+	yield   func(*source.Page) error
 	// snapshot says that the scan is never resumed.
 	snapshot bool
 	// roll is set for a snapshot of records with keys. Ahead is how many more records it has given than this reading has met.
@@ -132,7 +144,7 @@ type leaf struct {
 
 // get asks for the page that the place points to or, if paging is by offset, for the one at offset.
 func (s *scan) get(ctx context.Context, offset int64) (leaf, error) {
-	doc, err := s.feed.fetch(ctx, &s.at, offset, s.lower, func() bool { return s.emit(source.Batch{}) })
+	doc, err := s.feed.fetch(ctx, &s.at, offset, s.lower, func() error { return s.emit(source.Batch{}) })
 	if err != nil {
 		return leaf{}, err
 	}
@@ -175,7 +187,9 @@ func (s *scan) step(ctx context.Context) error {
 	s.at.Records += int64(len(page.fresh))
 	s.at.Next, s.at.Done = page.next.pointer, !page.next.more || !more
 	s.ahead -= int64(len(page.fresh) - len(wanted))
-	s.emit(s.batch)
+	if err := s.emit(s.batch); err != nil {
+		return err
+	}
 	if s.at.Done && s.at.Pages > 1 && s.roll != nil && s.roll.turn() {
 		s.ahead = s.at.Records
 		s.at = place{Columns: s.at.Columns, Delay: s.at.Delay}
@@ -183,17 +197,16 @@ func (s *scan) step(ctx context.Context) error {
 	return nil
 }
 
-func (s *scan) emit(batch source.Batch) (more bool) {
+func (s *scan) emit(batch source.Batch) error {
 	schema, name, number := s.decoder.schema(), s.feed.name, s.at.Pages
 	s.at.Columns = schema
-	s.stopped = !s.yield(&source.Page{
+	return s.yield(&source.Page{
 		Schema: schema, Batch: batch, Watermark: s.watermark, Resume: s.at.encode(),
 		Locate: func(position int64) string { return fmt.Sprintf("%s record %d (page %d)", name, position, number) },
-	}, nil)
-	return !s.stopped
+	})
 }
 
-func (f *Feed) fetch(ctx context.Context, at *place, offset int64, lower source.Mark, waiting func() bool) (document, error) {
+func (f *Feed) fetch(ctx context.Context, at *place, offset int64, lower source.Mark, waiting func() error) (document, error) {
 	url, err := f.urlOf(*at, offset, lower)
 	if err != nil {
 		return document{}, err

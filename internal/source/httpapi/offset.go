@@ -21,7 +21,8 @@ const (
 	maxStalls = 20
 )
 
-var errPlaceLost = errors.New("the records have moved under the offset, and those read last are not to be found, so others could be skipped; " +
+var errPlaceLost = errors.New("the records have moved under the offset, and those read last are not to be found, " +
+	"so others could be skipped; " +
 	"run again, page by token or link, or have the API sort by a key that never changes")
 
 // seam joins pages that are asked for by offset. Records shift when earlier ones come or go,
@@ -69,8 +70,8 @@ func (m *seam) overlap() int {
 	return min(max(m.Size/10, minOverlap), max(m.Size/2, 1), len(m.Tail))
 }
 
-// detour is how far from the expected offset to look: a page back, a page on, two pages back, and so on.
-func (m *seam) detour() int64 {
+// searchOffset is how far from the expected offset to look: a page back, a page on, two pages back, and so on.
+func (m *seam) searchOffset() int64 {
 	records := int64((m.Misses + 1) / 2 * m.Size)
 	if m.Misses%2 == 1 {
 		return -records
@@ -82,7 +83,7 @@ func (m *seam) detour() int64 {
 func (s *scan) nextByOffset(ctx context.Context) (leaf, error) {
 	m := &s.at.Seam
 	overlap := m.overlap()
-	start := max(s.at.Records+m.Shift-int64(overlap)+m.detour(), 0)
+	start := max(s.at.Records+m.Shift-int64(overlap)+m.searchOffset(), 0)
 	page, err := s.get(ctx, start)
 	if err != nil {
 		return page, err

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -108,12 +109,7 @@ func (f *Feed) noItems(doc document, found gjson.Result) error {
 }
 
 // pointerPath returns where in a page its token or link is, or nothing for the Link header.
-func (f *Feed) pointerPath() string {
-	if f.spec.Paging.Token != "" {
-		return f.spec.Paging.Token
-	}
-	return f.spec.Paging.Next
-}
+func (f *Feed) pointerPath() string { return cmp.Or(f.spec.Paging.Token, f.spec.Paging.Next) }
 
 func (f *Feed) follow(doc document) (onward, error) {
 	pointer := nextLink(doc.header)
@@ -137,7 +133,8 @@ func (f *Feed) follow(doc document) (onward, error) {
 		}
 		var same bool
 		if pointer, same = f.address.shorten(link); !same {
-			return onward{}, fault.BadInput.Errorf("the next link leads to another origin, %s; if the API is there, set source.http to it", f.secrets.scrub(originOf(link)))
+			return onward{}, fault.BadInput.Errorf("the next link leads to another origin, %s; if the API is there, set source.http to it",
+				f.secrets.scrub(originOf(link)))
 		}
 	}
 	return onward{more: true, pointer: f.secrets.seal(pointer)}, nil
@@ -164,5 +161,6 @@ func (f *Feed) checkEnd(doc document, s signs, at place) error {
 	case path != "":
 		return fault.Config.Errorf("%s says that more pages follow, but the page has no %q; check `paging:`", sign, path)
 	}
-	return fault.Config.Errorf("%s says that more pages follow; set `paging:` to {token: PATH, param: NAME}, {next: PATH} or {offset: NAME}", sign)
+	return fault.Config.Errorf("%s says that more pages follow; set `paging:` to {token: PATH, param: NAME}, {next: PATH} or {offset: NAME}",
+		sign)
 }

@@ -21,7 +21,8 @@ const (
 	maxCells   = 8_000_000
 )
 
-var errPageTooLarge = fault.BadInput.Errorf("the page has more than %d records or %d values; ask for smaller pages, or set `select:`", maxRecords, maxCells)
+var errPageTooLarge = fault.BadInput.Errorf("the page has more than %d records or %d values; ask for smaller pages, or set `select:`",
+	maxRecords, maxCells)
 
 // decode replaces the batch's content with the items, of which the first has the given position.
 func (d *decoder) decode(items []gjson.Result, position int64, batch *source.Batch) error {
@@ -41,7 +42,7 @@ func (d *decoder) decode(items []gjson.Result, position int64, batch *source.Bat
 		if reject := d.row(item, position, values); reject.Reason == "" {
 			batch.Rows = append(batch.Rows, record.Row{Position: position, Values: values})
 		} else {
-			reject.Position, reject.Record, reject.Key = position, table.Excerpt(item.Raw), keyOf(values[:len(d.want.Key)])
+			reject.Position, reject.Record, reject.Key = position, table.Excerpt(item.Raw), source.KeyOf(values[:len(d.want.Key)])
 			reject.Keep(schema, values)
 			batch.Rejects = append(batch.Rejects, reject)
 		}
@@ -95,15 +96,4 @@ func (d *decoder) value(i int, value gjson.Result) (record.Value, error) {
 		return record.Value{}, fmt.Errorf("%.80q would lose its spelling as %s; declare the type under `columns:`", value.String(), c.Type)
 	}
 	return record.ParseJSON(value, c.Type, d.zone)
-}
-
-func keyOf(values []record.Value) []string {
-	var key []string
-	for _, v := range values {
-		if v.IsNull() {
-			return nil
-		}
-		key = append(key, strings.Clone(v.Text()))
-	}
-	return key
 }

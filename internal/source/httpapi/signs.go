@@ -28,10 +28,11 @@ const maxSignDepth = 3
 var (
 	separators = strings.NewReplacer("_", "", "-", "")
 	flagKey    = regexp.MustCompile(`^(hasmore|hasnext|more)(pages?|results|items|records|data)?$`)
-	pointerKey = regexp.MustCompile(`^((@?odata\.)?next(page|records)?(token|cursor|link|ur[li]|offset|marker|key)?|continuation(token)?|pagetoken)$`)
-	countKey   = regexp.MustCompile(`^(totalpages|pagecount|lastpage)$`)
-	cursorKey  = regexp.MustCompile(`^((end)?cursor|after|offset|scrollid)$`)
-	totalKey   = regexp.MustCompile(`^(total(count|results|items|records|size|elements)?|count)$`)
+	pointerKey = regexp.MustCompile(`^((@?odata\.)?next(page|records)?(token|cursor|link|ur[li]|offset|marker|key)?|` +
+		`continuation(token)?|pagetoken)$`)
+	countKey  = regexp.MustCompile(`^(totalpages|pagecount|lastpage)$`)
+	cursorKey = regexp.MustCompile(`^((end)?cursor|after|offset|scrollid)$`)
+	totalKey  = regexp.MustCompile(`^(total(count|results|items|records|size|elements)?|count)$`)
 
 	linkValue = regexp.MustCompile(`<([^>]*)>((?:[^,"]|"[^"]*")*)`)
 	linkRel   = regexp.MustCompile(`;\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]+))`)

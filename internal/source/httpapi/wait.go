@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -17,8 +16,6 @@ const (
 	// tick is the longest that a wait stays silent.
 	tick = time.Second
 )
-
-var errStopped = errors.New("the caller stopped the scan")
 
 // delay is the waiting that a scan owes, which a resumed one still honours.
 type delay struct {
@@ -46,8 +43,8 @@ func (p *pace) take(notBefore time.Time) time.Duration {
 }
 
 // get makes a request once the rate limit allows, and repeats it as Retry-After asks.
-// It calls waiting after each tick of a wait, and gives up if that returns false.
-func (c *client) get(ctx context.Context, url string, d *delay, waiting func() bool) (reply, error) {
+// It calls waiting after each tick of a wait, and gives up if that fails.
+func (c *client) get(ctx context.Context, url string, d *delay, waiting func() error) (reply, error) {
 	for {
 		if err := c.await(ctx, d, waiting); err != nil {
 			return reply{}, err
@@ -65,14 +62,15 @@ func (c *client) get(ctx context.Context, url string, d *delay, waiting func() b
 		case wait > maxRetryAfter:
 			return reply{}, fmt.Errorf("%s, and Retry-After asks for %s, which is more than %s", statusText(r.status), wait, maxRetryAfter)
 		case d.Refusals >= maxRefusals:
-			return reply{}, fmt.Errorf("%s, still, after waiting %d times as Retry-After asked; set or lower `rate_limit:`", statusText(r.status), maxRefusals)
+			return reply{}, fmt.Errorf("%s, still, after waiting %d times as Retry-After asked; set or lower `rate_limit:`",
+				statusText(r.status), maxRefusals)
 		}
 		d.Refusals++
 		d.Until = max(d.Until, time.Now().Add(wait).UnixNano())
 	}
 }
 
-func (c *client) await(ctx context.Context, d *delay, waiting func() bool) error {
+func (c *client) await(ctx context.Context, d *delay, waiting func() error) error {
 	// Another worker's clock may have set the time.
 	d.Until = min(d.Until, time.Now().Add(max(maxRetryAfter, c.pace.interval)).UnixNano())
 	for {
@@ -86,8 +84,11 @@ func (c *client) await(ctx context.Context, d *delay, waiting func() bool) error
 		case <-time.After(min(wait, tick)):
 		}
 		// Short refusals are reported too, or several in a row would be a long silence.
-		if (wait >= tick || d.Refusals > 0) && !waiting() {
-			return errStopped
+		if wait < tick && d.Refusals == 0 {
+			continue
+		}
+		if err := waiting(); err != nil {
+			return err
 		}
 	}
 }

@@ -17,7 +17,8 @@ const (
 	recentKept = 8
 )
 
-var errSamePage = fault.BadInput.Errorf("the source returns the same page for ever: these records came on an earlier page; check that `paging:` names the parameter that the API reads")
+var errSamePage = fault.BadInput.Errorf("the source returns the same page for ever: these records came on an earlier page; " +
+	"check that `paging:` names the parameter that the API reads")
 
 // watch notices a source that would never end.
 type watch struct {
@@ -29,7 +30,8 @@ type watch struct {
 
 func (w *watch) observe(items []gjson.Result, next onward) error {
 	if next.pointer != "" && w.Pointers.repeats(xxh3.HashString(next.pointer)) {
-		return fault.BadInput.Errorf("the source returns the same page for ever: its next token or link is one that was already followed; check `paging:`")
+		return fault.BadInput.Errorf("the source returns the same page for ever: its next token or link is one that was already followed; " +
+			"check `paging:`")
 	}
 	if len(items) == 0 {
 		w.Empty++

@@ -26,15 +26,11 @@ func (c *columns) merge(page record.Schema) {
 }
 
 func widen(a, b record.Type) record.Type {
-	switch {
-	case a == b || b == record.Unknown:
-		return a
-	case a == record.Unknown:
-		return b
-	case a.IsNumber() && b.IsNumber():
-		return record.Float
-	case a.IsList() && b.IsList():
-		return record.ListOf(widen(a.Elem(), b.Elem()))
+	if both, ok := table.Unify(a, b); ok {
+		return both
+	}
+	if a.IsList() && b.IsList() {
+		return record.ListOf(record.String)
 	}
 	return record.String
 }

@@ -22,7 +22,7 @@ func (s *Source) Digest(ctx context.Context, in source.Input, progress source.Pr
 	var sum unordered
 	sum.add(fmt.Appendf(nil, "%q", slices.Sorted(slices.Values(plan.Schema.Names()))))
 	var buf []byte
-	for batch, err := range source.Batches(ctx, reporting{s, progress}, plan, 0, len(plan.Shards)) {
+	for batch, err := range s.opener(plan, progress).Batches(ctx, plan, 0, len(plan.Shards)) {
 		if err != nil {
 			return "", err
 		}
@@ -50,14 +50,4 @@ type unordered xxh3.Uint128
 func (u *unordered) add(member []byte) {
 	h := xxh3.Hash128(member)
 	u.Hi, u.Lo = u.Hi+h.Hi, u.Lo+h.Lo
-}
-
-// reporting is a source whose readers report the blocks that they get.
-type reporting struct {
-	*Source
-	progress source.Progress
-}
-
-func (r reporting) Opener(plan source.Plan) (source.Opener, error) {
-	return func(_ context.Context, shard int) (source.Reader, error) { return r.open(plan, shard, r.progress) }, nil
 }

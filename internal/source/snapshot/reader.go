@@ -3,7 +3,6 @@ package snapshot
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"time"
 
@@ -16,9 +15,15 @@ import (
 // Opener reads from the spool. It does not touch the feed.
 func (s *Source) Opener(plan source.Plan) (source.Opener, error) {
 	if s.spool == nil {
-		return nil, fault.Refused.Errorf("the copy of %s that this run had made is gone, so its load cannot go on; start a new run", plan.Input.Name)
+		return nil, fault.Refused.Errorf("the copy of %s that this run had made is gone, so its load cannot go on; start a new run",
+			plan.Input.Name)
 	}
-	return reporting{Source: s}.Opener(plan)
+	return s.opener(plan, nil), nil
+}
+
+// opener's readers report the blocks that they get to progress, which may be nil.
+func (s *Source) opener(plan source.Plan, progress source.Progress) source.Opener {
+	return func(_ context.Context, shard int) (source.Reader, error) { return s.open(plan, shard, progress) }
 }
 
 func (s *Source) open(plan source.Plan, index int, progress source.Progress) (source.Reader, error) {
@@ -27,8 +32,8 @@ func (s *Source) open(plan source.Plan, index int, progress source.Progress) (so
 		spool: s.spool, zone: s.zone, progress: progress, plan: plan, shard: shard,
 		block: int(shard.Start) - 1, position: shard.Position, index: map[string]int{},
 	}
-	if err := json.Unmarshal(plan.Detail, &r.detail); err != nil {
-		return nil, fmt.Errorf("decode the plan of %s: %w", plan.Input.Name, err)
+	if err := plan.DecodeDetail(&r.detail); err != nil {
+		return nil, err
 	}
 	for i, column := range plan.Schema {
 		r.index[column.Name] = i
@@ -154,7 +159,7 @@ func (r *reader) addRow(batch *source.Batch, spooled []record.Value) {
 		var err error
 		if values[place], err = convert(spooled[i], column.Type, r.zone); err != nil {
 			batch.Rejects = append(batch.Rejects, source.Reject{
-				Position: r.position, Key: keyOf(values[:r.detail.Keys]), Column: column.Name,
+				Position: r.position, Key: source.KeyOf(values[:r.detail.Keys]), Column: column.Name,
 				Reason: column.Name + " " + err.Error(), Record: table.Excerpt(string(r.schema.AppendJSON(nil, spooled))),
 			})
 			return
@@ -169,17 +174,6 @@ func convert(v record.Value, to record.Type, zone *time.Location) (record.Value,
 		return record.StringValue(string(v.AppendJSON(nil))), nil
 	}
 	return record.Convert(v, to, zone)
-}
-
-func keyOf(values []record.Value) []string {
-	var key []string
-	for _, v := range values {
-		if v.IsNull() {
-			return nil
-		}
-		key = append(key, v.Text())
-	}
-	return key
 }
 
 func (*reader) Close() error { return nil }

@@ -44,8 +44,8 @@ func newTest(c spec.Condition, schema record.Schema, zone *time.Location) (test,
 		}
 		if err == nil {
 			t.among[v] = true
-			if narrow := float32(v.Float()); as == record.Float {
-				t.among[record.Float32Value(narrow)] = true
+			if as == record.Float {
+				t.among[record.Float32Value(float32(v.Float()))] = true
 			}
 		}
 	}
@@ -130,7 +130,8 @@ func (t *test) matches(v record.Value) (bool, error) {
 	if v.IsNull() || v.IsNaN() {
 		return false, nil
 	}
-	switch order := compare(v, t.bound); t.Test {
+	order := compare(v, t.bound)
+	switch t.Test {
 	case spec.Above:
 		return order > 0, nil
 	case spec.AtLeast:

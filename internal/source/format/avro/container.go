@@ -63,7 +63,8 @@ func openContainer(file *table.File) (*container, error) {
 	c.julian = legacy || bytes.HasPrefix(meta["org.apache.spark.version"], []byte("2.")) || string(meta["writer.proleptic"]) == "false"
 	codec := string(meta["avro.codec"])
 	if c.schema, c.unpack = meta["avro.schema"], codecs[codec]; c.unpack == nil {
-		return nil, fault.BadInput.Errorf("%s has the Avro codec %.40q, which is not supported; have its writer use deflate, snappy or zstandard", file.Name, codec)
+		return nil, fault.BadInput.Errorf("%s has the Avro codec %.40q, which is not supported; have its writer use deflate, snappy or zstandard",
+			file.Name, codec)
 	}
 	return c, nil
 }

@@ -114,19 +114,17 @@ func (p *planner) addColumns(place string, root *node) error {
 		if field == nil {
 			continue
 		}
-		stated, isStated := table.Stated(want, name)
-		both, agree := table.Unify(p.types[name], field.typ)
 		switch {
 		case field.refusal != nil:
 			return fault.Config.Errorf("%s: column %q %w", place, name, field.refusal)
 		case field.nested && slices.Contains(want.Key, name):
-			return fault.Config.Errorf("%s: column %q is a record, a map or an array, which cannot be a key; a record's field can, as in %[2]s.id", place, name)
-		case isStated && !table.Convertible(field.typ, stated):
-			return fault.Config.Errorf("%s: column %q is %s and cannot be read as %s, its type under `columns:`", place, name, field.typ, stated)
-		case !isStated && !agree:
-			return fault.BadInput.Errorf("%s: column %q is %s, but %s in earlier parts; rewrite the parts, or declare one type under `columns:`", place, name, field.typ, p.types[name])
+			return fault.Config.Errorf("%s: column %q is a record, a map or an array, which cannot be a key; a record's field can, as in %[2]s.id",
+				place, name)
 		}
-		p.types[name] = both
+		var err error
+		if p.types[name], err = table.Merge(want, place, name, p.types[name], field.typ); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -1,8 +1,6 @@
 package avro
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -14,23 +12,11 @@ import (
 
 // Opener reads the shards of a plan that Plan made.
 func (f *Format) Opener(plan source.Plan) (source.Opener, error) {
-	var d detail
-	if err := json.Unmarshal(plan.Detail, &d); err != nil {
-		return nil, fmt.Errorf("decode the plan of %s: %w", plan.Input.Name, err)
-	}
-	return func(ctx context.Context, i int) (source.Reader, error) {
-		shard := plan.Shards[i]
-		file, err := f.Files.Open(ctx, plan.Input.Parts[shard.Part], nil)
-		if err != nil {
-			return nil, err
-		}
+	return table.Opener(f.Files, plan, func(out *table.Reader, shard source.Shard, d detail) error {
 		r := &reader{schema: plan.Schema, zone: f.Zone, decoder: newDecoder(), base: plan.Spans[shard.Part].Base, position: shard.Position - 1}
-		if err := r.open(file, shard); err != nil {
-			defer file.Close()
-			return nil, file.Explain(ctx, err)
-		}
-		return &table.Records{File: file, Schema: plan.Schema, Keys: d.Keys, Next: r.next}, nil
-	}, nil
+		out.Fill = table.Records{Schema: plan.Schema, Keys: d.Keys, Next: r.next}.Fill
+		return r.open(out.File, shard)
+	})
 }
 
 type reader struct {

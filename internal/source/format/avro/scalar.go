@@ -13,6 +13,7 @@ import (
 	"github.com/hamba/avro/v2"
 
 	"feeder/internal/record"
+	"feeder/internal/source/format/table"
 )
 
 const (
@@ -38,7 +39,8 @@ var connectTypes = map[string]string{
 var (
 	calendarReform = time.Date(1582, time.October, 15, 0, 0, 0, 0, time.UTC)
 	offsetsAgree   = time.Date(1900, time.January, 1, 0, 0, 0, 0, time.UTC)
-	errJulian      = errors.New("is an early time in its writer's legacy calendar; have it use the Gregorian one, as Spark does with spark.sql.avro.datetimeRebaseModeInWrite=CORRECTED")
+	errJulian      = errors.New("is an early time in its writer's legacy calendar; " +
+		"have it use the Gregorian one, as Spark does with spark.sql.avro.datetimeRebaseModeInWrite=CORRECTED")
 )
 
 var perSecond = map[string]int64{"millis": 1e3, "micros": 1e6, "nanos": 1e9}
@@ -204,7 +206,7 @@ func binaryNode(name string, logical avro.LogicalSchema, read func(*decoder) []b
 	return nil
 }
 
-// decimalDatum reads big-endian two's complement. It drops trailing zeros, so that the id 7.00 is "7".
+// decimalDatum reads big-endian two's complement.
 func decimalDatum(data []byte, scale int) datum {
 	if len(data) > maxDecimalBytes {
 		return datum{err: fmt.Errorf("is a decimal of more than %d bytes", maxDecimalBytes)}
@@ -213,10 +215,5 @@ func decimalDatum(data []byte, scale int) datum {
 	if len(data) > 0 && data[0] >= 0x80 {
 		unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(data))))
 	}
-	divisor := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
-	text := new(big.Rat).SetFrac(unscaled, divisor).FloatString(scale)
-	if scale > 0 {
-		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
-	}
-	return datum{value: record.StringValue(text), form: numeral}
+	return datum{value: record.StringValue(table.DecimalText(unscaled, scale)), form: numeral}
 }

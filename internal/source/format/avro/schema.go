@@ -52,7 +52,8 @@ func compile(from *container, zone *time.Location) (*node, error) {
 	c := compiler{zone: zone, julian: from.julian, records: map[string]*node{}}
 	root := c.node(schema)
 	if root.record() == nil {
-		return nil, fault.BadInput.Errorf("%s holds values of the Avro type %s; have its writer put them in records, whose fields are the columns", from.file.Name, schema.Type())
+		return nil, fault.BadInput.Errorf("%s holds values of the Avro type %s; "+
+			"have its writer put them in records, whose fields are the columns", from.file.Name, schema.Type())
 	}
 	return root, nil
 }
@@ -131,7 +132,8 @@ func (c *compiler) node(schema avro.Schema) *node {
 		return c.union(schema)
 	case *avro.ArraySchema:
 		items := c.node(schema.Items())
-		n := &node{typ: record.ListOf(items.typ), nested: true, refusal: items.refusal, read: func(d *decoder) datum { return d.collection(items, array) }}
+		n := &node{typ: record.ListOf(items.typ), nested: true, refusal: items.refusal}
+		n.read = func(d *decoder) datum { return d.collection(items, array) }
 		if items.nested {
 			n.typ = record.String
 		}

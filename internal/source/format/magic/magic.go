@@ -30,13 +30,14 @@ var (
 
 const (
 	hadoopText = "have its writer use gzip or zstd, or decompress it with `hadoop fs -text`"
+	convert    = "convert it to Parquet, as in pyarrow.parquet.write_table("
 	asParquet  = "have its writer store it as Parquet"
 )
 
 var (
-	orc     = Kind{"ORC", `convert it to Parquet, as in pyarrow.parquet.write_table(pyarrow.orc.read_table("part.orc"), "part.parquet")`}
-	feather = Kind{"Arrow IPC (Feather)", `convert it to Parquet, as in pyarrow.parquet.write_table(pyarrow.feather.read_table("data.feather"), "data.parquet")`}
-	stream  = Kind{"an Arrow IPC stream", `convert it to Parquet, as in pyarrow.parquet.write_table(pyarrow.ipc.open_stream("data.arrows").read_all(), "data.parquet")`}
+	orc     = Kind{"ORC", convert + `pyarrow.orc.read_table("part.orc"), "part.parquet")`}
+	feather = Kind{"Arrow IPC (Feather)", convert + `pyarrow.feather.read_table("data.feather"), "data.parquet")`}
+	stream  = Kind{"an Arrow IPC stream", convert + `pyarrow.ipc.open_stream("data.arrows").read_all(), "data.parquet")`}
 	deflate = Kind{"compressed with deflate", hadoopText}
 	snappy  = Kind{"compressed with Snappy", hadoopText}
 	lzo     = Kind{"compressed with LZO", hadoopText}

@@ -17,8 +17,15 @@ type cells interface {
 	close()
 }
 
+// unpaged is embedded by the cells that have no pages of the file to drain or to release.
+type unpaged struct{}
+
+func (unpaged) advance() error { return io.EOF }
+
+func (unpaged) close() {}
+
 // absent is a column that other parts have.
-type absent struct{}
+type absent struct{ unpaged }
 
 func (absent) fit(rows, _ int) (int, error) { return rows, nil }
 
@@ -28,7 +35,3 @@ func (absent) read(cells []record.Value, stride int, rows []verdict) error {
 	}
 	return nil
 }
-
-func (absent) advance() error { return io.EOF }
-
-func (absent) close() {}

@@ -3,11 +3,11 @@ package parquet
 import (
 	"math"
 	"math/big"
-	"strings"
 
 	"github.com/parquet-go/parquet-go/encoding"
 
 	"feeder/internal/record"
+	"feeder/internal/source/format/table"
 )
 
 const (
@@ -34,7 +34,7 @@ func decimalScalar(scale int) (scalar, bool) {
 			case to.typ == record.Float && scale <= maxExactScale && -maxExactUnscaled < small && small < maxExactUnscaled:
 				return record.FloatValue(float64(small) / divisor), nil
 			}
-			return record.Parse(decimalText(&n, scale), to.typ, to.zone)
+			return record.Parse(table.DecimalText(&n, scale), to.typ, to.zone)
 		}
 	}}, scale >= 0 && scale <= maxScale
 }
@@ -59,16 +59,4 @@ func unscaled(data encoding.Values) func(i int, n *big.Int) {
 			}
 		}
 	}
-}
-
-// decimalText drops trailing zeros, so that the id 7.00 is "7".
-func decimalText(n *big.Int, scale int) string {
-	digits, negative := strings.CutPrefix(n.String(), "-")
-	digits = strings.Repeat("0", max(0, scale+1-len(digits))) + digits
-	point := len(digits) - scale
-	text := strings.TrimSuffix(digits[:point]+"."+strings.TrimRight(digits[point:], "0"), ".")
-	if negative {
-		return "-" + text
-	}
-	return text
 }

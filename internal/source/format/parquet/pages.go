@@ -90,7 +90,9 @@ func fromFirstDelta(c chunk) (chunk, error) {
 }
 
 // standIn returns a footer whose only column is c, with the levels of leaf and the given type and codec.
-func standIn(c chunk, leaf *parquet.Column, typ format.Type, codec format.CompressionCodec, codecs parquet.FileOption) (*parquet.File, error) {
+func standIn(
+	c chunk, leaf *parquet.Column, typ format.Type, codec format.CompressionCodec, codecs parquet.FileOption,
+) (*parquet.File, error) {
 	one := thrift.New[int32](1)
 	schema := []format.SchemaElement{{Name: "root", NumChildren: one}}
 	for level := range leaf.MaxDefinitionLevel() {

@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"io"
 	"regexp"
 	"strings"
 
@@ -111,6 +110,7 @@ func (r *rowRange) endsAt(stop, rows int64) bool {
 
 // rangeCells counts out a RangeIndex.
 type rangeCells struct {
+	unpaged
 	name       string
 	next, step int64
 	goal       goal
@@ -129,7 +129,3 @@ func (c *rangeCells) read(cells []record.Value, stride int, rows []verdict) erro
 	}
 	return nil
 }
-
-func (*rangeCells) advance() error { return io.EOF }
-
-func (*rangeCells) close() {}

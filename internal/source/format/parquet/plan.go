@@ -39,20 +39,10 @@ func (f *Format) Plan(ctx context.Context, in source.Input, want source.Want, pr
 			return source.Plan{}, err
 		}
 		p.plan.Spans = append(p.plan.Spans, source.Span{Base: p.rows, Place: f.Files.Name(part.Path), Unit: "row"})
-		if part.Size == 0 {
-			continue
+		add := func(file *table.File) error {
+			return guard(func() error { return p.addPart(i, file) })
 		}
-		file, err := f.Files.Open(ctx, part, progress)
-		if err != nil {
-			return source.Plan{}, err
-		}
-		if err = guard(func() error { return p.addPart(i, file) }); err != nil {
-			err = file.Explain(ctx, err)
-		} else {
-			err = file.Unchanged(ctx)
-		}
-		_ = file.Close()
-		if err != nil {
+		if err := f.Files.Visit(ctx, part, progress, add); err != nil {
 			return source.Plan{}, err
 		}
 	}

@@ -122,21 +122,16 @@ func (p *planner) addColumn(found *finding, place string, l *layout, e entry) er
 		return fault.BadInput.Errorf("%s: column %q is %s, but %s in earlier parts; rewrite the parts with one type",
 			place, e.name, cmp.Or(e.sense, e.typ().String()), cmp.Or(found.sense, found.typ.String()))
 	}
-	stated, isStated := table.Stated(want, e.name)
-	both, unified := table.Unify(found.typ, e.typ())
 	switch {
 	case e.list && slices.Contains(want.Key, e.name):
 		return fault.Config.Errorf("%s: column %q is a list, which cannot be a key", place, e.name)
 	case e.sense == durations && !takesSeconds(table.Settled(want, e.name)):
 		return fault.Config.Errorf("%s: column %q is a duration, which Feeder reads as seconds, but the pipeline has it as %s; "+
 			"once its readers expect seconds, declare it as %s under `columns:`", place, e.name, table.Settled(want, e.name), e.typ())
-	case isStated && !table.Convertible(e.typ(), stated):
-		return fault.Config.Errorf("%s: column %q is %s and cannot be read as %s, its type under `columns:`", place, e.name, e.typ(), stated)
-	case !isStated && !unified:
-		return fault.BadInput.Errorf("%s: column %q is %s, but %s in earlier parts; rewrite the parts, or declare one type under `columns:`", place, e.name, e.typ(), found.typ)
 	}
+	both, err := table.Merge(want, place, e.name, found.typ, e.typ())
 	found.typ, found.sense = both, e.sense
-	return nil
+	return err
 }
 
 // takesSeconds is false for integers, whose readers may count in another unit and would not notice the change.
@@ -148,7 +143,8 @@ func (p *planner) refusalOf(e entry) *refusal {
 	if _, declared := p.columns.Want.Declared[e.name]; e.refusal == nil && e.extension != "" && !declared {
 		return &refusal{
 			what: "of the type " + e.extension,
-			step: fmt.Sprintf("have the job write a plain type, or take the values as they are stored by declaring it as %s under `columns:`", e.typ()),
+			step: fmt.Sprintf("have the job write a plain type, or take the values as they are stored by declaring it as %s under `columns:`",
+				e.typ()),
 		}
 	}
 	return e.refusal
@@ -212,19 +208,11 @@ func (p *planner) checkNesting(name string) error {
 	return nil
 }
 
-// settle lets a held type win only where the file's is the other number type or says
-// nothing. Any other difference stays, for the schema check to find.
+// settle takes the type of the parts without values, where neither the pipeline nor any value says more.
 func settle(want source.Want, name string, found finding) record.Type {
-	if stated, ok := table.Stated(want, name); ok {
-		return stated
-	}
-	if held := want.Held[name]; held.Elem() != record.Unknown {
-		if _, ok := table.Unify(found.typ, held); ok {
-			return held
-		}
-	}
-	if found.typ == record.ListOf(record.Unknown) {
+	t := table.SettleTyped(want, name, found.typ)
+	if _, stated := table.Stated(want, name); !stated && t.Elem() == record.Unknown {
 		return found.blank
 	}
-	return cmp.Or(found.typ, found.blank)
+	return t
 }

@@ -2,8 +2,6 @@ package parquet
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -22,37 +20,19 @@ var errSurplus = errors.New("a column has more values than rows")
 
 // Opener reads the shards of a plan that Plan made.
 func (f *Format) Opener(plan source.Plan) (source.Opener, error) {
-	var d detail
-	if len(plan.Detail) > 0 {
-		if err := json.Unmarshal(plan.Detail, &d); err != nil {
-			return nil, fmt.Errorf("decode the plan of %s: %w", plan.Input.Name, err)
-		}
-	}
 	footers := lastFooter{shared: len(plan.Shards) >= manyShards}
-	return func(ctx context.Context, shard int) (source.Reader, error) {
-		return f.open(ctx, plan, d, plan.Shards[shard], &footers)
-	}, nil
-}
-
-func (f *Format) open(ctx context.Context, plan source.Plan, d detail, shard source.Shard, footers *lastFooter) (source.Reader, error) {
-	file, err := f.Files.Open(ctx, plan.Input.Parts[shard.Part], nil)
-	if err != nil {
-		return nil, err
-	}
-	r := &reader{file: file, schema: plan.Schema, keys: d.Keys, group: shard.Start, position: shard.Position, left: shard.Rows, step: 1}
-	err = guard(func() error {
-		l, err := footers.of(plan.Input.Parts[shard.Part]).decode(file)
-		if err != nil {
-			return err
-		}
-		r.spillOver = pageLimits(&l.footer.Metadata().RowGroups[r.group])
-		return r.openColumns(f, l)
+	return table.Opener(f.Files, plan, func(out *table.Reader, shard source.Shard, d detail) error {
+		r := &reader{file: out.File, schema: plan.Schema, keys: d.Keys, group: shard.Start, position: shard.Position, left: shard.Rows, step: 1}
+		out.Fill, out.Release = r.next, r.close
+		return guard(func() error {
+			l, err := footers.of(plan.Input.Parts[shard.Part]).decode(r.file)
+			if err != nil {
+				return err
+			}
+			r.spillOver = pageLimits(&l.footer.Metadata().RowGroups[r.group])
+			return r.openColumns(f, l)
+		})
 	})
-	if err != nil {
-		defer r.Close()
-		return nil, file.Explain(ctx, err)
-	}
-	return r, nil
 }
 
 type reader struct {
@@ -70,7 +50,6 @@ type reader struct {
 	spillOver func(column int) int64
 	// staging is set if the columns' pages would take too much memory side by side.
 	staging *staging
-	err     error
 }
 
 func (r *reader) openColumns(f *Format, l *layout) error {
@@ -135,25 +114,11 @@ func (r *reader) openColumn(l *layout, name string, f field, to goal) (*column, 
 	return &column{field: f, name: name, goal: to, pages: pages, maxLevel: byte(f.leaf.MaxDefinitionLevel())}, nil
 }
 
-func (r *reader) Read(ctx context.Context, batch *source.Batch) error {
-	room := table.Reset(batch, len(r.columns))
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if r.err != nil {
-		return r.err
-	}
+func (r *reader) next(batch *source.Batch, room int) error {
 	if r.left == 0 {
-		if err := guard(r.checkDrained); err != nil {
-			r.err = r.file.Explain(ctx, err)
-		} else if r.err = r.file.Unchanged(ctx); r.err == nil {
-			r.err = io.EOF
-		}
-	} else if err := guard(func() error { return r.fill(batch, int(min(int64(room), r.left))) }); err != nil {
-		table.Reset(batch, len(r.columns))
-		r.err = r.file.Explain(ctx, err)
+		return cmp.Or(guard(r.checkDrained), io.EOF)
 	}
-	return r.err
+	return guard(func() error { return r.fill(batch, int(min(int64(room), r.left))) })
 }
 
 func (r *reader) fill(batch *source.Batch, room int) error {
@@ -249,13 +214,12 @@ func drained(c cells) error {
 	return cmp.Or(err, errSurplus)
 }
 
-func (r *reader) Close() error {
+func (r *reader) close() {
 	if r.staging != nil {
 		r.staging.close()
 	}
 	for _, c := range r.columns {
 		c.close()
 	}
-	r.columns, r.staging, r.err = nil, nil, io.ErrClosedPipe
-	return r.file.Close()
+	r.columns, r.staging = nil, nil
 }

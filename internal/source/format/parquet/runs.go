@@ -9,7 +9,8 @@ import (
 
 var errShortPage = errors.New("a page has fewer values than its header says")
 
-// runs reads levels or dictionary indexes, in Parquet's hybrid of run lengths and bit packing. The library decodes only whole pages of them.
+// runs reads levels or dictionary indexes, in Parquet's hybrid of run lengths and bit packing.
+// The library decodes only whole pages of them.
 type runs struct {
 	in    *bufio.Reader
 	width int

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/binary"
 	"errors"
-	"io"
 	"slices"
 	"strings"
 
@@ -49,6 +48,8 @@ func appendBlock(dst []byte, values []record.Value, rows []verdict) []byte {
 
 // stagedCells reads a column's blocks, and gives the values and verdicts that the column itself gave.
 type stagedCells struct {
+	// Staging has made sure that the column ends with its row group.
+	unpaged
 	in *bufio.Reader
 	// schema has the column's type for each row that a block can have.
 	schema record.Schema
@@ -131,8 +132,3 @@ func replay(failure record.Value, row *verdict) (record.Value, error) {
 	row.fail(column, errors.New(reason))
 	return record.UnpackTyped(cell)
 }
-
-// advance finds nothing, since staging has made sure that the column ends with its row group.
-func (*stagedCells) advance() error { return io.EOF }
-
-func (*stagedCells) close() {}

@@ -42,18 +42,17 @@ func scaleOf(unit format.TimeUnit) int {
 	return unknownScale
 }
 
+// timeByScale reads a count since 1970.
+var timeByScale = map[int]func(int64) time.Time{
+	0: func(seconds int64) time.Time { return time.Unix(seconds, 0) },
+	3: time.UnixMilli,
+	6: time.UnixMicro,
+	9: func(nanos int64) time.Time { return time.Unix(0, nanos) },
+}
+
 func timestampScalar(scale int, inUTC bool) (scalar, bool) {
-	var timeOf func(int64) time.Time
-	switch scale {
-	case 0:
-		timeOf = func(seconds int64) time.Time { return time.Unix(seconds, 0) }
-	case 3:
-		timeOf = time.UnixMilli
-	case 6:
-		timeOf = time.UnixMicro
-	case 9:
-		timeOf = func(nanos int64) time.Time { return time.Unix(0, nanos) }
-	default:
+	timeOf, known := timeByScale[scale]
+	if !known {
 		return scalar{}, false
 	}
 	return scalar{record.Timestamp, func(data encoding.Values, to goal) getter {

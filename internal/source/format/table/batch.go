@@ -47,6 +47,25 @@ func RejectKey(cells []record.Value) []string {
 	return key
 }
 
+// Recheck calls check for each row, whose first keys columns are its key, and makes a reject of each row that it blames.
+func Recheck(batch *source.Batch, schema record.Schema, keys int, check func([]record.Value, *source.Reject)) {
+	var reject source.Reject
+	rows := batch.Rows[:0]
+	for _, row := range batch.Rows {
+		check(row.Values, &reject)
+		if reject.Reason == "" {
+			rows = append(rows, row)
+			continue
+		}
+		reject.Position, reject.Key = row.Position, RejectKey(row.Values[:keys])
+		reject.Keep(schema, row.Values)
+		batch.Rejects = append(batch.Rejects, reject)
+		reject = source.Reject{}
+	}
+	batch.Rows = rows
+	batch.SortRejects()
+}
+
 // Excerpt returns a copy of as much of a record as a Reject holds.
 func Excerpt(text string) string {
 	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), source.MaxExcerpt)], ""))

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"math/big"
 	"strings"
 	"unicode/utf8"
 
@@ -24,4 +25,16 @@ func narrow(text string) string {
 		return text
 	}
 	return width.Fold.String(text)
+}
+
+// DecimalText drops trailing zeros, so that the id 7.00 is "7".
+func DecimalText(unscaled *big.Int, scale int) string {
+	digits, negative := strings.CutPrefix(unscaled.String(), "-")
+	digits = strings.Repeat("0", max(0, scale+1-len(digits))) + digits
+	point := len(digits) - scale
+	text := strings.TrimSuffix(digits[:point]+"."+strings.TrimRight(digits[point:], "0"), ".")
+	if negative {
+		return "-" + text
+	}
+	return text
 }

@@ -165,7 +165,8 @@ func (s *csvSurvey) addCells(pointed bool) error {
 	for _, i := range s.unnamed {
 		// pandas writes its index first, and with no name.
 		if text := fields[i]; text != "" && (i > 0 || digitRun(text) < len(text)) {
-			return s.splitter.lines.errorf(s.splitter.line, "column %d has a value but no name in the header; name it, or leave it out with `select:`", i+1)
+			return s.splitter.lines.errorf(s.splitter.line, "column %d has a value but no name in the header; "+
+				"name it, or leave it out with `select:`", i+1)
 		}
 	}
 	if !s.addKeys() {

@@ -10,8 +10,9 @@ import (
 const escapeLetters, escapedBytes = "bfnrtv0", "\b\f\n\r\t\v\x00"
 
 const (
+	tryNoQuoting      = ", and a file without quoted fields needs `quoting: none`"
 	strayQuote        = `a quote is out of place; a quote within a field is written "" and the field is quoted`
-	strayEscapedQuote = "a quote is out of place; under `escape: backslash` a quote within a quoted field is written \\\", and a file without quoted fields needs `quoting: none`"
+	strayEscapedQuote = "a quote is out of place; under `escape: backslash` a quote within a quoted field is written \\\"" + tryNoQuoting
 	strayBackslash    = "a backslash starts no known escape; under `escape: backslash` a backslash is written twice"
 )
 
@@ -63,7 +64,7 @@ func (l *layout) strayQuote() string {
 	case l.commaLike():
 		return strayQuote
 	}
-	return strayQuote + ", and a file without quoted fields needs `quoting: none`"
+	return strayQuote + tryNoQuoting
 }
 
 // field leaves rest at the separator.

@@ -83,16 +83,19 @@ func (f *Format) readHeader(l *lines, want source.Want, known []string) (layout,
 	required, spelling := table.Required(want), spellings(known)
 	best, ok := f.chooseHeader(ahead, separators, required, spelling)
 	if !ok {
-		return layout{}, l.errorf(l.number+1, "the header has a stray quote, or a name with a line break; if this is a title, give the header's line, as in `header: 3`")
+		return layout{}, l.errorf(l.number+1, "the header has a stray quote, or a name with a line break; "+
+			"if this is a title, give the header's line, as in `header: 3`")
 	}
 	if best.found == 0 && f.Header.Line == 0 && best.looksLikeARecord(required) {
 		return layout{}, &HeaderlessError{Columns: len(best.Header), error: fault.Config.Errorf(
-			"%s line %d looks like a record, and no line like a header; name the %d columns in order, as in `header: [id, age]`, or give the header's line, as in `header: 1`",
+			"%s line %d looks like a record, and no line like a header; "+
+				"name the %d columns in order, as in `header: [id, age]`, or give the header's line, as in `header: 1`",
 			l.name, l.number+int64(best.index)+1, len(best.Header))}
 	}
 	for i, line := range ahead[:best.index] {
 		if above, ok := cutLine(line, best.Separator, f.Dialect); ok && len(above.Header) == len(best.Header) && 2*above.named > best.named {
-			return layout{}, fault.Config.Errorf("%s line %d looks like a record, but the header is on line %d; to pass over all above that, set `header: %[3]d`",
+			return layout{}, fault.Config.Errorf("%s line %d looks like a record, but the header is on line %d; "+
+				"to pass over all above that, set `header: %[3]d`",
 				l.name, l.number+int64(i)+1, l.number+int64(best.index)+1)
 		}
 	}
@@ -156,14 +159,16 @@ func (f *Format) statedLayout(l *lines, names, separators []string, first string
 			_, _ = l.next()
 			found.Header = written
 		case 2*len(written) >= len(names) && !slices.ContainsFunc(c.Header, isNumeral):
-			return found, fault.Config.Errorf("%s line %d looks like a header, with other names than `header:` gives; remove that setting, and change names with `rename:`", l.name, l.number+1)
+			return found, fault.Config.Errorf("%s line %d looks like a header, with other names than `header:` gives; "+
+				"remove that setting, and change names with `rename:`", l.name, l.number+1)
 		}
 		return found, nil
 	}
 	if _, whole := cutLine(first, found.Separator, f.Dialect); !whole || len(separators) == 1 {
 		return found, nil // the record goes on in the next line, or is a bad one
 	}
-	return found, fault.Config.Errorf("%s line %d: no separator gives it the %d fields that `header:` names; mend that, or set `separator:`", l.name, l.number+1, len(names))
+	return found, fault.Config.Errorf("%s line %d: no separator gives it the %d fields that `header:` names; mend that, or set `separator:`",
+		l.name, l.number+1, len(names))
 }
 
 // chooseHeader takes the line and separator that yield the most required columns. A later line
@@ -187,7 +192,8 @@ func (f *Format) chooseHeader(ahead, separators, required []string, spelling map
 				own, cuts = c, true
 			}
 		}
-		if cuts && (!ok || own.found > best.found || own.found == best.found && (own.found > 0 || len(required) == 0) && best.isTitleOf(own, ahead)) {
+		tied := own.found == best.found && (own.found > 0 || len(required) == 0)
+		if cuts && (!ok || own.found > best.found || tied && best.isTitleOf(own, ahead)) {
 			best, ok = own, true
 		}
 		if i == 0 && !ok {
@@ -212,8 +218,9 @@ func (c candidate) isTitleOf(later candidate, ahead []string) bool {
 
 // looksLikeARecord allows for years and indexes as names, unless they come first or nothing that is wanted is there.
 func (c candidate) looksLikeARecord(required []string) bool {
-	return isNumeral(c.Header[0]) || slices.Contains(c.Header, hiveNull) || (c.Separator == hiveSeparator || len(required) > 0) && slices.ContainsFunc(c.Header, isNumeral) ||
-		c.Separator == hiveSeparator && len(required) > 0
+	hive, wanted := c.Separator == hiveSeparator, len(required) > 0
+	return isNumeral(c.Header[0]) || slices.Contains(c.Header, hiveNull) || hive && wanted ||
+		(hive || wanted) && slices.ContainsFunc(c.Header, isNumeral)
 }
 
 // fits reports whether most of the lines have as many fields as c.

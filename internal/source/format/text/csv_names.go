@@ -42,7 +42,8 @@ func respellHeader(l *lines, header []string, spelling map[string][]string) erro
 			continue
 		}
 		if twin := slices.Index(header, known[0]); twin >= 0 {
-			return fault.Config.Errorf("%s line %d: the header has %q and %q, and either could be %q; spell it as the file does", l.name, l.number, written[twin], name, known[0])
+			return fault.Config.Errorf("%s line %d: the header has %q and %q, and either could be %q; spell it as the file does",
+				l.name, l.number, written[twin], name, known[0])
 		}
 		header[i] = known[0]
 	}

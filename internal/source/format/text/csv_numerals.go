@@ -194,7 +194,8 @@ func (n *numerals) typeUnder(m mark) record.Type {
 
 // couldBeNumbers reports whether the mark matters to a column of that settled type.
 func (n *numerals) couldBeNumbers(settled record.Type) bool {
-	return settled.IsNumber() || settled == record.Unknown && !n.words && (n.typeUnder(point).IsNumber() || n.commas > 0 && n.typeUnder(comma).IsNumber())
+	return settled.IsNumber() ||
+		settled == record.Unknown && !n.words && (n.typeUnder(point).IsNumber() || n.commas > 0 && n.typeUnder(comma).IsNumber())
 }
 
 // shown returns the mark that most of the telling cells have, if any.
@@ -217,7 +218,8 @@ func (n *numerals) settle(c record.Column, separator string, others mark) (mark,
 	grouped := strings.Contains(n.either.text, ",")
 	switch {
 	case own == comma && inferred && separator != ";":
-		return "", fault.Config.Errorf("%s: %s %q may be a number with a decimal comma, or text; set `decimal: \",\"` for numbers, or `decimal: \".\"` to keep it as text", n.firstComma.place, c.Name, n.firstComma.text)
+		return "", fault.Config.Errorf("%s: %s %q may be a number with a decimal comma, or text; "+
+			"set `decimal: \",\"` for numbers, or `decimal: \".\"` to keep it as text", n.firstComma.place, c.Name, n.firstComma.text)
 	case n.either.text != "" && n.commas > 0 && (n.points > 0 || separator == ","):
 		// It has both marks, so nothing settles the cell.
 	case doubt.text != "" && (separator == "" || separator == "," && cmp.Or(own, others) == comma):
@@ -238,5 +240,6 @@ func (n *numerals) settle(c record.Column, separator string, others mark) (mark,
 	case !grouped && separator != ";" && (c.Type == record.Float || inferred && !n.integers):
 		return point, nil // three places throughout are only a fixed precision
 	}
-	return "", fault.Config.Errorf("%s: %s %q may have a decimal mark or a thousands separator; set `decimal: \".\"` or `decimal: \",\"`", doubt.place, c.Name, doubt.text)
+	return "", fault.Config.Errorf("%s: %s %q may have a decimal mark or a thousands separator; set `decimal: \".\"` or `decimal: \",\"`",
+		doubt.place, c.Name, doubt.text)
 }

@@ -31,7 +31,8 @@ type signs struct {
 	needless sighting
 	// literal and literalInQuotes are set by a backslash that no writer of escapes would have left alone.
 	literal, literalInQuotes bool
-	// bareQuote is set by a quote in an unquoted field, doubledQuote by "" in a quoted one, and neededQuotes by a field that could not do without.
+	// bareQuote is set by a quote in an unquoted field, doubledQuote by "" in a quoted one,
+	// and neededQuotes by a field that could not do without.
 	bareQuote, doubledQuote, neededQuotes bool
 	hiveNull, snowflakeNull               bool
 }
@@ -175,7 +176,8 @@ func (s *splitter) explainRunaway(err error) error {
 		at.see(s.raw, s)
 		return escapedQuoteError(at)
 	case s.quotesMayBeText():
-		return &SettingError{Settings: []string{noQuoting}, error: fmt.Errorf("%w; if the file's quotes are ordinary text, set `%s` in the source", err, noQuoting)}
+		return &SettingError{Settings: []string{noQuoting}, error: fmt.Errorf("%w; if the file's quotes are ordinary text, "+
+			"set `%s` in the source", err, noQuoting)}
 	}
 	return err
 }

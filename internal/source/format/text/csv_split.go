@@ -153,13 +153,16 @@ func (s *splitter) readQuoted(line string) error {
 	case !s.runaway:
 		return nil
 	case !s.quotes():
-		return s.lines.errorf(s.line, "the line ends in a backslash, and what follows does not complete its record; if backslashes are text, set `escape: none`")
+		return s.lines.errorf(s.line, "the line ends in a backslash, and what follows does not complete its record; "+
+			"if backslashes are text, set `escape: none`")
 	case s.feed.unclosed:
 		return s.lines.errorf(s.line, "a quote opens and is never closed, so the file is cut short or the quote is stray")
-	case s.Escape == spec.Backslash:
-		return s.lines.errorf(s.line, `a quote opens and runs to line %d, taking in the rows between; a quote within a quoted field is written \"`, s.lines.number)
 	}
-	return s.lines.errorf(s.line, `a quote opens and runs to line %d, taking in the rows between; a quote within a field is written "" and the field is quoted`, s.lines.number)
+	advice := `a quote within a field is written "" and the field is quoted`
+	if s.Escape == spec.Backslash {
+		advice = `a quote within a quoted field is written \"`
+	}
+	return s.lines.errorf(s.line, "a quote opens and runs to line %d, taking in the rows between; %s", s.lines.number, advice)
 }
 
 func (s *splitter) readCSV(line string) {
@@ -261,7 +264,9 @@ func (l *layout) hasQuotedField(line string) bool {
 		if i < 0 {
 			return false
 		}
-		if from += i; from == 0 || strings.HasSuffix(line[:from], l.Separator) || l.Padded && strings.HasSuffix(strings.TrimRight(line[:from], " "), l.Separator) {
+		from += i
+		before := line[:from]
+		if from == 0 || strings.HasSuffix(before, l.Separator) || l.Padded && strings.HasSuffix(strings.TrimRight(before, " "), l.Separator) {
 			return true
 		}
 	}

@@ -9,8 +9,11 @@ import (
 // tailRecords is room for a row of totals, the record above it, and the notes below.
 const tailRecords = 8
 
+// TotalWord is a pattern for the word that starts a row of totals.
+const TotalWord = `(?i:(?:grand )?totals?|sum|summe|gesamt(?:ergebnis|summe)?|итого|всего|общий итог|合计|总计|合計|総計):?`
+
 // totalLabel has what follows the word in its group, as in "Total (12 users)".
-var totalLabel = regexp.MustCompile(`^(?i:(?:grand )?totals?|sum|summe|gesamt(?:ergebnis|summe)?|итого|всего|общий итог|合计|总计|合計|総計):?( .*)?$`)
+var totalLabel = regexp.MustCompile(`^` + TotalWord + `( .*)?$`)
 
 // A tail holds the latest records of a part.
 type tail struct {

@@ -91,7 +91,8 @@ func (f *Format) openWhole(file *table.File) (*lines, error) {
 	}
 	if inner := magic.Of("", head); inner != (magic.Kind{}) {
 		l.close()
-		return nil, fault.BadInput.Errorf("%s is compressed with %s, and what it holds is %s; only text is read that way, so decompress it with `%[2]s -d`", file.Name, codec, inner.Name)
+		return nil, fault.BadInput.Errorf("%s is compressed with %s, and what it holds is %s; "+
+			"only text is read that way, so decompress it with `%[2]s -d`", file.Name, codec, inner.Name)
 	}
 	// UTF-8 passes through untouched, so that its offsets are the file's and its faults stay visible.
 	var fallback transform.Transformer = transform.Nop
@@ -130,7 +131,8 @@ func (r *inflation) Read(p []byte) (int, error) {
 	}
 	r.size += int64(n)
 	if taken, _ := r.packed.Seek(0, io.SeekCurrent); r.size > inflationGrace+maxInflation*taken {
-		return 0, fault.BadInput.Errorf("%s expands to more than %d times its size, which is the limit; if that is meant, store it uncompressed", r.name, maxInflation)
+		return 0, fault.BadInput.Errorf("%s expands to more than %d times its size, which is the limit; if that is meant, store it uncompressed",
+			r.name, maxInflation)
 	}
 	return n, err
 }

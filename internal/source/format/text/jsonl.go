@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -120,7 +121,7 @@ func (s *jsonSurvey) finish(input string, d *detail) (record.Schema, error) {
 	}
 	schema := make(record.Schema, len(chosen))
 	for i, name := range chosen {
-		schema[i] = column(s.want, name, &s.guesses[s.names.index[name]])
+		schema[i] = record.Column{Name: name, Type: cmp.Or(table.Settled(s.want, name), s.guesses[s.names.index[name]].Type())}
 		if key := s.keys.of(s.names.index[name]); key != nil {
 			d.addKey(i, key)
 		}

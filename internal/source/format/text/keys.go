@@ -17,7 +17,8 @@ const maxExactKey = 1 << 53
 
 var (
 	// printedObject is how Python prints bytes and the scalars of numpy and PyTorch, and mongoexport an id.
-	printedObject = regexp.MustCompile(`^(?:b'(.*)'|b"(.*)"|np\.str_\('(.*)'\)|(?:np\.u?int\d+|tensor)\((-?\d+)\)|ObjectId\("?([0-9a-f]{24})"?\))$`)
+	printedObject = regexp.MustCompile(`^(?:b'(.*)'|b"(.*)"|np\.str_\('(.*)'\)|(?:np\.u?int\d+|tensor)\((-?\d+)\)|` +
+		`ObjectId\("?([0-9a-f]{24})"?\))$`)
 	// exponentForm has a number's whole part, fraction, letter with its sign, and exponent.
 	exponentForm = regexp.MustCompile(`^-?(\d)(?:[.,](\d+))?([eE]\+?)(\d{1,3})$`)
 )
@@ -200,7 +201,8 @@ func realKey(text string, style keyStyle) (string, error) {
 
 func printedKey(text, inner string) (string, error) {
 	if strings.Contains(inner, `\`) {
-		return "", fmt.Errorf("%.80s is as Python prints it, with escapes; decode the column before the export, or keep it so with `verbatim: true`", text)
+		return "", fmt.Errorf("%.80s is as Python prints it, with escapes; "+
+			"decode the column before the export, or keep it so with `verbatim: true`", text)
 	}
 	return inner, nil
 }
@@ -219,7 +221,8 @@ func unwrapFormula(text string) (inner string, ok bool) {
 // isWholeFloat knows 7.0, as pandas writes every integer of a column that has a blank.
 func isWholeFloat(text string) bool {
 	whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
-	return fraction != "" && strings.Trim(fraction, "0") == "" && whole != "" && digitRun(whole) == len(whole) && (whole[0] != '0' || whole == "0")
+	zeros := fraction != "" && strings.Trim(fraction, "0") == ""
+	return zeros && whole != "" && digitRun(whole) == len(whole) && (whole[0] != '0' || whole == "0")
 }
 
 // isExponent knows 1e+05, and if unsigned is set also Java's 1.0E7. It leaves out 1e5, which may be a hash.
@@ -239,7 +242,8 @@ func writeOut(text string) (string, error) {
 	case zeros > 0 && letter == "E+" && len(m[4]) > 1:
 		return "", fmt.Errorf("%q is an id that a spreadsheet has rounded; export the column as text", text)
 	// R, which drops no digit, takes this form only where it is the shorter. C's %g keeps six digits.
-	case number >= maxExactKey, zeros > 0 && letter == "e+" && (len(fraction) >= 5 || exponent >= 15 || len(strings.TrimPrefix(text, "-")) > exponent):
+	case number >= maxExactKey,
+		zeros > 0 && letter == "e+" && (len(fraction) >= 5 || exponent >= 15 || len(strings.TrimPrefix(text, "-")) > exponent):
 		return "", roundedError(text)
 	}
 	if text[0] == '-' {

@@ -149,7 +149,8 @@ func (l *lines) checkBlock() error {
 	case l.transcoded:
 		flaw = "is not valid in its encoding"
 	}
-	return l.errorf(number, "the text %s; unless the file is damaged or binary, name its encoding with `encoding:`, such as windows-1252 or utf-16le", flaw)
+	return l.errorf(number, "the text %s; unless the file is damaged or binary, name its encoding with `encoding:`, "+
+		"such as windows-1252 or utf-16le", flaw)
 }
 
 // valid refuses NUL, which comes from UTF-16 without a mark or from a hole where rows were.

@@ -26,7 +26,8 @@ func MayMeanNull(text string) bool {
 // isToolsNull reports whether some tool writes null as this word. A spreadsheet writes an error where it has no value.
 func isToolsNull(text string) bool {
 	switch text {
-	case sqlNull, "null", "Null", "(null)", "(NULL)", "<null>", "[NULL]", "__NULL__", "NA", "N/A", "n/a", "#N/A", "<NA>", "None", "NaT", "nil", "<nil>", snowflakeNull,
+	case sqlNull, "null", "Null", "(null)", "(NULL)", "<null>", "[NULL]", "__NULL__", "NA", "N/A", "n/a", "#N/A", "<NA>", "None", "NaT",
+		"nil", "<nil>", snowflakeNull,
 		"undefined", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#ERROR!":
 		return true
 	}
@@ -52,5 +53,6 @@ func NullsError(place, column string, words, stated []string) error {
 		otherwise = "declare the column as string under `columns:`"
 	}
 	return &SettingError{Settings: []string{setting}, error: fault.Config.Errorf(
-		"%s: %s has %s, which probably means null; set `%s` in the source, or if it is text, %s", place, column, cmp.Or(words[0], `""`), setting, otherwise)}
+		"%s: %s has %s, which probably means null; set `%s` in the source, or if it is text, %s",
+		place, column, cmp.Or(words[0], `""`), setting, otherwise)}
 }

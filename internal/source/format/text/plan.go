@@ -82,9 +82,9 @@ func (f *Format) Plan(ctx context.Context, in source.Input, want source.Want, pr
 	for i, part := range in.Parts {
 		if part.Size == 0 {
 			p.plan.Spans = append(p.plan.Spans, source.Span{Base: p.base, Place: f.Files.Name(part.Path), Unit: "line"})
-			continue
 		}
-		if err := p.addPart(ctx, i, &d.Parts[i], progress); err != nil {
+		add := func(file *table.File) error { return p.addPart(ctx, i, file, &d.Parts[i]) }
+		if err := f.Files.Visit(ctx, part, progress, add); err != nil {
 			return source.Plan{}, err
 		}
 	}
@@ -109,15 +109,10 @@ type planner struct {
 	base int64
 }
 
-func (p *planner) addPart(ctx context.Context, part int, d *partDetail, progress source.Progress) error {
-	file, err := p.format.Files.Open(ctx, p.plan.Input.Parts[part], progress)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
+func (p *planner) addPart(ctx context.Context, part int, file *table.File, d *partDetail) error {
 	l, err := p.format.openWhole(file)
 	if err != nil {
-		return file.Explain(ctx, err)
+		return err
 	}
 	defer l.close()
 
@@ -127,11 +122,11 @@ func (p *planner) addPart(ctx context.Context, part int, d *partDetail, progress
 		err = p.addShard(ctx, part, l, file.Size)
 	}
 	if !errors.Is(err, io.EOF) {
-		return file.Explain(ctx, err)
+		return err
 	}
 	p.plan.Spans = append(p.plan.Spans, source.Span{Base: p.base, Place: file.Name, Unit: l.framing.unit()})
 	p.base += l.number
-	return file.Unchanged(ctx)
+	return nil
 }
 
 // addShard returns io.EOF with the part's last shard.
@@ -156,11 +151,4 @@ func (p *planner) addShard(ctx context.Context, part int, l *lines, size int64) 
 		p.plan.Shards = append(p.plan.Shards, shard)
 	}
 	return err
-}
-
-func column(want source.Want, name string, guess *record.Guess) record.Column {
-	if settled := table.Settled(want, name); settled != record.Unknown {
-		return record.Column{Name: name, Type: settled}
-	}
-	return record.Column{Name: name, Type: guess.Type()}
 }

@@ -1,8 +1,6 @@
 package text
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -40,38 +38,32 @@ func (t *target) keepsSpelling(text string) error {
 
 // Opener reads the shards of a plan that Plan made.
 func (f *Format) Opener(plan source.Plan) (source.Opener, error) {
-	var d detail
-	if err := json.Unmarshal(plan.Detail, &d); err != nil {
-		return nil, fmt.Errorf("decode the plan of %s: %w", plan.Input.Name, err)
-	}
-	return func(ctx context.Context, shard int) (source.Reader, error) {
-		return f.open(ctx, plan, d, plan.Shards[shard])
-	}, nil
+	return table.Opener(f.Files, plan, func(out *table.Reader, shard source.Shard, d detail) error {
+		base, part := plan.Spans[shard.Part].Base, d.Parts[shard.Part]
+		l, err := f.openShard(out.File, shard, part, shard.Position-base-1)
+		if err != nil {
+			return err
+		}
+		r := &reader{name: l.name, base: base, schema: plan.Schema, keys: d.Keys, left: shard.Rows}
+		r.decoder = f.newDecoder(l, plan.Schema, d, part)
+		out.Fill, out.Release = r.fill, l.close
+		return nil
+	})
 }
 
-func (f *Format) open(ctx context.Context, plan source.Plan, d detail, shard source.Shard) (source.Reader, error) {
-	file, err := f.Files.Open(ctx, plan.Input.Parts[shard.Part], nil)
-	if err != nil {
-		return nil, err
+// openShard returns the lines of a shard, which come after so many others.
+func (f *Format) openShard(file *table.File, shard source.Shard, part partDetail, before int64) (*lines, error) {
+	if !part.Whole {
+		src := part.Framing.reader(file.Name, io.NewSectionReader(file, shard.Start, shard.End-shard.Start), before == 0, false)
+		return &lines{name: file.Name, src: src, framing: part.Framing, number: before}, nil
 	}
-	r := &reader{file: file, base: plan.Spans[shard.Part].Base, schema: plan.Schema, keys: d.Keys, left: shard.Rows}
-	before := shard.Position - r.base - 1
-	part := d.Parts[shard.Part]
-	if part.Whole {
-		r.lines, err = f.openWhole(file)
-		for err == nil && r.lines.number < before {
-			_, err = r.lines.next()
+	l, err := f.openWhole(file)
+	for err == nil && l.number < before {
+		if _, err = l.next(); err != nil {
+			l.close()
 		}
-	} else {
-		src := io.NewSectionReader(file, shard.Start, shard.End-shard.Start)
-		r.lines = &lines{name: file.Name, src: part.Framing.reader(file.Name, src, before == 0, false), framing: part.Framing, number: before}
 	}
-	if err != nil {
-		defer r.Close()
-		return nil, file.Explain(ctx, err)
-	}
-	r.decoder = f.newDecoder(r.lines, plan.Schema, d, part)
-	return r, nil
+	return l, err
 }
 
 func (f *Format) newDecoder(l *lines, schema record.Schema, d detail, part partDetail) decoder {
@@ -86,7 +78,10 @@ func (f *Format) newDecoder(l *lines, schema record.Schema, d detail, part partD
 		found.Dialect = f.Dialect
 		return &csvDecoder{layout: found, splitter: newSplitter(l, found), columns: columns, zone: f.Zone, dates: f.Dates, totals: part.Totals}
 	}
-	decoder := &jsonDecoder{lines: l, columns: columns, paths: d.Paths, keys: d.Keys, loose: d.Loose, dialect: f.Dialect, zone: f.Zone, dates: f.Dates, seenOn: make([]int64, len(schema))}
+	decoder := &jsonDecoder{
+		lines: l, columns: columns, paths: d.Paths, keys: d.Keys, loose: d.Loose,
+		dialect: f.Dialect, zone: f.Zone, dates: f.Dates, seenOn: make([]int64, len(schema)),
+	}
 	for _, c := range schema {
 		decoder.names.add(c.Name)
 	}
@@ -94,43 +89,13 @@ func (f *Format) newDecoder(l *lines, schema record.Schema, d detail, part partD
 }
 
 type reader struct {
-	file    *table.File
-	lines   *lines
+	name    string
 	decoder decoder
 	base    int64
 	schema  record.Schema
 	keys    int
 	// left is how many more records the plan counted.
 	left int64
-	err  error
-}
-
-func (r *reader) Read(ctx context.Context, batch *source.Batch) error {
-	room := table.Reset(batch, len(r.schema))
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if r.err != nil {
-		return r.err
-	}
-	err := r.fill(batch, room)
-	switch {
-	case err == nil:
-		return nil
-	case !errors.Is(err, io.EOF):
-		r.err = r.file.Explain(ctx, err)
-	case r.left != 0:
-		r.err = r.file.Explain(ctx, table.Changed(r.file.Name, "changed"))
-	default:
-		if r.err = r.file.Unchanged(ctx); r.err == nil {
-			r.err = io.EOF
-			if len(batch.Rows)+len(batch.Rejects) > 0 {
-				return nil
-			}
-		}
-	}
-	table.Reset(batch, len(r.schema))
-	return r.err
 }
 
 func (r *reader) fill(batch *source.Batch, room int) error {
@@ -138,6 +103,9 @@ func (r *reader) fill(batch *source.Batch, room int) error {
 	for size := 0; room > 0 && size < table.BatchBytes; room-- {
 		values := table.Slot(batch, len(r.schema), len(batch.Rows))
 		line, raw, err := r.decoder.next(values, &reject)
+		if errors.Is(err, io.EOF) && r.left != 0 {
+			return table.Changed(r.name, "changed")
+		}
 		if err != nil {
 			return err
 		}
@@ -164,11 +132,4 @@ func detach(values []record.Value, recordBytes int) {
 			values[i] = record.StringValue(strings.Clone(v.Text()))
 		}
 	}
-}
-
-func (r *reader) Close() error {
-	if r.lines != nil {
-		r.lines.close()
-	}
-	return r.file.Close()
 }

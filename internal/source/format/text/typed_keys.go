@@ -3,8 +3,6 @@ package text
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -38,7 +36,7 @@ func WithRealKeys(plan source.Plan, open source.Opener) source.Opener {
 	if len(plan.TextKeys.Columns) == 0 {
 		return open
 	}
-	sample := &keysSeen{TextKeys: plan.TextKeys, open: open, shards: len(plan.Shards)}
+	sample := &keysSeen{TextKeys: plan.TextKeys, open: open, plan: plan}
 	return func(ctx context.Context, shard int) (source.Reader, error) {
 		inner, err := open(ctx, shard)
 		if err != nil {
@@ -51,8 +49,8 @@ func WithRealKeys(plan source.Plan, open source.Opener) source.Opener {
 // keysSeen is the sample, which all of a plan's readers share.
 type keysSeen struct {
 	source.TextKeys
-	open   source.Opener
-	shards int
+	open source.Opener
+	plan source.Plan
 
 	mu    sync.Mutex
 	forms []keyForms
@@ -63,30 +61,20 @@ func (s *keysSeen) style(ctx context.Context, nth int) (keyStyle, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.forms == nil {
-		forms, left := make([]keyForms, len(s.Columns)), keySample
-		for shard := 0; shard < s.shards && left > 0; shard++ {
-			var err error
-			if left, err = s.addShard(ctx, shard, forms, left); err != nil {
-				return keyStyle{}, err
-			}
+		forms, err := s.read(ctx)
+		if err != nil {
+			return keyStyle{}, err
 		}
 		s.forms = forms
 	}
 	return keyStyle{decorated: s.forms[nth].regular(), padding: s.forms[nth].widths.padding()}, nil
 }
 
-func (s *keysSeen) addShard(ctx context.Context, shard int, forms []keyForms, left int) (stillLeft int, _ error) {
-	reader, err := s.open(ctx, shard)
-	if err != nil {
-		return 0, err
-	}
-	defer reader.Close()
-	var batch source.Batch
-	for left > 0 {
-		if err := reader.Read(ctx, &batch); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return 0, err
+func (s *keysSeen) read(ctx context.Context) ([]keyForms, error) {
+	forms, left := make([]keyForms, len(s.Columns)), keySample
+	for batch, err := range s.open.Batches(ctx, s.plan, 0, len(s.plan.Shards)) {
+		if err != nil {
+			return nil, err
 		}
 		for _, row := range batch.Rows[:min(left, len(batch.Rows))] {
 			for nth, column := range s.Columns {
@@ -96,8 +84,11 @@ func (s *keysSeen) addShard(ctx context.Context, shard int, forms []keyForms, le
 			}
 		}
 		left -= batch.Len()
+		if left <= 0 {
+			break
+		}
 	}
-	return left, nil
+	return forms, nil
 }
 
 type keyReader struct {
@@ -135,23 +126,13 @@ func (r *keyReader) mend(ctx context.Context, batch *source.Batch) error {
 			return err
 		}
 	}
-	rows := batch.Rows[:0]
-	for _, row := range batch.Rows {
-		var reject source.Reject
-		if err := r.mendValues(ctx, row.Values, &reject); err != nil {
-			return err
+	var failure error
+	table.Recheck(batch, r.schema, r.sample.Keys, func(values []record.Value, reject *source.Reject) {
+		if failure == nil {
+			failure = r.mendValues(ctx, values, reject)
 		}
-		if reject.Reason == "" {
-			rows = append(rows, row)
-			continue
-		}
-		reject.Position, reject.Key = row.Position, table.RejectKey(row.Values[:r.sample.Keys])
-		reject.Keep(r.schema, row.Values)
-		batch.Rejects = append(batch.Rejects, reject)
-	}
-	batch.Rows = rows
-	slices.SortFunc(batch.Rejects, func(a, b source.Reject) int { return cmp.Compare(a.Position, b.Position) })
-	return nil
+	})
+	return failure
 }
 
 func (r *keyReader) mendReject(ctx context.Context, reject *source.Reject) error {

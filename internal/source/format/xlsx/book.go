@@ -55,7 +55,8 @@ func openBook(file *table.File) (*book, error) {
 		parts[strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/"))] = part
 	}
 	if parts[workbookPart] == nil || parts[relationsPart] == nil {
-		return nil, fault.BadInput.Errorf("%s is a zip archive and no .xlsx workbook; unpack it with `unzip`, or save it as .xlsx if it is another kind of spreadsheet", file.Name)
+		return nil, fault.BadInput.Errorf("%s is a zip archive and no .xlsx workbook; "+
+			"unpack it with `unzip`, or save it as .xlsx if it is another kind of spreadsheet", file.Name)
 	}
 	held, err := openHeld(file.Name, parts)
 	if err != nil {
@@ -86,7 +87,8 @@ func openHeld(name string, parts map[string]*zip.File) (*excelize.File, error) {
 			continue
 		}
 		if size += min(max(part.UncompressedSize64, part.CompressedSize64), maxHeldBytes+1); size > maxHeldBytes {
-			return nil, fault.BadInput.Errorf("%s has more than %d MiB of strings and styles, which is the limit; save it as CSV", name, maxHeldBytes>>20)
+			return nil, fault.BadInput.Errorf("%s has more than %d MiB of strings and styles, which is the limit; save it as CSV",
+				name, maxHeldBytes>>20)
 		}
 		// The library does not look at checksums.
 		if err := verify(part); err != nil {

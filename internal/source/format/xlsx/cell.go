@@ -15,7 +15,8 @@ import (
 // maxExact is the first number with more than the 15 digits that a spreadsheet keeps.
 const maxExact = 1e15
 
-var errUncalculated = errors.New("is a formula with no saved result; open the workbook in a spreadsheet program and save it, or write values")
+var errUncalculated = errors.New("is a formula with no saved result; " +
+	"open the workbook in a spreadsheet program and save it, or write values")
 
 // A formulaError is what a cell shows in place of a result, such as #N/A.
 type formulaError string
@@ -97,7 +98,8 @@ func (c cell) as(to record.Type, zone *time.Location) (record.Value, error) {
 	case c.err != nil:
 		return record.Value{}, c.err
 	case own == record.Float && to.Elem() != record.Float && to != record.Timestamp && math.Abs(c.value.Float()) >= maxExact:
-		return record.Value{}, fmt.Errorf("%s has more than the 15 digits that a spreadsheet keeps of a number; store the column as text", c.value)
+		return record.Value{}, fmt.Errorf("%s has more than the 15 digits that a spreadsheet keeps of a number; store the column as text",
+			c.value)
 	case own == record.Timestamp && to.Elem() == record.String:
 		return record.Convert(record.StringValue(c.text()), to, zone)
 	case own == record.Timestamp:

@@ -45,7 +45,8 @@ func (f *Format) readHeader(b *book, s sheet, want source.Want) (header, error) 
 	best := chooseHeader(top, table.Required(want), known)
 	for _, above := range top[:best] {
 		if len(above.cells) > 1 && len(above.cells) >= len(top[best].cells) {
-			return header{}, fault.Config.Errorf("%s row %d looks like a record, but the header is in row %d; to pass over all above that, set `header: %[3]d`",
+			return header{}, fault.Config.Errorf("%s row %d looks like a record, but the header is in row %d; "+
+				"to pass over all above that, set `header: %[3]d`",
 				b.name, above.number, top[best].number)
 		}
 	}
@@ -71,7 +72,7 @@ func chooseHeader(top []row, required, known []string) int {
 	best, most := 0, headerOf(top[0], known).count(required)
 	for i, r := range top {
 		found := headerOf(r, known).count(required)
-		belowTitle := len(r.cells) >= 2*len(top[best].cells) && !slices.ContainsFunc(r.cells, func(c cell) bool { return c.value.Type().IsNumber() })
+		belowTitle := len(r.cells) >= 2*len(top[best].cells) && !r.hasNumber()
 		if found > most || found == most && belowTitle {
 			best, most = i, found
 		}

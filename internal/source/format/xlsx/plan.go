@@ -54,7 +54,7 @@ type layout struct {
 }
 
 var (
-	totalLabel = regexp.MustCompile(`^(?i:(?:grand )?totals?|sum|summe|gesamt(?:ergebnis|summe)?|итого|всего|общий итог|合计|总计|合計|総計):?$`)
+	totalLabel = regexp.MustCompile(`^` + text.TotalWord + `$`)
 	nullWord   = regexp.MustCompile(`^(?i:null|none|nil|nan|nat|na|#?n/a|<na>|--?|\.|\?|\\N)$`)
 )
 
@@ -138,7 +138,8 @@ func (s *seen) settle(want source.Want, name, place string, nulls []string) (rec
 	case s.word == "":
 		return own, nil
 	case own != record.Unknown && own != record.String && nulls == nil:
-		return 0, fault.Config.Errorf("%s: column %q is %s but for the text %q; if that means null, set `nulls: [%[4]q]`, and otherwise `nulls: []`", place, name, own, s.word)
+		return 0, fault.Config.Errorf("%s: column %q is %s but for the text %q; "+
+			"if that means null, set `nulls: [%[4]q]`, and otherwise `nulls: []`", place, name, own, s.word)
 	}
 	return record.String, nil
 }
@@ -215,7 +216,7 @@ func (p *planner) observe(r row, l *layout) {
 	// Only notes, which have one cell, may follow the totals.
 	if len(r.cells) > 1 {
 		l.Totals = 0
-		if totalLabel.MatchString(r.cells[0].text()) && slices.ContainsFunc(r.cells, func(c cell) bool { return c.value.Type().IsNumber() }) {
+		if totalLabel.MatchString(r.cells[0].text()) && r.hasNumber() {
 			l.Totals = r.number
 		}
 	}
@@ -248,7 +249,8 @@ func (p *planner) refuseUnnamed(place string, r row, h header) error {
 		// pandas writes its index first, and with no name.
 		if isIndex := c.column == 0 && c.value.Type() == record.Int64; !named && !isIndex {
 			letters, _ := excelize.ColumnNumberToName(c.column + 1)
-			return fault.BadInput.Errorf("%s row %d: column %s has a value but no name in the header; name it, or leave it out with `select:`", place, r.number, letters)
+			return fault.BadInput.Errorf("%s row %d: column %s has a value but no name in the header; name it, or leave it out with `select:`",
+				place, r.number, letters)
 		}
 	}
 	return nil
@@ -263,5 +265,6 @@ func (l *layout) refuseMerge(place, ref string) error {
 	if !isRead || bottom <= top || int64(top) <= l.Header {
 		return nil
 	}
-	return fault.BadInput.Errorf("%s: the cells %s are merged over several rows; give each row its own value (in pandas, merge_cells=False), or leave the column out with `select:`", place, ref)
+	return fault.BadInput.Errorf("%s: the cells %s are merged over several rows; "+
+		"give each row its own value (in pandas, merge_cells=False), or leave the column out with `select:`", place, ref)
 }

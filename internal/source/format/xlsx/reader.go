@@ -1,8 +1,6 @@
 package xlsx
 
 import (
-	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -13,23 +11,11 @@ import (
 
 // Opener reads the shards of a plan that Plan made.
 func (f *Format) Opener(plan source.Plan) (source.Opener, error) {
-	var d detail
-	if err := json.Unmarshal(plan.Detail, &d); err != nil {
-		return nil, fmt.Errorf("decode the plan of %s: %w", plan.Input.Name, err)
-	}
-	return func(ctx context.Context, shard int) (source.Reader, error) {
-		part := plan.Shards[shard].Part
-		file, err := f.Files.Open(ctx, plan.Input.Parts[part], nil)
-		if err != nil {
-			return nil, err
-		}
-		r := &reader{format: f, schema: plan.Schema, layout: d.Parts[part], guarded: d.Guarded, base: plan.Spans[part].Base}
-		if err := r.open(file); err != nil {
-			defer file.Close()
-			return nil, file.Explain(ctx, err)
-		}
-		return &table.Records{File: file, Schema: plan.Schema, Keys: d.Keys, Next: r.next}, nil
-	}, nil
+	return table.Opener(f.Files, plan, func(out *table.Reader, shard source.Shard, d detail) error {
+		r := &reader{format: f, schema: plan.Schema, layout: d.Parts[shard.Part], guarded: d.Guarded, base: plan.Spans[shard.Part].Base}
+		out.Fill = table.Records{Schema: plan.Schema, Keys: d.Keys, Next: r.next}.Fill
+		return r.open(out.File)
+	})
 }
 
 type reader struct {

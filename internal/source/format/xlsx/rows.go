@@ -29,6 +29,10 @@ func (r row) at(column int) cell {
 	return cell{}
 }
 
+func (r row) hasNumber() bool {
+	return slices.ContainsFunc(r.cells, func(c cell) bool { return c.value.Type().IsNumber() })
+}
+
 // rows streams a sheet. The library's own stream gives only text, in which a number, a date and an error look alike.
 type rows struct {
 	book    *book
@@ -41,7 +45,8 @@ type rows struct {
 
 func (b *book) rows(s sheet) (*rows, error) {
 	if s.part.UncompressedSize64 > maxSheetBytes {
-		return nil, fault.BadInput.Errorf("%s: the sheet %q unpacks to more than %d MiB, which is the limit; save it as CSV", b.name, s.name, maxSheetBytes>>20)
+		return nil, fault.BadInput.Errorf("%s: the sheet %q unpacks to more than %d MiB, which is the limit; save it as CSV",
+			b.name, s.name, maxSheetBytes>>20)
 	}
 	// Closing the part would release nothing but memory.
 	part, err := s.part.Open()

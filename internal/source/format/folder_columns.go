@@ -1,10 +1,10 @@
-package file
+package format
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"net/url"
 	"path/filepath"
@@ -17,10 +17,13 @@ import (
 	"feeder/internal/source/format/table"
 )
 
+// HiveDefault names the partition of rows whose partition value is null.
+const HiveDefault = "__HIVE_DEFAULT_PARTITION__"
+
 // folderValues returns what the folders of a path say, as country=DE does. A null is "".
-func (s *Source) folderValues(dir string) map[string]string {
+func (p *Parts) folderValues(dir string) map[string]string {
 	values := map[string]string{}
-	for folder := range strings.SplitSeq(dir, separator) {
+	for folder := range strings.SplitSeq(dir, "/") {
 		name, value, ok := strings.Cut(folder, "=")
 		if !ok || name == "" {
 			continue
@@ -28,7 +31,7 @@ func (s *Source) folderValues(dir string) map[string]string {
 		if unescaped, err := url.PathUnescape(value); err == nil {
 			value = unescaped
 		}
-		if value == hiveDefault || slices.Contains(s.spec.Nulls, value) {
+		if value == HiveDefault || slices.Contains(p.spec.Nulls, value) {
 			value = ""
 		}
 		values[name] = strings.ToValidUTF8(value, "\ufffd")
@@ -46,21 +49,24 @@ type detail struct {
 
 // planWithFolders takes a column from the folders' names only if the files lack it. Those of
 // the folders within the input are columns like any other, and those above it only if they are asked for.
-func (s *Source) planWithFolders(ctx context.Context, f format, in source.Input, want source.Want, progress source.Progress) (source.Plan, error) {
+func (p *Parts) planWithFolders(
+	ctx context.Context, f decoder, in source.Input, want source.Want, progress source.Progress,
+) (source.Plan, error) {
 	offered, within := map[string]*record.Guess{}, map[string]string{}
 	for _, part := range in.Parts {
-		for name, text := range s.folderValues(filepath.Dir(part.Path)) {
+		for name, text := range p.folderValues(filepath.Dir(part.Path)) {
 			if offered[name] == nil {
 				offered[name] = &record.Guess{}
 			}
 			offered[name].Add(text)
 		}
-		maps.Copy(within, s.folderValues(filepath.Dir(strings.TrimPrefix(part.Path, in.Path))))
+		maps.Copy(within, p.folderValues(filepath.Dir(strings.TrimPrefix(part.Path, in.Path))))
 	}
 	var taken []string
 	plan, err := f.Plan(ctx, in, want, progress)
 	if missing, ok := errors.AsType[*table.MissingError](err); ok {
-		if taken = slices.DeleteFunc(slices.Clone(missing.Names), func(name string) bool { return offered[name] == nil }); len(taken) > 0 {
+		taken = slices.DeleteFunc(slices.Clone(missing.Names), func(name string) bool { return offered[name] == nil })
+		if len(taken) > 0 {
 			plan, err = f.Plan(ctx, in, without(want, taken), progress)
 		}
 	}
@@ -75,7 +81,7 @@ func (s *Source) planWithFolders(ctx context.Context, f format, in source.Input,
 	d := detail{Detail: plan.Detail}
 	if len(taken) > 0 {
 		slices.Sort(taken)
-		if err := s.doubtFolderNulls(in, want, taken); err != nil {
+		if err := p.doubtFolderNulls(in, want, taken); err != nil {
 			return plan, err
 		}
 		d.Own, d.Keys = append(record.Schema{}, plan.Schema...), want.Key
@@ -87,8 +93,8 @@ func (s *Source) planWithFolders(ctx context.Context, f format, in source.Input,
 		for i, name := range names {
 			if own := d.Own.Index(name); own >= 0 {
 				plan.Schema[i] = d.Own[own]
-			} else if plan.Schema[i] = (record.Column{Name: name, Type: table.Settled(want, name)}); plan.Schema[i].Type == record.Unknown {
-				plan.Schema[i].Type = offered[name].Type()
+			} else {
+				plan.Schema[i] = record.Column{Name: name, Type: cmp.Or(table.Settled(want, name), offered[name].Type())}
 			}
 		}
 	}
@@ -109,10 +115,10 @@ func without(want source.Want, names []string) source.Want {
 	return inner
 }
 
-func (s *Source) openerWithFolders(f format, plan source.Plan) (source.Opener, error) {
+func (p *Parts) openerWithFolders(f decoder, plan source.Plan) (source.Opener, error) {
 	var d detail
-	if err := json.Unmarshal(plan.Detail, &d); err != nil {
-		return nil, fmt.Errorf("decode the plan of %s: %w", plan.Input.Name, err)
+	if err := plan.DecodeDetail(&d); err != nil {
+		return nil, err
 	}
 	plan.Detail = d.Detail
 	if d.Own == nil {
@@ -122,32 +128,28 @@ func (s *Source) openerWithFolders(f format, plan source.Plan) (source.Opener, e
 	own.Schema = d.Own
 	open, err := f.Opener(own)
 	return func(ctx context.Context, shard int) (source.Reader, error) {
-		return s.openWithFolders(ctx, open, plan, d, shard)
+		return p.openWithFolders(ctx, open, plan, d, shard)
 	}, err
 }
 
-func (s *Source) openWithFolders(ctx context.Context, open source.Opener, plan source.Plan, d detail, shard int) (source.Reader, error) {
+func (p *Parts) openWithFolders(ctx context.Context, open source.Opener, plan source.Plan, d detail, shard int) (source.Reader, error) {
 	dir := filepath.Dir(plan.Input.Parts[plan.Shards[shard].Part].Path)
-	r, texts := &folderReader{keys: len(d.Keys), fixed: make([]record.Value, len(plan.Schema))}, s.folderValues(dir)
+	r, texts := &folderColumns{keys: len(d.Keys), fixed: make([]record.Value, len(plan.Schema))}, p.folderValues(dir)
 	for i, c := range plan.Schema {
-		if r.places = append(r.places, d.Own.Index(c.Name)); r.places[i] >= 0 || texts[c.Name] == "" {
+		r.places = append(r.places, d.Own.Index(c.Name))
+		if r.places[i] >= 0 || texts[c.Name] == "" {
 			continue
 		}
 		var err error
-		if r.fixed[i], err = record.Parse(texts[c.Name], c.Type, s.zone); err != nil {
-			return nil, fault.BadInput.Errorf("%s: the folder's %s %w", s.files.Name(dir), c.Name, err)
+		if r.fixed[i], err = record.Parse(texts[c.Name], c.Type, p.zone); err != nil {
+			return nil, fault.BadInput.Errorf("%s: the folder's %s %w", p.Files.Name(dir), c.Name, err)
 		}
 	}
-	var err error
-	if r.Reader, err = open(ctx, shard); err != nil {
-		return nil, err
-	}
-	return r, nil
+	return open.Edited(r.add)(ctx, shard)
 }
 
-// folderReader adds the values of a part's folders to each of its records.
-type folderReader struct {
-	source.Reader
+// folderColumns adds the values of a part's folders to each of its records.
+type folderColumns struct {
 	// places has each column's index among the file's own, or -1 for one that is fixed.
 	places []int
 	fixed  []record.Value
@@ -155,8 +157,7 @@ type folderReader struct {
 	cells  []record.Value
 }
 
-func (r *folderReader) Read(ctx context.Context, batch *source.Batch) error {
-	err := r.Reader.Read(ctx, batch)
+func (r *folderColumns) add(batch *source.Batch) {
 	r.cells = slices.Grow(r.cells[:0], len(batch.Rows)*len(r.fixed))
 	for i, row := range batch.Rows {
 		r.cells = append(r.cells, r.fixed...)
@@ -174,11 +175,10 @@ func (r *folderReader) Read(ctx context.Context, batch *source.Batch) error {
 			batch.Rejects[i].Values = r.merge(slices.Clone(r.fixed), reject.Values)
 		}
 	}
-	return err
 }
 
 // merge puts a file's own values into a copy of the fixed ones, which it returns.
-func (r *folderReader) merge(values, own []record.Value) []record.Value {
+func (r *folderColumns) merge(values, own []record.Value) []record.Value {
 	for to, from := range r.places {
 		if from >= 0 {
 			values[to] = own[from]

@@ -14,8 +14,8 @@ import (
 	"feeder/internal/source/format/table"
 )
 
-// A mould is a shape fitted to one schema.
-type mould struct {
+// compiled is a transform that is fitted to one schema.
+type compiled struct {
 	// read has the source's columns under their own names and final types, and schema those of them that are kept.
 	read, schema record.Schema
 	kept         []int
@@ -33,12 +33,13 @@ type edit struct {
 	otherwise record.Value
 }
 
-func (s Shaper) compile(want source.Want, from record.Schema) (*mould, error) {
-	m := &mould{keys: len(want.Key), ownName: s.ownName, zone: s.Zone}
+func (s Transform) compile(want source.Want, from record.Schema) (*compiled, error) {
+	m := &compiled{keys: len(want.Key), ownName: s.ownName, zone: s.Zone}
 	for i, c := range from {
 		c.Name = s.ownName(c.Name)
-		if twin := m.read.Index(c.Name); twin >= 0 {
-			return nil, fault.Config.Errorf("`rename:` gives columns %q and %q one name; rename both, or name the columns to publish under `select:`", from[twin].Name, from[i].Name)
+		if other := m.read.Index(c.Name); other >= 0 {
+			return nil, fault.Config.Errorf("`rename:` gives columns %q and %q one name; "+
+				"rename both, or name the columns to publish under `select:`", from[other].Name, from[i].Name)
 		}
 		e, err := s.editOf(&c, want)
 		if err != nil {
@@ -64,7 +65,7 @@ func (s Shaper) compile(want source.Want, from record.Schema) (*mould, error) {
 }
 
 // editOf also gives the column the type that it has after the edit.
-func (s Shaper) editOf(c *record.Column, want source.Want) (e edit, err error) {
+func (s Transform) editOf(c *record.Column, want source.Want) (e edit, err error) {
 	if e.separator = s.Split[c.Name]; e.separator != "" {
 		c.Type = record.ListOf(cmp.Or(want.Declared[c.Name].Elem(), record.String))
 	}
@@ -92,26 +93,26 @@ func (s Shaper) editOf(c *record.Column, want source.Want) (e edit, err error) {
 	return e, nil
 }
 
-// apply shapes a batch in place.
-func (m *mould) apply(batch *source.Batch) {
+// apply transforms a batch in place.
+func (m *compiled) apply(batch *source.Batch) {
 	for i := range batch.Rejects {
 		reject := &batch.Rejects[i]
 		reject.Column = m.ownName(reject.Column)
 		for j, column := range reject.Unread {
 			reject.Unread[j] = m.ownName(column)
 		}
-		m.shapeReject(reject)
+		m.applyToReject(reject)
 	}
-	rows, before := batch.Rows[:0], len(batch.Rejects)
+	rows := batch.Rows[:0]
 	batch.Filtered = batch.Filtered[:0]
 	for _, row := range batch.Rows {
-		passes, column, err := m.shapeRow(row.Values)
+		passes, column, err := m.applyToRow(row.Values)
 		if err != nil {
 			reject := source.Reject{
 				Position: row.Position, Key: table.RejectKey(row.Values[:m.keys]), Column: column,
 				Reason: fmt.Sprint(column, " ", err), Record: source.Excerpt(m.read, row.Values), Values: row.Values,
 			}
-			m.shapeReject(&reject)
+			m.applyToReject(&reject)
 			batch.Rejects = append(batch.Rejects, reject)
 			continue
 		}
@@ -123,21 +124,19 @@ func (m *mould) apply(batch *source.Batch) {
 		}
 	}
 	batch.Rows = rows
-	if len(batch.Rejects) > before {
-		slices.SortFunc(batch.Rejects, func(a, b source.Reject) int { return cmp.Compare(a.Position, b.Position) })
-	}
+	batch.SortRejects()
 }
 
 // keep cuts a row down to the columns that are kept, in place.
-func (m *mould) keep(values []record.Value) []record.Value {
+func (m *compiled) keep(values []record.Value) []record.Value {
 	for to, from := range m.kept {
 		values[to] = values[from]
 	}
 	return values[:len(m.kept)]
 }
 
-// shapeReject shapes those of a record's cells that could be read, and notes whether they fail a test.
-func (m *mould) shapeReject(reject *source.Reject) {
+// applyToReject transforms those of a record's cells that could be read, and notes whether they fail a test.
+func (m *compiled) applyToReject(reject *source.Reject) {
 	if reject.Values == nil {
 		return
 	}
@@ -155,7 +154,7 @@ func (m *mould) shapeReject(reject *source.Reject) {
 }
 
 // edit changes nothing if it fails, or if it is repeated.
-func (m *mould) edit(e edit, values []record.Value) (err error) {
+func (m *compiled) edit(e edit, values []record.Value) (err error) {
 	v := values[e.column]
 	if e.separator != "" {
 		if v, err = split(v, e.separator, m.read[e.column].Type, m.zone); err != nil {
@@ -169,7 +168,7 @@ func (m *mould) edit(e edit, values []record.Value) (err error) {
 	return nil
 }
 
-func (m *mould) shapeRow(values []record.Value) (passes bool, column string, _ error) {
+func (m *compiled) applyToRow(values []record.Value) (passes bool, column string, _ error) {
 	for _, e := range m.edits {
 		if err := m.edit(e, values); err != nil {
 			return false, m.read[e.column].Name, err

@@ -1,10 +1,11 @@
-package file
+package shards
 
 import (
 	"bytes"
 	"compress/gzip"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"io"
 
 	"feeder/internal/fault"
@@ -33,12 +34,15 @@ func (p place) encode() []byte {
 }
 
 // decodePlace takes nothing for the start.
-func decodePlace(data []byte) (place, error) {
+func decodePlace(data []byte, inputs int) (place, error) {
 	if len(data) == 0 {
 		return place{}, nil
 	}
 	if len(data) < placeHeader {
 		return place{}, unreadable(io.ErrUnexpectedEOF)
+	}
+	if int(binary.BigEndian.Uint32(data)) >= inputs {
+		return place{}, unreadable(errors.New("it is past the last input"))
 	}
 	return place{
 		input:    int(binary.BigEndian.Uint32(data)),
@@ -48,8 +52,8 @@ func decodePlace(data []byte) (place, error) {
 	}, nil
 }
 
-// pack compresses v's JSON, which is mostly paths that differ in a few characters.
-func pack(v any) ([]byte, error) {
+// Pack compresses v's JSON, which is mostly paths that differ in a few characters.
+func Pack(v any) ([]byte, error) {
 	var data bytes.Buffer
 	w, _ := gzip.NewWriterLevel(&data, gzip.BestCompression)
 	if err := json.NewEncoder(w).Encode(v); err != nil {
@@ -59,7 +63,8 @@ func pack(v any) ([]byte, error) {
 	return data.Bytes(), err
 }
 
-func unpack(data []byte, v any) error {
+// Unpack undoes Pack.
+func Unpack(data []byte, v any) error {
 	r, err := gzip.NewReader(bytes.NewReader(data))
 	if err == nil {
 		data, err = io.ReadAll(r)

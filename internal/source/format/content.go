@@ -1,4 +1,4 @@
-package file
+package format
 
 import (
 	"cmp"
@@ -16,7 +16,7 @@ var formatByKind = map[magic.Kind]spec.Format{magic.Parquet: spec.Parquet, magic
 
 // formatByContent returns the format that the input's first bytes tell, or "" for text. It looks at one part
 // for each ending that the names have. The format's reader then finds any other part that does not fit.
-func (s *Source) formatByContent(ctx context.Context, in source.Input, progress source.Progress) (spec.Format, error) {
+func (p *Parts) formatByContent(ctx context.Context, in source.Input, progress source.Progress) (spec.Format, error) {
 	var told spec.Format
 	var first string
 	endings := map[string]bool{}
@@ -26,8 +26,8 @@ func (s *Source) formatByContent(ctx context.Context, in source.Input, progress 
 			continue
 		}
 		endings[ending] = true
-		found, err := s.sniff(ctx, part, progress)
-		switch name := s.files.Name(part.Path); {
+		found, err := p.sniff(ctx, part, progress)
+		switch name := p.Files.Name(part.Path); {
 		case err != nil:
 			return "", err
 		case first == "":
@@ -42,8 +42,8 @@ func (s *Source) formatByContent(ctx context.Context, in source.Input, progress 
 }
 
 // sniff returns the format that a part's first bytes tell, if any. It refuses a kind of file that the source cannot read.
-func (s *Source) sniff(ctx context.Context, part source.Part, progress source.Progress) (spec.Format, error) {
-	file, err := s.files.Open(ctx, part, progress)
+func (p *Parts) sniff(ctx context.Context, part source.Part, progress source.Progress) (spec.Format, error) {
+	file, err := p.Files.Open(ctx, part, progress)
 	if err != nil {
 		return "", err
 	}
@@ -53,23 +53,24 @@ func (s *Source) sniff(ctx context.Context, part source.Part, progress source.Pr
 		return "", file.Explain(ctx, err)
 	}
 	kind := magic.Of(file.Name, head)
-	found, stated := formatByKind[kind], s.spec.Format
+	found, stated := formatByKind[kind], p.spec.Format
 	switch {
 	case kind.Instead != "":
 		return "", fault.BadInput.Errorf("%s %s", file.Name, kind.Refusal())
 	case found != "" && stated != "" && found != stated:
 		return "", fault.Config.Errorf("%s is %s, but `format:` says %s; remove that setting", file.Name, kind.Name, stated)
 	case kind == magic.Gzip || kind == magic.Zstd:
-		return "", s.refuseWrapped(file.Name, kind)
+		return "", p.refuseWrapped(file.Name, kind)
 	}
 	return found, nil
 }
 
 // refuseWrapped fails for a compressed file that is meant to be of a format that must be read in place.
-func (s *Source) refuseWrapped(name string, codec magic.Kind) error {
-	meant := cmp.Or(s.spec.Format, s.formatOf(name))
+func (p *Parts) refuseWrapped(name string, codec magic.Kind) error {
+	meant := cmp.Or(p.spec.Format, p.formatOf(name))
 	if meant != spec.Parquet && meant != spec.Avro && meant != spec.XLSX {
 		return nil
 	}
-	return fault.BadInput.Errorf("%s is %s as a whole, which only text may be; decompress it if it holds %s, and otherwise set `format:` to csv, tsv or jsonl", name, codec.Name, meant)
+	return fault.BadInput.Errorf("%s is %s as a whole, which only text may be; "+
+		"decompress it if it holds %s, and otherwise set `format:` to csv, tsv or jsonl", name, codec.Name, meant)
 }

@@ -1,4 +1,4 @@
-package file
+package format
 
 import (
 	"cmp"
@@ -16,7 +16,8 @@ import (
 	"feeder/internal/spec"
 )
 
-type format interface {
+// A decoder reads one format.
+type decoder interface {
 	Plan(ctx context.Context, in source.Input, want source.Want, progress source.Progress) (source.Plan, error)
 	Opener(plan source.Plan) (source.Opener, error)
 }
@@ -29,67 +30,65 @@ var formatByExtension = map[string]spec.Format{
 	".jsonl": spec.JSONL, ".ndjson": spec.JSONL, ".json": spec.JSONL,
 }
 
-// format takes what the files' content has told, if anything.
-func (s *Source) format(in source.Input, told spec.Format) (format, error) {
-	kind := cmp.Or(told, s.spec.Format)
+// choose takes what the files' content has told, if anything.
+func (p *Parts) choose(in source.Input, told spec.Format) (decoder, error) {
+	kind := cmp.Or(told, p.spec.Format)
 	if kind == "" {
 		var err error
-		if kind, err = s.formatByName(in); err != nil {
+		if kind, err = p.formatByName(in); err != nil {
 			return nil, err
 		}
 	}
 	switch kind {
 	case spec.Parquet:
-		return s.withRealKeys(&parquet.Format{Files: s.files, Zone: s.zone}), nil
+		return p.withRealKeys(&parquet.Format{Files: p.Files, Zone: p.zone}), nil
 	case spec.Avro:
-		return s.withRealKeys(&avro.Format{Files: s.files, Zone: s.zone, ShardBytes: s.shardBytes}), nil
+		return p.withRealKeys(&avro.Format{Files: p.Files, Zone: p.zone, ShardBytes: p.ShardBytes}), nil
 	case spec.XLSX:
-		return s.withRealKeys(&xlsx.Format{
-			Files: s.files, Sheet: s.spec.Sheet, Header: s.spec.Header, Nulls: s.spec.Nulls, Dates: s.spec.Dates, Zone: s.zone,
+		return p.withRealKeys(&xlsx.Format{
+			Files: p.Files, Sheet: p.spec.Sheet, Header: p.spec.Header, Nulls: p.spec.Nulls, Dates: p.spec.Dates, Zone: p.zone,
 		}), nil
 	default:
-		return s.textFormat(kind), nil
-	}
-}
-
-func (s *Source) textFormat(kind spec.Format) format {
-	return &text.Format{
-		Files: s.files, Kind: kind, Separator: s.spec.Separator, Header: s.spec.Header, Decimal: s.spec.Decimal, Dates: s.spec.Dates,
-		Dialect: s.spec.Dialect, Encoding: s.encoding, Zone: s.zone, ShardBytes: s.shardBytes,
+		return &text.Format{
+			Files: p.Files, Kind: kind, Separator: p.spec.Separator, Header: p.spec.Header, Decimal: p.spec.Decimal, Dates: p.spec.Dates,
+			Dialect: p.spec.Dialect, Encoding: p.encoding, Zone: p.zone, ShardBytes: p.ShardBytes,
+		}, nil
 	}
 }
 
 // hivePart is how Hive names a table's files, whatever their format.
 var hivePart = regexp.MustCompile(`^\d{6}_\d+(_copy_\d+)?$`)
 
-func (s *Source) formatOf(path string) spec.Format {
+func (p *Parts) formatOf(path string) spec.Format {
 	_, name := text.Compression(path)
-	if ext := filepath.Ext(name); ext != "" || s.spec.Separator == "" && s.spec.Header.Names == nil && !hivePart.MatchString(filepath.Base(name)) {
+	delimited := p.spec.Separator != "" || p.spec.Header.Names != nil || hivePart.MatchString(filepath.Base(name))
+	if ext := filepath.Ext(name); ext != "" || !delimited {
 		return formatByExtension[strings.ToLower(ext)]
 	}
 	return spec.CSV
 }
 
 // formatByName returns "" for an input without data, which every format reads alike.
-func (s *Source) formatByName(in source.Input) (spec.Format, error) {
+func (p *Parts) formatByName(in source.Input) (spec.Format, error) {
 	var kind spec.Format
 	var known, stray string
 	for _, part := range in.Parts {
 		if part.Size == 0 {
 			continue
 		}
-		switch found := s.formatOf(part.Path); {
+		switch found := p.formatOf(part.Path); {
 		case found != "" && kind == "":
-			kind, known = found, s.files.Name(part.Path)
+			kind, known = found, p.Files.Name(part.Path)
 		case (found == "" || found != kind) && stray == "":
-			stray = s.files.Name(part.Path)
+			stray = p.Files.Name(part.Path)
 		}
 	}
 	switch {
 	case stray == "":
 		return kind, nil
 	case kind == "":
-		return "", fault.Config.Errorf("%s: its name does not tell its format, and it is not Parquet, Avro or .xlsx; if it is text, plain or compressed with gzip or zstd, set `format:` to csv, tsv or jsonl", stray)
+		return "", fault.Config.Errorf("%s: its name does not tell its format, and it is not Parquet, Avro or .xlsx; "+
+			"if it is text, plain or compressed with gzip or zstd, set `format:` to csv, tsv or jsonl", stray)
 	}
 	return "", strayError(stray, kind, known)
 }

@@ -1,4 +1,4 @@
-package file
+package shards
 
 import (
 	"context"
@@ -36,14 +36,6 @@ type pass struct {
 	expiry *time.Timer
 }
 
-// opened is a source whose shards a pass has an opener for, which remembers a footer.
-type opened struct {
-	source.Source
-	open source.Opener
-}
-
-func (o opened) Opener(source.Plan) (source.Opener, error) { return o.open, nil }
-
 // seek goes back or ahead to the start of the place's shard, unless the pass is in that shard and has not passed the place.
 func (p *pass) seek(ctx context.Context, reader source.Source, at place) (err error) {
 	if p.next != nil && p.current() == at.shard && p.position <= at.position {
@@ -56,7 +48,7 @@ func (p *pass) seek(ctx context.Context, reader source.Source, at place) (err er
 		}
 	}
 	ctx, p.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	p.next, p.stop = iter.Pull2(source.Batches(ctx, opened{reader, p.open}, p.plan, at.shard, len(p.plan.Shards)))
+	p.next, p.stop = iter.Pull2(p.open.Batches(ctx, p.plan, at.shard, len(p.plan.Shards)))
 	p.shard, p.left, p.position = at.shard, 0, 0
 	return nil
 }

@@ -1,10 +1,10 @@
-package file
+// Package shards gives a driver that is a source.Source the Scan of a source.Feed: it reads shards in order, and goes on from any page.
+package shards
 
 import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -14,23 +14,32 @@ import (
 	"feeder/internal/record"
 	"feeder/internal/source"
 	"feeder/internal/source/format/table"
+	"feeder/internal/spec"
 )
 
 // readsPerPage makes planning yield an empty page for about each MiB of text.
 const readsPerPage = 16
 
-// partsPerCall is how many parts a scan lists, on average, each time that it goes on.
-const partsPerCall = 100
+// PartsPerCall is how many parts a scan lists, on average, each time that it goes on.
+const PartsPerCall = 100
 
-var errStopped = errors.New("the caller stopped the scan")
+// Inputs are what a feed's Head has chosen to read, in order.
+type Inputs struct {
+	// Source plans, reads and verifies each input. Settings, which are its own, tell its scans from those of other sources.
+	Source   source.Source
+	Settings spec.Source
+	Count    int
+	// Find returns the ith input, and fails if it is no longer as Head saw it.
+	Find func(ctx context.Context, i int) (source.Input, error)
+	// Check fails if one part has changed.
+	Check func(ctx context.Context, part source.Part) error
+}
 
-// scan is one call of Feed.Scan.
+// scan is one call of Scan.
 type scan struct {
-	source *Source
-	// reader plans and reads the source's inputs.
-	reader source.Source
-	want   source.Want
-	yield  func(*source.Page, error) bool
+	Inputs
+	want  source.Want
+	yield func(*source.Page) error
 
 	// id is empty for a scan that is not resumed.
 	id string
@@ -40,34 +49,21 @@ type scan struct {
 	stopped bool
 }
 
-func (s *scan) run(ctx context.Context, q source.Query) (err error) {
-	if s.at, err = decodePlace(q.After); err != nil {
-		return err
-	}
+// Scan emits all rows of the inputs, from q.After on. Positions start again with each input.
+// It needs nothing from an earlier call, but is cheaper in the process that made that call.
+func Scan(ctx context.Context, inputs Inputs, q source.Query, emit func(*source.Page) error) (err error) {
+	s := scan{Inputs: inputs, want: q.Want, yield: emit}
 	s.identify(q)
-	if !s.source.spec.Incremental {
-		return s.read(ctx, func() (in source.Input, err error) {
-			if err := unpack(q.Head.Detail, &in); err != nil {
-				return in, err
-			}
-			return in, s.source.Verify(ctx, in)
-		})
+	s.at, err = decodePlace(q.After, inputs.Count)
+	for ; err == nil && s.at.input < s.Count; s.at = (place{input: s.at.input + 1}) {
+		err = s.read(ctx)
 	}
-	var chosen folders
-	if err := unpack(q.Head.Detail, &chosen); err != nil {
-		return err
-	}
-	for ; s.at.input < len(chosen.Names); s.at = (place{input: s.at.input + 1}) {
-		if err := s.read(ctx, func() (source.Input, error) { return s.source.reopen(ctx, chosen, s.at.input) }); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }
 
 // identify names a sync's scan, which has the same settings, head and Future in all its calls. No other scan is resumed.
 func (s *scan) identify(q source.Query) {
-	if settings, err := json.Marshal(s.source.spec); err == nil && !q.Snapshot && !q.Future.IsZero() {
+	if settings, err := json.Marshal(s.Settings); err == nil && !q.Snapshot && !q.Future.IsZero() {
 		s.id = fmt.Sprint(q.Future.UnixNano(), xxh3.Hash128(settings), xxh3.Hash128(q.Head.Detail))
 	}
 }
@@ -75,10 +71,10 @@ func (s *scan) identify(q source.Query) {
 func (s *scan) passKey() string { return fmt.Sprint(s.id, s.at.input, xxh3.Hash128(s.at.plan)) }
 
 // read yields what is left of one input, which is at least one page, and then verifies it.
-func (s *scan) read(ctx context.Context, find func() (source.Input, error)) (err error) {
+func (s *scan) read(ctx context.Context) (err error) {
 	p := paused.take(s.passKey())
 	if p == nil {
-		if p, err = s.begin(ctx, find); err != nil {
+		if p, err = s.begin(ctx); err != nil {
 			return err
 		}
 	} else if err := s.recheck(ctx, p); err != nil {
@@ -97,11 +93,11 @@ func (s *scan) read(ctx context.Context, find func() (source.Input, error)) (err
 	if err != nil {
 		return err
 	}
-	return s.source.Verify(ctx, p.plan.Input)
+	return s.Source.Verify(ctx, p.plan.Input)
 }
 
-func (s *scan) begin(ctx context.Context, find func() (source.Input, error)) (*pass, error) {
-	in, err := find()
+func (s *scan) begin(ctx context.Context) (*pass, error) {
+	in, err := s.Find(ctx, s.at.input)
 	if err != nil {
 		return nil, err
 	}
@@ -115,16 +111,16 @@ func (s *scan) begin(ctx context.Context, find func() (source.Input, error)) (*p
 func (s *scan) recheck(ctx context.Context, p *pass) error {
 	in := p.plan.Input
 	p.unverified++
-	if p.unverified*partsPerCall >= len(in.Parts) || p.current() >= len(p.plan.Shards) {
+	if p.unverified*PartsPerCall >= len(in.Parts) || p.current() >= len(p.plan.Shards) {
 		p.unverified = 0
-		return s.source.Verify(ctx, in)
+		return s.Source.Verify(ctx, in)
 	}
-	return s.source.files.Visit(ctx, in.Parts[p.plan.Shards[p.current()].Part], nil, func(*table.File) error { return nil })
+	return s.Check(ctx, in.Parts[p.plan.Shards[p.current()].Part])
 }
 
 func (s *scan) planOnce(ctx context.Context, in source.Input) (plan source.Plan, err error) {
 	if len(s.at.plan) > 0 {
-		err = unpack(s.at.plan, &plan)
+		err = Unpack(s.at.plan, &plan)
 		plan.Input = in
 		return plan, err
 	}
@@ -137,7 +133,7 @@ func (s *scan) planOnce(ctx context.Context, in source.Input) (plan source.Plan,
 	// The input is left out, since the head leads to it again.
 	saved := plan
 	saved.Input = source.Input{}
-	s.at.plan, err = pack(saved)
+	s.at.plan, err = Pack(saved)
 	return plan, err
 }
 
@@ -151,7 +147,7 @@ func (s *scan) planInView(ctx context.Context, in source.Input) (source.Plan, er
 	go func() {
 		defer close(done)
 		var reads atomic.Int64
-		planned, failure = s.reader.Plan(ctx, in, s.want, func(int64) {
+		planned, failure = s.Source.Plan(ctx, in, s.want, func(int64) {
 			if reads.Add(1)%readsPerPage == 0 {
 				select {
 				case advanced <- struct{}{}:
@@ -178,7 +174,7 @@ func (s *scan) planInView(ctx context.Context, in source.Input) (source.Plan, er
 
 // readShards yields what was dealt with before as empty pages.
 func (s *scan) readShards(ctx context.Context, p *pass) error {
-	if err := p.seek(ctx, s.reader, s.at); err != nil {
+	if err := p.seek(ctx, s.Source, s.at); err != nil {
 		return err
 	}
 	defer context.AfterFunc(ctx, p.cancel)()
@@ -200,8 +196,7 @@ func (s *scan) readShards(ctx context.Context, p *pass) error {
 func (s *scan) emit(batch source.Batch) error {
 	page := s.blank
 	page.Batch, page.Resume = batch, s.at.encode()
-	if s.stopped = !s.yield(&page, nil); s.stopped {
-		return errStopped
-	}
-	return nil
+	err := s.yield(&page)
+	s.stopped = err != nil
+	return err
 }

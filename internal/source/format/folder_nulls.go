@@ -1,4 +1,4 @@
-package file
+package format
 
 import (
 	"path/filepath"
@@ -14,8 +14,8 @@ import (
 const duckDBNull = "NULL"
 
 // doubtFolderNulls fails if one of the columns has a folder whose name probably means null.
-func (s *Source) doubtFolderNulls(in source.Input, want source.Want, columns []string) error {
-	stated := s.spec.Nulls
+func (p *Parts) doubtFolderNulls(in source.Input, want source.Want, columns []string) error {
+	stated := p.spec.Nulls
 	if stated != nil && len(stated) == 0 {
 		return nil
 	}
@@ -28,13 +28,13 @@ func (s *Source) doubtFolderNulls(in source.Input, want source.Want, columns []s
 		var place string
 		for _, part := range in.Parts {
 			dir := filepath.Dir(part.Path)
-			value := s.folderValues(dir)[name]
+			value := p.folderValues(dir)[name]
 			if !text.MayMeanNull(value) {
 				others.Add(value)
 			} else if !slices.Contains(words, value) {
 				words = append(words, value)
 				if place == "" {
-					place = s.files.Name(dir)
+					place = p.Files.Name(dir)
 				}
 			}
 		}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -16,15 +15,15 @@ import (
 	"feeder/internal/spec"
 )
 
-// Shaper applies a pipeline's shape.
-type Shaper struct {
+// Transform applies a pipeline's shape.
+type Transform struct {
 	spec.Shape
 	// Zone is that of times which state none.
 	Zone *time.Location
 }
 
 // SourceName returns what the source calls a column.
-func (s Shaper) SourceName(name string) string {
+func (s Transform) SourceName(name string) string {
 	for theirs, ours := range s.Rename {
 		if ours == name {
 			return theirs
@@ -33,10 +32,10 @@ func (s Shaper) SourceName(name string) string {
 	return name
 }
 
-func (s Shaper) ownName(name string) string { return cmp.Or(s.Rename[name], name) }
+func (s Transform) ownName(name string) string { return cmp.Or(s.Rename[name], name) }
 
 // Inner returns what to ask of the source, to give what is wanted of the pipeline.
-func (s Shaper) Inner(want source.Want) source.Want {
+func (s Transform) Inner(want source.Want) source.Want {
 	if s.IsZero() {
 		return want
 	}
@@ -70,22 +69,23 @@ func (s Shaper) Inner(want source.Want) source.Want {
 	if len(want.Select) > 0 {
 		inner.Select = append(inner.Select, tested...)
 	} else {
-		inner.Also = slices.Concat(slices.Sorted(maps.Keys(s.Rename)), theirs(slices.Sorted(maps.Keys(s.Split))), theirs(slices.Sorted(maps.Keys(s.Default))), tested)
+		edited := slices.Concat(slices.Sorted(maps.Keys(s.Split)), slices.Sorted(maps.Keys(s.Default)))
+		inner.Also = slices.Concat(slices.Sorted(maps.Keys(s.Rename)), theirs(edited), tested)
 	}
 	return inner
 }
 
-// Source returns src with its records shaped.
-func (s Shaper) Source(src source.Source) source.Source {
+// Source returns src with its records transformed.
+func (s Transform) Source(src source.Source) source.Source {
 	if s.IsZero() {
 		return src
 	}
-	return shapedSource{src, s}
+	return transformed{src, s}
 }
 
-type shapedSource struct {
+type transformed struct {
 	source.Source
-	shaper Shaper
+	transform Transform
 }
 
 // detail wraps that of the source's own plan.
@@ -95,12 +95,12 @@ type detail struct {
 	Detail json.RawMessage `json:"detail,omitempty"`
 }
 
-func (s shapedSource) Plan(ctx context.Context, in source.Input, want source.Want, progress source.Progress) (source.Plan, error) {
-	plan, err := s.Source.Plan(ctx, in, s.shaper.Inner(want), progress)
+func (s transformed) Plan(ctx context.Context, in source.Input, want source.Want, progress source.Progress) (source.Plan, error) {
+	plan, err := s.Source.Plan(ctx, in, s.transform.Inner(want), progress)
 	if err != nil {
 		return plan, err
 	}
-	m, err := s.shaper.compile(want, plan.Schema)
+	m, err := s.transform.compile(want, plan.Schema)
 	if err != nil {
 		return plan, fmt.Errorf("%s: %w", in.Name, err)
 	}
@@ -109,69 +109,34 @@ func (s shapedSource) Plan(ctx context.Context, in source.Input, want source.Wan
 	return plan, err
 }
 
-func (s shapedSource) Opener(plan source.Plan) (source.Opener, error) {
+func (s transformed) Opener(plan source.Plan) (source.Opener, error) {
 	var d detail
-	if err := json.Unmarshal(plan.Detail, &d); err != nil {
-		return nil, fmt.Errorf("decode the plan of %s: %w", plan.Input.Name, err)
+	if err := plan.DecodeDetail(&d); err != nil {
+		return nil, err
 	}
 	plan.Schema, plan.Detail = d.Schema, d.Detail
+	m, err := s.transform.compile(d.Want, d.Schema)
+	if err != nil {
+		return nil, err
+	}
 	open, err := s.Source.Opener(plan)
-	return func(ctx context.Context, shard int) (source.Reader, error) {
-		m, err := s.shaper.compile(d.Want, d.Schema)
-		if err != nil {
-			return nil, err
-		}
-		inner, err := open(ctx, shard)
-		if err != nil {
-			return nil, err
-		}
-		return reader{inner, m}, nil
-	}, err
+	return open.Edited(m.apply), err
 }
 
-type reader struct {
-	source.Reader
-	mould *mould
-}
-
-func (r reader) Read(ctx context.Context, batch *source.Batch) error {
-	err := r.Reader.Read(ctx, batch)
-	r.mould.apply(batch)
-	return err
-}
-
-// Feed returns feed with its records shaped.
-func (s Shaper) Feed(feed source.Feed) source.Feed {
+// Feed returns feed with its records transformed.
+func (s Transform) Feed(feed source.Feed) source.Feed {
 	if s.IsZero() {
 		return feed
 	}
-	return shapedFeed{feed, s}
-}
-
-type shapedFeed struct {
-	source.Feed
-	shaper Shaper
-}
-
-func (f shapedFeed) Scan(ctx context.Context, q source.Query) iter.Seq2[*source.Page, error] {
-	return func(yield func(*source.Page, error) bool) {
-		inner := q
-		inner.Want = f.shaper.Inner(q.Want)
-		for page, err := range f.Feed.Scan(ctx, inner) {
-			var m *mould
-			if err == nil {
-				m, err = f.shaper.compile(q.Want, page.Schema)
-			}
+	return source.EditedFeed{Feed: feed, Begin: func(want source.Want) (source.Want, func(*source.Page) error) {
+		return s.Inner(want), func(page *source.Page) error {
+			m, err := s.compile(want, page.Schema)
 			if err != nil {
-				yield(nil, err)
-				return
+				return err
 			}
-			shaped := *page
-			m.apply(&shaped.Batch)
-			shaped.Schema = m.schema
-			if !yield(&shaped, nil) {
-				return
-			}
+			m.apply(&page.Batch)
+			page.Schema = m.schema
+			return nil
 		}
-	}
+	}}
 }
