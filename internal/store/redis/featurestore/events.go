@@ -130,7 +130,7 @@ while a <= #ARGV do
       if #id > 16 then
         sign = string.sub(id, 17, 17)
         if sign == 'e' then ended = string.sub(id, 18, 33) end
-        if sign == 'b' or sign == 'l' then begun, sent = string.sub(id, 18, 33), math.max(dated + 0.5, string.sub(id, 50)) end
+        if sign == 'b' or sign == 'l' then begun, sent = string.sub(id, 18, 33), math.max(dated + 0.0001, string.sub(id, 50)) end
         id, stamp = string.sub(id, 1, 16), sign ~= 'e' and sign ~= 'l' and string.sub(id, 34, 49)
       end
       local forgotten = tonumber(dated) < horizon
