@@ -40,9 +40,15 @@ const (
 // Telemetry is one service's metrics and traces. Several in one process share nothing. The zero value records nothing.
 type Telemetry struct {
 	registry *prometheus.Registry
-	meters   *sdkmetric.MeterProvider
+	meters   meterProvider
 	// tracers is nil unless traces are sent somewhere.
 	tracers *sdktrace.TracerProvider
+}
+
+// meterProvider hides the SDK's provider, whose generic types every package that uses a Telemetry would compile again.
+type meterProvider interface {
+	metric.MeterProvider
+	Shutdown(context.Context) error
 }
 
 // New also makes W3C trace context the global propagator. Nothing is sent anywhere unless
