@@ -3,6 +3,7 @@
 package keys
 
 import (
+	"bytes"
 	"cmp"
 	"embed"
 	"fmt"
@@ -12,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v3"
 
 	"feeder/internal/spec"
 )
@@ -126,7 +127,10 @@ var groups = sync.OnceValue(func() map[string][]*Key {
 	for _, entry := range entries {
 		var some map[string][]*Key
 		text, _ := files.ReadFile(entry.Name())
-		if err := yaml.UnmarshalWithOptions(text, &some, yaml.Strict()); err != nil {
+		// Every process pays for this at its start, and the loader's own parser would take several times as long.
+		decoder := yaml.NewDecoder(bytes.NewReader(text))
+		decoder.KnownFields(true)
+		if err := decoder.Decode(&some); err != nil {
 			panic(fmt.Sprintf("%s: %v", entry.Name(), err))
 		}
 		maps.Copy(listed, some)
