@@ -75,15 +75,16 @@ func readChunk(ctx context.Context, a *step.Attempt, feed source.Feed, spool tag
 	case err != nil:
 		return nil, err
 	case scan.Progress.Again:
-		return chunk, chunk.FillAgain(ctx, a.Pipeline, feed, reportPlace(a))
+		return chunk, chunk.FillAgain(ctx, inputOf(a, feed))
 	case scan.Progress.Removals.Due:
-		return chunk, chunk.FillRemovals(ctx, a.Pipeline, feed, spool, reportPlace(a))
+		return chunk, chunk.FillRemovals(ctx, inputOf(a, feed), spool)
 	}
-	return chunk, chunk.Fill(ctx, a.Pipeline, feed, reportPlace(a))
+	return chunk, chunk.Fill(ctx, inputOf(a, feed))
 }
 
-func reportPlace(a *step.Attempt) func(place string, rows int64) {
-	return func(place string, rows int64) { a.Report(receipt.Progress{Doing: place, Rows: rows}) }
+func inputOf(a *step.Attempt, feed source.Feed) tags.Input {
+	progress := func(place string, rows int64) { a.Report(receipt.Progress{Doing: place, Rows: rows}) }
+	return tags.Input{Pipeline: a.Pipeline, Feed: feed, CheckKey: a.Stores.Index.CheckKey, Progress: progress}
 }
 
 var errOlder = errors.New("is older than the index")

@@ -74,7 +74,7 @@ func reconcile(ctx context.Context, a *step.Attempt, req Reconciling) (step.Reco
 
 // compare never returns a nil Diff.
 func compare(ctx context.Context, a *step.Attempt, state *tags.State, pulls int) (*tags.Diff, error) {
-	d := &tags.Diff{Pipeline: a.Pipeline, State: state, Progress: reportPlace(a)}
+	d := &tags.Diff{State: state}
 	feed, err := intake.Feed(a.Env.Config, a.Pipeline)
 	if err != nil {
 		return d, err
@@ -101,7 +101,8 @@ func compare(ctx context.Context, a *step.Attempt, state *tags.State, pulls int)
 	if waiting := scan.Progress.Head.Blocked; waiting != "" {
 		return d, fault.NotReady.Errorf("%s", waiting)
 	}
-	return d, d.Run(ctx, feed, a.Stores.Index.Scan(ctx, live.ID), pulls)
+	d.Input = inputOf(a, feed)
+	return d, d.Run(ctx, a.Stores.Index.Scan(ctx, live.ID), pulls)
 }
 
 // repair writes under the sequence number that was taken before the comparison, so it loses to any later write.

@@ -30,11 +30,11 @@ func (c *Chunk) ReadAgain() {
 }
 
 // FillAgain reads the next chunk of the second reading. It leaves dead letters to the first reading and to the next run.
-func (c *Chunk) FillAgain(ctx context.Context, p spec.Pipeline, feed source.Feed, progress Report) (err error) {
+func (c *Chunk) FillAgain(ctx context.Context, in Input) (err error) {
 	read := Chunk{Scan: c.Scan}
 	at := &read.Scan.Progress
-	if p.Source.Can().Edits == spec.EditsMoveRowsLater {
-		if read.Scan.Lower, err = overlapped(at.Head.Upper, p.Sync.Cursor); err != nil {
+	if in.Pipeline.Source.Can().Edits == spec.EditsMoveRowsLater {
+		if read.Scan.Lower, err = overlapped(at.Head.Upper, in.Pipeline.Sync.Cursor); err != nil {
 			return err
 		}
 		// With no upper bound to pass, a row that is edited once more only moves to a later page.
@@ -44,7 +44,7 @@ func (c *Chunk) FillAgain(ctx context.Context, p spec.Pipeline, feed source.Feed
 			at.Head.Upper = source.TimeMark(time.Now().Add(clockSkew))
 		}
 	}
-	if err := read.Fill(ctx, p, feed, progress); err != nil {
+	if err := read.Fill(ctx, in); err != nil {
 		return err
 	}
 	c.Entries, c.Columns = read.Entries, read.Columns

@@ -15,7 +15,6 @@ import (
 	"feeder/internal/run/checks"
 	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
-	"feeder/internal/source"
 	"feeder/internal/spec"
 )
 
@@ -77,19 +76,16 @@ const (
 	Delete
 )
 
-// Report is told where in the source a reading is, and how many rows it has read.
-type Report func(place string, rows int64)
-
-// Fill reads the next chunk of scan, which it moves on. After each page, it tells progress where it is.
-func (c *Chunk) Fill(ctx context.Context, p spec.Pipeline, feed source.Feed, progress Report) error {
-	reader, err := NewReader(p, &c.Scan)
+// Fill reads the next chunk of scan, which it moves on. It reports progress after each page.
+func (c *Chunk) Fill(ctx context.Context, in Input) error {
+	reader, err := NewReader(in, &c.Scan)
 	if err != nil {
 		return err
 	}
-	f := filler{Chunk: c, p: p, entries: map[string]int{}, letters: map[string]int{}}
+	f := filler{Chunk: c, p: in.Pipeline, entries: map[string]int{}, letters: map[string]int{}}
 	at, place := &c.Scan.Progress, c.Scan.Progress.Head.Name
 	c.Last = true
-	for page, err := range feed.Scan(ctx, reader.Query()) {
+	for page, err := range in.Feed.Scan(ctx, reader.Query()) {
 		if err != nil {
 			return err
 		}
@@ -99,7 +95,7 @@ func (c *Chunk) Fill(ctx context.Context, p spec.Pipeline, feed source.Feed, pro
 		if len(page.Rows) > 0 {
 			place = page.Locate(page.Rows[len(page.Rows)-1].Position)
 		}
-		progress(place, c.Counts.Read)
+		in.Progress(place, c.Counts.Read)
 		if f.full() {
 			c.Last, at.After = false, slices.Clone(page.Resume)
 			break
@@ -112,8 +108,8 @@ func (c *Chunk) Fill(ctx context.Context, p spec.Pipeline, feed source.Feed, pro
 		c.keepDeletions()
 		return nil
 	}
-	if c.Scan.Lower.IsZero() && !p.Source.Incremental {
-		return suits(at.Newest, p)
+	if c.Scan.Lower.IsZero() && !in.Pipeline.Source.Incremental {
+		return suits(at.Newest, in.Pipeline)
 	}
 	return nil
 }

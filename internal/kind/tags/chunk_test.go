@@ -38,7 +38,7 @@ func TestARowWithoutACursorValueGoesByTheNullsSetting(t *testing.T) {
 
 	p.Sync.Cursor.Nulls = spec.FailOnNulls
 	c = &Chunk{Scan: newScan()}
-	same(t, fault.KindOf(c.Fill(t.Context(), p, table{"a war -"}, noReport)), fault.BadInput)
+	same(t, fault.KindOf(c.Fill(t.Context(), inputOf(p, table{"a war -"}))), fault.BadInput)
 }
 
 func TestChunksFollowEachOtherThroughTheSpool(t *testing.T) {
@@ -142,9 +142,17 @@ func TestARowThatStopsPassingWhereIsDeletedUnlessAnotherRowOfItsKeyPasses(t *tes
 	}
 
 	last := &Chunk{Scan: c.Scan}
-	must(t, last.FillRemovals(t.Context(), p, append(window, "b war 1"), spool, noReport))
+	must(t, last.FillRemovals(t.Context(), inputOf(p, append(window, "b war 1")), spool))
 	same(t, describe(last.Entries), []string{"a deleted"})
 	same(t, last.Last, true)
 	last.Counts.Add(c.Counts)
 	same(t, last.Counts, receipt.Counts{Read: 4, Filtered: 3})
+}
+
+func TestAKeyThatTheStoreRefusesIsADeadLetter(t *testing.T) {
+	c := fill(t, films(), newScan(), table{"unfit war 9", "a war 9"})
+	same(t, c.Keys(), []string{"a"})
+	same(t, len(c.Letters), 1)
+	same(t, c.Letters[0].Reason, "the store takes no such key")
+	same(t, c.Letters[0].Key, "")
 }

@@ -17,7 +17,6 @@ import (
 	"feeder/internal/run/dlq"
 	"feeder/internal/run/receipt"
 	"feeder/internal/source"
-	"feeder/internal/spec"
 )
 
 // maxDiffLetters bounds the dead letters that a comparison keeps in memory.
@@ -25,12 +24,11 @@ const maxDiffLetters = 10_000
 
 // Diff compares a whole source with an index. It sorts the source on disk and walks the two side by side.
 type Diff struct {
-	Pipeline spec.Pipeline
-	State    *State
+	Input
+	State *State
 	// Chunk gives the scan and the sequence number, and collects the counts and dead letters.
-	Chunk    Chunk
-	Known    dlq.Letters
-	Progress func(doing string, rows int64)
+	Chunk Chunk
+	Known dlq.Letters
 
 	Found receipt.Differences
 	// Changed has the first keys that are stale.
@@ -69,7 +67,7 @@ type sorted struct {
 
 // Run compares the index with pulls readings of the feed. A key that any of them has counts as present.
 // What would mend the index is kept in a temporary file until Close.
-func (d *Diff) Run(ctx context.Context, feed source.Feed, index iter.Seq2[docstore.Stamp, error], pulls int) (err error) {
+func (d *Diff) Run(ctx context.Context, index iter.Seq2[docstore.Stamp, error], pulls int) (err error) {
 	if d.lower, err = d.State.Lower(d.Pipeline.Sync.Cursor); err != nil {
 		return err
 	}
@@ -87,7 +85,7 @@ func (d *Diff) Run(ctx context.Context, feed source.Feed, index iter.Seq2[docsto
 
 	read := func(ctx context.Context, add func(disksort.Entry)) error {
 		for range pulls {
-			if err := d.read(ctx, feed, add); err != nil {
+			if err := d.read(ctx, add); err != nil {
 				return err
 			}
 		}
@@ -119,16 +117,16 @@ func (d *Diff) Close() {
 	}
 }
 
-func (d *Diff) read(ctx context.Context, feed source.Feed, add func(disksort.Entry)) error {
+func (d *Diff) read(ctx context.Context, add func(disksort.Entry)) error {
 	c := &d.Chunk
 	c.Counts, c.Letters, d.keyless = receipt.Counts{}, nil, 0
-	reader, err := NewReader(d.Pipeline, &c.Scan)
+	reader, err := NewReader(d.Input, &c.Scan)
 	if err != nil {
 		return err
 	}
 	query := reader.Query()
 	query.Snapshot = true
-	for page, err := range feed.Scan(ctx, query) {
+	for page, err := range d.Feed.Scan(ctx, query) {
 		if err != nil {
 			return err
 		}

@@ -15,9 +15,9 @@ func diffOf(t *testing.T, state *State, indexed, rows table) *Diff {
 		for i := 0; i < len(stamps) && yield(stamps[i], nil); i++ {
 		}
 	}
-	d := &Diff{Pipeline: films(), State: state, Chunk: Chunk{Scan: newScan(), Seq: 2}, Progress: noReport}
+	d := &Diff{Input: inputOf(films(), rows), State: state, Chunk: Chunk{Scan: newScan(), Seq: 2}}
 	t.Cleanup(d.Close)
-	must(t, d.Run(t.Context(), rows, index, 1))
+	must(t, d.Run(t.Context(), index, 1))
 	return d
 }
 

@@ -2,6 +2,7 @@ package tags
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"strconv"
@@ -76,12 +77,21 @@ func numbered(n int, rest string) (rows table) {
 
 func newScan() Scan { return Scan{ID: "scan", Progress: Progress{Started: noon}} }
 
-func noReport(string, int64) {}
+// inputOf stands for a store that takes any key but "unfit".
+func inputOf(p spec.Pipeline, rows table) Input {
+	checkKey := func(key string) error {
+		if key == "unfit" {
+			return errors.New("the store takes no such key")
+		}
+		return nil
+	}
+	return Input{Pipeline: p, Feed: rows, CheckKey: checkKey, Progress: func(string, int64) {}}
+}
 
 func fill(t *testing.T, p spec.Pipeline, scan Scan, rows table) *Chunk {
 	t.Helper()
 	c := &Chunk{ID: "chunk", Scan: scan}
-	must(t, c.Fill(t.Context(), p, rows, noReport))
+	must(t, c.Fill(t.Context(), inputOf(p, rows)))
 	return c
 }
 

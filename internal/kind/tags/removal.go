@@ -10,7 +10,6 @@ import (
 	"feeder/internal/fault"
 	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/source"
-	"feeder/internal/spec"
 )
 
 // A document goes when a scan meets a row of its key that `where` leaves out, unless another row of that key
@@ -82,14 +81,14 @@ func (c *Chunk) SpoolRemovals(ctx context.Context, spool Spool, state *State, st
 }
 
 // FillRemovals makes the chunk the next of the spooled removals, less those whose key has a row that passes or cannot be read.
-func (c *Chunk) FillRemovals(ctx context.Context, p spec.Pipeline, feed source.Feed, spool Spool, progress Report) error {
+func (c *Chunk) FillRemovals(ctx context.Context, in Input, spool Spool) error {
 	removals, err := c.nextRemovals(ctx, spool)
 	if err != nil {
 		return err
 	}
 	whole := c.Scan
 	whole.Lower, whole.Progress.After = source.Mark{}, nil
-	reader, err := NewReader(p, &whole)
+	reader, err := NewReader(in, &whole)
 	if err != nil {
 		return err
 	}
@@ -109,14 +108,14 @@ func (c *Chunk) FillRemovals(ctx context.Context, p spec.Pipeline, feed source.F
 			delete(gone, row.Document.Key)
 		}
 	}
-	for page, err := range feed.Scan(ctx, query) {
+	for page, err := range in.Feed.Scan(ctx, query) {
 		if err != nil {
 			return err
 		}
 		if err := reader.Read(page, spare); err != nil {
 			return err
 		}
-		progress("looking in "+whole.Progress.Head.Name+" for rows that pass", rows)
+		in.Progress("looking in "+whole.Progress.Head.Name+" for rows that pass", rows)
 	}
 	for _, removal := range removals {
 		if at, ok := gone[removal.Key]; ok {

@@ -35,6 +35,16 @@ type Row struct {
 	LeftOut Removal
 }
 
+// Input is a pipeline's source, as one step reads it.
+type Input struct {
+	Pipeline spec.Pipeline
+	Feed     source.Feed
+	// CheckKey is that of the docstore.Store.
+	CheckKey func(key string) error
+	// Progress is told where in the source a reading is, and how many rows it has read.
+	Progress func(place string, rows int64)
+}
+
 // A Reader turns a feed's records into rows.
 type Reader struct {
 	// Columns are the tags and fields. A type is taken from the index, or else from the first page that knows it.
@@ -42,11 +52,12 @@ type Reader struct {
 	// Newest is the newest cursor value seen that is not later than the scan's start.
 	Newest source.Mark
 
-	p      spec.Pipeline
-	scan   *Scan
-	zone   *time.Location
-	values []record.Value
-	parts  []string
+	p        spec.Pipeline
+	checkKey func(key string) error
+	scan     *Scan
+	zone     *time.Location
+	values   []record.Value
+	parts    []string
 	// places has, for the page in hand, where each of Columns is, or -1. So do cursor and deleted.
 	places          []int
 	cursor, deleted int
@@ -55,12 +66,13 @@ type Reader struct {
 }
 
 // NewReader returns a reader for a scan that has its Head.
-func NewReader(p spec.Pipeline, scan *Scan) (*Reader, error) {
+func NewReader(in Input, scan *Scan) (*Reader, error) {
+	p := in.Pipeline
 	zone, err := p.Source.Location()
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{p: p, scan: scan, zone: zone, Newest: scan.Progress.Newest, parts: make([]string, len(p.Key))}
+	r := &Reader{p: p, checkKey: in.CheckKey, scan: scan, zone: zone, Newest: scan.Progress.Newest, parts: make([]string, len(p.Key))}
 	for _, name := range p.Sync.Tags {
 		r.Columns = append(r.Columns, record.Column{Name: name, Type: tagList})
 	}
@@ -198,7 +210,7 @@ func (r *Reader) key(row record.Row) (key, column string, _ error) {
 		return "", r.p.Key[i], errors.New("key " + r.p.Key[i] + " is empty")
 	}
 	key = record.JoinKey(r.parts)
-	return key, r.p.Key[0], docstore.CheckKey(key)
+	return key, r.p.Key[0], r.checkKey(key)
 }
 
 func (r *Reader) inFuture(at source.Mark) bool { return r.future.Before(at) }
@@ -323,7 +335,7 @@ func (r *Reader) letter(page *source.Page, reject source.Reject, at source.Mark)
 		Position: reject.Position, Place: page.Locate(reject.Position), Column: reject.Column, Reason: reject.Reason, Record: reject.Record,
 	}}
 	letter.ID = "record:" + strconv.FormatUint(xxh3.HashString(reject.Record), 36)
-	if key := record.JoinKey(reject.Key); len(reject.Key) > 0 && !slices.Contains(reject.Key, "") && docstore.CheckKey(key) == nil {
+	if key := record.JoinKey(reject.Key); len(reject.Key) > 0 && !slices.Contains(reject.Key, "") && r.checkKey(key) == nil {
 		letter.Key, letter.ID = strings.Clone(key), letterID(key)
 	}
 	return letter

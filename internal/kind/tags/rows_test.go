@@ -17,7 +17,7 @@ func TestARowEditedDuringALongScanIsNotInTheFuture(t *testing.T) {
 	} {
 		p := spec.Pipeline{Source: from, Key: []string{"id"}}
 		p.Sync.Cursor.Column = "at"
-		reader, err := NewReader(p, &Scan{Progress: Progress{Started: now.Add(-2 * time.Hour)}})
+		reader, err := NewReader(inputOf(p, nil), &Scan{Progress: Progress{Started: now.Add(-2 * time.Hour)}})
 		if err != nil {
 			t.Fatal(err)
 		}

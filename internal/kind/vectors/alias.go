@@ -7,8 +7,8 @@ import (
 	"feeder/internal/run/catalog"
 )
 
-// AliasTarget returns the collection that the alias names.
-func (s *Store) AliasTarget(ctx context.Context) (Target, error) { return s.db.AliasTarget(ctx) }
+// Exposed returns the collection that other clients find under the alias.
+func (s *Store) Exposed(ctx context.Context) (Target, error) { return s.db.Exposed(ctx) }
 
 // Stray returns the collection that the alias names, if it is this pipeline's but is newer than
 // the catalog knows. That means that the catalog was lost, or has gone back in time.
@@ -22,7 +22,7 @@ func (s *Store) Stray(ctx context.Context) (string, error) {
 
 // aliasAndCatalog reads the alias first, so that the catalog is at least as new.
 func (s *Store) aliasAndCatalog(ctx context.Context) (Target, *catalog.Catalog, error) {
-	target, err := s.AliasTarget(ctx)
+	target, err := s.Exposed(ctx)
 	if err != nil {
 		return Target{}, nil, err
 	}
@@ -48,9 +48,9 @@ func (s *Store) Align(ctx context.Context) error {
 		}
 		switch live := c.Newest(catalog.Live); {
 		case live != nil && target.Collection != s.CollectionName(live.ID):
-			err = s.db.SetAlias(ctx, live.ID)
+			err = s.db.Expose(ctx, live.ID)
 		case live == nil && c.Find(target.Version) != nil:
-			err = s.db.DropAlias(ctx) // a first publish was switched back
+			err = s.db.Withdraw(ctx) // a first publish was switched back
 		default:
 			return nil
 		}
@@ -63,7 +63,7 @@ func (s *Store) Align(ctx context.Context) error {
 // Served returns the collection that answers a search through the alias, or "" if none does.
 // The alias can name one collection and still serve another, so the answer itself is asked.
 func (s *Store) Served(ctx context.Context, live *catalog.Version) (string, error) {
-	target, err := s.AliasTarget(ctx)
+	target, err := s.Exposed(ctx)
 	if err != nil || target.Collection != s.CollectionName(live.ID) || live.Review.Keys == 0 {
 		return target.Collection, err
 	}

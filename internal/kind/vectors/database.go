@@ -20,7 +20,7 @@ var (
 // Database is one pipeline's part of a vector database, with a collection for each version. It is safe for concurrent use,
 // and every call may be repeated. An error with a fault.Kind is final, and any other is worth a retry. Package storetest checks it.
 //
-// A publish calls Create, writes batches from any worker, and then calls Build, Load and SetAlias.
+// A publish calls Create, writes batches from any worker, and then calls Build, Load and Expose.
 type Database interface {
 	Names
 	Builder
@@ -109,19 +109,19 @@ type Hit struct {
 	Score float32
 }
 
-// Publisher shows a version to other clients, under Alias. Feeder's own readers never go by that.
+// Publisher shows one version to other clients, by whatever means the database has. Feeder's own readers never go by that.
 type Publisher interface {
-	// AliasTarget returns the zero Target if the alias names no collection.
-	AliasTarget(ctx context.Context) (Target, error)
-	// SetAlias makes the alias name a version's collection, whatever it named before.
-	SetAlias(ctx context.Context, version string) error
-	// DropAlias removes the alias, if it is there.
-	DropAlias(ctx context.Context) error
-	// Answering searches through the alias for an item of v. It returns the one of kept that answered, or "" if another did.
+	// Exposed returns what other clients find, or the zero Target.
+	Exposed(ctx context.Context) (Target, error)
+	// Expose has them find a version's collection, whatever they found before.
+	Expose(ctx context.Context, version string) error
+	// Withdraw has them find nothing.
+	Withdraw(ctx context.Context) error
+	// Answering searches for an item of v as they do. It returns the one of kept that answered, or "" if another did.
 	Answering(ctx context.Context, v *catalog.Version, item Sampled, kept []catalog.Version) (version string, err error)
 }
 
-// Target is the collection that an alias names.
+// Target is the collection that other clients find.
 type Target struct {
 	Collection string
 	// Version is empty if the collection is not this pipeline's.

@@ -20,7 +20,7 @@ const (
 // BeginBatchUpdate implements dataset.Store.
 func (s *Store) BeginBatchUpdate(ctx context.Context, v catalog.Version) error {
 	// Asking the database first leaves no candidate behind when it is down.
-	if _, err := s.AliasTarget(ctx); err != nil {
+	if _, err := s.Exposed(ctx); err != nil {
 		return err
 	}
 	// The catalog comes next, so that no crash leaves a collection that it does not name.

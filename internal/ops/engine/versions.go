@@ -31,7 +31,7 @@ func (e versionsEngine) Catalog(ctx context.Context) (catalog.Catalog, error) {
 func (e versionsEngine) Ping(ctx context.Context) error {
 	_, err := e.Catalog(ctx)
 	if err == nil && e.stores.Vectors != nil {
-		_, err = e.stores.Vectors.AliasTarget(ctx)
+		_, err = e.stores.Vectors.Exposed(ctx)
 	}
 	return err
 }

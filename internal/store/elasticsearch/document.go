@@ -1,12 +1,34 @@
 package elasticsearch
 
 import (
+	"errors"
+	"fmt"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
 	"feeder/internal/kind/tags/docstore"
 )
+
+const maxKeyBytes = 512
+
+// CheckKey implements docstore.Writer.
+func (*Store) CheckKey(key string) error { return checkKey(key) }
+
+func checkKey(key string) error {
+	switch {
+	case key == "":
+		return errors.New("the key is empty")
+	case len(key) > maxKeyBytes:
+		return fmt.Errorf("the key has %d bytes, and Elasticsearch allows %d", len(key), maxKeyBytes)
+	case !utf8.ValidString(key):
+		return errors.New("the key is not valid UTF-8")
+	case key == docstore.ProbeKey:
+		return fmt.Errorf("the key %s is reserved", docstore.ProbeKey)
+	}
+	return nil
+}
 
 func stateOf(d *docstore.Document) state {
 	switch {

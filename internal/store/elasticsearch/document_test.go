@@ -3,6 +3,7 @@ package elasticsearch_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"feeder/internal/kind/tags/docstore"
@@ -48,4 +49,21 @@ func BenchmarkWrite(b *testing.B) {
 	_, err := f.Write(b.Context(), first, 1, docs, nil)
 	b.StopTimer()
 	must(b, err)
+}
+
+func TestCheckKey(t *testing.T) {
+	store := elasticsearch.New(nil, "site", "films")
+	if err := store.CheckKey(strings.Repeat("é", 256)); err != nil {
+		t.Error(err)
+	}
+	for _, key := range []string{"", strings.Repeat("é", 256) + "x", "\xff", docstore.ProbeKey} {
+		if store.CheckKey(key) == nil {
+			t.Errorf("%q passed", key)
+		}
+	}
+}
+
+func TestALongKeyIsToldTheLimit(t *testing.T) {
+	err := elasticsearch.New(nil, "site", "films").CheckKey(strings.Repeat("k", 513))
+	same(t, fmt.Sprint(err), "the key has 513 bytes, and Elasticsearch allows 512")
 }

@@ -7,8 +7,6 @@ import (
 	"fmt"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-
-	"feeder/internal/kind/tags/docstore"
 )
 
 // pageSize is how many documents one request reads. It is well under the default max_result_window.
@@ -90,7 +88,7 @@ func allOf(queries ...object) object { return object{"bool": object{"filter": qu
 func possibleKeys(keys []string) []string {
 	possible := make([]string, 0, len(keys))
 	for _, key := range keys {
-		if docstore.CheckKey(key) == nil {
+		if checkKey(key) == nil {
 			possible = append(possible, key)
 		}
 	}

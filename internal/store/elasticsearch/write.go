@@ -60,7 +60,7 @@ func (w *write) run(ctx context.Context) error {
 	var unfit docstore.Written
 	places := make([]int, 0, len(w.docs))
 	for i := range w.docs {
-		if err := docstore.CheckKey(w.docs[i].Key); err != nil {
+		if err := checkKey(w.docs[i].Key); err != nil {
 			unfit.Rejected = append(unfit.Rejected, docstore.Rejection{Index: i, Reason: err.Error()})
 		} else {
 			places = append(places, i)

@@ -12,8 +12,8 @@ import (
 	"feeder/internal/run/catalog"
 )
 
-// AliasTarget implements vectors.Publisher. An alias that dangles names nothing.
-func (s *Store) AliasTarget(ctx context.Context) (_ vectors.Target, err error) {
+// Exposed implements vectors.Publisher. An alias that dangles names nothing.
+func (s *Store) Exposed(ctx context.Context) (_ vectors.Target, err error) {
 	defer s.explain(&err, "look up alias", s.alias)
 	collection, err := s.resolve(ctx, s.alias)
 	if err != nil || collection == s.alias {
@@ -59,8 +59,8 @@ func (c *Client) resolve(ctx context.Context, name string) (string, error) {
 	return schema.GetName(), nil
 }
 
-// SetAlias implements vectors.Publisher. It reads the alias back.
-func (s *Store) SetAlias(ctx context.Context, version string) (err error) {
+// Expose implements vectors.Publisher. It reads the alias back.
+func (s *Store) Expose(ctx context.Context, version string) (err error) {
 	alias, collection := s.alias, s.CollectionName(version)
 	defer s.explain(&err, "point alias "+alias+" at", collection)
 	if _, err := s.describe(ctx, collection); err != nil {
@@ -90,8 +90,8 @@ func (s *Store) SetAlias(ctx context.Context, version string) (err error) {
 	return err
 }
 
-// DropAlias implements vectors.Publisher.
-func (s *Store) DropAlias(ctx context.Context) (err error) {
+// Withdraw implements vectors.Publisher.
+func (s *Store) Withdraw(ctx context.Context) (err error) {
 	defer s.explain(&err, "drop alias", s.alias)
 	_, refusal := call(ctx, s.Client, s.service.DropAlias, &milvuspb.DropAliasRequest{Alias: s.alias})
 	// The editions differ in what they say of an alias that is not there.

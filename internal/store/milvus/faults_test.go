@@ -66,7 +66,7 @@ func TestLostAndFalseRepliesAreErrors(t *testing.T) {
 		e.Open(c)
 		e.WantCount(c, 5)
 		for method, call := range map[string]func() error{
-			"CreateAlias":    func() error { return e.DB.SetAlias(ctx, c.ID) },
+			"CreateAlias":    func() error { return e.DB.Expose(ctx, c.ID) },
 			"DropCollection": func() error { return e.DB.Drop(ctx, c.ID) },
 			"Query":          func() error { return second(e.DB.Count(ctx, c)) },
 			"Search": func() error {

@@ -21,7 +21,7 @@ func TestOtherClientsUseAndBreakTheAlias(t *testing.T) {
 		old, next := storetest.Plain(spec.HNSW, spec.Cosine), storetest.Plain(spec.IVFFlat, spec.Cosine)
 		e.Publish(old, storetest.Numbered(20))
 		e.Create(next)
-		e.Must(e.DB.SetAlias(ctx, old.ID))
+		e.Must(e.DB.Expose(ctx, old.ID))
 		outsider.Insert(alias, "extra", storetest.Vector(-1))
 		outsider.Delete(alias, "1")
 		outsider.Delete(alias, "2")
@@ -31,9 +31,9 @@ func TestOtherClientsUseAndBreakTheAlias(t *testing.T) {
 
 		outsider.Drop(e.DB.CollectionName(old.ID))
 		e.WantTarget("")
-		e.Must(e.DB.SetAlias(ctx, next.ID))
+		e.Must(e.DB.Expose(ctx, next.ID))
 		e.WantTarget(next.ID)
-		e.Must(e.DB.DropAlias(ctx))
+		e.Must(e.DB.Withdraw(ctx))
 		if target := outsider.AliasTarget(alias); target != "" {
 			t.Errorf("the dropped alias names %s", target)
 		}
@@ -41,7 +41,7 @@ func TestOtherClientsUseAndBreakTheAlias(t *testing.T) {
 		taken := storetest.Fixture{T: t, DB: connect(t, milvus.Options{Address: e.address}).WithAlias(e.DB.CollectionName(next.ID))}
 		taken.Create(old)
 		taken.WantTarget("")
-		taken.WantKind(taken.DB.SetAlias(ctx, old.ID), fault.Config, "a collection has the alias's name")
+		taken.WantKind(taken.DB.Expose(ctx, old.ID), fault.Config, "a collection has the alias's name")
 	})
 }
 

@@ -4,12 +4,9 @@ import (
 	"bytes"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 	"github.com/zeebo/xxh3"
@@ -18,11 +15,8 @@ import (
 	"feeder/internal/source"
 )
 
-const (
-	maxKeyBytes = 512
-	// ProbeKey is kept for the document by which a store confirms a write.
-	ProbeKey = "_feeder_probe"
-)
+// ProbeKey is kept for the document by which a store confirms a write.
+const ProbeKey = "_feeder_probe"
 
 // Document is a row, or the fact that it was deleted, ready to be written.
 type Document struct {
@@ -90,21 +84,6 @@ func appendValue(dst []byte, v record.Value) []byte {
 // Tombstone returns the document that says that key was deleted.
 func Tombstone(key string, at source.Mark) Document {
 	return Document{Key: strings.Clone(key), At: at, Deleted: true}
-}
-
-// CheckKey says why key cannot be a document's id, if it cannot.
-func CheckKey(key string) error {
-	switch {
-	case key == "":
-		return errors.New("the key is empty")
-	case len(key) > maxKeyBytes:
-		return fmt.Errorf("the key has %d bytes, and Elasticsearch allows %d", len(key), maxKeyBytes)
-	case !utf8.ValidString(key):
-		return errors.New("the key is not valid UTF-8")
-	case key == ProbeKey:
-		return fmt.Errorf("the key %s is reserved", ProbeKey)
-	}
-	return nil
 }
 
 // Stamp is what an index knows of a key, without the columns. A tombstone is both Found and Deleted.

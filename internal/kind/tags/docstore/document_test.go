@@ -2,7 +2,6 @@ package docstore_test
 
 import (
 	"math"
-	"strings"
 	"testing"
 
 	"feeder/internal/kind/tags/docstore"
@@ -33,17 +32,6 @@ func TestHashIsOfContentAlone(t *testing.T) {
 	// Indices keep hashes, so a new way of making them would count every row as changed.
 	if a.Hash != "c3c760933b3dd6932f087c641f291579" {
 		t.Errorf("the hash is %s", a.Hash)
-	}
-}
-
-func TestCheckKey(t *testing.T) {
-	if err := docstore.CheckKey(strings.Repeat("é", 256)); err != nil {
-		t.Error(err)
-	}
-	for _, key := range []string{"", strings.Repeat("é", 256) + "x", "\xff", docstore.ProbeKey} {
-		if docstore.CheckKey(key) == nil {
-			t.Errorf("%q passed", key)
-		}
 	}
 }
 

@@ -48,6 +48,8 @@ type Indices interface {
 
 // Writer fills an index. Each write has a sequence number, and a key keeps the document with the highest.
 type Writer interface {
+	// CheckKey says why a key cannot be a document's id, if it cannot. The empty key and ProbeKey never can. It makes no call.
+	CheckKey(key string) error
 	// AddColumns maps the columns, except those whose type, or whose elements' type, is Unknown.
 	// A column that the index has with another type is fault.Refused.
 	AddColumns(ctx context.Context, id string, columns record.Schema) error

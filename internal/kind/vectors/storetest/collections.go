@@ -37,7 +37,7 @@ func (f Fixture) lifecycle() {
 	f.WantIs(vectors.ErrNoCollection, f.Reads(v))
 	f.WantIs(vectors.ErrNoCollection, map[string]error{
 		"Write": f.Write(v, false, rows), "Write with replace": f.Write(v, true, rows),
-		"Build": f.DB.Build(ctx, v, Quiet), "Load": f.DB.Load(ctx, v.ID, Quiet), "SetAlias": f.DB.SetAlias(ctx, v.ID),
+		"Build": f.DB.Build(ctx, v, Quiet), "Load": f.DB.Load(ctx, v.ID, Quiet), "Expose": f.DB.Expose(ctx, v.ID),
 	})
 	f.Must(f.DB.Release(ctx, v.ID))
 }
@@ -56,7 +56,7 @@ func (f Fixture) WantTarget(version string) {
 	if version != "" {
 		want.Collection = f.DB.CollectionName(version)
 	}
-	if got, err := f.DB.AliasTarget(f.T.Context()); err != nil || got != want {
+	if got, err := f.DB.Exposed(f.T.Context()); err != nil || got != want {
 		f.T.Fatalf("the alias names %+v, %v; want %+v", got, err, want)
 	}
 }
@@ -72,7 +72,7 @@ func (f Fixture) alias() {
 	f.WantIs(vectors.ErrNoCollection, map[string]error{"Answering": err})
 
 	for _, v := range []*catalog.Version{old, next, next, old} {
-		f.Must(f.DB.SetAlias(ctx, v.ID))
+		f.Must(f.DB.Expose(ctx, v.ID))
 		f.WantTarget(v.ID)
 		if got, err := f.DB.Answering(ctx, v, item, kept); err != nil || got != v.ID {
 			f.T.Errorf("%q answered through the alias, %v; want %s", got, err, v.ID)
@@ -82,7 +82,7 @@ func (f Fixture) alias() {
 		f.T.Errorf("a version that is not kept was taken for %q, %v", got, err)
 	}
 	for range 2 {
-		f.Must(f.DB.DropAlias(ctx))
+		f.Must(f.DB.Withdraw(ctx))
 	}
 	f.WantTarget("")
 }

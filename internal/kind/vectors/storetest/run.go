@@ -13,7 +13,7 @@ func Run(t *testing.T, open func(*testing.T) vectors.Database) {
 	t.Helper()
 	for name, run := range map[string]func(Fixture){
 		"a collection is empty, released and dropped":     Fixture.lifecycle,
-		"the alias is created, switched and dropped":      Fixture.alias,
+		"a version is exposed, switched and withdrawn":    Fixture.alias,
 		"a repeated write leaves one copy":                Fixture.repeatedWrites,
 		"scalar fields come back and can be filtered":     Fixture.scalars,
 		"any text is a key, a value and a column's name":  Fixture.anyText,
