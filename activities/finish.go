@@ -29,7 +29,7 @@ func finish(ctx context.Context, a *step.Attempt, end step.Ending) (step.None, e
 	}
 	held, spooled, err := engine.held(ctx, a)
 	if err == nil {
-		errs = append(errs, a.Stores.Remember(ctx), a.Ledger.Spool().Sweep(ctx, a.Run.ID, spooled...))
+		errs = append(errs, remember(ctx, a, r), a.Ledger.Spool().Sweep(ctx, a.Run.ID, spooled...))
 		if held == "" {
 			err = a.Ledger.Clear(ctx, alerting.Held)
 		} else {
@@ -37,6 +37,14 @@ func finish(ctx context.Context, a *step.Attempt, end step.Ending) (step.None, e
 		}
 	}
 	return step.None{}, errors.Join(append(errs, err, a.Ledger.Release(ctx, a.Run.ID))...)
+}
+
+// remember has a run that succeeds wait until Temporal has the note by which a restore is noticed. A failed one does not wait.
+func remember(ctx context.Context, a *step.Attempt, r receipt.Receipt) error {
+	if r.Error != "" {
+		return a.Stores.Glancing().Remember(ctx)
+	}
+	return a.Stores.Remember(ctx)
 }
 
 func alertFailure(ctx context.Context, a *step.Attempt, end step.Ending) error {

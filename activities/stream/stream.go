@@ -68,7 +68,7 @@ func tend(ctx context.Context, a *step.Attempt, _ step.None) (Tended, error) {
 
 // measure does not fail for an incomplete status, since pulls go on while Kafka is down.
 func measure(ctx context.Context, p spec.Pipeline, h stores.Pipeline, now time.Time) (Tended, status.Pipeline, error) {
-	state, err := engine.New(p, h).Status(ctx, now)
+	state, err := engine.New(p, h.Glancing()).Status(ctx, now)
 	tended := Tended{At: now, Stream: state.Stream, Alerts: state.Alerts, Reconciled: state.Reconciled}
 	if err != nil {
 		tended.Error = err.Error()

@@ -33,7 +33,11 @@ func confirm(ctx context.Context, a *step.Attempt, id string) (step.None, error)
 	if live == nil || live.ID != id {
 		return step.None{}, replaced
 	}
-	if a.Stores.Behind(ctx) {
+	restored, err := a.Stores.Behind(ctx)
+	if err != nil {
+		return step.None{}, err
+	}
+	if restored {
 		return step.None{}, fault.Superseded.Errorf("version %s is live only because Redis was restored (see: feeder status %s)",
 			id, a.Pipeline.Name)
 	}

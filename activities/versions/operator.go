@@ -64,8 +64,10 @@ func chooseEarlier(ctx context.Context, a *step.Attempt, id string) (Chosen, err
 		return Chosen{}, fault.Refused.Errorf("version %s is not kept for a rollback (see: feeder versions %s)", id, a.Pipeline.Name)
 	}
 	chosen := choose(&c, v)
-	chosen.Restored = v.State == catalog.Live && a.Stores.Behind(ctx)
-	return chosen, nil
+	if v.State == catalog.Live {
+		chosen.Restored, err = a.Stores.Behind(ctx)
+	}
+	return chosen, err
 }
 
 func reject(ctx context.Context, a *step.Attempt, held Chosen) (step.None, error) {

@@ -61,6 +61,15 @@ func (p *Project) Start(args ...string) *Command {
 	return c
 }
 
+// StartWorker runs `feeder worker` in this process, and returns once that takes tasks.
+func (p *Project) StartWorker() *Command {
+	p.T.Helper()
+	p.HasWorker = true
+	c := p.Start("worker")
+	testwait.Until(p.T, "the worker has started", func() bool { return strings.Contains(c.Stderr.String(), "msg=working") })
+	return c
+}
+
 func (c *Command) Wait(wantCode int) *Command {
 	c.t.Helper()
 	<-c.Done

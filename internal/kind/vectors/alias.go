@@ -38,8 +38,10 @@ func (t Target) isStray(c *catalog.Catalog) bool {
 // Align points the alias at the live collection, unless it names a Stray.
 // Having moved the alias, it reads both again, as a switch may have come between.
 func (s *Store) Align(ctx context.Context) error {
-	if s.behind != nil && s.behind(ctx) {
-		return nil
+	if s.behind != nil {
+		if behind, err := s.behind(ctx); behind || err != nil {
+			return err
+		}
 	}
 	for {
 		target, c, err := s.aliasAndCatalog(ctx)

@@ -38,7 +38,7 @@ type Store struct {
 	Names
 	db Database
 	// behind, if set, reports whether the catalog is known to have gone back in time.
-	behind func(context.Context) bool
+	behind func(context.Context) (bool, error)
 }
 
 var _ dataset.Store = (*Store)(nil)
@@ -49,7 +49,7 @@ func New(db Database, versions CatalogStore) *Store {
 }
 
 // Doubting returns the same store, whose alias does not follow the catalog while behind reports that this has gone back in time.
-func (s *Store) Doubting(behind func(context.Context) bool) *Store {
+func (s *Store) Doubting(behind func(context.Context) (bool, error)) *Store {
 	doubting := *s
 	doubting.behind = behind
 	return &doubting

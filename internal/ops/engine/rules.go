@@ -145,7 +145,7 @@ func (r *report) unreadChange(ctx context.Context, deadline time.Duration) (*ale
 
 // checkLostRules alerts if the store is behind what the ledger remembers.
 func (r *report) checkLostRules(ctx context.Context) error {
-	lost, err := r.stores.Glancing().LostRules(ctx)
+	lost, err := r.stores.LostRules(ctx)
 	if lost == nil {
 		return err
 	}

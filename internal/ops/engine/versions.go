@@ -168,7 +168,7 @@ func (r *report) checkCollection(ctx context.Context, live *catalog.Version) (er
 
 // checkLostVersion alerts if the store is behind what the ledger remembers.
 func (r *report) checkLostVersion(ctx context.Context) error {
-	standing, err := r.stores.Glancing().Standing(ctx)
+	standing, err := r.stores.Standing(ctx)
 	if err == nil && standing.Lost != nil {
 		const format = "Redis was restored or wiped: expected %s, found %s (see: feeder run %s, then feeder approve %[3]s)"
 		r.alert(alerting.Restored, r.now, format, standing.Expected(), standing.Found(), r.Name)

@@ -90,7 +90,8 @@ func (v view) rulesOut(n notify.Notice) bool {
 		// Each retry of a hung step starts its clock again, which is no recovery.
 		return v.temporal == nil && !slices.ContainsFunc(v.pipelines[i].Running, func(r status.Run) bool { return r.Attempt > 1 && !waits(r) })
 	default:
-		return v.temporal == nil || !slices.Contains([]alerting.Name{alerting.Overlapping, alerting.Schedule, alerting.Config}, name)
+		needTemporal := []alerting.Name{alerting.Overlapping, alerting.Schedule, alerting.Config, alerting.Restored}
+		return v.temporal == nil || !slices.Contains(needTemporal, name)
 	}
 }
 

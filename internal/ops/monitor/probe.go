@@ -5,8 +5,6 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"feeder/internal/kafka/consumer"
 	"feeder/internal/ops/engine"
 	"feeder/internal/site/stores"
@@ -24,17 +22,12 @@ func (w Watcher) probeAll(ctx context.Context, lease *leaderLease) {
 	if mine, err := lease.claim(ctx); !mine || err != nil {
 		return
 	}
-	var probes errgroup.Group
-	probes.SetLimit(atOnce)
-	for _, name := range w.Site.Config.Names() {
-		probes.Go(func() error {
-			if err := w.probe(ctx, name); err != nil && ctx.Err() == nil {
-				w.Log.Warn("the probe was not recorded", "pipeline", name, "error", err)
-			}
-			return nil
-		})
-	}
-	_ = probes.Wait() // each logs its own error
+	names := w.Site.Config.Names()
+	sideBySide(len(names), func(i int) {
+		if err := w.probe(ctx, names[i]); err != nil && ctx.Err() == nil {
+			w.Log.Warn("the probe was not recorded", "pipeline", names[i], "error", err)
+		}
+	})
 }
 
 // probe records how a read went. Its error is that of the recording.

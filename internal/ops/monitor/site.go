@@ -111,6 +111,8 @@ type polledPipeline struct {
 	status.Pipeline
 	// err says why its stores could not all be read.
 	err error
+	// unwitnessed says that Temporal was too slow with the note by which a restore is noticed.
+	unwitnessed bool
 
 	spec    spec.Pipeline
 	ledger  *ledger.Ledger
@@ -144,15 +146,18 @@ func (s *Site) poll(ctx context.Context, names []string) view {
 	}
 	reading, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	var readers errgroup.Group
-	readers.SetLimit(atOnce)
-	for i := range v.pipelines {
+	sideBySide(len(names), func(i int) {
 		if p := &v.pipelines[i]; p.err == nil {
-			readers.Go(func() error { p.err = s.read(reading, p, v.at); return nil })
+			p.err = s.read(reading, p, v.at)
 		}
-	}
-	_ = readers.Wait() // each keeps its own error
+	})
 	asking.Wait()
+	// A Temporal that is down has its alert. One that is only slow must not hide a restore.
+	sideBySide(len(names), func(i int) {
+		if p := &v.pipelines[i]; p.unwitnessed && p.err == nil && v.temporal == nil {
+			p.err = s.read(reading, p, v.at)
+		}
+	})
 	for i := range v.pipelines {
 		p := &v.pipelines[i]
 		p.Activity = activity[p.Name]
@@ -163,10 +168,24 @@ func (s *Site) poll(ctx context.Context, names []string) view {
 	return v
 }
 
+// sideBySide calls do for each of n pipelines, and waits for them all.
+func sideBySide(n int, do func(i int)) {
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for i := range n {
+		group.Go(func() error { do(i); return nil })
+	}
+	_ = group.Wait() // none returns an error
+}
+
+// read only glances at Temporal's note, unless that has been too slow already.
 func (s *Site) read(ctx context.Context, p *polledPipeline, now time.Time) error {
 	h, err := s.Stores.Of(ctx, p.spec)
 	if err != nil {
 		return err
+	}
+	if !p.unwitnessed {
+		h = h.Glancing()
 	}
 	p.ledger = h.Ledger
 	probe, err := h.Ledger.Probe(ctx)
@@ -177,7 +196,7 @@ func (s *Site) read(ctx context.Context, p *polledPipeline, now time.Time) error
 		return err
 	}
 	p.Pipeline, err = engine.New(p.spec, h).Status(ctx, now)
-	p.Probe = probe
+	p.Probe, p.unwitnessed = probe, h.Unwitnessed()
 	if err == nil {
 		err = s.addUnconfirmed(ctx, p, h)
 	}

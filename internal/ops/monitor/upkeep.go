@@ -3,8 +3,6 @@ package monitor
 import (
 	"context"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -18,8 +16,8 @@ const (
 type upkeep struct {
 	Watcher
 	leaderLease
-	// tries has an entry for each pipeline. During a round, only that pipeline's goroutine uses it.
-	tries map[string]*confirmTries
+	// tries has an entry for each pipeline, in the config's order. During a round, only that pipeline's goroutine uses it.
+	tries []confirmTries
 }
 
 // confirmTries are the times at which a confirm workflow was first and last started for a run's switch.
@@ -32,20 +30,9 @@ func (u *upkeep) round(ctx context.Context) {
 	if mine, err := u.claim(ctx); !mine || err != nil {
 		return
 	}
-	var pipelines errgroup.Group
-	pipelines.SetLimit(atOnce)
-	for _, name := range u.Site.Config.Names() {
-		if u.tries[name] == nil {
-			u.tries[name] = &confirmTries{}
-		}
-		tries := u.tries[name]
-		pipelines.Go(func() error {
-			// A store that cannot be read has its alert, so that is not logged each round.
-			_ = u.tend(ctx, name, tries)
-			return nil
-		})
-	}
-	_ = pipelines.Wait() // none returns an error
+	names := u.Site.Config.Names()
+	// A store that cannot be read has its alert, so that is not logged each round.
+	sideBySide(len(names), func(i int) { _ = u.tend(ctx, names[i], &u.tries[i]) })
 }
 
 func (u *upkeep) tend(ctx context.Context, name string, tries *confirmTries) error {
@@ -59,7 +46,7 @@ func (u *upkeep) tend(ctx context.Context, name string, tries *confirmTries) err
 	if err != nil {
 		return err
 	}
-	if err := h.Remember(ctx); err != nil {
+	if err := h.Glancing().Remember(ctx); err != nil {
 		return err
 	}
 	left, err := u.Site.findUnconfirmed(ctx, p, h)

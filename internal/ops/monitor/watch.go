@@ -65,7 +65,7 @@ func (w Watcher) Start(ctx context.Context) (stop func(), _ error) {
 	})
 	if w.Site.Temporal != nil {
 		every := min(settings.Every, upkeepEvery)
-		keeping := &upkeep{Watcher: w, leaderLease: newLease("upkeep", every), tries: map[string]*confirmTries{}}
+		keeping := &upkeep{Watcher: w, leaderLease: newLease("upkeep", every), tries: make([]confirmTries, len(w.Site.Config.Names()))}
 		loops.Go(func() {
 			if w.repeat(ctx, every, keeping.round) {
 				keeping.resign(ctx)

@@ -1,6 +1,7 @@
 package stores
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -21,6 +22,7 @@ type recollection[T any] interface {
 
 // Remember notes in the ledger, and tells the witness, what the store has published, unless the store is behind what either has.
 // It may be called at any time, by anyone. A tags pipeline's cursor is such a note already.
+// If the witness does not answer, it fails, but only after it has made the note in the ledger.
 func (h Pipeline) Remember(ctx context.Context) error {
 	switch {
 	case h.Versions != nil:
@@ -41,7 +43,7 @@ func (h Pipeline) Remember(ctx context.Context) error {
 }
 
 func remember[T any, M recollection[T]](ctx context.Context, h Pipeline, next func(*T) (*T, error)) error {
-	witnessed, silence := askWitness[T](ctx, h, witnessTimeout)
+	witnessed, silence := askWitness[T](ctx, h)
 	var latest M
 	err := ledger.Remember(ctx, h.Ledger, h.target, func(m *T) (_ *T, err error) {
 		if M(witnessed).After(m) {
@@ -51,19 +53,15 @@ func remember[T any, M recollection[T]](ctx context.Context, h Pipeline, next fu
 		return latest, err
 	})
 	if err == nil && h.witness != nil && silence == nil && latest.After(witnessed) {
-		tellWitness(ctx, h, latest.Outlined())
+		silence = tellWitness(ctx, h, latest.Outlined())
 	}
-	return err
+	return cmp.Or(err, h.unlessGlancing(silence))
 }
 
 // recall returns the later of the ledger's memory and the witness's, or nil.
 func recall[T any, M recollection[T]](ctx context.Context, h Pipeline) (*T, error) {
-	timeout := runTimeout
-	if h.glancing {
-		timeout = witnessTimeout
-	}
-	witnessed, err := askWitness[T](ctx, h, timeout)
-	if err != nil && !h.glancing {
+	witnessed, err := askWitness[T](ctx, h)
+	if h.unlessGlancing(err) != nil {
 		return nil, err
 	}
 	m, err := ledger.Recall[T](ctx, h.Ledger, h.target)
@@ -137,12 +135,21 @@ func (h Pipeline) Standing(ctx context.Context) (*Standing, error) {
 	return &Standing{Catalog: c, Lost: memory}, nil
 }
 
-// Behind reports whether the store of versions is known to be behind the ledger. It waits only briefly, so that a rollback can ask.
-func (h Pipeline) Behind(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+// Behind reports whether the store of versions is known to be behind the witness or the ledger.
+// It waits only briefly for the ledger, so that a rollback can ask while that is down.
+func (h Pipeline) Behind(ctx context.Context) (bool, error) {
+	witnessed, err := askWitness[catalog.Memory](ctx, h)
+	if err != nil {
+		return false, err
+	}
+	brief, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	standing, err := h.Glancing().Standing(ctx)
-	return err == nil && standing.Lost != nil
+	memory, err := ledger.Recall[catalog.Memory](brief, h.Ledger, h.target)
+	if err != nil || witnessed.After(memory) {
+		memory = witnessed
+	}
+	c, err := h.Versions.Catalog(ctx)
+	return c.Behind(memory), err
 }
 
 // RulesMemory is what the ledger keeps of a store of rules.

@@ -173,9 +173,10 @@ type Pipeline struct {
 	target string
 	redis  map[string]redisclient.Client
 	// witness, which may be nil, knows the pipeline by its name.
-	witness  Notes
-	name     string
-	glancing bool
+	witness Notes
+	name    string
+	// unwitnessed is set only in a glance.
+	unwitnessed *bool
 }
 
 // Of opens all that p writes to, and refuses a ledger that is in a newer format.

@@ -42,10 +42,11 @@ type testimony[T any] struct {
 }
 
 // askWitness returns the witness's memory of the target, which may be nil. It leaves at least half of the time to the ledger.
-func askWitness[T any](ctx context.Context, h Pipeline, timeout time.Duration) (*T, error) {
+func askWitness[T any](ctx context.Context, h Pipeline) (*T, error) {
 	if h.witness == nil {
 		return nil, nil
 	}
+	timeout := h.patience()
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout = min(timeout, time.Until(deadline)/2)
 	}
@@ -63,13 +64,31 @@ func askWitness[T any](ctx context.Context, h Pipeline, timeout time.Duration) (
 
 // Glancing returns h for a caller that publishes nothing. It goes by the ledger alone if the witness does not answer soon.
 func (h Pipeline) Glancing() Pipeline {
-	h.glancing = true
+	h.unwitnessed = new(bool)
 	return h
 }
 
-// tellWitness ignores a failure, as the next Remember finds the witness behind and tells it again.
-func tellWitness[T any](ctx context.Context, h Pipeline, memory *T) {
-	ctx, cancel := context.WithTimeout(ctx, witnessTimeout)
+// Unwitnessed reports whether a glance has gone by the ledger alone.
+func (h Pipeline) Unwitnessed() bool { return h.unwitnessed != nil && *h.unwitnessed }
+
+func (h Pipeline) patience() time.Duration {
+	if h.unwitnessed != nil {
+		return witnessTimeout
+	}
+	return runTimeout
+}
+
+// unlessGlancing returns the witness's failure, of which a glance only takes note.
+func (h Pipeline) unlessGlancing(silence error) error {
+	if silence == nil || h.unwitnessed == nil {
+		return silence
+	}
+	*h.unwitnessed = true
+	return nil
+}
+
+func tellWitness[T any](ctx context.Context, h Pipeline, memory *T) error {
+	ctx, cancel := context.WithTimeout(ctx, h.patience())
 	defer cancel()
-	_ = h.witness.Write(ctx, h.name, memoryNote, testimony[T]{Target: h.target, Memory: memory})
+	return h.witness.Write(ctx, h.name, memoryNote, testimony[T]{Target: h.target, Memory: memory})
 }

@@ -37,8 +37,7 @@ func TestStoppedProgramsLeaveNoGoroutines(t *testing.T) {
 	}
 
 	var worker *e2e.Command
-	labelled(func() { worker = s.Start("worker") })
-	s.HasWorker = true
+	labelled(func() { worker = s.StartWorker() })
 	s.Run("users", "movies", "popular", "editorial")
 	s.Write("feeder.yaml", s.Config("monitor: {every: 1s}"))
 	testwait.Until(t, "the worker has reloaded", func() bool { return strings.Contains(worker.Stderr.String(), "msg=reloaded") })

@@ -48,8 +48,7 @@ func TestWorkerKilledBetweenWriteAndCommitCountsEachEventOnce(t *testing.T) {
 
 func TestCorrectionIsServedAndAnEventFrom2099FreezesNothing(t *testing.T) {
 	p, top := e2e.NewEventProject(t, 1, "sum: clicks, latest: genre")
-	worker := p.Start("worker")
-	p.HasWorker = true
+	worker := p.StartWorker()
 	p.Baseline("2026-03-01", "id,clicks,genre\n1,5,none\n")
 	top.Send(`{"event":"a","id":1,"at":"2099-01-01T00:00:00Z","clicks":1000,"genre":"future"}`, "not JSON",
 		e2e.EventOf("b", 1, "02 10:00", `"clicks":1,"genre":"drama"`),

@@ -7,8 +7,11 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"feeder/internal/localstack"
+	"feeder/internal/ops/monitor"
+	"feeder/internal/run/receipt"
 	"feeder/internal/spec"
 	"feeder/starters"
 	"feeder/test/e2e"
@@ -62,6 +65,47 @@ func TestNoRunGoesByTheLedgerAloneWhileTemporalsNoteCannotBeRead(t *testing.T) {
 	e2e.Contains(t, p.Do(1, "run").Error, "cannot tell whether Redis was restored")
 	witness.mended.Store(true)
 	heldBy(p, "restored", "rollback")
+}
+
+func TestASlowTemporalHidesNoRestore(t *testing.T) {
+	p := e2e.NewProject(t, e2e.FromFile)
+	c, site := p.Temporal(), p.Servers()
+	site.Stores.SetWitness(slowNotes{starters.Notes{Client: c, Namespace: "default", Site: p.Site}})
+	worker, err := workers.Start(c, workflows.TaskQueue(p.Site), site.Config, site.Stores, 1)
+	e2e.Must(t, err)
+	defer worker.Stop()
+	p.HasWorker = true
+	first := p.Publish(e2e.Users(20, "first"))
+	restore := dumpKeys(p, "")
+	p.Publish(e2e.Users(20, "second"))
+	restore()
+
+	watched := monitor.Site{Config: site.Config, Stores: site.Stores, Temporal: starters.Starter{Client: c, Site: p.Site}}
+	e2e.Contains(t, fmt.Sprint(watched.Poll(t.Context())[0].Alerts), "Redis was restored")
+	e2e.Equal(t, "a rollback to the restored version", p.Do(0, "rollback", "--to", first.Version).Outcome, receipt.RolledBack)
+	e2e.Equal(t, "alerts", p.Alerts(), "")
+}
+
+// slowNotes fail, without the wait, every call that allows them under three seconds.
+type slowNotes struct{ starters.Notes }
+
+func hurried(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && time.Until(deadline) < 3*time.Second
+}
+
+func (n slowNotes) Read(ctx context.Context, pipeline, name string, value any) error {
+	if hurried(ctx) {
+		return context.DeadlineExceeded
+	}
+	return n.Notes.Read(ctx, pipeline, name, value)
+}
+
+func (n slowNotes) Write(ctx context.Context, pipeline, name string, value any) error {
+	if hurried(ctx) {
+		return context.DeadlineExceeded
+	}
+	return n.Notes.Write(ctx, pipeline, name, value)
 }
 
 type failingNotes struct {
