@@ -38,6 +38,15 @@ func (d Decoded) SourceTime() time.Time {
 	return timeIn(d.source, "")
 }
 
+// IsIncrementalSnapshot reports whether the record is a row of a snapshot that Debezium takes while it streams changes.
+func (d Decoded) IsIncrementalSnapshot() bool {
+	field := "snapshot"
+	if d.isFlattened() {
+		field = "__source_snapshot"
+	}
+	return gjson.Get(d.source, field).Str == "incremental"
+}
+
 // isFlattened reports whether source has the row's own columns beside those that Debezium adds.
 func (d Decoded) isFlattened() bool { return len(d.Records) == 1 && d.Records[0].Raw == d.source }
 

@@ -86,6 +86,7 @@ type Sighting struct {
 	Column, Value string
 	Max           int
 	// Row names the table's row that has the value, if any. A value that is withdrawn goes back to the newest other row that has it.
+	// An event is passed over if one that was Sent later has set or withdrawn the same row's value.
 	Row string
 }
 

@@ -104,3 +104,49 @@ func TestADeleteLeavesARecentValueThatAnotherRowHas(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOlderMessageThatIsReadAgainUndoesNoChangeOfARecentList(t *testing.T) {
+	a, b := order("a", "10:00", `"film":"x"`), order("b", "10:10", `"film":"y"`)
+	f := newFixture(t, "time: at, recent: {seen: {from: film, max: 5}}")
+	f.send("a", changed("c", 1, "11:00", "null", a), changed("d", 2, "11:01", a, "null"))
+	f.send("b", changed("c", 3, "11:02", "null", b), changed("d", 4, "11:03", b, "null"), changed("c", 5, "11:04", "null", b))
+	f.apply(1, 4)
+	for _, older := range []int64{0, 2, 3} {
+		f.apply(older)
+		f.wants(`{"n":100,"seen":["y"]}`)
+	}
+}
+
+func TestADeleteWithdrawsARecentValueWhoseRowWasBackdated(t *testing.T) {
+	row, backdated := order("a", "10:30", `"film":"x"`), order("a", "10:00", `"film":"x"`)
+	f := newFixture(t, "time: at, recent: {seen: {from: film, max: 5}}")
+	f.send("a", changed("c", 1, "11:00", "null", row), changed("u", 2, "11:01", row, backdated), changed("d", 3, "11:02", backdated, "null"))
+	f.wants(`{"n":100,"seen":[]}`)
+}
+
+func TestOnlyATimeThatIsNamedForUpdatesSetsASnapshotAside(t *testing.T) {
+	for column, updated := range map[string]bool{
+		"credited_at": false, "exchangedAt": false, "mtime": true, "upd_time": true, "lastEdited": true, "last_change": true,
+	} {
+		t.Run(column, func(t *testing.T) {
+			f := newFixture(t, "time: "+column+", id: id, sum: n")
+			f.send("a", changed("r", 1, "11:00", "null", order("a", "10:00", `"n":5`, `"`+column+`":"2026-03-02T10:00:00Z"`)))
+			if updated {
+				f.wants(`{"n":100}`, "may be the time of an update")
+			} else {
+				f.wants(`{"n":105}`)
+			}
+		})
+	}
+}
+
+func TestAnIncrementalSnapshotDoesNotAddARowThatWasInsertedMeanwhile(t *testing.T) {
+	chunk := func(row string) string {
+		return strings.Replace(changed("r", 0, "11:00", "null", row), `"lsn":0`, `"snapshot":"incremental","lsn":null`, 1)
+	}
+	a, b := order("a", "10:00", `"n":5`), order("b", "11:00", `"n":20`)
+	f := newFixture(t, "time: at, sum: n")
+	f.send("a", chunk(a))
+	f.send("b", changed("c", 1, "11:00", "null", b), chunk(b))
+	f.wants(`{"n":125}`, "without realtime.id")
+}

@@ -19,6 +19,7 @@ func (b *batch) nameRow(e *features.Event, r reading) {
 	} else if row == "" {
 		row = strconv.FormatInt(e.Time.UnixNano(), 10)
 	}
+	e.Sent = r.arrival
 	for i := range e.Recent {
 		e.Recent[i].Row = row
 	}

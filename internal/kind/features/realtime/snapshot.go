@@ -16,8 +16,9 @@ import (
 )
 
 // These match the usual names of the columns that say when a row was last changed, and when it was inserted.
+// An exchange and a credit are no updates.
 var (
-	updateTime = regexp.MustCompile(`(?i)updat|modif|changed|edited`)
+	updateTime = regexp.MustCompile(`(?i)updat|modif|(^|[^x])change|(^|[^r]|user)edit|(^|_)(upd|mtime)(_|$)`)
 	insertTime = regexp.MustCompile(`(?i)creat|insert`)
 )
 
@@ -34,6 +35,7 @@ type opening struct {
 // mayRepeat reports whether a message is a snapshot's row that has no id, and follows messages from before that snapshot.
 // All the rows of one snapshot have one position in the database's log. So may those of two, if nothing changed between them.
 // Rows with a primary key are then known by their content, and the others only by the time of their snapshot.
+// An incremental snapshot has no position, and changes come between its rows.
 func (b *batch) mayRepeat(ctx context.Context, topic *consumer.Topic, partition int32, m kafka.Message, row message.Decoded) (bool, error) {
 	if row.Op != "r" || len(b.view.Sum) == 0 || b.identifiesEvents() {
 		return false, nil
@@ -45,7 +47,7 @@ func (b *batch) mayRepeat(ctx context.Context, topic *consumer.Topic, partition 
 		}
 		b.opening = &first
 	}
-	sameSnapshot := b.opening.Op == "r" && b.opening.Position() == row.Position()
+	sameSnapshot := b.opening.Op == "r" && b.opening.Position() == row.Position() && !row.IsIncrementalSnapshot()
 	if len(m.Key) == 0 {
 		sameSnapshot = sameSnapshot && b.opening.SourceTime().Equal(row.SourceTime())
 	}

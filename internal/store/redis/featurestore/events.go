@@ -30,8 +30,8 @@ const (
 	stampBytes                        = 28
 	// amendsSign comes before the arrival of a bucket that amends.
 	amendsSign = "+"
-	// rowsSuffix follows a recent column's name, for the list of the rows that have its values.
-	rowsSuffix = "\x00rows"
+	// These follow a recent column's name, for the rows that have its values, and for when each of those was last changed.
+	rowsSuffix, changesSuffix = "\x00rows", "\x00changes"
 )
 
 // A shard is the prefix of its keys.
@@ -59,8 +59,9 @@ func (s shard) recent(column, key string) string {
 // An id may be followed by a sign, the id of a row and that of its stamp. The sign is b or e if it begins or ends the row, l if
 // it begins it and is logged, m if it only records the stamp, and s if it only looks for it. After b and l comes the time at which the
 // event was sent. A logged row has that for its score, which is never a whole number.
-// A latest value that is only a time, and a recent one for a list of no length, are withdrawn.
-// A recent value that comes with a row has a second key, which lists the newest rows, each as 8 bytes and its value.
+// A latest value that is only a time, and a recent one for a list of negative length, are withdrawn.
+// A recent value that comes with a row has two more keys. One lists the newest rows, each as 8 bytes and its value. The other has
+// when the last message about each was sent, deletes included, so that an older message which is read again undoes nothing.
 // A list whose length was lowered is cut a little at a time.
 // Floats are added in Lua: HINCRBYFLOAT rounds to 17 decimal places, and lets a sum outgrow a float64.
 const applyEventsSource = followsTrail + `
@@ -103,15 +104,20 @@ local function backdate(entity, id, arrival)
   call('HSET', KEYS[5], id, earlier .. ' ' .. delta)
   return true, event .. ':' .. first, event .. ':' .. arrival
 end
-local rowsPerValue, spareRows = 4, 100
 -- newestRow returns the time of the newest row that has the value.
 local function newestRow(rows, value)
-  for _, row in ipairs(call('ZREVRANGE', rows, 0, -1)) do
+  for _, row in ipairs(call('ZRANGE', rows, 0, -1, 'REV')) do
     if string.sub(row, 9) == value then return call('ZSCORE', rows, row) end
   end
 end
 local outcomes, counts, touched, k, a = {}, {}, {}, 7, 5
 local function count(bucket, n) counts[bucket] = (counts[bucket] or 0) + n end
+local rowsPerValue, spareRows = 4, 100
+local function remember(key, max, time, member)
+  if call('ZADD', key, 'GT', time, member) == 0 then return end
+  call('ZREMRANGEBYRANK', key, 0, -1 - rowsPerValue * math.abs(max) - spareRows)
+  touched[key] = true
+end
 local function forget(id)
   call('ZREM', KEYS[2], id)
   call('HDEL', KEYS[5], id)
@@ -187,28 +193,34 @@ while a <= #ARGV do
     a = a + 2
   end
   for _ = 1, recents do
-    local rows = ARGV[a + 3] ~= '' and KEYS[k + 1]
-    if rows and ARGV[a + 2] ~= '0' and call('ZADD', rows, 'GT', ARGV[a], ARGV[a + 3] .. ARGV[a + 1]) == 1 then
-      call('ZREMRANGEBYRANK', rows, 0, -1 - rowsPerValue * ARGV[a + 2] - spareRows)
-      touched[rows] = true
+    local time, value, max, rows, row, outdated = ARGV[a], ARGV[a + 1], tonumber(ARGV[a + 2]), nil, nil, false
+    if ARGV[a + 3] ~= '' then
+      local change, sent = string.sub(ARGV[a + 3], 9, 16), string.sub(ARGV[a + 3], 17)
+      rows, row = KEYS[k + 1], string.sub(ARGV[a + 3], 1, 8) .. value
+      outdated = (tonumber(call('ZSCORE', KEYS[k + 2], change)) or -math.huge) > tonumber(sent)
+      remember(KEYS[k + 2], max, sent, change)
+      if max > 0 and not outdated then remember(rows, max, time, row) end
     end
-    if ARGV[a + 2] == '0' then
-      if rows then call('ZREM', rows, ARGV[a + 3] .. ARGV[a + 1]) end
-      if tonumber(call('ZSCORE', KEYS[k], ARGV[a + 1])) == tonumber(ARGV[a]) then
-        local other = rows and newestRow(rows, ARGV[a + 1])
-        if other then call('ZADD', KEYS[k], other, ARGV[a + 1]) else call('ZREM', KEYS[k], ARGV[a + 1]) end
+    if outdated then
+      if outcome == 'r' and sums == 0 then outcome = 's' end
+    elseif max < 0 then
+      local listed, own = tonumber(call('ZSCORE', KEYS[k], value)), rows and tonumber(call('ZSCORE', rows, row))
+      if own then call('ZREM', rows, row) end
+      if listed and (listed == tonumber(time) or listed == own) then
+        local other = rows and newestRow(rows, value)
+        if other then call('ZADD', KEYS[k], other, value) else call('ZREM', KEYS[k], value) end
         outcome = 'a'
       end
-    elseif call('ZADD', KEYS[k], 'GT', 'CH', ARGV[a], ARGV[a + 1]) == 1 then
-      local excess = call('ZCARD', KEYS[k]) - ARGV[a + 2]
+    elseif call('ZADD', KEYS[k], 'GT', 'CH', time, value) == 1 then
+      local excess = call('ZCARD', KEYS[k]) - max
       if excess > 0 then call('ZREMRANGEBYRANK', KEYS[k], 0, math.min(excess, 16) - 1) end
-      if excess <= 0 or call('ZSCORE', KEYS[k], ARGV[a + 1]) then
+      if excess <= 0 or call('ZSCORE', KEYS[k], value) then
         outcome, touched[KEYS[k]] = 'a', true
       elseif outcome == 'r' and sums == 0 then
         outcome = 's'
       end
     end
-    k, a = k + (rows and 2 or 1), a + 4
+    k, a = k + (rows and 3 or 1), a + 4
   end
   outcomes[#outcomes + 1] = refusal or outcome
 end
@@ -242,7 +254,7 @@ type scriptCall struct {
 func (c *scriptCall) size() int { return 3 + len(c.keys) + len(c.args) }
 
 func (c *scriptCall) hasRoomFor(e *features.Event) bool {
-	most := 7 + 3*len(e.Sums) + 2*len(e.Latest) + 6*len(e.Recent)
+	most := 7 + 3*len(e.Sums) + 2*len(e.Latest) + 7*len(e.Recent)
 	return len(c.events) < maxScriptEvents && c.bytes < maxScriptBytes && c.size()+most <= redisargs.Max
 }
 
@@ -282,13 +294,16 @@ func (c *scriptCall) add(index int, e *features.Event) {
 	}
 	for _, recent := range e.Recent {
 		if e.Withdraws {
-			recent.Max = 0
+			recent.Max = -recent.Max
 		}
 		c.keys = append(c.keys, c.shard.recent(recent.Column, e.Key))
 		var row []byte
 		if recent.Row != "" {
-			c.keys = append(c.keys, c.shard.recent(recent.Column+rowsSuffix, e.Key))
-			row = binary.BigEndian.AppendUint64(nil, xxh3.HashString(recent.Row))
+			c.keys = append(c.keys, c.shard.recent(recent.Column+rowsSuffix, e.Key), c.shard.recent(recent.Column+changesSuffix, e.Key))
+			name := xxh3.HashString(recent.Row)
+			row = binary.BigEndian.AppendUint64(row, name)
+			row = binary.BigEndian.AppendUint64(row, xxh3.HashStringSeed(recent.Value, name))
+			row = strconv.AppendInt(row, e.Sent.UnixMicro(), 10)
 		}
 		c.args = append(c.args, e.Time.UnixMicro(), recent.Value, recent.Max, row)
 	}

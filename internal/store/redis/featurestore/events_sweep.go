@@ -190,8 +190,10 @@ func sweepArgs(c *catalog.Catalog, now time.Time) []any {
 	args := []any{c.Increments.Floor.Unix(), c.Increments.LateFloor.Unix()}
 	for column, after := range c.Served().Expire {
 		expired := now.Add(-after).UnixMicro()
-		args = append(args, string(latestField)+column, expired, "r:"+url.QueryEscape(column), expired)
-		args = append(args, "r:"+url.QueryEscape(column+rowsSuffix), expired)
+		args = append(args, string(latestField)+column, expired)
+		for _, suffix := range []string{"", rowsSuffix, changesSuffix} {
+			args = append(args, "r:"+url.QueryEscape(column+suffix), expired)
+		}
 	}
 	return args
 }
