@@ -83,7 +83,7 @@ func all() []limit {
 			testedBy("internal/kafka/message.TestASchemaPastALimitIsBadInput"),
 		},
 
-		{"A key in Elasticsearch", "internal/kind/tags/docstore.maxKeyBytes", testedBy("internal/store/elasticsearch.TestElasticsearch")},
+		{"A key in Elasticsearch", "internal/store/elasticsearch.maxKeyBytes", testedBy("internal/store/elasticsearch.TestElasticsearch")},
 		{"A string in Elasticsearch", "internal/store/elasticsearch.maxTermBytes", testedBy("internal/store/elasticsearch.TestElasticsearch")},
 		{
 			"A row's `fields` in Milvus, all together", "internal/store/milvus.maxScalarBytes",

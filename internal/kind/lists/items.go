@@ -50,10 +50,5 @@ func (s ItemSample) IDs() []string {
 
 // Scores returns up to count of a stored list's scores, evenly spread over it.
 func Scores(stored []record.Value, count int) []record.Value {
-	all := slices.Collect(stored[1].Elements())
-	scores := make([]record.Value, min(len(all), count))
-	for i := range scores {
-		scores[i] = all[i*len(all)/len(scores)]
-	}
-	return scores
+	return checks.Spread(slices.Collect(stored[1].Elements()), count)
 }

@@ -88,9 +88,6 @@ func (s *Store) answering(ctx context.Context, live *catalog.Version) (version s
 	if err != nil {
 		return "", err
 	}
-	err = s.loaded(ctx, live, func() (err error) {
-		version, err = s.db.Answering(ctx, live, Sampled{Key: keys[0], Vector: queries[0]}, c.Versions)
-		return err
-	})
-	return version, err
+	item := Sampled{Key: keys[0], Vector: queries[0]}
+	return loaded(ctx, s, live, func() (string, error) { return s.db.Answering(ctx, live, item, c.Versions) })
 }

@@ -36,11 +36,7 @@ func ChooseQueries(items []Sampled) []Sampled {
 	if len(distinct) >= recallQueries {
 		items = distinct
 	}
-	queries := make([]Sampled, min(len(items), recallQueries))
-	for i := range queries {
-		queries[i] = items[i*len(items)/len(queries)]
-	}
-	return queries
+	return checks.Spread(items, recallQueries)
 }
 
 // ExactScan finds the true neighbours of some items among the rows of a source. An item is no neighbour of itself.
@@ -53,12 +49,7 @@ type ExactScan struct {
 type exactQuery struct {
 	key     string
 	vector  []float32
-	nearest *topn.Best[neighbour]
-}
-
-type neighbour struct {
-	key   string
-	score float32
+	nearest *topn.Best[Hit]
 }
 
 // NewExactScan returns a scan with no queries.
@@ -66,7 +57,7 @@ func NewExactScan(metric spec.Metric) *ExactScan { return &ExactScan{gauge: gaug
 
 // Ask adds a query, and keeps its vector. All must come before the first row.
 func (e *ExactScan) Ask(key string, vector []float32) {
-	nearest := topn.New(recallDepth, func(a, b neighbour) int { return cmp.Compare(b.score, a.score) })
+	nearest := topn.New(recallDepth, func(a, b Hit) int { return cmp.Compare(b.Score, a.Score) })
 	e.queries = append(e.queries, exactQuery{key: key, vector: e.gauge.prepare(vector), nearest: nearest})
 }
 
@@ -74,9 +65,9 @@ func (e *ExactScan) Ask(key string, vector []float32) {
 func (e *ExactScan) Add(key string, vector []float32) {
 	e.scratch = e.gauge.prepare(append(e.scratch[:0], vector...))
 	for _, q := range e.queries {
-		found := neighbour{score: e.gauge.score(q.vector, e.scratch)}
+		found := Hit{Score: e.gauge.score(q.vector, e.scratch)}
 		if q.nearest.Admits(found) && key != q.key {
-			found.key = strings.Clone(key)
+			found.Key = strings.Clone(key)
 			q.nearest.Add(found)
 		}
 	}
@@ -88,8 +79,8 @@ func (e *ExactScan) Nearest() []checks.Nearest {
 	for i, q := range e.queries {
 		all[i].Key = q.key
 		for _, found := range q.nearest.Sorted() {
-			all[i].Neighbours = append(all[i].Neighbours, found.key)
-			all[i].Farthest = math.Float32bits(found.score)
+			all[i].Neighbours = append(all[i].Neighbours, found.Key)
+			all[i].Farthest = math.Float32bits(found.Score)
 		}
 	}
 	return all

@@ -57,12 +57,8 @@ func (s *Store) SearchVersion(ctx context.Context, v *catalog.Version, q Query) 
 	return nil, err
 }
 
-func (s *Store) search(ctx context.Context, v *catalog.Version, q Request) (answers [][]Hit, err error) {
-	err = s.loaded(ctx, v, func() (err error) {
-		answers, err = s.db.Search(ctx, v, q)
-		return err
-	})
-	return answers, err
+func (s *Store) search(ctx context.Context, v *catalog.Version, q Request) ([][]Hit, error) {
+	return loaded(ctx, s, v, func() ([][]Hit, error) { return s.db.Search(ctx, v, q) })
 }
 
 // warmProbes is how many searches a version has answered before any reader's.

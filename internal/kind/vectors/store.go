@@ -61,15 +61,15 @@ func (s *Store) Load(ctx context.Context, v *catalog.Version, progress Progress)
 }
 
 // loaded runs read, and loads the collection first if it finds that necessary, as after a restart of the database.
-func (s *Store) loaded(ctx context.Context, v *catalog.Version, read func() error) error {
-	err := read()
+func loaded[T any](ctx context.Context, s *Store, v *catalog.Version, read func() (T, error)) (T, error) {
+	result, err := read()
 	if errors.Is(err, ErrNotLoaded) {
 		if err = s.Load(ctx, v, func(string) {}); err != nil {
-			return fmt.Errorf("collection %s was not loaded, and is being loaded again: %w", s.CollectionName(v.ID), err)
+			return result, fmt.Errorf("collection %s was not loaded, and is being loaded again: %w", s.CollectionName(v.ID), err)
 		}
-		err = read()
+		result, err = read()
 	}
-	return gone(err)
+	return result, gone(err)
 }
 
 func gone(err error) error {
@@ -80,16 +80,12 @@ func gone(err error) error {
 }
 
 // Read implements dataset.View.
-func (s *Store) Read(ctx context.Context, version string, keys []string) (entities []dataset.Entity, err error) {
+func (s *Store) Read(ctx context.Context, version string, keys []string) ([]dataset.Entity, error) {
 	v, err := s.Version(ctx, version)
 	if err != nil {
 		return nil, err
 	}
-	err = s.loaded(ctx, v, func() (err error) {
-		entities, err = s.db.Read(ctx, v, keys)
-		return err
-	})
-	return entities, err
+	return loaded(ctx, s, v, func() ([]dataset.Entity, error) { return s.db.Read(ctx, v, keys) })
 }
 
 // Count implements dataset.Store. It counts an id as often as the database holds it.
@@ -98,9 +94,6 @@ func (s *Store) Count(ctx context.Context, version string) (count dataset.Count,
 	if err != nil {
 		return count, err
 	}
-	err = s.loaded(ctx, v, func() (err error) {
-		count.Rows, err = s.db.Count(ctx, v)
-		return err
-	})
+	count.Rows, err = loaded(ctx, s, v, func() (int64, error) { return s.db.Count(ctx, v) })
 	return count, err
 }

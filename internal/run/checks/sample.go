@@ -97,11 +97,11 @@ func Keys(probes []Probe) []string {
 // Thin returns the few probes that a version keeps.
 func Thin(probes []Probe) []Probe { return Spread(probes, MaxProbes) }
 
-// Spread returns up to count probes, evenly spread over the given ones.
-func Spread(probes []Probe, count int) []Probe {
-	kept := make([]Probe, min(len(probes), count))
+// Spread returns up to count items, evenly spread over the given ones.
+func Spread[T any](items []T, count int) []T {
+	kept := make([]T, min(len(items), count))
 	for i := range kept {
-		kept[i] = probes[i*len(probes)/len(kept)]
+		kept[i] = items[i*len(items)/len(kept)]
 	}
 	return kept
 }

@@ -10,11 +10,8 @@ import (
 )
 
 // Confirm implements docstore.Writer. A replica that is behind is a transient error.
-func (s *Store) Confirm(ctx context.Context, id string, seq int64, applied int, sample []docstore.Document) error {
-	return wrap(s.confirm(ctx, id, seq, applied, sample), "confirm", s.indexName(id))
-}
-
-func (s *Store) confirm(ctx context.Context, id string, seq int64, applied int, sample []docstore.Document) error {
+func (s *Store) Confirm(ctx context.Context, id string, seq int64, applied int, sample []docstore.Document) (err error) {
+	defer explain(&err, "confirm", s.indexName(id))
 	written, err := s.viewOf(ctx, s.writeAlias(id))
 	if err != nil {
 		return err

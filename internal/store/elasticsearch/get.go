@@ -47,8 +47,8 @@ func (s *Store) get(ctx context.Context, keys []string) (string, []docstore.Enti
 
 func (s *Store) liveIndex(ctx context.Context) (docstore.Index, error) {
 	v, err := s.survey(ctx)
-	index, live := v.live()
-	if err == nil && !live {
+	index := docstore.LiveIn(v.own)
+	if err == nil && !index.Live {
 		err = docstore.ErrNothingLive
 	}
 	return index, err

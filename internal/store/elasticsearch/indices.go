@@ -5,7 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -24,15 +28,7 @@ type survey struct {
 }
 
 func (v survey) find(id string) (docstore.Index, bool) {
-	return v.first(func(index docstore.Index) bool { return index.ID == id })
-}
-
-func (v survey) live() (docstore.Index, bool) {
-	return v.first(func(index docstore.Index) bool { return index.Live })
-}
-
-func (v survey) first(matches func(docstore.Index) bool) (docstore.Index, bool) {
-	if i := slices.IndexFunc(v.own, matches); i >= 0 {
+	if i := slices.IndexFunc(v.own, func(index docstore.Index) bool { return index.ID == id }); i >= 0 {
 		return v.own[i], true
 	}
 	return docstore.Index{}, false
@@ -102,12 +98,9 @@ func (s *Store) Indices(ctx context.Context) ([]docstore.Index, error) {
 }
 
 // Create implements docstore.Indices. The settings are named without "index.", and win over those of the cluster's templates.
-func (s *Store) Create(ctx context.Context, id, shape string, settings map[string]string) (docstore.Index, error) {
-	index, err := s.create(ctx, label{Format: layoutFormat, ID: id, Shape: shape}, settings)
-	return index, wrap(err, "create", s.indexName(id))
-}
-
-func (s *Store) create(ctx context.Context, l label, settings map[string]string) (docstore.Index, error) {
+func (s *Store) Create(ctx context.Context, id, shape string, settings map[string]string) (_ docstore.Index, err error) {
+	defer explain(&err, "create", s.indexName(id))
+	l := label{Format: layoutFormat, ID: id, Shape: shape}
 	if err := s.createIndex(ctx, l, settings); err != nil {
 		return docstore.Index{}, err
 	}
@@ -124,11 +117,8 @@ func (s *Store) create(ctx context.Context, l label, settings map[string]string)
 }
 
 // Drop implements docstore.Indices.
-func (s *Store) Drop(ctx context.Context, id string) error {
-	return wrap(s.drop(ctx, id), "drop", s.indexName(id))
-}
-
-func (s *Store) drop(ctx context.Context, id string) error {
+func (s *Store) Drop(ctx context.Context, id string) (err error) {
+	defer explain(&err, "drop", s.indexName(id))
 	v, err := s.survey(ctx)
 	index, own := v.find(id)
 	if err != nil || !own {
@@ -140,4 +130,30 @@ func (s *Store) drop(ctx context.Context, id string) error {
 	return s.change(ctx, esapi.IndicesDeleteRequest{Index: []string{s.indexName(id)}, IgnoreUnavailable: new(true)})
 }
 
-func gone(name string) error { return fmt.Errorf("%s: %w", name, docstore.ErrIndexGone) }
+const replicasSetting = "number_of_replicas"
+
+// unevenCopies is how OpenSearch refuses an index that cannot have as many copies in each of its zones.
+var unevenCopies = regexp.MustCompile(`total copies needs to be a multiple of total awareness attributes \[(\d+)\]`)
+
+// createIndex leaves every setting that the user has not given to the cluster and its templates.
+// A cluster that refuses its own default number of replicas gets one copy for each zone.
+func (s *Store) createIndex(ctx context.Context, l label, given map[string]string) error {
+	settings := map[string]string{"mapping.coerce": "false"}
+	maps.Copy(settings, given)
+	create := func() error {
+		return s.change(ctx, esapi.IndicesCreateRequest{Index: s.indexName(l.ID), Body: s.definition(l, settings).reader()})
+	}
+	err := create()
+	if uneven := unevenCopies.FindStringSubmatch(failureIn(err).cause.String()); uneven != nil && settings[replicasSetting] == "" {
+		zones, _ := strconv.Atoi(uneven[1]) // it is all digits
+		settings[replicasSetting] = strconv.Itoa(zones - 1)
+		err = create()
+	}
+	switch f := failureIn(err); {
+	case f.cause.has("resource_already_exists_exception"):
+		return nil
+	case f.status == http.StatusBadRequest:
+		return fmt.Errorf("%w (check the pipeline's index_settings, and the cluster's templates)", err)
+	}
+	return err
+}

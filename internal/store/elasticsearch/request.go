@@ -63,6 +63,9 @@ func (s *Store) change(ctx context.Context, request esapi.Request) error {
 	return nil
 }
 
+// explain is wrap for a defer statement.
+func explain(err *error, verb, name string) { *err = wrap(*err, verb, name) }
+
 func wrap(err error, verb, name string) error {
 	if err == nil {
 		return nil

@@ -8,13 +8,9 @@ import (
 )
 
 // Stats implements docstore.Inspector.
-func (s *Store) Stats(ctx context.Context, id string) (docstore.Stats, error) {
-	stats, err := s.stats(ctx, s.writeAlias(id))
-	return stats, wrap(err, "measure", s.indexName(id))
-}
-
-func (s *Store) stats(ctx context.Context, name string) (docstore.Stats, error) {
-	v, err := s.refreshed(ctx, name)
+func (s *Store) Stats(ctx context.Context, id string) (_ docstore.Stats, err error) {
+	defer explain(&err, "measure", s.indexName(id))
+	v, err := s.refreshed(ctx, s.writeAlias(id))
 	if err != nil {
 		return docstore.Stats{}, err
 	}

@@ -3,20 +3,19 @@ package elasticsearch
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"feeder/internal/fault"
+	"feeder/internal/kind/tags/docstore"
 )
 
 // Switch implements docstore.Indices, by moving the public alias.
 // A plain index with the alias's name is replaced if empty, and otherwise fault.Refused.
-func (s *Store) Switch(ctx context.Context, from, to string) error {
-	return wrap(s.moveAlias(ctx, from, to), "switch", s.alias)
-}
-
-func (s *Store) moveAlias(ctx context.Context, from, to string) error {
+func (s *Store) Switch(ctx context.Context, from, to string) (err error) {
+	defer explain(&err, "switch", s.alias)
 	v, err := s.survey(ctx)
 	if err != nil {
 		return err
@@ -58,12 +57,12 @@ func (s *Store) moveAlias(ctx context.Context, from, to string) error {
 func (s *Store) checkSwitch(v survey, from, to string) (done bool, err error) {
 	target, own := v.find(to)
 	if !own {
-		return false, gone(s.indexName(to))
+		return false, fmt.Errorf("%s: %w", s.indexName(to), docstore.ErrIndexGone)
 	}
 	if target.Live {
 		return slices.Equal(v.aliased, []string{s.indexName(to)}), nil
 	}
-	live, _ := v.live()
+	live := docstore.LiveIn(v.own)
 	if expected, _ := v.find(from); !expected.Live && live.ID != from {
 		return false, fault.Superseded.Errorf("expected %s to be live, found %s", cmp.Or(from, "nothing"), cmp.Or(live.ID, "nothing"))
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/milvus-io/milvus-proto/go-api/v2/commonpb"
 	"github.com/milvus-io/milvus-proto/go-api/v2/milvuspb"
 	"github.com/milvus-io/milvus-sdk-go/v2/entity"
@@ -50,7 +51,7 @@ func (c *Client) awaitIndex(ctx context.Context, l layout, progress vectors.Prog
 		}
 		if index.GetIndexedRows() > most {
 			most = index.GetIndexedRows()
-			doing = fmt.Sprintf("indexing, %s of %s rows", grouped(most), grouped(index.GetTotalRows()))
+			doing = fmt.Sprintf("indexing, %s of %s rows", humanize.Comma(most), humanize.Comma(index.GetTotalRows()))
 		}
 		progress(doing)
 		return index.GetState() == commonpb.IndexState_Finished && enough(index), nil

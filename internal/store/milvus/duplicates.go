@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/dustin/go-humanize"
 	"github.com/milvus-io/milvus-proto/go-api/v2/milvuspb"
 
 	"feeder/internal/kind/vectors"
@@ -73,7 +74,7 @@ type mender struct {
 }
 
 func (m *mender) mend(ctx context.Context, s span) error {
-	m.progress(fmt.Sprintf("removing repeated rows, %s of %s checked", grouped(m.checked), grouped(m.total)))
+	m.progress(fmt.Sprintf("removing repeated rows, %s of %s checked", humanize.Comma(m.checked), humanize.Comma(m.total)))
 	clean, err := m.isClean(ctx, s)
 	if err != nil {
 		return err

@@ -2,7 +2,8 @@ package milvus
 
 import (
 	"context"
-	"strconv"
+	"errors"
+	"math/rand/v2"
 	"time"
 
 	"github.com/milvus-io/milvus-proto/go-api/v2/milvuspb"
@@ -61,11 +62,43 @@ func begin[Request, Reply any](
 	}
 }
 
-// grouped writes a count with commas between the thousands.
-func grouped(n int64) string {
-	text := strconv.FormatInt(n, 10)
-	for i := len(text) - 3; i > 0; i -= 3 {
-		text = text[:i] + "," + text[i:]
+const (
+	firstLimitPause   = 50 * time.Millisecond
+	longestLimitPause = time.Second
+	// limitTimeout outlasts the slowest usual rate, one request in ten seconds. It ends before a step is taken
+	// for stalled, so that the step's error has the server's words.
+	limitTimeout = 20 * time.Second
+)
+
+type waitingKey struct{}
+
+// whileLimited returns a context whose calls wait out the server's rate limit for as long as it lasts.
+// They call waiting each time that they are turned away.
+func whileLimited(ctx context.Context, waiting func()) context.Context {
+	return context.WithValue(ctx, waitingKey{}, waiting)
+}
+
+// resending repeats a request that the server turns away for its rate, which it does before it has acted on any of it.
+// A caller with little time left, as in serving, is told at once, and can turn to something else.
+func resending[Reply any](ctx context.Context, send func() (Reply, error)) (Reply, error) {
+	began := time.Now()
+	for pause := firstLimitPause; ; pause = min(2*pause, longestLimitPause) {
+		reply, err := send()
+		if !errors.Is(err, errRateLimited) {
+			return reply, err
+		}
+		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < longestLimitPause {
+			return reply, err
+		}
+		if waiting, ok := ctx.Value(waitingKey{}).(func()); ok {
+			waiting()
+		} else if time.Since(began) > limitTimeout {
+			return reply, err
+		}
+		select {
+		case <-time.After(pause/2 + rand.N(pause/2)):
+		case <-ctx.Done():
+			return reply, errors.Join(err, ctx.Err())
+		}
 	}
-	return text
 }

@@ -19,7 +19,7 @@ return 0`)
 
 // Raise makes an alert fire, even when Redis is full.
 func (l *Ledger) Raise(ctx context.Context, alert alerting.Alert) error {
-	err := raiseAlert.Run(ctx, l.client, []string{l.key("alerts")}, string(alert.Name), document[alerting.Alert]{alert}).Err()
+	err := raiseAlert.Run(ctx, l.client, []string{l.key("alerts")}, string(alert.Name), document{alert}).Err()
 	return failed("raise an alert", err)
 }
 
@@ -39,11 +39,35 @@ func (l *Ledger) ClearBefore(ctx context.Context, name alerting.Name, t time.Tim
 
 // Alerts returns the firing alerts by name.
 func (l *Ledger) Alerts(ctx context.Context) ([]alerting.Alert, error) {
-	documents, err := l.client.HVals(ctx, l.key("alerts")).Result()
-	if err != nil {
-		return nil, failed("read the alerts", err)
-	}
-	alerts, err := decodeAll[alerting.Alert](documents)
+	alerts, err := readAll[alerting.Alert]("read the alerts", l.client.HVals(ctx, l.key("alerts")))
 	slices.SortFunc(alerts, func(a, b alerting.Alert) int { return strings.Compare(string(a.Name), string(b.Name)) })
 	return alerts, err
+}
+
+var keepLatestGap = redis.NewScript(evenWhenFull + `
+if tonumber(ARGV[1]) >= (tonumber(redis.call('HGET', KEYS[1], 'at')) or -math.huge) then
+  redis.call('HSET', KEYS[1], 'at', ARGV[1], 'alert', ARGV[2])
+end
+return 0`)
+
+// RaiseGap alerts that events from before a time may be missing. The latest such time is remembered for ReviewGap.
+func (l *Ledger) RaiseGap(ctx context.Context, message string, until time.Time) error {
+	alert := alerting.Alert{Name: alerting.Gap, Message: message, Since: until}
+	if err := keepLatestGap.Run(ctx, l.client, []string{l.key("gap")}, until.UnixMicro(), document{alert}).Err(); err != nil {
+		return failed("note a gap", err)
+	}
+	return l.Raise(ctx, alert)
+}
+
+// ReviewGap has the alert fire for as long as the live baseline does not cover the latest gap,
+// and again after a rollback to one that does not.
+func (l *Ledger) ReviewGap(ctx context.Context, covers time.Time) error {
+	alert, err := readOne[*alerting.Alert]("read the latest gap", l.client.HGet(ctx, l.key("gap"), "alert"), nil)
+	if err != nil {
+		return err
+	}
+	if alert == nil || alert.Since.Before(covers) {
+		return l.ClearBefore(ctx, alerting.Gap, covers)
+	}
+	return l.Raise(ctx, *alert)
 }

@@ -33,11 +33,7 @@ func (l *Ledger) incrementsKey(c features.Counted) string { return l.key("counte
 
 // Counted lists all that are kept, in no order.
 func (l *Ledger) Counted(ctx context.Context) ([]features.Counted, error) {
-	documents, err := l.client.HVals(ctx, l.key("counted")).Result()
-	if err != nil {
-		return nil, failed("list what was counted", err)
-	}
-	return decodeAll[features.Counted](documents)
+	return readAll[features.Counted]("list what was counted", l.client.HVals(ctx, l.key("counted")))
 }
 
 // Increments returns them in the order in which they were added. A repeated call may have added one twice.
@@ -81,7 +77,7 @@ func (l *Ledger) AddIncrements(ctx context.Context, c features.Counted, incremen
 		return nil
 	}
 	pipe := l.client.TxPipeline()
-	pipe.HSetNX(ctx, l.key("counted"), countedID(c), document[features.Counted]{c})
+	pipe.HSetNX(ctx, l.key("counted"), countedID(c), document{c})
 	pushIncrements(ctx, pipe, l.incrementsKey(c), increments)
 	_, err := pipe.Exec(ctx)
 	return failed("note what was counted", err)
@@ -105,7 +101,7 @@ func (l *Ledger) ReplaceCounted(ctx context.Context, c features.Counted, increme
 		pipe.HDel(ctx, l.key("counted"), countedID(c))
 	} else {
 		pipe.Rename(ctx, next, key)
-		pipe.HSet(ctx, l.key("counted"), countedID(c), document[features.Counted]{c})
+		pipe.HSet(ctx, l.key("counted"), countedID(c), document{c})
 	}
 	_, err = pipe.Exec(ctx)
 	return failed("note what was counted", err)
@@ -113,7 +109,7 @@ func (l *Ledger) ReplaceCounted(ctx context.Context, c features.Counted, increme
 
 // SaveCounted stores c, and leaves its increments as they are.
 func (l *Ledger) SaveCounted(ctx context.Context, c features.Counted) error {
-	return failed("note what was counted", l.client.HSet(ctx, l.key("counted"), countedID(c), document[features.Counted]{c}).Err())
+	return failed("note what was counted", l.client.HSet(ctx, l.key("counted"), countedID(c), document{c}).Err())
 }
 
 func pushIncrements(ctx context.Context, pipe redisclient.Pipeline, key string, increments []features.Fingerprint) {
@@ -126,4 +122,49 @@ func pushIncrements(ctx context.Context, pipe redisclient.Pipeline, key string, 
 		}
 		pipe.RPush(ctx, key, chunk)
 	}
+}
+
+// AddValues adds to a partition's record. ReplaceCounted forgets it.
+func (l *Ledger) AddValues(ctx context.Context, c features.Counted, given []features.Given) error {
+	const chunkBytes = chunkIncrements * incrementBytes
+	if len(given) == 0 {
+		return nil
+	}
+	pipe := l.client.Pipeline()
+	pipe.HSetNX(ctx, l.key("counted"), countedID(c), document{c})
+	var chunk []byte
+	for i, g := range given {
+		chunk = binary.BigEndian.AppendUint16(chunk, uint16(len(g.Key)))
+		chunk = binary.BigEndian.AppendUint16(chunk, uint16(len(g.Values)))
+		chunk = append(chunk, g.Key...)
+		for _, value := range g.Values {
+			chunk = binary.BigEndian.AppendUint64(chunk, value)
+		}
+		if len(chunk) >= chunkBytes || i == len(given)-1 {
+			pipe.RPush(ctx, l.incrementsKey(c), chunk)
+			chunk = nil
+		}
+	}
+	_, err := pipe.Exec(ctx)
+	return failed("note what was counted", err)
+}
+
+// EachValue calls visit for each fingerprint in a partition's record.
+func (l *Ledger) EachValue(ctx context.Context, c features.Counted, visit func(key string, value uint64)) error {
+	const header = 4
+	return l.eachChunk(ctx, c, func(chunk []byte) bool {
+		for len(chunk) >= header {
+			values := header + int(binary.BigEndian.Uint16(chunk))
+			end := values + 8*int(binary.BigEndian.Uint16(chunk[2:]))
+			if end > len(chunk) {
+				return false
+			}
+			key := string(chunk[header:values])
+			for at := values; at < end; at += 8 {
+				visit(key, binary.BigEndian.Uint64(chunk[at:]))
+			}
+			chunk = chunk[end:]
+		}
+		return len(chunk) == 0
+	})
 }

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"strconv"
 
 	"github.com/redis/go-redis/v9"
@@ -39,7 +38,7 @@ var (
 
 // SaveDeduplicated stores what was found.
 func (l Load) SaveDeduplicated(ctx context.Context, d Deduplicated) error {
-	planned, err := saveDeduplicated.Run(ctx, l.ledger.client, []string{l.key("plan"), l.key("sifted")}, document[Deduplicated]{d}).Bool()
+	planned, err := saveDeduplicated.Run(ctx, l.ledger.client, []string{l.key("plan"), l.key("sifted")}, document{d}).Bool()
 	if err == nil && !planned {
 		return ErrNoPlan
 	}
@@ -48,17 +47,7 @@ func (l Load) SaveDeduplicated(ctx context.Context, d Deduplicated) error {
 
 // Deduplicated returns what SaveDeduplicated stored, or ErrNoPlan.
 func (l Load) Deduplicated(ctx context.Context) (Deduplicated, error) {
-	document, err := l.ledger.client.Get(ctx, l.key("sifted")).Result()
-	if errors.Is(err, redis.Nil) {
-		return Deduplicated{}, ErrNoPlan
-	} else if err != nil {
-		return Deduplicated{}, failed("read the duplicates", err)
-	}
-	all, err := decodeAll[Deduplicated]([]string{document})
-	if err != nil {
-		return Deduplicated{}, err
-	}
-	return all[0], nil
+	return readOne[Deduplicated]("read the duplicates", l.ledger.client.Get(ctx, l.key("sifted")), ErrNoPlan)
 }
 
 // Begin notes that a task is about to write, and reports whether any attempt has got this far before.

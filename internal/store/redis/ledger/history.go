@@ -19,14 +19,14 @@ return 0`)
 
 // AddReceipt stores a run's receipt, even when Redis is full. The last 100 are kept.
 func (l *Ledger) AddReceipt(ctx context.Context, r receipt.Receipt) error {
-	args := append([]any{r.Times.End.UnixMicro(), document[receipt.Receipt]{r}, maxReceipts}, latestFields(r)...)
+	args := append([]any{r.Times.End.UnixMicro(), document{r}, maxReceipts}, latestFields(r)...)
 	return failed("save the receipt", addReceipt.Run(ctx, l.client, []string{l.key("receipts"), l.key("latest")}, args...).Err())
 }
 
 // AddChange stores the receipt of an action with no workflow, even when Redis is full. The last 100 are kept.
 // They are apart from the runs' receipts, so that none is taken for the last run.
 func (l *Ledger) AddChange(ctx context.Context, r receipt.Receipt) error {
-	args := []any{r.Times.End.UnixMicro(), document[receipt.Receipt]{r}, maxReceipts}
+	args := []any{r.Times.End.UnixMicro(), document{r}, maxReceipts}
 	return failed("save the receipt", addReceipt.Run(ctx, l.client, []string{l.key("changes")}, args...).Err())
 }
 
@@ -41,9 +41,6 @@ func (l *Ledger) Changes(ctx context.Context, limit int64) ([]receipt.Receipt, e
 }
 
 func (l *Ledger) newestReceipts(ctx context.Context, set string, limit int64) ([]receipt.Receipt, error) {
-	documents, err := l.client.ZRangeArgs(ctx, redis.ZRangeArgs{Key: l.key(set), Start: 0, Stop: limit - 1, Rev: true}).Result()
-	if err != nil {
-		return nil, failed("read the receipts", err)
-	}
-	return decodeAll[receipt.Receipt](documents)
+	newest := redis.ZRangeArgs{Key: l.key(set), Start: 0, Stop: limit - 1, Rev: true}
+	return readAll[receipt.Receipt]("read the receipts", l.client.ZRangeArgs(ctx, newest))
 }

@@ -69,17 +69,44 @@ func failed(doing string, err error) error {
 	return fmt.Errorf("%s in the ledger: %w", doing, redisfault.Classify(err))
 }
 
-func decodeAll[T any](documents []string) ([]T, error) {
+func decode[T any](document string) (none T, _ error) {
+	var value T
+	if err := json.Unmarshal([]byte(document), &value); err != nil {
+		return none, fault.Corrupt.Errorf("an entry in the ledger is damaged: %w", err)
+	}
+	return value, nil
+}
+
+func decodeAll[T any](documents []string) (_ []T, err error) {
 	values := make([]T, len(documents))
 	for i, document := range documents {
-		if err := json.Unmarshal([]byte(document), &values[i]); err != nil {
-			return nil, fault.Corrupt.Errorf("an entry in the ledger is damaged: %w", err)
+		if values[i], err = decode[T](document); err != nil {
+			return nil, err
 		}
 	}
 	return values, nil
 }
 
-// document is sent to Redis as its value's JSON.
-type document[T any] struct{ value T }
+// readOne decodes the document in a reply. If there is none, it returns the zero value and missing, which may be nil.
+func readOne[T any](doing string, reply *redis.StringCmd, missing error) (none T, _ error) {
+	switch err := reply.Err(); {
+	case errors.Is(err, redis.Nil):
+		return none, missing
+	case err != nil:
+		return none, failed(doing, err)
+	}
+	return decode[T](reply.Val())
+}
 
-func (d document[T]) MarshalBinary() ([]byte, error) { return json.Marshal(d.value) }
+// readAll decodes the documents in a reply.
+func readAll[T any](doing string, reply *redis.StringSliceCmd) ([]T, error) {
+	if err := reply.Err(); err != nil {
+		return nil, failed(doing, err)
+	}
+	return decodeAll[T](reply.Val())
+}
+
+// document is sent to Redis as its value's JSON.
+type document struct{ value any }
+
+func (d document) MarshalBinary() ([]byte, error) { return json.Marshal(d.value) }

@@ -22,15 +22,11 @@ func (l *Ledger) Letters(ctx context.Context) (dlq.Letters, error) {
 		if err != nil {
 			return nil, failed("read the dead letters", err)
 		}
-		var documents []string
 		for pair := range slices.Chunk(pairs, 2) {
-			documents = append(documents, pair[1])
-		}
-		page, err := decodeAll[dlq.Letter](documents)
-		if err != nil {
-			return nil, err
-		}
-		for _, letter := range page {
+			letter, err := decode[dlq.Letter](pair[1])
+			if err != nil {
+				return nil, err
+			}
 			letters[letter.ID] = letter
 		}
 		if cursor = next; cursor == 0 {
@@ -138,7 +134,7 @@ func (l *Ledger) UpdateLetters(ctx context.Context, put []dlq.Letter, remove []s
 	for page := range slices.Chunk(put, pageLetters) {
 		var args redisargs.Packed
 		for _, letter := range page {
-			args = append(args, letter.ID, document[dlq.Letter]{letter}, letter.Dropped)
+			args = append(args, letter.ID, document{letter}, letter.Dropped)
 		}
 		if err := storeLetters.Run(ctx, l.client, keys, args).Err(); err != nil {
 			return failed(doing, err)

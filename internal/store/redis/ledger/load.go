@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -43,22 +42,12 @@ func (l Load) SavePlan(ctx context.Context, plan source.Plan) error {
 	if err := l.ledger.client.SAdd(ctx, l.ledger.key("loads"), l.version).Err(); err != nil {
 		return failed("save the plan", err)
 	}
-	return failed("save the plan", l.ledger.client.Set(ctx, l.key("plan"), document[source.Plan]{plan}, 0).Err())
+	return failed("save the plan", l.ledger.client.Set(ctx, l.key("plan"), document{plan}, 0).Err())
 }
 
 // Plan returns what SavePlan stored, or ErrNoPlan.
 func (l Load) Plan(ctx context.Context) (source.Plan, error) {
-	document, err := l.ledger.client.Get(ctx, l.key("plan")).Result()
-	if errors.Is(err, redis.Nil) {
-		return source.Plan{}, ErrNoPlan
-	} else if err != nil {
-		return source.Plan{}, failed("read the plan", err)
-	}
-	plans, err := decodeAll[source.Plan]([]string{document})
-	if err != nil {
-		return source.Plan{}, err
-	}
-	return plans[0], nil
+	return readOne[source.Plan]("read the plan", l.ledger.client.Get(ctx, l.key("plan")), ErrNoPlan)
 }
 
 // Checkpoint says how far one task of a load has come. It holds totals, not
@@ -95,12 +84,12 @@ return 1`)
 // Commit stores p, unless the task is already further on. Of the load's
 // dead letters, the first maxDeadLetters in source order are kept.
 func (l Load) Commit(ctx context.Context, p Progress, maxDeadLetters int64) error {
-	args := redisargs.Packed{p.Checkpoint.Task, p.Checkpoint.Position, document[Checkpoint]{p.Checkpoint}, maxDeadLetters, len(p.Samples)}
+	args := redisargs.Packed{p.Checkpoint.Task, p.Checkpoint.Position, document{p.Checkpoint}, maxDeadLetters, len(p.Samples)}
 	for _, sample := range p.Samples {
-		args = append(args, document[checks.Sample]{sample})
+		args = append(args, document{sample})
 	}
 	for _, letter := range p.DeadLetters {
-		args = append(args, letter.Position, document[dlq.DeadLetter]{letter})
+		args = append(args, letter.Position, document{letter})
 	}
 	planned, err := commitCheckpoint.Run(ctx, l.ledger.client, l.keys(), args).Bool()
 	if err == nil && !planned {
@@ -111,27 +100,15 @@ func (l Load) Commit(ctx context.Context, p Progress, maxDeadLetters int64) erro
 
 // Checkpoint returns where a task is to go on from.
 func (l Load) Checkpoint(ctx context.Context, task int) (Checkpoint, error) {
-	document, err := l.ledger.client.HGet(ctx, l.key("checkpoints"), strconv.Itoa(task)).Result()
-	if errors.Is(err, redis.Nil) {
-		return Checkpoint{Task: task}, nil
-	} else if err != nil {
-		return Checkpoint{}, failed("read a checkpoint", err)
-	}
-	checkpoints, err := decodeAll[Checkpoint]([]string{document})
-	if err != nil {
-		return Checkpoint{}, err
-	}
-	return checkpoints[0], nil
+	checkpoint, err := readOne[Checkpoint]("read a checkpoint", l.ledger.client.HGet(ctx, l.key("checkpoints"), strconv.Itoa(task)), nil)
+	checkpoint.Task = task
+	return checkpoint, err
 }
 
 // Total adds up the checkpoints of all tasks.
 func (l Load) Total(ctx context.Context) (Checkpoint, error) {
 	var total Checkpoint
-	documents, err := l.ledger.client.HVals(ctx, l.key("checkpoints")).Result()
-	if err != nil {
-		return total, failed("read the checkpoints", err)
-	}
-	checkpoints, err := decodeAll[Checkpoint](documents)
+	checkpoints, err := readAll[Checkpoint]("read the checkpoints", l.ledger.client.HVals(ctx, l.key("checkpoints")))
 	slices.SortFunc(checkpoints, func(a, b Checkpoint) int { return cmp.Compare(a.Task, b.Task) })
 	for _, c := range checkpoints {
 		total.Tally.Add(c.Tally)
@@ -145,11 +122,7 @@ func (l Load) Total(ctx context.Context) (Checkpoint, error) {
 
 // Samples returns the sampled rows in source order.
 func (l Load) Samples(ctx context.Context) ([]checks.Sample, error) {
-	documents, err := l.ledger.client.SMembers(ctx, l.key("samples")).Result()
-	if err != nil {
-		return nil, failed("read the sample", err)
-	}
-	samples, err := decodeAll[checks.Sample](documents)
+	samples, err := readAll[checks.Sample]("read the sample", l.ledger.client.SMembers(ctx, l.key("samples")))
 	slices.SortFunc(samples, func(a, b checks.Sample) int { return cmp.Compare(a.Position, b.Position) })
 	return samples, err
 }

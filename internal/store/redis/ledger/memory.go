@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"encoding/json"
-	"errors"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -20,17 +19,9 @@ func Recall[T any](ctx context.Context, l *Ledger, target string) (*T, error) {
 }
 
 func recall[T any](ctx context.Context, l *Ledger, target string) (memory *T, stored string, err error) {
-	stored, err = l.client.HGet(ctx, l.key("memory"), target).Result()
-	if errors.Is(err, redis.Nil) {
-		return nil, "", nil
-	} else if err != nil {
-		return nil, "", failed("read what was published", err)
-	}
-	values, err := decodeAll[T]([]string{stored})
-	if err != nil {
-		return nil, "", err
-	}
-	return &values[0], stored, nil
+	reply := l.client.HGet(ctx, l.key("memory"), target)
+	memory, err = readOne[*T]("read what was published", reply, nil)
+	return memory, reply.Val(), err
 }
 
 // Remember stores what next makes of a target's memory, unless that is nil. It starts over if someone else

@@ -47,7 +47,7 @@ func (l *Ledger) SetAside(ctx context.Context, letters []dlq.StreamLetter, keep 
 		args, taken := redisargs.Packed{keep}, 0
 		for bytes := 0; taken < min(len(letters), pageLetters) && bytes < pageBytes; taken++ {
 			letter := letters[taken]
-			args = append(args, letter.Place, letter.Arrival.UnixMilli(), document[dlq.StreamLetter]{letter})
+			args = append(args, letter.Place, letter.Arrival.UnixMilli(), document{letter})
 			bytes += len(letter.Message)
 		}
 		letters = letters[taken:]

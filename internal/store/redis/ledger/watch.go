@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"net/url"
 	"strconv"
 	"strings"
@@ -92,7 +91,7 @@ return redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])`)
 
 // SaveProbe replaces the last probe.
 func (l *Ledger) SaveProbe(ctx context.Context, p Probe) error {
-	return failed("save the probe", setEvenWhenFull.Run(ctx, l.client, []string{l.key("watch")}, "probe", document[Probe]{p}).Err())
+	return failed("save the probe", setEvenWhenFull.Run(ctx, l.client, []string{l.key("watch")}, "probe", document{p}).Err())
 }
 
 // Probe returns the last probe, or nil.
@@ -100,7 +99,7 @@ func (l *Ledger) Probe(ctx context.Context) (*Probe, error) { return watched[*Pr
 
 // SaveCounts replaces them.
 func (l *Ledger) SaveCounts(ctx context.Context, c Counts) error {
-	return failed("save the counts", setEvenWhenFull.Run(ctx, l.client, []string{l.key("watch")}, "counts", document[Counts]{c}).Err())
+	return failed("save the counts", setEvenWhenFull.Run(ctx, l.client, []string{l.key("watch")}, "counts", document{c}).Err())
 }
 
 // Counts returns what SaveCounts stored.
@@ -108,18 +107,8 @@ func (l *Ledger) Counts(ctx context.Context) (Counts, error) {
 	return watched[Counts](ctx, l, "counts")
 }
 
-func watched[T any](ctx context.Context, l *Ledger, field string) (none T, _ error) {
-	stored, err := l.client.HGet(ctx, l.key("watch"), field).Result()
-	if errors.Is(err, redis.Nil) {
-		return none, nil
-	} else if err != nil {
-		return none, failed("read the "+field, err)
-	}
-	values, err := decodeAll[T]([]string{stored})
-	if err != nil {
-		return none, err
-	}
-	return values[0], nil
+func watched[T any](ctx context.Context, l *Ledger, field string) (T, error) {
+	return readOne[T]("read the "+field, l.client.HGet(ctx, l.key("watch"), field), nil)
 }
 
 // LeaderLease returns the ledger of a job that one of a site's monitors does for all.
@@ -130,7 +119,7 @@ func (l *Ledger) LeaderLease(name string) *Ledger {
 
 // SaveTold records, in a leader lease's ledger, that its receiver has heard of an alert.
 func SaveTold[T any](ctx context.Context, l *Ledger, subject string, notice T) error {
-	return failed("record an alert", setEvenWhenFull.Run(ctx, l.client, []string{l.key("told")}, subject, document[T]{notice}).Err())
+	return failed("record an alert", setEvenWhenFull.Run(ctx, l.client, []string{l.key("told")}, subject, document{notice}).Err())
 }
 
 // ForgetTold records that the receiver has heard of an alert's end.
@@ -140,9 +129,24 @@ func (l *Ledger) ForgetTold(ctx context.Context, subject string) error {
 
 // Told returns the alerts that the receiver knows to be firing.
 func Told[T any](ctx context.Context, l *Ledger) ([]T, error) {
-	documents, err := l.client.HVals(ctx, l.key("told")).Result()
-	if err != nil {
-		return nil, failed("read the alerts that were sent", err)
-	}
-	return decodeAll[T](documents)
+	return readAll[T]("read the alerts that were sent", l.client.HVals(ctx, l.key("told")))
 }
+
+// SaveProject records the path of the config that works on the pipeline from a machine.
+func (l *Ledger) SaveProject(ctx context.Context, host, path string) error {
+	err := setEvenWhenFull.Run(ctx, l.client, []string{l.key("watch")}, "project:"+host, document{path}).Err()
+	return failed("record the project", err)
+}
+
+// Project returns what SaveProject stored for a machine, or "".
+func (l *Ledger) Project(ctx context.Context, host string) (path string, _ error) {
+	return watched[string](ctx, l, "project:"+host)
+}
+
+// SaveApplied records that Temporal has been given the pipeline's schedules and resident workflow.
+func (l *Ledger) SaveApplied(ctx context.Context) error {
+	return failed("record the schedules", setEvenWhenFull.Run(ctx, l.client, []string{l.key("watch")}, "applied", document{true}).Err())
+}
+
+// Applied reports whether SaveApplied has been called.
+func (l *Ledger) Applied(ctx context.Context) (bool, error) { return watched[bool](ctx, l, "applied") }

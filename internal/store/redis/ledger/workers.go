@@ -54,7 +54,7 @@ return redis.call('HEXISTS', KEYS[2], ARGV[1])`)
 func (l *Ledger) ReportWorker(ctx context.Context, worker string, config *WorkerConfig) (known bool, _ error) {
 	var stored any = ""
 	if config != nil {
-		stored = document[*WorkerConfig]{config}
+		stored = document{config}
 	}
 	known, err := reportWorker.Run(ctx, l.client, l.workerKeys(), worker, stored, int(workersKept.Seconds())).Bool()
 	return known, failed("report a worker", err)
@@ -77,11 +77,10 @@ func (l *Ledger) Workers(ctx context.Context) (map[string]Worker, error) {
 		seconds, _ := strconv.ParseInt(at, 10, 64) // one that is damaged is long ago
 		worker := Worker{Silence: now.Val().Sub(time.Unix(seconds, 0))}
 		if stored, ok := configs.Val()[name]; ok {
-			decoded, err := decodeAll[WorkerConfig]([]string{stored})
-			if err != nil {
+			var err error
+			if worker.Config, err = decode[*WorkerConfig](stored); err != nil {
 				return nil, err
 			}
-			worker.Config = &decoded[0]
 		}
 		workers[name] = worker
 	}

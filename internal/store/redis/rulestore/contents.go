@@ -28,16 +28,6 @@ func latest(part packed.List[keyed]) map[string]entry {
 	return entries
 }
 
-// size returns how many entries the store has.
-func (s *Store) size(ctx context.Context) (int, error) {
-	reply, err := s.run(ctx, readState).Slice()
-	if err != nil {
-		return 0, s.failed("read the state", err)
-	}
-	entries, _ := reply[1].(int64)
-	return int(entries), nil
-}
-
 // contents reads everything as since does, into so many parts.
 func (s *Store) contents(ctx context.Context, count int, progress func(entries int)) (contents, error) {
 	read := func() (contents, error) {

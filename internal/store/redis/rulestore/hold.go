@@ -103,11 +103,10 @@ func (s *Store) Reject(ctx context.Context, id string, progress func(done int)) 
 }
 
 func (r *reconciler) keepUnlisted(ctx context.Context, id string) error {
-	reply, err := r.run(ctx, readState).Slice()
+	m, _, err := r.readMeta(ctx, "read the held snapshot")
 	if err != nil {
-		return r.failed("read the held snapshot", err)
+		return err
 	}
-	m := metaOf(reply[0])
 	if held := m["held_id"]; held == "" || id != "" && id != held {
 		return nil
 	}

@@ -128,11 +128,11 @@ func (s *Store) Reconcile(ctx context.Context, snap ruleinput.Snapshot, o Option
 
 // spread checks a snapshot's rules, and returns them in enough parts for the snapshot and for the store.
 func (r *reconciler) spread(ctx context.Context, snap ruleinput.Snapshot) (packed.Parts[rule.Rule], error) {
-	stored, err := r.size(ctx)
+	_, stored, err := r.readMeta(ctx, "read the state")
 	if err != nil {
 		return nil, err
 	}
-	records, done := packed.NewParts[rule.Rule](max(stored, snap.Rules.Len()+snap.Invalid.Len())), 0
+	records, done := packed.NewParts[rule.Rule](max(int(stored), snap.Rules.Len()+snap.Invalid.Len())), 0
 	for one := range snap.Rules.All() {
 		one, err := ruleinput.Checked(one)
 		if err != nil {
@@ -240,25 +240,18 @@ func (r *reconciler) carryOut(ctx context.Context, p *plan, keepHold bool, id st
 
 func (r *reconciler) execute(ctx context.Context, units iter.Seq[unit], report *Report) error {
 	for ops := range scripts(units) {
-		if err := r.executeOps(ctx, ops, report); err != nil {
+		outcomes, err := r.write(ctx, r.attempt, batchStep{}, ops)
+		if err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func (r *reconciler) executeOps(ctx context.Context, ops []op, report *Report) error {
-	outcomes, err := r.write(ctx, r.attempt, batchStep{}, ops)
-	if err != nil {
-		return err
-	}
-	for i, o := range ops {
-		report.count(o, outcomes[i])
-		if r.changed != nil && outcomes[i] == written && (o.Verb == put || o.Verb == remove || o.Verb == standIn) {
-			r.changed()
+		for i, o := range ops {
+			report.count(o, outcomes[i])
+			if r.changed != nil && outcomes[i] == written && (o.Verb == put || o.Verb == remove || o.Verb == standIn) {
+				r.changed()
+			}
 		}
+		r.advance(len(ops))
 	}
-	r.advance(len(ops))
 	return nil
 }
 

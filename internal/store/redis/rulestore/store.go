@@ -72,7 +72,7 @@ func (s *Store) failed(doing string, err error) error {
 	return fmt.Errorf("%s of %s in Redis: %w", doing, s.name, redisfault.Classify(err))
 }
 
-// Replicated waits until a failover would keep what has been written.
+// AwaitReplicas waits until a failover would keep what has been written.
 func (s *Store) AwaitReplicas(ctx context.Context) error {
 	return s.failed("replicate the rules", s.client.AwaitReplicas(ctx, s.keys[metaKey]))
 }
@@ -126,14 +126,22 @@ type Held struct {
 
 var readState = script(`return {meta(), intact() and redis.call('HLEN', RULES) or 0}`)
 
-// State takes one call, whatever the number of rules.
-func (s *Store) State(ctx context.Context) (State, error) {
+// readMeta also returns how many entries the store has.
+func (s *Store) readMeta(ctx context.Context, doing string) (_ meta, entries int64, _ error) {
 	reply, err := s.run(ctx, readState).Slice()
 	if err != nil {
-		return State{}, s.failed("read the state", err)
+		return nil, 0, s.failed(doing, err)
 	}
-	m := metaOf(reply[0])
-	entries, _ := reply[1].(int64)
+	entries, _ = reply[1].(int64)
+	return metaOf(reply[0]), entries, nil
+}
+
+// State takes one call, whatever the number of rules.
+func (s *Store) State(ctx context.Context) (State, error) {
+	m, entries, err := s.readMeta(ctx, "read the state")
+	if err != nil {
+		return State{}, err
+	}
 	state := State{Revision: m.number("revision"), Rules: entries - m.number("tombstones"), Tombstones: m.number("tombstones")}
 	if at := m.number("changed_at"); at != 0 {
 		state.ChangedAt = time.UnixMilli(at).UTC()
