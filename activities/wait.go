@@ -7,6 +7,7 @@ import (
 
 	"feeder/activities/step"
 	"feeder/internal/fault"
+	"feeder/internal/kafka/consumer"
 	"feeder/internal/ops/engine"
 	"feeder/internal/run/receipt"
 	"feeder/internal/site/intake"
@@ -45,10 +46,8 @@ func lease(ctx context.Context, a *step.Attempt, _ step.None) (step.Leased, erro
 			return step.Leased{Turn: turn, Generation: c.Generation}, err
 		}
 		a.Report(receipt.Progress{Doing: "waiting for run " + heldBy + ", which holds the lease"})
-		select {
-		case <-ctx.Done():
+		if !consumer.Pause(ctx, leasePoll) {
 			return step.Leased{}, ctx.Err()
-		case <-time.After(leasePoll):
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 
@@ -15,7 +14,8 @@ import (
 
 // applyResident starts a pipeline's long-lived workflow unless it is running. One whose pipeline has left the config ends by itself.
 func (s Starter) applyResident(ctx context.Context, pipeline string, dryRun bool) (Effect, error) {
-	switch missing, err := s.lacksResident(ctx, pipeline); {
+	id := workflows.StreamID(s.Site, pipeline)
+	switch missing, err := s.Ended(ctx, id); {
 	case err != nil:
 		return "", err
 	case !missing:
@@ -23,22 +23,9 @@ func (s Starter) applyResident(ctx context.Context, pipeline string, dryRun bool
 	case dryRun:
 		return Created, nil
 	}
-	id := workflows.StreamID(s.Site, pipeline)
 	options := client.StartWorkflowOptions{ID: id, TaskQueue: workflows.TaskQueue(s.Site), StaticSummary: pipeline + ": stream"}
 	_, err := s.Client.ExecuteWorkflow(ctx, options, workflows.StreamType, workflows.StreamInput{Pipeline: pipeline})
 	return Created, err
-}
-
-func (s Starter) lacksResident(ctx context.Context, pipeline string) (bool, error) {
-	existing, err := s.Client.DescribeWorkflow(ctx, workflows.StreamID(s.Site, pipeline), "")
-	if notFound(err) {
-		return true, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	state := existing.Status
-	return state != enums.WORKFLOW_EXECUTION_STATUS_RUNNING && state != enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW, nil
 }
 
 // strayResidents adds to changes the site's resident workflows that it does not have.

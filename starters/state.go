@@ -39,7 +39,7 @@ func (s Starter) Activity(ctx context.Context, pipelines []spec.Pipeline) (map[s
 	for _, p := range pipelines {
 		activity := status.Activity{Running: running[p.Name], Workers: workers}
 		if p.IsResident() {
-			if activity.ResidentMissing, err = s.lacksResident(ctx, p.Name); err != nil {
+			if activity.ResidentMissing, err = s.Ended(ctx, workflows.StreamID(s.Site, p.Name)); err != nil {
 				return nil, fmt.Errorf("ask Temporal for the resident workflow of %s: %w", p.Name, err)
 			}
 		}

@@ -3,6 +3,7 @@ package workflows
 import (
 	"fmt"
 
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
@@ -83,4 +84,20 @@ func (r *run) show(words string) {
 		words += fmt.Sprintf(", %d rows read and %d written", read, r.receipt.Counts.Written)
 	}
 	workflow.SetCurrentDetails(r.ctx, words)
+}
+
+// The fields of a workflow's memo that say who started it, and why. They are not in the input,
+// because a worker refuses an input with a field that it does not know.
+const (
+	ByMemo     = "by"
+	ReasonMemo = "reason"
+)
+
+// operatorOf reads the memo. A field that is missing, or is no string, stays empty.
+func operatorOf(ctx workflow.Context) (operator receipt.Operator) {
+	memo := workflow.GetInfo(ctx).Memo.GetFields()
+	decoder := converter.GetDefaultDataConverter()
+	_ = decoder.FromPayload(memo[ByMemo], &operator.By)         //workflowcheck:ignore
+	_ = decoder.FromPayload(memo[ReasonMemo], &operator.Reason) //workflowcheck:ignore
+	return operator
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"feeder/internal/kafka/consumer"
 	"feeder/internal/store/redis/ledger"
 )
 
@@ -31,9 +32,7 @@ func (p *Pacer) Write(ctx context.Context, rows int, do func(context.Context) er
 	}
 	// The wait has a known end, so it is no stall.
 	for due := time.Now().Add(wait); wait > 0; wait = time.Until(due) {
-		select {
-		case <-time.After(min(wait, 250*time.Millisecond)):
-		case <-ctx.Done():
+		if !consumer.Pause(ctx, min(wait, 250*time.Millisecond)) {
 			return ctx.Err()
 		}
 		progress := *p.attempt.last.Load()

@@ -127,5 +127,5 @@ func isRunning(ctx context.Context, workflow string) (bool, error) {
 	} else if err != nil {
 		return false, fmt.Errorf("ask Temporal about workflow %s: %w", workflow, err)
 	}
-	return state.RawResponse.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, nil
+	return state.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, nil
 }

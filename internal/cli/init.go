@@ -20,10 +20,7 @@ import (
 )
 
 func (a *app) initCommand() *cobra.Command {
-	var (
-		kind     string
-		settings []string
-	)
+	var request scaffold.Request
 	command := &cobra.Command{
 		Use:   "init [FILE]",
 		Short: "Write a starter config",
@@ -31,11 +28,15 @@ func (a *app) initCommand() *cobra.Command {
 glob of partitions, it writes a pipeline that fits the data, or adds one to the config that is there.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.initConfig(command.Context(), scaffold.Request{Kind: spec.Kind(kind), Path: optional(args), Settings: settings})
+			if len(args) > 0 {
+				request.Path = args[0]
+			}
+			return a.initConfig(command.Context(), request)
 		},
 	}
-	command.Flags().StringVar(&kind, "kind", string(spec.Features), "the kind of pipeline to write for FILE: features or vectors")
-	command.Flags().StringArrayVar(&settings, "set", nil,
+	command.Flags().StringVar((*string)(&request.Kind), "kind", string(spec.Features),
+		"the kind of pipeline to write for FILE: features or vectors")
+	command.Flags().StringArrayVar(&request.Settings, "set", nil,
 		"a setting of the source, as `KEY=VALUE`, such as encoding=gb18030; repeat it for more")
 	return command
 }

@@ -88,13 +88,9 @@ func (r *reloader) watch(g *generation, delayed bool) func(context.Context) {
 	return func(ctx context.Context) {
 		watcher := g.watcher
 		watcher.Delayed = delayed
-		stop, err := watcher.Start(ctx)
-		if err != nil {
+		if err := watcher.Run(ctx); err != nil {
 			r.log.Error("the site is not watched", "error", err)
-			return
 		}
-		<-ctx.Done()
-		stop()
 	}
 }
 

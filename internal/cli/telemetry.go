@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/propagation"
@@ -92,16 +93,15 @@ func serveMetrics(ctx context.Context, address string, t *telemetry.Telemetry, l
 	mux.Handle("GET /metrics", t.Handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	ctx, cancel := context.WithCancel(ctx)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	var serving sync.WaitGroup
+	serving.Go(func() {
 		if err := listen.Serve(ctx, listener, mux, log); err != nil {
 			log.Error("metrics are no longer served", "error", err)
 		}
-	}()
+	})
 	log.Info("serving metrics", "url", url)
 	return func() {
 		cancel()
-		<-done
+		serving.Wait()
 	}, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+	"golang.org/x/sync/singleflight"
 
 	"feeder/internal/ops/status"
 )
@@ -60,42 +61,33 @@ func Register(meter metric.Meter, site string, poll Poll) error {
 
 // A cache shares polls between scrapes.
 type cache struct {
-	poll Poll
+	poll  Poll
+	polls singleflight.Group
 
 	mu        sync.Mutex
 	pipelines []status.Pipeline
 	at        time.Time
-	// polled is closed when the latest poll ends, and nil before the first.
-	polled chan struct{}
-	busy   bool
+	polled    bool
 }
 
 // get returns the latest poll and its time. That is an old one while the stores are slow.
 func (c *cache) get(ctx context.Context) ([]status.Pipeline, time.Time) {
+	refreshed := c.polls.DoChan("", func() (any, error) {
+		// Only this function writes the fields, and it never runs twice at once.
+		if !c.polled || time.Since(c.at) >= keepFor {
+			pipelines := c.poll(context.WithoutCancel(ctx))
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.pipelines, c.at, c.polled = pipelines, time.Now(), true
+		}
+		return nil, nil
+	})
 	select {
-	case <-c.refresh(ctx):
+	case <-refreshed:
 	case <-time.After(pollTimeout):
 	case <-ctx.Done():
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.pipelines, c.at
-}
-
-func (c *cache) refresh(ctx context.Context) <-chan struct{} {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.busy || c.polled != nil && time.Since(c.at) < keepFor {
-		return c.polled
-	}
-	polled := make(chan struct{})
-	c.busy, c.polled = true, polled
-	go func() {
-		defer close(polled)
-		pipelines := c.poll(context.WithoutCancel(ctx))
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.pipelines, c.at, c.busy = pipelines, time.Now(), false
-	}()
-	return polled
 }

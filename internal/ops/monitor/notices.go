@@ -23,6 +23,10 @@ const (
 // subject identifies an alert from one poll to the next.
 func subject(n notify.Notice) string { return n.Pipeline + "/" + n.Part + "/" + n.Alert }
 
+func hasSubject(notices []notify.Notice, n notify.Notice) bool {
+	return slices.ContainsFunc(notices, func(other notify.Notice) bool { return subject(other) == subject(n) })
+}
+
 // notices returns what a poll found firing. A service that all pipelines need raises one alert, not one for each.
 func (s *Site) notices(v view) []notify.Notice {
 	var all []notify.Notice
@@ -34,7 +38,7 @@ func (s *Site) notices(v view) []notify.Notice {
 		if n.Since.After(v.at) { // another host's clock
 			n.Since = v.at
 		}
-		if !slices.ContainsFunc(all, func(other notify.Notice) bool { return subject(other) == subject(n) }) {
+		if !hasSubject(all, n) {
 			all = append(all, n)
 		}
 	}
@@ -100,7 +104,7 @@ func (v view) rulesOut(n notify.Notice) bool {
 func changes(told map[string]notify.Notice, before, now round) []notify.Notice {
 	var news []notify.Notice
 	for _, n := range now.firing {
-		if _, known := told[subject(n)]; !known && (n.Alert != string(alerting.Unreadable) || before.has(n)) {
+		if _, known := told[subject(n)]; !known && (n.Alert != string(alerting.Unreadable) || hasSubject(before.firing, n)) {
 			n.ID = fmt.Sprintf("%016x", xxh3.HashString(n.Site+"/"+subject(n)+n.Since.Format(time.RFC3339Nano)))
 			news = append(news, n)
 		}
@@ -123,8 +127,6 @@ type round struct {
 	firing []notify.Notice
 }
 
-func (r round) has(n notify.Notice) bool {
-	return slices.ContainsFunc(r.firing, func(other notify.Notice) bool { return subject(other) == subject(n) })
+func (r round) ended(n notify.Notice) bool {
+	return !r.at.IsZero() && !hasSubject(r.firing, n) && r.rulesOut(n)
 }
-
-func (r round) ended(n notify.Notice) bool { return !r.at.IsZero() && !r.has(n) && r.rulesOut(n) }

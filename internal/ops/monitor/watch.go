@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
 
 	"feeder/internal/featureapi"
+	"feeder/internal/kafka/consumer"
 	"feeder/internal/ops/notify"
 )
 
@@ -24,75 +24,57 @@ type Watcher struct {
 	Delayed bool
 }
 
-// Start watches until stop is called or ctx ends.
-func (w Watcher) Start(ctx context.Context) (stop func(), _ error) {
+// Run watches until ctx ends.
+func (w Watcher) Run(ctx context.Context) error {
 	site, err := w.Site.Stores.Ledger(ctx, "")
 	if err != nil {
-		return nil, err
-	}
-	for _, name := range w.Site.Config.Names() {
-		if _, err := w.Site.Stores.Ledger(ctx, name); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
+		return err
 	}
 	settings, holder := w.Site.Config.Monitor(), rand.Text()
 	newLease := func(name string, every time.Duration) leaderLease {
 		return leaderLease{ledger: site.LeaderLease(name), holder: holder, ttl: 3*every + notify.Timeout}
 	}
 	l := &leader{Watcher: w, leaderLease: newLease("look", settings.Every), logged: map[string]notify.Notice{}}
+	leases := []*leaderLease{&l.leaderLease}
 	for _, r := range w.Receivers {
-		l.notifiers = append(l.notifiers, &notifier{
+		nf := &notifier{
 			leaderLease: newLease("receiver/"+r.Name(), settings.Every), receiver: r,
 			log: w.Log.With("receiver", r.Name()), told: map[string]notify.Notice{},
-		})
+		}
+		l.notifiers, leases = append(l.notifiers, nf), append(leases, &nf.leaderLease)
 	}
 	probing := newLease("probe", settings.ProbeEvery)
 
-	ctx, cancel := context.WithCancel(ctx)
 	var loops sync.WaitGroup
+	loops.Go(func() { w.repeat(ctx, settings.Every, l.round, leases...) })
 	loops.Go(func() {
-		if w.repeat(ctx, settings.Every, l.round) {
-			l.resign(ctx)
-			for _, c := range l.notifiers {
-				c.resign(ctx)
-			}
-		}
-	})
-	loops.Go(func() {
-		if w.repeat(ctx, settings.ProbeEvery, func(ctx context.Context) { w.probeAll(ctx, &probing) }) {
-			probing.resign(ctx)
-		}
+		w.repeat(ctx, settings.ProbeEvery, func(ctx context.Context) { w.probeAll(ctx, &probing) }, &probing)
 	})
 	if w.Site.Temporal != nil {
 		every := min(settings.Every, upkeepEvery)
 		keeping := &upkeep{Watcher: w, leaderLease: newLease("upkeep", every), tries: make([]confirmTries, len(w.Site.Config.Names()))}
-		loops.Go(func() {
-			if w.repeat(ctx, every, keeping.round) {
-				keeping.resign(ctx)
-			}
-		})
+		loops.Go(func() { w.repeat(ctx, every, keeping.round, &keeping.leaderLease) })
 	}
-	return func() {
-		cancel()
-		loops.Wait()
-	}, nil
+	loops.Wait()
+	return nil
 }
 
-// repeat calls do each period until ctx ends, and reports whether it ever did.
-func (w Watcher) repeat(ctx context.Context, period time.Duration, do func(context.Context)) (did bool) {
+// repeat calls do each period until ctx ends, and then gives up the leases that do may have taken.
+func (w Watcher) repeat(ctx context.Context, period time.Duration, do func(context.Context), leases ...*leaderLease) {
+	if w.Delayed && !consumer.Pause(ctx, period) {
+		return
+	}
 	ticker := time.NewTicker(period)
 	defer ticker.Stop()
-	if !w.Delayed {
-		did = true
-		do(ctx)
-	}
 	for {
+		do(ctx)
 		select {
-		case <-ctx.Done():
-			return did
 		case <-ticker.C:
-			did = true
-			do(ctx)
+		case <-ctx.Done():
+			for _, lease := range leases {
+				lease.resign(ctx)
+			}
+			return
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"feeder/internal/run/alerting"
+	"feeder/internal/run/receipt"
 	"feeder/internal/site/servers"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/ledger"
@@ -107,4 +108,64 @@ func (s *Site) difference(ctx context.Context, name string, theirs spec.Pipeline
 		return differences.Describe("here", "there")
 	}
 	return servers.Compare(*another, servers.HostOf(*another), theirs).Describe("on another worker", "there")
+}
+
+// judgeSchedules alerts while Temporal lacks what is to start the pipeline's runs.
+//
+// A schedule that the config names is missed at once. Default schedules and the resident workflow
+// are missed only if `feeder apply` has once made them, as a project that is run by hand never asked for them.
+func (p *polledPipeline) judgeSchedules(ctx context.Context, now time.Time) error {
+	defaults := map[receipt.Action]string{
+		receipt.Reconcile: spec.DefaultSync().Reconcile.Schedule.Cron, receipt.Realtime: spec.DefaultRealtimeCron,
+	}
+	var missing []string
+	named := false
+	for _, s := range p.Schedules {
+		if !s.Applied {
+			missing = append(missing, fmt.Sprintf("the %s schedule %q", s.Action, s.Cron))
+			named = named || s.Cron != defaults[s.Action]
+		}
+	}
+	if p.ResidentMissing {
+		missing = append(missing, "the resident workflow")
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	if !named {
+		if applied, err := p.ledger.Applied(ctx); !applied {
+			return err
+		}
+	}
+	message := "Temporal lacks " + strings.Join(missing, " and ") + ", so runs that are due do not start (see: feeder apply)"
+	p.Alerts = append(p.Alerts, alerting.Alert{Name: alerting.Schedule, Message: message, Since: now})
+	return nil
+}
+
+const (
+	// minUnwatched is more than workers leave between two polls of a stream.
+	minUnwatched = 10 * time.Second
+	// pollSlack allows for the clocks of Temporal's machine and this one.
+	pollSlack = 5 * time.Second
+)
+
+// judgeResident alerts when no worker polls after a resident workflow. That sleeps while it is idle, so no task of it is seen to wait.
+func (p *polledPipeline) judgeResident(ctx context.Context, after time.Duration, now time.Time) error {
+	alerted := slices.ContainsFunc(p.Alerts, func(a alerting.Alert) bool { return a.Name == alerting.NoProgress })
+	if !p.spec.IsResident() || p.ResidentMissing || alerted {
+		return nil
+	}
+	unwatched, err := p.ledger.PollLease(p.Name).Lapsed(ctx)
+	if err != nil || unwatched <= max(after, minUnwatched) {
+		return err
+	}
+	since := now.Add(-unwatched)
+	for _, polled := range p.Workers {
+		if polled.After(since.Add(pollSlack)) {
+			return nil // it is the ledger that has been away
+		}
+	}
+	message := fmt.Sprintf("no worker has taken the resident workflow for %s (see: feeder worker)", unwatched.Truncate(time.Second))
+	p.Alerts = append(p.Alerts, alerting.Alert{Name: alerting.NoProgress, Message: message, Since: since.Add(after)})
+	return nil
 }
