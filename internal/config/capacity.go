@@ -14,14 +14,13 @@ import (
 const rounding = 1e-9
 
 // positive reads a number or a share that is above zero.
-func (v value) positive() (float64, bool) {
+func (v value) positive() (any, bool) {
 	x, ok := formats[v.desc.Type](v)
-	n := reflect.ValueOf(x).Float()
-	if ok && n <= 0 {
+	if ok && reflect.ValueOf(x).Float() <= 0 {
 		v.fail("must be above 0")
-		return 0, false
+		return nil, false
 	}
-	return n, ok
+	return x, ok
 }
 
 func percent(fraction float64) string {
@@ -57,20 +56,18 @@ var (
 )
 
 // bytes reads a size such as 256MiB or 1.5GB. Only zero needs no unit.
-func (v value) bytes() (int64, bool) {
-	text, ok := v.text()
-	if !ok || text == "0" {
-		return 0, ok
+func (v value) bytes(text string) int64 {
+	if text == "0" {
+		return 0
 	}
 	parts := byteSize.FindStringSubmatch(strings.ToLower(text))
 	if parts == nil || byteUnits[parts[2]] == 0 {
 		v.fail("expected a size such as 256MiB or 2GB, found %s", v.shown())
-		return 0, false
+		return 0
 	}
 	n, err := strconv.ParseFloat(parts[1], 64)
 	if n *= byteUnits[parts[2]]; err != nil || n >= math.MaxInt64 {
 		v.fail("%s is too large", v.shown())
-		return 0, false
 	}
-	return int64(n), true
+	return int64(n)
 }

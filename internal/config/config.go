@@ -154,7 +154,7 @@ func (c *Config) Unset() Problems {
 		return slices.Clone(c.noConnections)
 	}
 	unset := slices.Clone(c.unset)
-	if _, ok := c.connections[string(temporalService)]; !ok {
+	if !c.HasTemporal() {
 		unset = append(unset, c.noTemporal())
 	}
 	return unset.sorted()

@@ -3,11 +3,12 @@ package config
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
-	"feeder/internal/config/keys"
 	"feeder/internal/fault"
+	"feeder/internal/spec"
 )
 
 // service is a kind of connection, and the name of the default connection of that kind.
@@ -25,7 +26,22 @@ const (
 	s3Service service = "s3"
 )
 
+// services are those that the local stack has.
 var services = []string{"temporal", "redis", "elasticsearch", "milvus", "kafka"}
+
+// connectionKinds has, for each service, the reader of its settings and the kinds of pipeline that can publish to it.
+var connectionKinds = map[service]struct {
+	read  func(value) any
+	takes []spec.Kind
+}{
+	temporalService:      {read: value.temporal},
+	redisService:         {read: value.redis, takes: []spec.Kind{spec.Features, spec.Lists, spec.Rules}},
+	elasticsearchService: {read: value.elasticsearch, takes: []spec.Kind{spec.Tags}},
+	milvusService:        {read: value.milvus, takes: []spec.Kind{spec.Vectors}},
+	kafkaService:         {read: value.kafka},
+	featureServerService: {read: value.featureServer, takes: []spec.Kind{spec.Features, spec.Lists}},
+	s3Service:            {read: value.s3},
+}
 
 type connection struct {
 	// service is empty if a mistake or an unset variable hides it.
@@ -33,14 +49,15 @@ type connection struct {
 	// sound is false if a mistake or an unset variable leaves the settings incomplete.
 	sound bool
 	unset Problems
+	// settings is the service's own struct, such as Redis.
+	settings any
+}
 
-	redis         Redis
-	temporal      Temporal
-	elasticsearch Elasticsearch
-	milvus        Milvus
-	kafka         Kafka
-	featureServer FeatureServer
-	s3            S3
+// A server is the settings of a connection that a pipeline publishes to, or reads a topic from.
+type server interface {
+	// describe says where it is, without secrets. Runs record the text, and compare it.
+	describe() string
+	isLocal() bool
 }
 
 // Temporal says how to reach a Temporal cluster.
@@ -56,35 +73,41 @@ type Temporal struct {
 
 // Temporal returns the temporal connection. A config that is only used for serving may lack it.
 func (c *Config) Temporal() (Temporal, error) {
-	conn, ok := c.connections[string(temporalService)]
-	if !ok {
+	if !c.HasTemporal() {
 		return Temporal{}, Problems{c.noTemporal()}.err()
 	}
-	if err := conn.unset.err(); err != nil {
-		return Temporal{}, err
-	}
-	return conn.temporal, nil
+	return settingsOf[Temporal](c, string(temporalService), temporalService)
+}
+
+// HasTemporal reports whether the config names a Temporal, which one that is only for serving need not.
+func (c *Config) HasTemporal() bool {
+	_, ok := c.connections[string(temporalService)]
+	return ok
 }
 
 func (c *Config) noTemporal() Problem {
 	return c.connectionsAt.saying("running a pipeline needs a temporal connection: add `temporal: local` or `temporal: host:7233`")
 }
 
-// Redis returns the Redis connection of that name.
-func (c *Config) Redis(name string) (Redis, error) {
-	conn, err := c.connection(name, redisService)
-	return conn.redis, err
+func settingsOf[T any](c *Config, name string, want service) (none T, _ error) {
+	conn := c.connections[name]
+	if err := conn.unset.err(); err != nil {
+		return none, err
+	}
+	settings, ok := conn.settings.(T)
+	if !ok {
+		return none, fault.Config.Errorf("%s: %s", c.Path, c.unusable(name, want))
+	}
+	return settings, nil
 }
 
-func (c *Config) connection(name string, want service) (connection, error) {
-	conn, ok := c.connections[name]
-	if err := conn.unset.err(); err != nil {
-		return connection{}, err
+// LocalService returns the service of the local stack that a connection is to, which its first use starts, or else "".
+func (c *Config) LocalService(name string) string {
+	conn := c.connections[name]
+	if s, ok := conn.settings.(server); ok && s.isLocal() {
+		return string(conn.service)
 	}
-	if !ok || conn.service != want {
-		return connection{}, fault.Config.Errorf("%s: %s", c.Path, c.unusable(name, want))
-	}
-	return conn, nil
+	return ""
 }
 
 // mismatch says why name is not a connection to want. It is empty if it is one, or if that cannot be told.
@@ -138,35 +161,17 @@ func (c *Config) readAllLocal(v value) {
 		}
 	})
 	c.listed = true
-	temporal := Temporal{Local: true}
-	fill(&temporal, keys.Group("temporal"), "")
 	for _, name := range services {
-		c.connections[name] = connection{
-			service: service(name), sound: true, unset: unset,
-			redis: Redis{Local: true}, elasticsearch: Elasticsearch{Local: true}, milvus: Milvus{Local: true},
-			temporal: temporal, kafka: Kafka{Local: true},
-		}
+		conn := connection{sound: true, unset: unset}
+		conn.read(v.child(entry{key: name, value: single(local)}))
+		c.connections[name] = conn
 	}
 }
 
 func (conn *connection) read(v value) {
 	conn.service = v.service()
-	v = v.as(string(conn.service))
-	switch conn.service {
-	case temporalService:
-		conn.temporal = v.temporal()
-	case redisService:
-		conn.redis = v.redis()
-	case elasticsearchService:
-		conn.elasticsearch = v.elasticsearch()
-	case milvusService:
-		conn.milvus = v.milvus()
-	case kafkaService:
-		conn.kafka = v.kafka()
-	case featureServerService:
-		conn.featureServer = v.featureServer()
-	case s3Service:
-		conn.s3 = v.s3()
+	if conn.service != "" {
+		conn.settings = connectionKinds[conn.service].read(v.as(string(conn.service)))
 	}
 }
 
@@ -216,7 +221,8 @@ func (v value) otherNamesKinds() (names []string) {
 	return names
 }
 
-func (v value) temporal() (t Temporal) {
+func (v value) temporal() any {
+	var t Temporal
 	address := func(v value) {
 		switch text, ok := v.text(); {
 		case !ok:
@@ -233,4 +239,12 @@ func (v value) temporal() (t Temporal) {
 		v.fail("the local server takes no api_key or tls")
 	}
 	return t
+}
+
+// SameConnections reports whether two configs reach the same servers in the same way.
+func (c *Config) SameConnections(other *Config) bool {
+	return maps.EqualFunc(c.connections, other.connections, func(a, b connection) bool {
+		a.unset, b.unset = nil, nil // they hold line numbers
+		return reflect.DeepEqual(a, b)
+	})
 }

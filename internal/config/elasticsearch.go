@@ -20,11 +20,16 @@ type Elasticsearch struct {
 
 // Elasticsearch returns the Elasticsearch connection of that name.
 func (c *Config) Elasticsearch(name string) (Elasticsearch, error) {
-	conn, err := c.connection(name, elasticsearchService)
-	return conn.elasticsearch, err
+	return settingsOf[Elasticsearch](c, name, elasticsearchService)
 }
 
-func (v value) elasticsearch() Elasticsearch {
+func (e Elasticsearch) describe() string {
+	return "Elasticsearch at " + location(e.Local, e.Addresses...)
+}
+
+func (e Elasticsearch) isLocal() bool { return e.Local }
+
+func (v value) elasticsearch() any {
 	var e, fromURL Elasticsearch
 	sound := v.r.sound(func() { v.endpoint(&e, fromURL.readAddresses, nil) })
 	e.Local, e.Addresses = fromURL.Local, fromURL.Addresses

@@ -14,8 +14,10 @@ import (
 
 // named returns the pipeline of that name, or nil.
 func (c *Config) named(name string) *pipeline {
-	if i := slices.Index(c.Names(), name); i >= 0 {
-		return &c.pipelines[i]
+	for i := range c.pipelines {
+		if c.pipelines[i].spec.Name == name {
+			return &c.pipelines[i]
+		}
 	}
 	return nil
 }

@@ -18,11 +18,14 @@ func (c *Config) IsFeatureServer(name string) bool {
 
 // FeatureServer returns the feature server connection of that name.
 func (c *Config) FeatureServer(name string) (FeatureServer, error) {
-	conn, err := c.connection(name, featureServerService)
-	return conn.featureServer, err
+	return settingsOf[FeatureServer](c, name, featureServerService)
 }
 
-func (v value) featureServer() FeatureServer {
+func (s FeatureServer) describe() string { return "the feature server at " + s.URL }
+
+func (FeatureServer) isLocal() bool { return false }
+
+func (v value) featureServer() any {
 	var s FeatureServer
 	readURL := func(address value) { s.URL, _ = address.publicURL(v.desc.Example, "a feature server checks `token`") }
 	v.endpoint(&s, readURL, nil)
@@ -31,13 +34,11 @@ func (v value) featureServer() FeatureServer {
 }
 
 // token reads a secret that travels in a header.
-func (v value) token() (string, bool) {
-	text, ok := v.text()
-	if ok && strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
+func (v value) token(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		v.fail("holds a space, a line break or a character outside ASCII, which a token cannot have")
-		return "", false
 	}
-	return text, ok
+	return text
 }
 
 const minSecret = 16

@@ -36,14 +36,10 @@ func hasWildcard(s spec.Source) bool {
 
 var urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
 
-func (v value) sourceFile() (string, bool) {
-	text, ok := v.text()
-	if !ok {
-		return "", false
-	}
+func (v value) sourceFile(text string) string {
 	switch scheme := urlScheme.FindString(text); scheme {
 	case "":
-		return v.filePath()
+		return v.filePath(text)
 	case spec.S3Scheme, "s3a://", "s3n://":
 		return v.objectPath(text[len(scheme):])
 	case "postgres://", "postgresql://", "mysql://":
@@ -53,19 +49,17 @@ func (v value) sourceFile() (string, bool) {
 	default:
 		v.fail("%s is not supported: give a path on this machine, or an s3:// URL", scheme)
 	}
-	return "", false
+	return ""
 }
 
-func (v value) marker() (string, bool) {
-	text, ok := v.text()
+func (v value) marker(text string) string {
 	switch {
 	case text == "none":
-		return "", true
-	case ok && (strings.Contains(text, "/") || strings.EqualFold(text, "none") || text == "false" || text == "true"):
+		return ""
+	case strings.Contains(text, "/") || strings.EqualFold(text, "none") || text == "false" || text == "true":
 		v.fail("expected a file name such as _SUCCESS, or none, found %s", v.shown())
-		return "", false
 	}
-	return text, ok
+	return text
 }
 
 // header reads a line's number, or the names for a file that has no header.
@@ -129,14 +123,10 @@ func (v value) separator() (string, bool) {
 }
 
 // encoding returns the WHATWG name, so that another label for the same encoding is the same config.
-func (v value) encoding() (string, bool) {
-	text, ok := v.text()
-	if !ok {
-		return "", false
-	}
+func (v value) encoding(text string) string {
 	if enc, err := htmlindex.Get(text); err == nil && enc != encoding.Replacement {
 		if name, err := htmlindex.Name(enc); err == nil {
-			return name, true
+			return name
 		}
 	}
 	hint := "use a WHATWG name, such as utf-8, windows-1252 or gb18030"
@@ -145,7 +135,7 @@ func (v value) encoding() (string, bool) {
 		hint = didYouMean(best)
 	}
 	v.fail("unknown encoding %s (%s)", v.shown(), hint)
-	return "", false
+	return ""
 }
 
 func (d *draft) readCovers(v value) {

@@ -17,58 +17,67 @@ func init() {
 		"number":   untyped(value.number),
 		"boolean":  untyped(value.boolean),
 		"duration": untyped(value.duration),
-		"share":    untyped(value.share),
-		"size":     untyped(value.bytes),
-		"rate":     untyped(value.perSecond),
-		"path":     untyped(value.filePath),
-		"zone":     untyped(value.zone),
+		"share":    fromText(value.share),
+		"size":     fromText(value.bytes),
+		"rate":     fromText(value.perSecond),
+		"path":     fromText(value.filePath),
+		"zone":     fromText(value.zone),
 
-		"any-case":       untyped(value.anyCase),
+		"any-case":       fromText(value.anyCase),
 		"bounds":         untyped(value.bounds),
 		"bucket":         untyped(value.bucket),
 		"column-type":    untyped(value.columnType),
 		"columns":        untyped(listOf("column")),
 		"conditions":     untyped(value.conditions),
-		"cron":           untyped(value.cron),
+		"cron":           fromText(value.cron),
 		"decimal":        untyped(value.decimalMark),
 		"drift":          untyped(value.drift),
-		"encoding":       untyped(value.encoding),
+		"encoding":       fromText(value.encoding),
 		"field":          untyped(value.field),
 		"fields":         untyped(listOf("field")),
 		"filler":         untyped(value.filler),
-		"growth":         untyped(value.growth),
+		"growth":         fromText(value.growth),
 		"header":         untyped(value.header),
-		"json-path":      untyped(value.jsonPath),
+		"json-path":      fromText(value.jsonPath),
 		"link":           untyped(value.link),
 		"list-separator": untyped(value.listSeparator),
-		"marker":         untyped(value.marker),
+		"marker":         fromText(value.marker),
 		"meanings":       untyped(value.meanings),
-		"name":           untyped(value.name),
+		"name":           fromText(value.name),
 		"null-words":     untyped(value.nullWords),
-		"pem":            untyped(value.pemPath),
-		"positive":       untyped(value.positive),
+		"pem":            fromText(value.pemPath),
+		"positive":       value.positive,
 		"probed":         untyped(value.probed),
 		"query":          untyped(value.query),
-		"recall":         untyped(value.recall),
+		"recall":         fromText(value.recall),
 		"recent":         untyped(value.recent),
-		"registry":       untyped(value.registry),
+		"registry":       value.registry,
 		"replicas":       untyped(value.replicas),
-		"request-rate":   untyped(value.rate),
-		"row-rate":       untyped(value.rowRate),
+		"request-rate":   fromText(value.rate),
+		"row-rate":       fromText(value.rowRate),
 		"separator":      untyped(value.separator),
 		"server-tls":     untyped(value.serverTLS),
-		"source-file":    untyped(value.sourceFile),
+		"source-file":    fromText(value.sourceFile),
 		"spaces":         untyped(listOf("space")),
 		"step":           untyped(value.step),
 		"tls":            untyped(value.tls),
-		"token":          untyped(value.token),
-		"topic":          untyped(value.topicName),
+		"token":          fromText(value.token),
+		"topic":          fromText(value.topicName),
 		"verbatim":       untyped(value.expand),
 	}
 }
 
 func untyped[T any](read func(value) (T, bool)) func(value) (any, bool) {
 	return func(v value) (any, bool) { return read(v) }
+}
+
+// fromText makes the reader of a scalar that is not empty. What parse returns is dropped if it has reported a mistake.
+func fromText[T any](parse func(v value, text string) T) func(value) (any, bool) {
+	return func(v value) (x any, ok bool) {
+		text, ok := v.text()
+		ok = ok && v.r.sound(func() { x = parse(v, text) })
+		return x, ok
+	}
 }
 
 // into reads v as it is described into what target points to, which keeps its default if the value is wrong.

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -61,12 +60,6 @@ func (c *Config) Edited() bool {
 // TextHash is a hash of the file. It has too few bits to confirm a guess at a secret.
 func (c *Config) TextHash() string { return shortHash(c.text.Reveal()) }
 
-// IsLocal reports whether a connection is to a store of the local stack, which its first use starts.
-func (c *Config) IsLocal(connection string) bool {
-	conn := c.connections[connection]
-	return conn.redis.Local || conn.elasticsearch.Local || conn.milvus.Local
-}
-
 // Connection returns the name of the connection that has a role for p. It is empty if there is none.
 func (c *Config) Connection(p spec.Pipeline, role spec.Role) string {
 	switch role {
@@ -123,26 +116,16 @@ func (c *Config) remoteAddress(pipeline string) string {
 }
 
 func (conn connection) address() string {
-	at := func(isLocal bool, addresses ...string) string {
-		if isLocal {
-			return strings.TrimSpace(local + " " + os.Getenv("FEEDER_HOME"))
-		}
-		return strings.Join(slices.Sorted(slices.Values(addresses)), ",")
+	if s, ok := conn.settings.(server); ok {
+		return s.describe()
 	}
-	switch conn.service {
-	case redisService:
-		r := conn.redis
-		return strings.TrimSpace(fmt.Sprintf("Redis db %d at %s %s", r.DB, at(r.Local, r.Addresses...), r.Sentinel.Master))
-	case elasticsearchService:
-		return "Elasticsearch at " + at(conn.elasticsearch.Local, conn.elasticsearch.Addresses...)
-	case milvusService:
-		m := conn.milvus
-		return fmt.Sprintf("Milvus database %s at %s", cmp.Or(m.Database, "default"), at(m.Local, m.Address))
-	case kafkaService:
-		return "Kafka at " + at(conn.kafka.Local, conn.kafka.Brokers...)
-	case featureServerService:
-		return "the feature server at " + conn.featureServer.URL
-	default:
-		return ""
+	return ""
+}
+
+// location names a server by its addresses, or by the home of the local stack.
+func location(isLocal bool, addresses ...string) string {
+	if isLocal {
+		return strings.TrimSpace(local + " " + os.Getenv("FEEDER_HOME"))
 	}
+	return strings.Join(slices.Sorted(slices.Values(addresses)), ",")
 }

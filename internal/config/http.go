@@ -77,12 +77,10 @@ func (d *draft) readPaging(v value) {
 	}
 }
 
-func (v value) jsonPath() (string, bool) {
-	text, ok := v.text()
+func (v value) jsonPath(text string) string {
 	isJSONPath := text == "$" || strings.HasPrefix(text, "$.") || strings.ContainsAny(text, "[]")
-	if ok && (isJSONPath || slices.Contains(strings.Split(text, "."), "")) {
+	if isJSONPath || slices.Contains(strings.Split(text, "."), "") {
 		v.fail("expected names joined by dots, such as data.items, found %s", v.shown())
-		return "", false
 	}
-	return text, ok
+	return text
 }

@@ -31,12 +31,13 @@ type Registry struct {
 }
 
 // Kafka returns the Kafka connection of that name.
-func (c *Config) Kafka(name string) (Kafka, error) {
-	conn, err := c.connection(name, kafkaService)
-	return conn.kafka, err
-}
+func (c *Config) Kafka(name string) (Kafka, error) { return settingsOf[Kafka](c, name, kafkaService) }
 
-func (v value) kafka() Kafka {
+func (k Kafka) describe() string { return "Kafka at " + location(k.Local, k.Brokers...) }
+
+func (k Kafka) isLocal() bool { return k.Local }
+
+func (v value) kafka() any {
 	var k Kafka
 	sound := v.r.sound(func() { v.endpoint(&k, k.readBrokers, readers{"schema_registry": k.Registry.read}) })
 	sasl := k.Username != "" || !k.Password.IsZero() || k.Mechanism != ""

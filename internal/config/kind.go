@@ -7,7 +7,7 @@ import (
 	"feeder/internal/spec"
 )
 
-// kinds has, for each kind of pipeline, the service that it publishes to, and the check to run once its keys are read.
+// kinds has, for each kind of pipeline, the service that it publishes to by default, and the check to run once its keys are read.
 var kinds = map[spec.Kind]struct {
 	target service
 	check  func(*draft, found)

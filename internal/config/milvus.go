@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"net"
 	"strings"
 )
@@ -23,11 +24,16 @@ type Milvus struct {
 
 // Milvus returns the Milvus connection of that name.
 func (c *Config) Milvus(name string) (Milvus, error) {
-	conn, err := c.connection(name, milvusService)
-	return conn.milvus, err
+	return settingsOf[Milvus](c, name, milvusService)
 }
 
-func (v value) milvus() Milvus {
+func (m Milvus) describe() string {
+	return fmt.Sprintf("Milvus database %s at %s", cmp.Or(m.Database, "default"), location(m.Local, m.Address))
+}
+
+func (m Milvus) isLocal() bool { return m.Local }
+
+func (v value) milvus() any {
 	var m, fromURL Milvus
 	var scheme string
 	var f found

@@ -96,9 +96,3 @@ func (v value) receiver() Receiver {
 	v.checkScheme(address.Scheme+"://", r.TLS)
 	return r
 }
-
-// HasTemporal reports whether the config names a Temporal, which one that is only for serving need not.
-func (c *Config) HasTemporal() bool {
-	_, ok := c.connections[string(temporalService)]
-	return ok
-}

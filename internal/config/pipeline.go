@@ -48,14 +48,13 @@ func (c *Config) Outline(name string) (spec.Pipeline, error) {
 }
 
 func (c *Config) pipeline(name string, needed func(pipeline) Problems) (spec.Pipeline, error) {
-	names := c.Names()
-	if i := slices.Index(names, name); i >= 0 {
-		if err := needed(c.pipelines[i]).err(); err != nil {
+	if p := c.named(name); p != nil {
+		if err := needed(*p).err(); err != nil {
 			return spec.Pipeline{}, err
 		}
-		return c.pipelines[i].spec, nil
+		return p.spec, nil
 	}
-	hint := "it has none"
+	names, hint := c.Names(), "it has none"
 	if len(names) > 0 {
 		hint = "it has " + strings.Join(names, ", ")
 	}

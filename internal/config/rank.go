@@ -84,12 +84,12 @@ func checkFeatures(features []mention, sources []string) {
 	}
 }
 
-func (v value) registry() (string, bool) {
+func (v value) registry() (any, bool) {
 	if text, _ := v.text(); strings.HasPrefix(text, "http://") || strings.HasPrefix(text, "https://") {
 		v.fail("expected the path of a directory: for a prediction server, write `http: URL` in place of model")
 		return "", false
 	}
-	return v.sourceFile()
+	return fromText(value.sourceFile)(v)
 }
 
 func revealed(secrets map[string]Secret) map[string]string {

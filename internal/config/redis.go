@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"net"
 	"strconv"
 	"strings"
@@ -29,7 +30,16 @@ type Sentinel struct {
 	Password Secret
 }
 
-func (v value) redis() Redis {
+// Redis returns the Redis connection of that name.
+func (c *Config) Redis(name string) (Redis, error) { return settingsOf[Redis](c, name, redisService) }
+
+func (r Redis) describe() string {
+	return strings.TrimSpace(fmt.Sprintf("Redis db %d at %s %s", r.DB, location(r.Local, r.Addresses...), r.Sentinel.Master))
+}
+
+func (r Redis) isLocal() bool { return r.Local }
+
+func (v value) redis() any {
 	var r, fromURL Redis
 	var f found
 	sound := v.r.sound(func() { f = v.endpoint(&r, fromURL.readAddresses, nil) })

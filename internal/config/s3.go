@@ -32,11 +32,11 @@ func (c *Config) S3(source spec.Source) (S3, error) {
 	if c == nil || source.Connection == "" && c.connections[string(s3Service)].service == "" {
 		return S3{}, nil
 	}
-	conn, err := c.connection(cmp.Or(source.Connection, string(s3Service)), s3Service)
-	return conn.s3, err
+	return settingsOf[S3](c, cmp.Or(source.Connection, string(s3Service)), s3Service)
 }
 
-func (v value) s3() (s S3) {
+func (v value) s3() any {
+	var s S3
 	endpoint := func(v value) {
 		u, ok := v.baseURL("https://host:9000")
 		if ok && (u.User != nil || u.Path != "") {
@@ -67,17 +67,15 @@ func (v value) s3() (s S3) {
 var bucketName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{1,61}[A-Za-z0-9]$`)
 
 // objectPath reads what follows s3://. A key is taken as it is, with no escapes.
-func (v value) objectPath(path string) (string, bool) {
+func (v value) objectPath(path string) string {
 	path = strings.TrimRight(path, "/")
 	switch bucket, _, _ := strings.Cut(path, "/"); {
 	case !bucketName.MatchString(bucket):
 		v.fail("expected s3://BUCKET/KEY; the endpoint and the credentials go under connections, as `s3:`")
 	case strings.Contains(path, "//") || strings.Contains(path+"/", "/./") || strings.Contains(path+"/", "/../"):
 		v.fail("a key with //, /./ or /../ in it cannot be read")
-	default:
-		return spec.S3Scheme + path, true
 	}
-	return "", false
+	return spec.S3Scheme + path
 }
 
 func (c *Config) checkObjectStores(r *reader) {

@@ -35,13 +35,11 @@ var onlyNameCharacters = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`).MatchString
 
 func validName(name string) bool { return len(name) <= 64 && onlyNameCharacters(name) }
 
-func (v value) name() (string, bool) {
-	text, ok := v.text()
-	if ok && !validName(text) {
+func (v value) name(text string) string {
+	if !validName(text) {
 		v.fail("%s is not a valid name: %s", v.shown(), nameRule)
-		return "", false
 	}
-	return text, ok
+	return text
 }
 
 func (v value) word() (string, bool) { return v.oneOf(v.desc.Words...) }
@@ -56,19 +54,15 @@ func (v value) oneOf(options ...string) (string, bool) {
 }
 
 // anyCase reads a word in any case. For another tool's word it suggests Feeder's.
-func (v value) anyCase() (string, bool) {
-	text, ok := v.text()
-	if !ok {
-		return "", false
-	}
+func (v value) anyCase(text string) string {
 	for _, option := range v.desc.Words {
 		if strings.EqualFold(text, option) {
-			return option, true
+			return option
 		}
 	}
 	word := strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(text))
 	v.fail("unknown value %s (%s)", v.shown(), suggest(cmp.Or(v.desc.Foreign[word], word), v.desc.Words))
-	return "", false
+	return ""
 }
 
 func (v value) boolean() (yes, ok bool) {
@@ -125,11 +119,7 @@ func (v value) number() (float64, bool) {
 var isDecimal = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)$`).MatchString
 
 // growth reads a share that may pass 100%.
-func (v value) growth() (spec.Share, bool) {
-	text, ok := v.text()
-	if !ok {
-		return 0, false
-	}
+func (v value) growth(text string) spec.Share {
 	digits, percent := strings.CutSuffix(text, "%")
 	digits = strings.TrimSpace(digits)
 	// Moving the point in the text gives the float nearest to what was written; dividing by 100 may not.
@@ -138,22 +128,21 @@ func (v value) growth() (spec.Share, bool) {
 	case err != nil || !isDecimal(digits):
 		v.fail("expected a share such as 20%% or 0.1%%, found %s", v.shown())
 	case percent || share == 0:
-		return spec.Share(share), true
+		return spec.Share(share)
 	case share <= 0.01:
 		v.fail("%s is ambiguous: write %s or %s%%", v.shown(), spec.Share(share*100), digits)
 	default:
 		v.fail("%s is ambiguous: write a share with %%, as in %s%%", v.shown(), digits)
 	}
-	return 0, false
+	return 0
 }
 
-func (v value) share() (spec.Share, bool) {
-	share, ok := v.growth()
+func (v value) share(text string) spec.Share {
+	share := v.growth(text)
 	if share > 1 {
 		v.fail("must be at most 100%%")
-		return 0, false
 	}
-	return share, ok
+	return share
 }
 
 // duration reads what time.ParseDuration does, with days of 24 hours in front.
@@ -196,38 +185,26 @@ func parseDuration(text string) (time.Duration, bool) {
 	return hours*24 + d, true
 }
 
-func (v value) zone() (string, bool) {
-	text, ok := v.text()
-	if !ok {
-		return "", false
-	}
+func (v value) zone(text string) string {
 	if strings.EqualFold(text, "Local") || text == "localtime" {
 		v.fail("%s differs from machine to machine: name a zone, such as UTC or Europe/Berlin", v.shown())
-		return "", false
-	}
-	if _, err := time.LoadLocation(text); err != nil {
+	} else if _, err := time.LoadLocation(text); err != nil {
 		v.fail("unknown time zone %s (use an IANA name, such as UTC or Europe/Berlin)", v.shown())
-		return "", false
 	}
-	return text, true
+	return text
 }
 
 // filePath reads a path and makes it absolute, from the config's directory or the home directory.
-func (v value) filePath() (string, bool) {
-	text, ok := v.text()
-	if !ok {
-		return "", false
-	}
+func (v value) filePath(text string) string {
 	if rest, inHome := strings.CutPrefix(text, "~/"); inHome {
 		home, err := os.UserHomeDir()
 		if err != nil {
 			v.fail("cannot expand ~/: %v", err)
-			return "", false
 		}
-		return filepath.Join(home, rest), true
+		return filepath.Join(home, rest)
 	}
 	if filepath.IsAbs(text) {
-		return filepath.Clean(text), true
+		return filepath.Clean(text)
 	}
-	return filepath.Join(v.r.dir, text), true
+	return filepath.Join(v.r.dir, text)
 }

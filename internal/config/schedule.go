@@ -8,16 +8,11 @@ import (
 	"feeder/internal/spec"
 )
 
-func (v value) cron() (string, bool) {
-	line, ok := v.text()
-	if !ok {
-		return "", false
-	}
+func (v value) cron(line string) string {
 	if _, err := crontab.Parse(line); err != nil {
 		v.fail("%v", err)
-		return "", false
 	}
-	return strings.Join(strings.Fields(line), " "), true
+	return strings.Join(strings.Fields(line), " ")
 }
 
 // linkFollowers tells each pipeline which others run after it.

@@ -66,8 +66,8 @@ func (c *Config) checkTargets(r *reader) {
 
 // targetService returns the kind of connection that p's target must be.
 func (c *Config) targetService(p spec.Pipeline) service {
-	if (p.Kind == spec.Features || p.Kind == spec.Lists) && c.IsFeatureServer(p.Target.Connection) {
-		return featureServerService
+	if named := c.connections[p.Target.Connection].service; slices.Contains(connectionKinds[named].takes, p.Kind) {
+		return named
 	}
 	return kinds[p.Kind].target
 }

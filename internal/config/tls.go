@@ -79,11 +79,9 @@ func (v value) tls() (*TLS, bool) {
 }
 
 // pemPath refuses a pasted key, which would otherwise be printed as a file that does not exist.
-func (v value) pemPath() (string, bool) {
-	path, ok := v.filePath()
-	if strings.Contains(path, "-----BEGIN") {
+func (v value) pemPath(text string) string {
+	if strings.Contains(text, "-----BEGIN") {
 		v.fail("expected the path of a PEM file, not its contents")
-		return "", false
 	}
-	return path, ok
+	return v.filePath(text)
 }

@@ -27,18 +27,14 @@ func (d *draft) topicReaders(t *spec.Topic) readers {
 
 func validTopic(name string) bool { return len(name) <= 249 && onlyNameCharacters(name) }
 
-func (v value) topicName() (string, bool) {
-	text, ok := v.text()
+func (v value) topicName(text string) string {
 	switch {
-	case !ok:
 	case strings.Contains(text, ":"):
 		v.fail("expected a topic's name: the brokers' addresses go under connections")
 	case !validTopic(text) || text == "." || text == "..":
 		v.fail("%s is not a topic's name: use up to 249 letters, digits, _, - and .", v.shown())
-	default:
-		return text, true
 	}
-	return "", false
+	return text
 }
 
 // checkTopics reports topics without a Kafka connection.

@@ -16,15 +16,11 @@ func (d *draft) readValidate(v value) {
 }
 
 // recall reads a share, or the fraction that recall is usually given as. Nobody means 0.95% by 0.95.
-func (v value) recall() (spec.Share, bool) {
-	text, ok := v.text()
-	if !ok {
-		return 0, false
-	}
+func (v value) recall(text string) spec.Share {
 	if fraction, err := strconv.ParseFloat(text, 64); err == nil && isDecimal(text) && fraction <= 1 {
-		return spec.Share(fraction), true
+		return spec.Share(fraction)
 	}
-	return v.share()
+	return v.share(text)
 }
 
 func (v value) bounds() (spec.Range, bool) {

@@ -27,29 +27,20 @@ const (
 
 // Only returns p without the values of the keys that have none of the effects. Fields that no key sets stay.
 func Only(p spec.Pipeline, effects ...Effect) spec.Pipeline {
-	Fields(&p, func(field reflect.Value, effect Effect) {
-		if !slices.Contains(effects, effect) {
-			field.SetZero()
-		}
-	})
+	keepOnly(effects, Find(Group("top"), "pipelines", ""), reflect.ValueOf(&p).Elem(), Nothing)
 	return p
 }
 
-// Fields visits each field of p that a key sets, with the key's effect.
-func Fields(p *spec.Pipeline, visit func(reflect.Value, Effect)) {
-	visitFields(Find(Group("top"), "pipelines", ""), reflect.ValueOf(p).Elem(), Nothing, visit)
-}
-
-func visitFields(parent *Key, owner reflect.Value, inherited Effect, visit func(reflect.Value, Effect)) {
+func keepOnly(effects []Effect, parent *Key, owner reflect.Value, inherited Effect) {
 	for _, k := range parent.Keys {
 		if !k.HasField() {
 			continue
 		}
 		field, effect := k.In(owner), cmp.Or(k.Changes, inherited)
 		if k.Keys != nil && field.Kind() == reflect.Struct {
-			visitFields(k, field, effect, visit)
-		} else {
-			visit(field, effect)
+			keepOnly(effects, k, field, effect)
+		} else if !slices.Contains(effects, effect) {
+			field.SetZero()
 		}
 	}
 }

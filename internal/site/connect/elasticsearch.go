@@ -2,7 +2,6 @@ package connect
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
 
@@ -23,27 +22,17 @@ type elasticsearchClient struct {
 // Elasticsearch returns the transport of the named connection. It does not dial, and it talks only
 // to the configured addresses. A request that one node fails is tried on the others, so each must be safe to repeat.
 func (p *Pool) Elasticsearch(ctx context.Context, name string) (esapi.Transport, error) {
-	client, err := shared(ctx, p, p.elasticsearch, name, p.elasticsearchSettings, newElasticsearchClient)
+	client, err := shared(ctx, p, name, p.cfg.Elasticsearch, newElasticsearchClient)
 	if err != nil {
 		return nil, err
 	}
 	return client, nil
 }
 
-func (p *Pool) elasticsearchSettings(ctx context.Context, name string) (config.Elasticsearch, error) {
-	settings, err := p.cfg.Elasticsearch(name)
-	if err != nil || !settings.Local {
-		return settings, err
+func newElasticsearchClient(e config.Elasticsearch, local string) (*elasticsearchClient, error) {
+	if e.Local {
+		e.Addresses = []string{"http://" + local}
 	}
-	address, err := p.localAddress(ctx, "elasticsearch")
-	if err != nil {
-		return settings, fmt.Errorf("connection %s: %w", name, err)
-	}
-	settings.Addresses = []string{"http://" + address}
-	return settings, nil
-}
-
-func newElasticsearchClient(e config.Elasticsearch) (*elasticsearchClient, error) {
 	tlsConfig, err := e.TLS.Config()
 	if err != nil {
 		return nil, err
@@ -74,7 +63,7 @@ func newElasticsearchClient(e config.Elasticsearch) (*elasticsearchClient, error
 	return &elasticsearchClient{client, sockets}, nil
 }
 
-func (c *elasticsearchClient) close() error {
+func (c *elasticsearchClient) Close() error {
 	defer c.sockets.CloseIdleConnections()
-	return c.Close(context.Background())
+	return c.Client.Close(context.Background())
 }

@@ -21,11 +21,10 @@ type FeatureServer struct {
 
 // FeatureServer returns the named connection. It does not dial.
 func (p *Pool) FeatureServer(name string) (FeatureServer, error) {
-	settings := func(_ context.Context, name string) (config.FeatureServer, error) { return p.cfg.FeatureServer(name) }
-	return shared(context.Background(), p, p.featureServers, name, settings, newFeatureServer)
+	return shared(context.Background(), p, name, p.cfg.FeatureServer, newFeatureServer)
 }
 
-func newFeatureServer(s config.FeatureServer) (FeatureServer, error) {
+func newFeatureServer(s config.FeatureServer, _ string) (FeatureServer, error) {
 	tlsConfig, err := s.TLS.Config()
 	if err != nil {
 		return FeatureServer{}, err
@@ -36,7 +35,8 @@ func newFeatureServer(s config.FeatureServer) (FeatureServer, error) {
 	}}, nil
 }
 
-func (s FeatureServer) close() error {
+// Close is for the pool, which owns the client.
+func (s FeatureServer) Close() error {
 	s.HTTP.CloseIdleConnections()
 	return nil
 }

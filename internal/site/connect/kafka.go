@@ -12,23 +12,13 @@ import (
 // Kafka returns the client of the named connection. It does not dial, so a broker that
 // is down shows in the first call. The caller must not close the client.
 func (p *Pool) Kafka(ctx context.Context, name string) (*kafka.Client, error) {
-	return shared(ctx, p, p.kafka, name, p.kafkaSettings, newKafkaClient)
+	return shared(ctx, p, name, p.cfg.Kafka, newKafkaClient)
 }
 
-func (p *Pool) kafkaSettings(ctx context.Context, name string) (config.Kafka, error) {
-	settings, err := p.cfg.Kafka(name)
-	if err != nil || !settings.Local {
-		return settings, err
+func newKafkaClient(k config.Kafka, local string) (*kafka.Client, error) {
+	if k.Local {
+		k.Brokers = []string{local}
 	}
-	address, err := p.localAddress(ctx, "kafka")
-	if err != nil {
-		return settings, fmt.Errorf("connection %s: %w", name, err)
-	}
-	settings.Brokers = []string{address}
-	return settings, nil
-}
-
-func newKafkaClient(k config.Kafka) (*kafka.Client, error) {
 	tlsConfig, err := k.TLS.Config()
 	if err != nil {
 		return nil, err

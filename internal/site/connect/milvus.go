@@ -2,7 +2,6 @@ package connect
 
 import (
 	"context"
-	"fmt"
 
 	"feeder/internal/config"
 	"feeder/internal/store/milvus"
@@ -11,21 +10,13 @@ import (
 // Milvus returns the client of the named connection. It does not dial, so a server that
 // is down shows in the first call. The caller must not close the client.
 func (p *Pool) Milvus(ctx context.Context, name string) (*milvus.Client, error) {
-	return shared(ctx, p, p.milvus, name, p.milvusSettings, newMilvusClient)
+	return shared(ctx, p, name, p.cfg.Milvus, newMilvusClient)
 }
 
-func (p *Pool) milvusSettings(ctx context.Context, name string) (config.Milvus, error) {
-	settings, err := p.cfg.Milvus(name)
-	if err != nil || !settings.Local {
-		return settings, err
+func newMilvusClient(m config.Milvus, local string) (*milvus.Client, error) {
+	if m.Local {
+		m.Address = local
 	}
-	if settings.Address, err = p.localAddress(ctx, "milvus"); err != nil {
-		return settings, fmt.Errorf("connection %s: %w", name, err)
-	}
-	return settings, nil
-}
-
-func newMilvusClient(m config.Milvus) (*milvus.Client, error) {
 	tlsConfig, err := m.TLS.Config()
 	if err != nil {
 		return nil, err

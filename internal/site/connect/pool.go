@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 
 	"feeder/internal/config"
 	"feeder/internal/fault"
-	"feeder/internal/kafka"
-	"feeder/internal/store/milvus"
-	"feeder/internal/store/redis/redisclient"
 )
 
 // ErrClosed is returned by a Pool after Close.
@@ -25,38 +23,24 @@ type Pool struct {
 	resolving chan struct{}
 	addresses map[string]string
 
-	mu             sync.Mutex
-	redis          map[string]redisclient.Client
-	elasticsearch  map[string]*elasticsearchClient
-	milvus         map[string]*milvus.Client
-	kafka          map[string]*kafka.Client
-	featureServers map[string]FeatureServer
-	closed         bool
+	mu      sync.Mutex
+	clients map[string]io.Closer
+	closed  bool
 }
 
 // NewPool returns a pool of cfg's connections. For one that is set to `local`, it calls local with
 // a service such as "redis" to get host:port: one call at a time, and again only after an error.
 func NewPool(cfg *config.Config, local func(ctx context.Context, service string) (address string, err error)) *Pool {
-	return &Pool{
-		cfg:            cfg,
-		local:          local,
-		resolving:      make(chan struct{}, 1),
-		addresses:      map[string]string{},
-		redis:          map[string]redisclient.Client{},
-		elasticsearch:  map[string]*elasticsearchClient{},
-		milvus:         map[string]*milvus.Client{},
-		kafka:          map[string]*kafka.Client{},
-		featureServers: map[string]FeatureServer{},
-	}
+	return &Pool{cfg: cfg, local: local, resolving: make(chan struct{}, 1), addresses: map[string]string{}, clients: map[string]io.Closer{}}
 }
 
-// shared returns clients[name], and opens it first if need be. Settings are read outside
-// p.mu, since that may start a local server; open must not wait for the network.
-func shared[S, C any](ctx context.Context, p *Pool, clients map[string]C, name string,
-	settings func(context.Context, string) (S, error), open func(S) (C, error),
+// shared returns the client of the named connection, and opens it first if need be.
+// Open is given host:port if the connection is to the local stack, and must not wait for the network.
+func shared[S any, C io.Closer](ctx context.Context, p *Pool, name string,
+	read func(name string) (S, error), open func(settings S, local string) (C, error),
 ) (none C, _ error) {
 	p.mu.Lock()
-	client, made := clients[name]
+	client, made := p.clients[name].(C)
 	closed := p.closed
 	p.mu.Unlock()
 	if closed {
@@ -65,9 +49,13 @@ func shared[S, C any](ctx context.Context, p *Pool, clients map[string]C, name s
 	if made {
 		return client, nil
 	}
-	s, err := settings(ctx, name)
+	settings, err := read(name)
 	if err != nil {
 		return none, err
+	}
+	local, err := p.localAddress(ctx, p.cfg.LocalService(name))
+	if err != nil {
+		return none, fmt.Errorf("connection %s: %w", name, err)
 	}
 
 	p.mu.Lock()
@@ -75,17 +63,20 @@ func shared[S, C any](ctx context.Context, p *Pool, clients map[string]C, name s
 	if p.closed {
 		return none, ErrClosed
 	}
-	if client, made = clients[name]; !made {
-		if client, err = open(s); err != nil {
+	if client, made = p.clients[name].(C); !made {
+		if client, err = open(settings, local); err != nil {
 			return none, fmt.Errorf("connection %s: %w", name, err)
 		}
-		clients[name] = client
+		p.clients[name] = client
 	}
 	return client, nil
 }
 
 // localAddress runs outside p.mu: it may install and start a server, and other connections need not wait for that.
 func (p *Pool) localAddress(ctx context.Context, service string) (string, error) {
+	if service == "" {
+		return "", nil
+	}
 	if p.local == nil {
 		return "", fault.Config.Errorf("this program has no local stack: give the address of a %s server", service)
 	}
@@ -111,22 +102,12 @@ func (p *Pool) Close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true
-	return errors.Join(
-		closeAll(p.redis, redisclient.Client.Close),
-		closeAll(p.elasticsearch, (*elasticsearchClient).close),
-		closeAll(p.milvus, (*milvus.Client).Close),
-		closeAll(p.kafka, (*kafka.Client).Close),
-		closeAll(p.featureServers, FeatureServer.close),
-	)
-}
-
-func closeAll[C any](clients map[string]C, closeOne func(C) error) error {
 	var errs []error
-	for name, client := range clients {
-		if err := closeOne(client); err != nil {
+	for name, client := range p.clients {
+		if err := client.Close(); err != nil {
 			errs = append(errs, fmt.Errorf("connection %s: %w", name, err))
 		}
 	}
-	clear(clients)
+	clear(p.clients)
 	return errors.Join(errs...)
 }

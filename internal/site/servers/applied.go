@@ -77,7 +77,7 @@ func (s Site) noteApplied(ctx context.Context, notes stores.Notes, name string, 
 	}
 	// A local store would have to be started to be asked.
 	p.Servers = s.Addresses(p)
-	if !s.Config.IsLocal(p.Target.Connection) {
+	if s.Config.LocalService(p.Target.Connection) == "" {
 		p.Servers = s.Identify(ctx, p)
 	}
 	next := applied{At: time.Now().UTC(), Text: s.Config.TextHash(), Pipeline: p}
