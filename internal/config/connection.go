@@ -185,8 +185,10 @@ func (v value) service() service {
 		return service(v.key)
 	}
 	if hasKind {
-		s, _ := kind.oneOf(v.otherNamesKinds()...)
-		return service(s)
+		if s, ok := kind.oneOf(v.otherNamesKinds()...); ok {
+			return service(s)
+		}
+		return ""
 	}
 	if hint := v.outdent(v.key); hint != "" && !strings.Contains(v.n.text, "://") && v.key != "ledger" {
 		v.fail("this is a setting, not a connection (%s)", hint)

@@ -219,3 +219,11 @@ func TestAnUnsetVariableIsNotTakenForAColumn(t *testing.T) {
 	c := mustParse(t, users("select: [age]", `validate: {allow_constant: "${COLUMN}"}`), nil)
 	wantOne(t, c.Unset(), 5, "COLUMN is not set")
 }
+
+func TestAnUnsetVariableIsNotTakenForAKindOfConnection(t *testing.T) {
+	c := mustParse(t, `{ledger: books, connections: {temporal: local, books: {kind: "${KIND}", address: "h:1"}}}`, nil)
+	wantOne(t, c.Unset(), 1, "KIND is not set")
+	if _, err := c.Redis("books"); err == nil || !strings.Contains(err.Error(), "KIND is not set") {
+		t.Errorf("got %v", err)
+	}
+}
