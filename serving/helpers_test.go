@@ -15,6 +15,7 @@ import (
 	"feeder/internal/localstack"
 	"feeder/internal/localstack/stacktest"
 	"feeder/internal/site/stores"
+	"feeder/internal/spec"
 	"feeder/serving"
 )
 
@@ -59,7 +60,7 @@ func serveFrom(t *testing.T, redis string, pipelines ...string) service {
 
 	p, err := cfg.Outline(pipelines[0])
 	must(t, err)
-	store, err := opened.Features(t.Context(), p.Target)
+	store, err := opened.Rows(t.Context(), spec.Features, p.Target)
 	must(t, err)
 	return service{storetest.Fixture{Store: store, T: t}, listener.URL}
 }

@@ -73,7 +73,8 @@ func (s *stage) play(in StreamInput, limit time.Duration, prepare func()) *Strea
 }
 
 func (s *stage) outline(step.Call[step.None]) (spec.Pipeline, error) {
-	return spec.Pipeline{Name: "editorial", Kind: spec.Rules, Rules: spec.DefaultRules()}, nil
+	settings := spec.RuleSettings{Deadline: 30 * time.Second, Every: 24 * time.Hour, Spacing: 10 * time.Minute}
+	return spec.Pipeline{Name: "editorial", Kind: spec.Rules, Rules: settings}, nil
 }
 
 func (s *stage) tend(call step.Call[step.None]) (stream.Tended, error) {

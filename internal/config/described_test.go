@@ -195,8 +195,7 @@ func TestSpecHasTheDescribedDefaults(t *testing.T) {
 	equal(t, got.Keep, want.Keep)
 
 	got = usersPipeline(t, users("kind: tags", "tags: genres"), nil)
-	got.Sync.Tags = nil
-	equal(t, got.Sync, spec.DefaultSync())
+	equal(t, got.Sync.Reconcile.Schedule.Cron, spec.DefaultReconcileCron)
 
 	serving, _ := mustParse(t, pipelineWith(nil, "kind: lists", "source: {file: a.csv}", "item: i", "score: s"), nil).ServingOutline()
 	scene := serving.Scenes[spec.DefaultScene]

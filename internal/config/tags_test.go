@@ -77,8 +77,10 @@ func TestSpellingsOfASync(t *testing.T) {
 		"fields: id":                 func(s *spec.Sync) { s.Fields = []string{"id"} },
 	} {
 		t.Run(setting, func(t *testing.T) {
-			want := spec.DefaultSync()
-			want.Tags = []string{"genres"}
+			want := spec.Sync{
+				Tags: []string{"genres"}, ChunkRows: 50_000, SilentAfter: 26 * time.Hour, Breaker: 5,
+				Reconcile: spec.Reconcile{Schedule: spec.Schedule{Cron: "17 4 * * *"}, Repair: true},
+			}
 			change(&want)
 			equal(t, usersPipeline(t, tags(setting), nil).Sync, want)
 		})

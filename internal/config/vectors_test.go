@@ -69,7 +69,8 @@ func TestEveryVectorsAndListsKey(t *testing.T) {
 
 func TestDefaultsAndSpellingsOfVectorsAndLists(t *testing.T) {
 	p, want := usersPipeline(t, vectors(), nil), spec.Vector{
-		Space: spec.Space{Metric: spec.Cosine}, Index: spec.DefaultIndex(spec.HNSW), Emergency: spec.Emergency{Size: 10_000},
+		Space: spec.Space{Metric: spec.Cosine}, Emergency: spec.Emergency{Size: 10_000},
+		Index: spec.Index{Type: spec.HNSW, M: 16, EfConstruction: 200, Ef: 128},
 	}
 	want.Column = "e"
 	equal(t, p.Vector, want)
@@ -82,7 +83,7 @@ func TestDefaultsAndSpellingsOfVectorsAndLists(t *testing.T) {
 
 	for index, want := range map[string]spec.Index{
 		"flat":                        {Type: spec.Flat},
-		"IVF_FLAT":                    spec.DefaultIndex(spec.IVFFlat),
+		"IVF_FLAT":                    {Type: spec.IVFFlat, NList: 128, NProbe: 32},
 		"{type: ivf_flat, nlist: 8}":  {Type: spec.IVFFlat, NList: 8, NProbe: 8},
 		"{nprobe: 4, type: IVF_FLAT}": {Type: spec.IVFFlat, NList: 128, NProbe: 4},
 		"{m: 8, ef_construction: 9}":  {Type: spec.HNSW, M: 8, EfConstruction: 9, Ef: 128},

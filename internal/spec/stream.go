@@ -183,11 +183,6 @@ type RuleSettings struct {
 	Spacing time.Duration `json:"spacing"`
 }
 
-// DefaultRules returns the settings that a rules pipeline has before its config is applied.
-func DefaultRules() RuleSettings {
-	return RuleSettings{Deadline: 30 * time.Second, Every: 24 * time.Hour, Spacing: 10 * time.Minute}
-}
-
 // RuleFields returns the fields of a rule, which a Mapping may name.
 func RuleFields() []string {
 	return []string{

@@ -56,10 +56,5 @@ type Reconcile struct {
 	Repair   bool     `json:"repair,omitempty"`
 }
 
-// DefaultSync returns the settings that a tags pipeline has before its config is applied.
-func DefaultSync() Sync {
-	return Sync{
-		ChunkRows: 50_000, SilentAfter: 26 * time.Hour, Breaker: 5,
-		Reconcile: Reconcile{Schedule: Schedule{Cron: "17 4 * * *"}, Repair: true},
-	}
-}
+// DefaultReconcileCron says when source and target are compared, unless the config does.
+const DefaultReconcileCron = "17 4 * * *"

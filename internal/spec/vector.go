@@ -109,18 +109,6 @@ type Index struct {
 	NProbe int `json:"nprobe,omitempty"`
 }
 
-// DefaultIndex returns an index of the given type with its default parameters.
-func DefaultIndex(t IndexType) Index {
-	switch t {
-	case HNSW:
-		return Index{Type: t, M: 16, EfConstruction: 200, Ef: 128}
-	case IVFFlat:
-		return Index{Type: t, NList: 128, NProbe: 32}
-	default:
-		return Index{Type: t}
-	}
-}
-
 // Emergency bounds the vectors that serving can load without Milvus.
 type Emergency struct {
 	// Size is the most vectors to keep. Zero keeps none.

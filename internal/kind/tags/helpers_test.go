@@ -62,7 +62,7 @@ func (rows table) page(i int) *source.Page {
 
 func films() spec.Pipeline {
 	p := spec.Default("films")
-	p.Key, p.Sync = []string{"id"}, spec.DefaultSync()
+	p.Key, p.Sync = []string{"id"}, spec.Sync{ChunkRows: 50_000, SilentAfter: 26 * time.Hour, Breaker: 5}
 	p.Sync.Tags, p.Sync.Deleted, p.Sync.Cursor.Column = []string{"genres"}, "gone", "at"
 	return p
 }

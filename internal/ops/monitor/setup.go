@@ -115,9 +115,7 @@ func (s *Site) difference(ctx context.Context, name string, theirs spec.Pipeline
 // A schedule that the config names is missed at once. Default schedules and the resident workflow
 // are missed only if `feeder apply` has once made them, as a project that is run by hand never asked for them.
 func (p *polledPipeline) judgeSchedules(ctx context.Context, now time.Time) error {
-	defaults := map[receipt.Action]string{
-		receipt.Reconcile: spec.DefaultSync().Reconcile.Schedule.Cron, receipt.Realtime: spec.DefaultRealtimeCron,
-	}
+	defaults := map[receipt.Action]string{receipt.Reconcile: spec.DefaultReconcileCron, receipt.Realtime: spec.DefaultRealtimeCron}
 	var missing []string
 	named := false
 	for _, s := range p.Schedules {

@@ -46,7 +46,7 @@ pipelines:
 	t.Cleanup(func() { _ = f.site.Stores.Close() })
 	users, err := cfg.Outline("users")
 	f.Must(err)
-	f.Store, err = f.site.Stores.Features(t.Context(), users.Target)
+	f.Store, err = f.site.Stores.Rows(t.Context(), spec.Features, users.Target)
 	f.Must(err)
 	return f
 }

@@ -61,17 +61,8 @@ func shared[S dataset.Store](s *Stores, name datasetName, fresh S) S {
 	return fresh
 }
 
-// Features returns the feature store of a target.
-func (s *Stores) Features(ctx context.Context, target spec.Target) (features.Store, error) {
-	return s.rows(ctx, spec.Features, target)
-}
-
-// Lists returns the store of a target's lists.
-func (s *Stores) Lists(ctx context.Context, target spec.Target) (features.Store, error) {
-	return s.rows(ctx, spec.Lists, target)
-}
-
-func (s *Stores) rows(ctx context.Context, kind spec.Kind, target spec.Target) (features.Store, error) {
+// Rows returns the store of a target's features or lists.
+func (s *Stores) Rows(ctx context.Context, kind spec.Kind, target spec.Target) (features.Store, error) {
 	if s.cfg.IsFeatureServer(target.Connection) {
 		server, err := s.pool.FeatureServer(target.Connection)
 		if err != nil {
@@ -220,7 +211,7 @@ func (s *Stores) Target(ctx context.Context, p spec.Pipeline) (h Pipeline, err e
 		h.Vectors, err = s.Vectors(ctx, p.Target)
 		h.Versions = h.Vectors
 	default:
-		h.Features, err = s.rows(ctx, p.Kind, p.Target)
+		h.Features, err = s.Rows(ctx, p.Kind, p.Target)
 		h.Versions = h.Features
 	}
 	return h, err

@@ -82,7 +82,7 @@ func TestModelChangeNeverPairsIncompatibleSpaces(t *testing.T) {
 		p.Worker()
 		first, second, people := p.WithVectors(), p.On("second").WithVectors(), p.On("people")
 		opened, target := people.Open()
-		features, err := opened.Features(t.Context(), target)
+		features, err := opened.Rows(t.Context(), spec.Features, target)
 		e2e.Must(t, err)
 
 		m1 := "m1 with m1 " + first.Publish(e2e.Embeddings(30, 1)).Version

@@ -10,6 +10,7 @@ import (
 	"feeder/internal/kind/lists"
 	"feeder/internal/localstack/testwait"
 	"feeder/internal/run/receipt"
+	"feeder/internal/spec"
 	"feeder/test/e2e"
 )
 
@@ -38,7 +39,7 @@ func TestListReadersNeverSeeAPartialOrMixedList(t *testing.T) {
 	p.Worker()
 	p.Publish(plays(genres, n, 0))
 	opened, target := p.Open()
-	view, err := opened.Lists(t.Context(), target)
+	view, err := opened.Rows(t.Context(), spec.Lists, target)
 	e2e.Must(t, err)
 	var names []string
 	for genre := 1; genre <= genres; genre++ {

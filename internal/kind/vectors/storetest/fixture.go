@@ -25,12 +25,18 @@ type Fixture struct {
 	DB vectors.Database
 }
 
+var indexes = map[spec.IndexType]spec.Index{
+	spec.HNSW:    {Type: spec.HNSW, M: 16, EfConstruction: 200, Ef: 128},
+	spec.IVFFlat: {Type: spec.IVFFlat, NList: 128, NProbe: 32},
+	spec.Flat:    {Type: spec.Flat},
+}
+
 // Plain describes a new version that has no scalar fields.
 func Plain(index spec.IndexType, metric spec.Metric) *catalog.Version {
 	return &catalog.Version{
 		ID: fmt.Sprintf("20260301-020000-%05x", rand.N(1<<20)), Key: []string{"id"},
 		Schema: record.Schema{{Name: "embedding", Type: record.ListOf(record.Float)}},
-		Vector: spec.Vector{Column: "embedding", Space: spec.Space{Dimension: dimension, Metric: metric}, Index: spec.DefaultIndex(index)},
+		Vector: spec.Vector{Column: "embedding", Space: spec.Space{Dimension: dimension, Metric: metric}, Index: indexes[index]},
 	}
 }
 
