@@ -137,6 +137,7 @@ linters:
             - feeder/internal/fault$
             - feeder/internal/record$
             - feeder/internal/buildinfo$
+            - feeder/internal/kind/filter$
             - feeder/internal/kind/rule$
             - feeder/internal/spec$
             - feeder/internal/telemetry$

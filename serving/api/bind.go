@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"feeder/internal/kind/filter"
 	"feeder/internal/record"
 )
 
@@ -33,8 +34,8 @@ func (f Filters) Bind(schema record.Schema) (Conditions, *Problem) {
 			if p != nil {
 				return nil, p
 			}
-			if op != NotIn || len(values) > 0 {
-				conditions = append(conditions, Condition{Column: column, Op: op, Values: values, index: index})
+			if op != filter.NotIn || len(values) > 0 {
+				conditions = append(conditions, Condition{filter.Condition{Column: column, Op: op, Values: values}, index})
 			}
 		}
 	}
@@ -48,21 +49,21 @@ func unknownColumn(column string, schema record.Schema) *Problem {
 	return Invalid("filters.%s: is not a column of the items; the columns are %s", quotable(column), strings.Join(schema.Names(), ", "))
 }
 
-func (c clause) bind(column record.Type) (Op, []record.Value, *Problem) {
-	if c.op.orders() && (column.IsList() || column == record.Bool) {
+func (c clause) bind(column record.Type) (filter.Op, []record.Value, *Problem) {
+	if c.op.Orders() && (column.IsList() || column == record.Bool) {
 		return "", nil, Invalid("%s: a column of type %s has no order; use in or not_in", c.field, column)
 	}
 	// A column with no type has held only nulls, which no value matches.
 	if column.Elem() == record.Unknown {
-		if c.op == NotIn {
-			return NotIn, nil, nil
+		if c.op == filter.NotIn {
+			return filter.NotIn, nil, nil
 		}
-		return In, nil, nil
+		return filter.In, nil, nil
 	}
 	values := make([]record.Value, len(c.values))
 	for i, given := range c.values {
 		value, err := record.ParseJSON(given, column.Elem(), nil)
-		if err != nil && column == record.Int64 && c.op.orders() {
+		if err != nil && column == record.Int64 && c.op.Orders() {
 			if whole, ok := wholeBound(c.op, given); ok {
 				value, err = whole, nil
 			}
@@ -80,13 +81,13 @@ func (c clause) bind(column record.Type) (Op, []record.Value, *Problem) {
 }
 
 // wholeBound returns the integer that admits the same integers as a bound with a fraction does.
-func wholeBound(op Op, given gjson.Result) (record.Value, bool) {
+func wholeBound(op filter.Op, given gjson.Result) (record.Value, bool) {
 	bound, err := record.ParseJSON(given, record.Float, nil)
 	f := bound.Float()
 	if err != nil || f == math.Trunc(f) {
 		return record.Value{}, false
 	}
-	if op == Greater || op == AtMost {
+	if op == filter.Greater || op == filter.AtMost {
 		return record.IntValue(int64(math.Floor(f))), true
 	}
 	return record.IntValue(int64(math.Ceil(f))), true

@@ -4,35 +4,24 @@ import (
 	"encoding/json"
 
 	"github.com/tidwall/gjson"
+
+	"feeder/internal/kind/filter"
 )
 
 // Filters has a condition for each of some item columns. All must hold. A condition is a value,
 // a list of values, or an object with any of in, not_in, gt, gte, lt and lte.
 type Filters map[string]json.RawMessage
 
-// Op is how a Condition compares a column with its values.
-type Op string
-
-// The comparisons. All but In and NotIn are orderings, which take one value.
-const (
-	In      Op = "in"
-	NotIn   Op = "not in"
-	Less    Op = "<"
-	AtMost  Op = "<="
-	Greater Op = ">"
-	AtLeast Op = ">="
-)
-
-var opsByName = map[string]Op{"in": In, "not_in": NotIn, "gt": Greater, "gte": AtLeast, "lt": Less, "lte": AtMost}
+var opsByName = map[string]filter.Op{
+	"in": filter.In, "not_in": filter.NotIn, "gt": filter.Greater, "gte": filter.AtLeast, "lt": filter.Less, "lte": filter.AtMost,
+}
 
 const knownOps = "in, not_in, gt, gte, lt, lte"
-
-func (o Op) orders() bool { return o != In && o != NotIn }
 
 // clause is a comparison whose values have no type yet.
 type clause struct {
 	field  string
-	op     Op
+	op     filter.Op
 	values []gjson.Result
 }
 
@@ -45,34 +34,34 @@ func decodeFilters(object gjson.Result) (Filters, *Problem) {
 		return nil, mistyped("filters", "an object of columns", object)
 	}
 	filters, values := Filters{}, 0
-	p := eachField("filters.", object, func(column string, filter gjson.Result) *Problem {
+	p := eachField("filters.", object, func(column string, given gjson.Result) *Problem {
 		if len(filters) == MaxFilters {
 			return Invalid("filters: has more than %d columns", MaxFilters)
 		}
-		clauses, p := parseFilter(column, filter)
+		clauses, p := parseFilter(column, given)
 		for _, c := range clauses {
 			values += len(c.values)
 		}
 		if p == nil && values > MaxFilterValues {
 			return Invalid("filters: has more than %d values in all", MaxFilterValues)
 		}
-		filters[column] = json.RawMessage(filter.Raw)
+		filters[column] = json.RawMessage(given.Raw)
 		return p
 	})
 	return filters, p
 }
 
-func parseFilter(column string, filter gjson.Result) ([]clause, *Problem) {
+func parseFilter(column string, given gjson.Result) ([]clause, *Problem) {
 	field := "filters." + quotable(column)
 	if p := checkLength(field, column, MaxTextBytes); p != nil {
 		return nil, p
 	}
-	if !filter.IsObject() {
-		c, p := parseClause(field, In, filter)
+	if !given.IsObject() {
+		c, p := parseClause(field, filter.In, given)
 		return []clause{c}, p
 	}
 	var clauses []clause
-	p := eachField(field+".", filter, func(name string, operand gjson.Result) *Problem {
+	p := eachField(field+".", given, func(name string, operand gjson.Result) *Problem {
 		op, known := opsByName[name]
 		if !known {
 			return Invalid("%s.%s: is not a comparison; the comparisons are %s", field, quotable(name), knownOps)
@@ -87,9 +76,9 @@ func parseFilter(column string, filter gjson.Result) ([]clause, *Problem) {
 	return clauses, p
 }
 
-func parseClause(field string, op Op, operand gjson.Result) (c clause, p *Problem) {
+func parseClause(field string, op filter.Op, operand gjson.Result) (c clause, p *Problem) {
 	c = clause{field: field, op: op}
-	if op.orders() || !operand.IsArray() {
+	if op.Orders() || !operand.IsArray() {
 		c.values = []gjson.Result{operand}
 		return c, checkScalar(field, operand)
 	}

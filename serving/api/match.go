@@ -6,16 +6,15 @@ import (
 	"strconv"
 	"strings"
 
+	"feeder/internal/kind/filter"
 	"feeder/internal/record"
 )
 
-// Condition is one comparison of a column.
+// Condition is a comparison that is bound to a column. Its Values have the column's element type, and are sorted.
+// In with none matches nothing.
 type Condition struct {
-	Column string
-	Op     Op
-	// Values have the column's element type, and are sorted. In with none matches nothing.
-	Values []record.Value
-	index  int
+	filter.Condition
+	index int
 }
 
 // Conditions are sorted by column, and then by Op.
@@ -26,27 +25,28 @@ type Conditions []Condition
 // both itself and a list. Null and NaN meet only NotIn. A nil row meets no condition.
 func (c Conditions) Match(row []record.Value) bool {
 	for i := range c {
-		if c[i].index >= len(row) || !c[i].holds(row[c[i].index]) {
+		if c[i].index >= len(row) || !c[i].Holds(row[c[i].index]) {
 			return false
 		}
 	}
 	return true
 }
 
-func (c *Condition) holds(cell record.Value) bool {
-	if !c.Op.orders() {
-		return c.hasAny(cell) == (c.Op == In)
+// Holds reports whether one cell meets the condition.
+func (c *Condition) Holds(cell record.Value) bool {
+	if !c.Op.Orders() {
+		return c.hasAny(cell) == (c.Op == filter.In)
 	}
 	if cell.IsNull() || cell.IsNaN() {
 		return false
 	}
 	order := compare(c.Values[0], cell)
 	switch c.Op {
-	case Less:
+	case filter.Less:
 		return order > 0
-	case AtMost:
+	case filter.AtMost:
 		return order >= 0
-	case Greater:
+	case filter.Greater:
 		return order < 0
 	default:
 		return order <= 0
@@ -57,7 +57,9 @@ func (c *Condition) hasAny(cell record.Value) bool {
 	if !cell.Type().IsList() && c.has(cell) {
 		return true
 	}
-	cell = record.Listed(cell)
+	if cell.Type() == record.String && strings.ContainsAny(cell.Text(), filter.ListMarks) {
+		cell = record.Listed(cell)
+	}
 	if !cell.Type().IsList() {
 		return false
 	}

@@ -6,11 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"feeder/internal/kind/filter"
 	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/record"
 	"feeder/internal/run/catalog"
 	"feeder/internal/spec"
-	"feeder/serving/api"
 )
 
 func TestACacheKeepsPipelinesVersionsAndNamesApart(t *testing.T) {
@@ -107,10 +107,10 @@ func TestEveryFieldOfAQueryChangesItsDigest(t *testing.T) {
 
 func TestQueriesThatSpellTheSameTextHaveTheirOwnDigests(t *testing.T) {
 	text, number := record.StringValue, record.IntValue
-	in := func(column string, values ...record.Value) api.Condition {
-		return api.Condition{Column: column, Op: api.In, Values: values}
+	in := func(column string, values ...record.Value) filter.Condition {
+		return filter.Condition{Column: column, Op: filter.In, Values: values}
 	}
-	where := func(conditions ...api.Condition) Query { return Query{Where: conditions} }
+	where := func(conditions ...filter.Condition) Query { return Query{Where: conditions} }
 	queries := func() []Query {
 		return []Query{
 			{Tags: []string{"ab"}}, {Tags: []string{"a", "b"}}, {Tags: []string{"ab", ""}}, {Tags: []string{"a\x01b"}},

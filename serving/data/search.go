@@ -7,13 +7,14 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+	"slices"
 
 	"feeder/internal/fault"
 	"feeder/internal/kind/filter"
 	"feeder/internal/kind/tags/docstore"
 	"feeder/internal/kind/vectors"
+	"feeder/internal/record"
 	"feeder/internal/spec"
-	"feeder/serving/api"
 )
 
 // Query asks a tags or a vectors pipeline for candidates.
@@ -26,7 +27,7 @@ type Query struct {
 	Vector []float32
 	Space  spec.Space
 	// Where may name only columns that the version's Schema has.
-	Where   []api.Condition
+	Where   []filter.Condition
 	Exclude []string
 }
 
@@ -79,11 +80,20 @@ func roundUp(limit int) int {
 	return (limit + step - 1) / step * step
 }
 
+// withListedTexts keeps a store, which compares whole texts, from leaving out a text such as a|b that lists a wanted value.
+func withListedTexts(where []filter.Condition, schema record.Schema) []filter.Condition {
+	where = slices.Clone(where)
+	for n, c := range where {
+		if i := schema.Index(c.Column); i >= 0 && schema[i].Type == record.String && c.Op == filter.In {
+			where[n].Op = filter.InOrListed
+		}
+	}
+	return where
+}
+
 func searchTags(ctx context.Context, v *Version, q Query) ([]Hit, error) {
 	query := docstore.Query{Columns: v.of.Sync.Tags, Tags: q.Tags, OrderBy: q.OrderBy, Limit: q.Limit, Exclude: q.Exclude}
-	for _, c := range q.Where {
-		query.Where = append(query.Where, filter.Condition{Column: c.Column, Op: filter.Op(c.Op), Values: c.Values})
-	}
+	query.Where = withListedTexts(q.Where, v.Schema)
 	found, err := v.of.store.Index.Search(ctx, v.Index, query)
 	hits := make([]Hit, len(found))
 	for i, hit := range found {
@@ -94,15 +104,14 @@ func searchTags(ctx context.Context, v *Version, q Query) ([]Hit, error) {
 
 func searchVectors(ctx context.Context, v *Version, q Query) ([]Hit, error) {
 	query := vectors.Query{Vector: q.Vector, Space: q.Space, Limit: q.Limit, Exclude: q.Exclude}
-	for _, c := range q.Where {
-		op := filter.Op(c.Op)
+	for _, c := range withListedTexts(q.Where, v.Schema) {
 		if i := v.Schema.Index(c.Column); i >= 0 && v.Schema[i].Type.IsList() {
-			if c.Op != api.In {
+			if c.Op != filter.In {
 				continue
 			}
-			op = filter.ContainsAny
+			c.Op = filter.ContainsAny
 		}
-		query.Where = append(query.Where, filter.Condition{Column: c.Column, Op: op, Values: c.Values})
+		query.Where = append(query.Where, c)
 	}
 	found, err := v.of.store.Vectors.SearchVersion(ctx, v.Catalog, query)
 	// Milvus cannot spell every value. The caller filters what comes back in any case.

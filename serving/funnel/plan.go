@@ -3,7 +3,10 @@ package funnel
 import (
 	"math"
 	"slices"
+	"strings"
 
+	"feeder/internal/kind/filter"
+	"feeder/internal/kind/lists"
 	"feeder/internal/kind/vectors"
 	"feeder/internal/record"
 	"feeder/internal/spec"
@@ -158,7 +161,7 @@ func (r *run) query(v *data.Version) data.Query {
 	q.Exclude = q.Exclude[:min(len(q.Exclude), maxPushed)]
 	for _, c := range r.filters.live {
 		if i, schema := v.Schema.Index(c.Column), r.filters.schema; i >= 0 && v.Schema[i].Type == schema[schema.Index(c.Column)].Type {
-			q.Where = append(q.Where, c)
+			q.Where = append(q.Where, c.Condition)
 		}
 	}
 	return q
@@ -171,9 +174,25 @@ func (r *run) listsOf(f *fetch, v *data.Version) (names []string, byFilter bool)
 		return nil, false
 	}
 	for _, c := range r.filters.live {
-		if len(key) == 2 && c.Column == key[0] && c.Op == api.In && len(c.Values) > 0 && len(c.Values) <= maxLists {
-			return data.Texts(record.ListValue(c.Values[0].Type(), c.Values)), true
+		if len(key) == 2 && c.Column == key[0] && c.Op == filter.In && len(c.Values) > 0 && len(c.Values) <= maxLists {
+			return listsMeeting(c, lists.Names(v.Catalog))
 		}
 	}
 	return r.lists(f.By), false
+}
+
+// listsMeeting names the lists of a condition's values, and those of the known ones whose name, such as a|b, lists a value.
+// Where there are names like that, lists that are not known may meet the condition too.
+func listsMeeting(c api.Condition, known []string) (names []string, complete bool) {
+	names, complete = data.Texts(record.ListValue(c.Values[0].Type(), c.Values)), true
+	for _, name := range known {
+		if c.Values[0].Type() != record.String || !strings.ContainsAny(name, filter.ListMarks) {
+			continue
+		}
+		complete = false
+		if c.Holds(record.StringValue(name)) && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names, complete
 }

@@ -2,6 +2,7 @@ package elasticsearch
 
 import (
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -87,6 +88,11 @@ func appendCondition(b []byte, c filter.Condition, to record.Type) []byte {
 	switch terms := fitting(c.Values, to); {
 	case c.Op == filter.In && len(terms) > 0:
 		return append(appendTerms(append(b, `{"bool":{"should":[`...), c.Column, terms), "]}}"...)
+	case c.Op == filter.InOrListed && len(c.Values) > 0:
+		// The pattern is the same for any values, so the server's query cache keeps its matches.
+		b = appendField(append(b, `{"bool":{"should":[{"regexp":`...), c.Column)
+		b = append(gjson.AppendJSONString(b, ".*["+regexp.QuoteMeta(filter.ListMarks)+"].*"), "}}"...)
+		return append(appendTerms(b, c.Column, terms), "]}}"...)
 	case c.Op == filter.NotIn:
 		return append(appendTerms(append(b, `{"bool":{"must_not":[`...), c.Column, terms), "]}}"...)
 	}

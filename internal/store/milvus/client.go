@@ -117,18 +117,33 @@ func (c *Client) Close() error {
 	return c.conn.Close()
 }
 
-// isLite reports whether the server is Milvus Lite.
-func (c *Client) isLite(ctx context.Context) (bool, error) {
+// serverVersion is what a server calls its build, such as v2.3.5.
+type serverVersion string
+
+func (v serverVersion) isLite() bool { return strings.HasPrefix(string(v), "milvus_lite") }
+
+// matchesOnlyPrefixes reports whether like refuses a pattern that begins with a wildcard.
+func (v serverVersion) matchesOnlyPrefixes() bool {
+	return strings.HasPrefix(strings.TrimPrefix(string(v), "v"), "2.3.")
+}
+
+func (c *Client) serverVersion(ctx context.Context) (serverVersion, error) {
 	version := c.version.Load()
 	if version == nil {
 		reply, err := call(ctx, c, c.service.GetVersion, &milvuspb.GetVersionRequest{})
 		if err != nil {
-			return false, err
+			return "", err
 		}
 		version = &reply.Version
 		c.version.Store(version)
 	}
-	return strings.HasPrefix(*version, "milvus_lite"), nil
+	return serverVersion(*version), nil
+}
+
+// isLite reports whether the server is Milvus Lite.
+func (c *Client) isLite(ctx context.Context) (bool, error) {
+	version, err := c.serverVersion(ctx)
+	return version.isLite(), err
 }
 
 // liteWriters maps a collection on Lite to a channel that its one writer fills. All clients of the process share it.

@@ -37,10 +37,13 @@ func (l layout) keyIn(keys []string) string {
 func list(literals []string) string { return "[" + strings.Join(literals, ",") + "]" }
 
 // filter returns what a row must meet to answer q, or "" if any may.
-func (l layout) filter(q vectors.Request, lite bool) (string, error) {
+func (l layout) filter(q vectors.Request, server serverVersion) (string, error) {
 	var terms []string
 	for _, condition := range q.Where {
-		term, err := l.term(condition, lite)
+		if condition.Op == filter.InOrListed && server.matchesOnlyPrefixes() {
+			continue
+		}
+		term, err := l.term(condition, server.isLite())
 		if err != nil {
 			return "", fault.Config.Errorf("filter on column %q: %w", condition.Column, err)
 		}
@@ -75,6 +78,12 @@ func (l layout) term(c filter.Condition, lite bool) (string, error) {
 		return fmt.Sprintf("json_contains_any(%s, %s)", field, list(literals)), nil
 	case c.Op == filter.In:
 		return field + " in " + list(literals), nil
+	case c.Op == filter.InOrListed:
+		terms := []string{field + " in " + list(literals)}
+		for _, mark := range filter.ListMarks {
+			terms = append(terms, fmt.Sprintf(`%s like "%%%c%%"`, field, mark))
+		}
+		return strings.Join(terms, " or "), nil
 	case c.Op != filter.NotIn:
 		return fmt.Sprintf("%s %s %s", field, c.Op, literals[0]), nil
 	case field == l.keyField:
@@ -99,9 +108,9 @@ func (l layout) filterable(column string) (field string, t record.Type, err erro
 
 // literalsOf spells the condition's values for a column of type t, but for those that no cell can match.
 func literalsOf(c filter.Condition, t record.Type) ([]string, error) {
-	ordered := slices.Contains([]filter.Op{filter.Less, filter.AtMost, filter.Greater, filter.AtLeast}, c.Op)
+	ordered := c.Op.Orders()
 	switch {
-	case !ordered && c.Op != filter.In && c.Op != filter.NotIn && c.Op != filter.ContainsAny:
+	case !ordered && !slices.Contains([]filter.Op{filter.In, filter.NotIn, filter.ContainsAny, filter.InOrListed}, c.Op):
 		return nil, fmt.Errorf("%q is not a comparison", c.Op)
 	case ordered && len(c.Values) != 1:
 		return nil, fmt.Errorf("%q takes one value, not %d", c.Op, len(c.Values))

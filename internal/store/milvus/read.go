@@ -182,10 +182,10 @@ func (s *Store) filterFor(ctx context.Context, v *catalog.Version, q vectors.Req
 	if l, err = s.layout(v); err != nil {
 		return l, "", err
 	}
-	lite, err := s.isLite(ctx)
+	server, err := s.serverVersion(ctx)
 	if err != nil {
 		return l, "", err
 	}
-	filter, err = l.filter(q, lite)
+	filter, err = l.filter(q, server)
 	return l, filter, err
 }

@@ -33,6 +33,7 @@ func filtersMeanTheSameEverywhere(_ *e2e.Shop, c *e2e.Counter) {
 	}
 	for filters, keep := range map[string]func(e2e.Ware) bool{
 		`{"studio":"s3"}`:                        func(w e2e.Ware) bool { return w.Studio == "s3" },
+		`{"studio":["s1","s2"]}`:                 func(w e2e.Ware) bool { return slices.Contains(studios1And2, w.Studio) },
 		`{"studio":{"not_in":["s1","s2"]}}`:      func(w e2e.Ware) bool { return !slices.Contains(studios1And2, w.Studio) },
 		`{"studio":{"gte":"s8"}}`:                func(w e2e.Ware) bool { return w.Studio >= "s8" },
 		`{"studio":{"in":[]}}`:                   func(e2e.Ware) bool { return false },

@@ -68,16 +68,17 @@ func (f Fixture) searches() {
 	schema := record.Schema{
 		{Name: "a.tags", Type: record.ListOf(record.String)}, {Name: "year", Type: record.Int64},
 		{Name: "stars", Type: record.Float}, {Name: "at", Type: record.Timestamp}, {Name: "free", Type: record.Bool},
+		{Name: "genre", Type: record.String},
 	}
 	const odd = `"}]* OR \ é`
 	var docs []docstore.Document
 	for key, values := range map[string][]record.Value{
-		"both": {list("common", "rare"), number(1990), float(1.5), moment(0), record.BoolValue(true)},
-		"rare": {list("rare"), number(2000), float(2), moment(500), record.BoolValue(false)},
-		"c1":   {list("common"), {}, {}, {}, {}},
-		"c2":   {list("common"), number(-5), {}, {}, {}},
-		"c3":   {list("common"), number(2010), {}, {}, {}},
-		odd:    {list(odd), {}, {}, {}, {}},
+		"both": {list("common", "rare"), number(1990), float(1.5), moment(0), record.BoolValue(true), text("War")},
+		"rare": {list("rare"), number(2000), float(2), moment(500), record.BoolValue(false), text("Drama")},
+		"c1":   {list("common"), {}, {}, {}, {}, text("Horror|\nWar")},
+		"c2":   {list("common"), number(-5), {}, {}, {}, text(`["War"]`)},
+		"c3":   {list("common"), number(2010), {}, {}, {}, text("{Horror,War}")},
+		odd:    {list(odd), {}, {}, {}, {}, {}},
 	} {
 		docs = append(docs, docstore.NewDocument(key, source.NumberMark(1), schema, values))
 	}
@@ -114,6 +115,8 @@ func (f Fixture) searches() {
 		{where("a.tags", "in", text("rare"), text(odd)), "both rare"},
 		{where("a.tags", "not in", text("rare")), "c1 c2 c3"},
 		{where("a.tags", ">", text("d")), "both rare"},
+		{where("genre", filter.InOrListed, text("War")), "both c1 c2 c3"},
+		{where("genre", filter.InOrListed), ""},
 		{where("year", "in"), ""},
 		{where("year", "not in"), all},
 		{where("year", "in", text("x"), float(2000), float(1990.5)), "rare"},

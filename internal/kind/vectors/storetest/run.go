@@ -16,6 +16,7 @@ func Run(t *testing.T, open func(*testing.T) vectors.Database) {
 		"a version is exposed, switched and withdrawn":    Fixture.alias,
 		"a repeated write leaves one copy":                Fixture.repeatedWrites,
 		"scalar fields come back and can be filtered":     Fixture.scalars,
+		"a filter keeps the texts that may list a value":  Fixture.listedTexts,
 		"any text is a key, a value and a column's name":  Fixture.anyText,
 		"HNSW scores cosine as an exact scan does":        func(f Fixture) { f.scores(spec.HNSW, spec.Cosine) },
 		"IVF_FLAT scores l2 as an exact scan does":        func(f Fixture) { f.scores(spec.IVFFlat, spec.L2) },

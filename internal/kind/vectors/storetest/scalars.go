@@ -124,6 +124,21 @@ func (f Fixture) scalars() {
 	}
 }
 
+func (f Fixture) listedTexts() {
+	v := Plain(spec.Flat, spec.L2)
+	v.Schema = append(v.Schema, record.Column{Name: "genre", Type: record.String})
+	var rows []record.Row
+	for i, genre := range []record.Value{text("War"), text("Horror|\nWar"), text(`["War"]`), text("{Horror,War}"), text("Drama"), null} {
+		rows = append(rows, record.Row{Key: string(rune('a' + i)), Values: []record.Value{record.VectorValue(Vector(i)), genre}})
+	}
+	f.Publish(v, rows)
+	keys := f.Search(v, vectors.Request{Limit: 10, Where: where("genre", filter.InOrListed, text("War"))})
+	slices.Sort(keys)
+	if got := strings.Join(keys, ""); got != "abcd" && got != "abcdef" {
+		f.T.Errorf("found %q, want abcd, or all where the store cannot look inside a text", got)
+	}
+}
+
 // wantMatches wants a search, a count and a scan to agree on the keys, each of which is one letter of want.
 func (f Fixture) wantMatches(v *catalog.Version, q vectors.Request, want string) {
 	f.T.Helper()
