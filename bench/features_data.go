@@ -35,24 +35,18 @@ type user struct {
 	At                                     int64  `parquet:",timestamp(microsecond)"`
 }
 
-func writeParquet(path string, rows int) error {
+// writeParquet writes the rows that next makes from their numbers.
+func writeParquet[T any](path string, rows int, next func(id int64) T, options ...parquet.WriterOption) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	writer := parquet.NewGenericWriter[user](file, parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(rowGroupRows))
-	random := rand.New(rand.NewPCG(1, 2))
-	f, n := random.Float32, random.Int64N
-	pick := func(options ...string) string { return options[random.IntN(len(options))] }
-	batch := make([]user, 0, 1000)
+	options = append(options, parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(rowGroupRows))
+	writer := parquet.NewGenericWriter[T](file, options...)
+	batch := make([]T, 0, 1000)
 	for id := range int64(rows) {
-		batch = append(batch, user{
-			id, f(), f(), f(), f(), f(), f(), f(), f(), f(), f(),
-			n(100), n(1000), n(1000), n(100_000), n(100_000), n(10_000_000), 1_700_000_000 + n(50_000_000),
-			pick("BR", "DE", "IN", "JP", "US"), pick("android", "ios", "web", "tv"), pick("new", "casual", "regular", "lapsed"),
-			time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC).UnixMicro(),
-		})
+		batch = append(batch, next(id))
 		if len(batch) == cap(batch) || id == int64(rows)-1 {
 			if _, err := writer.Write(batch); err != nil {
 				return err
@@ -61,6 +55,20 @@ func writeParquet(path string, rows int) error {
 		}
 	}
 	return errors.Join(writer.Close(), file.Close())
+}
+
+func writeUsers(path string, rows int) error {
+	random := rand.New(rand.NewPCG(1, 2))
+	f, n := random.Float32, random.Int64N
+	pick := func(options ...string) string { return options[random.IntN(len(options))] }
+	return writeParquet(path, rows, func(id int64) user {
+		return user{
+			id, f(), f(), f(), f(), f(), f(), f(), f(), f(), f(),
+			n(100), n(1000), n(1000), n(100_000), n(100_000), n(10_000_000), 1_700_000_000 + n(50_000_000),
+			pick("BR", "DE", "IN", "JP", "US"), pick("android", "ios", "web", "tv"), pick("new", "casual", "regular", "lapsed"),
+			time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC).UnixMicro(),
+		}
+	})
 }
 
 // writeCommands writes one SET per row of the Parquet file, with the very key and value that Feeder stores.

@@ -48,7 +48,7 @@ func main() {
 
 func run(ctx context.Context) error {
 	if dir := *generate; dir != "" {
-		if err := writeParquet(filepath.Join(dir, dataFile), *rows); err != nil {
+		if err := writeUsers(filepath.Join(dir, dataFile), *rows); err != nil {
 			return err
 		}
 		return writeCommands(ctx, filepath.Join(dir, dataFile), filepath.Join(dir, commandsFile))

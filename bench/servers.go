@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,7 +14,11 @@ import (
 
 	"github.com/milvus-io/milvus-sdk-go/v2/client"
 	"github.com/redis/go-redis/v9"
+	"go.temporal.io/api/serviceerror"
+	temporal "go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
 
+	"feeder/internal/config"
 	"feeder/internal/localstack"
 	"feeder/internal/run/receipt"
 )
@@ -34,11 +39,13 @@ func featuresConfig(more string) string {
 
 // A bench has servers of its own, since it empties them before each measurement.
 type bench struct {
-	dir               string
-	stack             *localstack.Stack
-	redis             *redis.Client
-	milvus            client.Client
-	temporal, elastic string
+	dir      string
+	stack    *localstack.Stack
+	redis    *redis.Client
+	milvus   client.Client
+	temporal temporal.Client
+	// connections starts each config, and elastic is a URL.
+	connections, elastic string
 }
 
 func setUp(ctx context.Context) (*bench, error) {
@@ -65,15 +72,22 @@ func (b *bench) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.temporal, b.redis = up[0].Address, redis.NewClient(&redis.Options{Addr: up[1].Address, ReadTimeout: 5 * time.Minute})
+	b.connections = fmt.Sprintf("connections:\n  temporal: %s\n  redis: %s\n", up[0].Address, up[1].Address)
+	b.redis = redis.NewClient(&redis.Options{Addr: up[1].Address, ReadTimeout: 5 * time.Minute})
+	b.temporal, err = temporal.DialContext(ctx, temporal.Options{
+		HostPort: up[0].Address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
+		ConnectionOptions: temporal.ConnectionOptions{GrpcCompression: &temporal.GrpcCompressionNone{}}, // as Feeder's
+	})
+	if err != nil {
+		return err
+	}
 	// Persistence would slow Redis for both contenders, and so flatter the ratio.
 	return errors.Join(b.redis.ConfigSet(ctx, "appendonly", "no").Err(), b.configure(featuresConfig("")))
 }
 
-func (b *bench) configure(rest string) error {
-	text := fmt.Sprintf("connections:\n  temporal: %s\n  redis: %s\n%s", b.temporal, b.redis.Options().Addr, rest)
-	return os.WriteFile(filepath.Join(b.dir, "feeder.yaml"), []byte(text), 0o600)
-}
+func (b *bench) configPath() string { return filepath.Join(b.dir, "feeder.yaml") }
+
+func (b *bench) configure(rest string) error { return b.write("feeder.yaml", b.connections+rest) }
 
 func (b *bench) tearDown() error {
 	_, err := b.stack.Down(context.Background())
@@ -82,7 +96,7 @@ func (b *bench) tearDown() error {
 
 // run measures `feeder run` with a worker of its own, and checks that it wrote every row.
 func (b *bench) run(ctx context.Context, pipeline string, rows int, flags ...string) (m measurement, r receipt.Receipt, err error) {
-	args := append([]string{"run", pipeline, "--worker", "--json", "-c", filepath.Join(b.dir, "feeder.yaml")}, flags...)
+	args := append([]string{"run", pipeline, "--worker", "--json", "-c", b.configPath()}, flags...)
 	m, output, err := measure(exec.CommandContext(ctx, *feeder, args...))
 	if err == nil {
 		err = json.Unmarshal(output, &r)
@@ -92,4 +106,19 @@ func (b *bench) run(ctx context.Context, pipeline string, rows int, flags ...str
 		err = fmt.Errorf("the run was %s with %d of %d rows", r.Outcome, r.Counts.Written, rows)
 	}
 	return m, r, err
+}
+
+// wipe empties Redis, and has Temporal forget what the config's pipelines have published, so that the next run is a first one.
+func (b *bench) wipe(ctx context.Context) error {
+	cfg, err := config.Load(b.configPath())
+	if err != nil {
+		return err
+	}
+	for _, name := range cfg.Names() {
+		err := b.temporal.TerminateWorkflow(ctx, cfg.Site+"/"+name+"/memory", "", "a new measurement")
+		if _, none := errors.AsType[*serviceerror.NotFound](err); err != nil && !none {
+			return err
+		}
+	}
+	return b.redis.FlushAll(ctx).Err()
 }

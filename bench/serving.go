@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"strings"
@@ -54,7 +53,7 @@ func (b *bench) serving(ctx context.Context, items, rounds int) error {
 		return err
 	}
 	for _, name := range shop.Names() {
-		run := exec.CommandContext(ctx, *feeder, "run", name, "--worker", "-c", filepath.Join(b.dir, "feeder.yaml"))
+		run := exec.CommandContext(ctx, *feeder, "run", name, "--worker", "-c", b.configPath())
 		if _, _, err := measure(run); err != nil {
 			return err
 		}
@@ -83,7 +82,7 @@ func (b *bench) withServer(ctx context.Context, config string, run func(url stri
 	if err := b.configure(config); err != nil {
 		return err
 	}
-	return b.whileListening(ctx, exec.CommandContext(ctx, *feeder+"-serve", "--listen", "0", "-c", filepath.Join(b.dir, "feeder.yaml")), run)
+	return b.whileListening(ctx, exec.CommandContext(ctx, *feeder+"-serve", "--listen", "0", "-c", b.configPath()), run)
 }
 
 // whileListening starts a server, and gives run the address that it logs.

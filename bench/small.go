@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
@@ -33,16 +31,8 @@ func emptySteps(ctx workflow.Context, steps int) error {
 
 // small measures a connected client's wait for a run on a running worker, and for a workflow of as many empty activities.
 func (b *bench) small(ctx context.Context, rows, rounds int) error {
-	temporal, err := client.DialContext(ctx, client.Options{
-		HostPort: b.temporal, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
-		ConnectionOptions: client.ConnectionOptions{GrpcCompression: &client.GrpcCompressionNone{}}, // as Feeder's
-	})
-	if err != nil {
-		return err
-	}
-	defer temporal.Close()
 	const queue = "empty"
-	idle := worker.New(temporal, queue, worker.Options{})
+	idle := worker.New(b.temporal, queue, worker.Options{})
 	idle.RegisterWorkflow(emptySteps)
 	idle.RegisterActivity(emptyStep)
 	if err := errors.Join(b.generateFeatures(ctx, rows), b.wipe(ctx), idle.Start()); err != nil {
@@ -54,17 +44,17 @@ func (b *bench) small(ctx context.Context, rows, rounds int) error {
 		empty, ours measurement
 		steps       int
 	)
-	_, err = b.withWorker(ctx, func(ctx context.Context) error {
+	_, err := b.withWorker(ctx, func(ctx context.Context) error {
 		_, first, err := b.run(ctx, "users", rows, "--worker=false")
 		if err != nil {
 			return err
 		}
-		if steps, err = activitiesOf(ctx, temporal, first); err != nil {
+		if steps, err = activitiesOf(ctx, b.temporal, first); err != nil {
 			return err
 		}
 		await := func(queue string, workflow, input any) (measurement, error) {
 			start := time.Now()
-			run, err := temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{TaskQueue: queue}, workflow, input)
+			run, err := b.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{TaskQueue: queue}, workflow, input)
 			if err == nil {
 				err = run.Get(ctx, nil)
 			}

@@ -45,7 +45,7 @@ func (b *bench) withStream(ctx context.Context, name, rest string, run func(stre
 	if err := errors.Join(b.configure(fmt.Sprintf(rest, up[0].Address)), b.wipe(ctx)); err != nil {
 		return err
 	}
-	cfg, err := config.Load(filepath.Join(b.dir, "feeder.yaml"))
+	cfg, err := config.Load(b.configPath())
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (b *bench) withWorker(ctx context.Context, run func(context.Context) error)
 	ctx, stop := context.WithTimeout(ctx, workerTimeout)
 	defer stop()
 	var log strings.Builder
-	worker := exec.CommandContext(ctx, *feeder, "worker", "-c", filepath.Join(b.dir, "feeder.yaml"))
+	worker := exec.CommandContext(ctx, *feeder, "worker", "-c", b.configPath())
 	worker.Stderr, worker.Cancel = &log, func() error { return worker.Process.Signal(syscall.SIGTERM) }
 	if err := worker.Start(); err != nil {
 		return 0, err

@@ -2,11 +2,9 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -18,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"feeder/internal/localstack"
+	"feeder/test/load"
 )
 
 const (
@@ -38,10 +37,7 @@ func (b *bench) tags(ctx context.Context, rows, rounds int) error {
 	if err := b.configure(fmt.Sprintf(tagsConfig, b.elastic)); err != nil {
 		return err
 	}
-	var (
-		loads   [2]measurement
-		mapping string
-	)
+	var loads [2]measurement
 	// These two loads also warm the server up.
 	for i, n := range []int{rows / 4, rows} {
 		if err := writeMovies(filepath.Join(b.dir, "movies.csv"), n); err != nil {
@@ -51,11 +47,12 @@ func (b *bench) tags(ctx context.Context, rows, rounds int) error {
 			return err
 		}
 	}
-	if mapping, err = b.copyDocuments(ctx); err != nil {
+	mapping, err := b.copyDocuments()
+	if err != nil {
 		return err
 	}
 	bare, write, err := alternate(rounds,
-		func() (measurement, error) { return b.bulkLoop(ctx, mapping, rows) },
+		func() (measurement, error) { return b.bulkLoop(mapping, rows) },
 		func() (measurement, error) { return b.sync(ctx, rows) })
 	if err != nil {
 		return err
@@ -82,28 +79,15 @@ func writeMovies(path string, rows int) error {
 	return errors.Join(out.Flush(), file.Close())
 }
 
-func (b *bench) ask(ctx context.Context, method, path string, body []byte) (gjson.Result, error) {
-	request, err := http.NewRequestWithContext(ctx, method, b.elastic+path, bytes.NewReader(body))
-	if err != nil {
-		return gjson.Result{}, err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	reply, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return gjson.Result{}, err
-	}
-	defer reply.Body.Close()
-	answer, err := io.ReadAll(reply.Body)
-	if reply.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s %s: %s %s", method, path, reply.Status, answer)
-	}
+func (b *bench) ask(method, path string, body []byte) (gjson.Result, error) {
+	answer, err := load.Send(method, b.elastic+path, body)
 	return gjson.ParseBytes(answer), err
 }
 
-func (b *bench) dropIndices(ctx context.Context) error {
-	indices, err := b.ask(ctx, http.MethodGet, "/_alias", nil)
+func (b *bench) dropIndices() error {
+	indices, err := b.ask(http.MethodGet, "/_alias", nil)
 	for name := range indices.ForEach {
-		_, failure := b.ask(ctx, http.MethodDelete, "/"+name.Str, nil)
+		_, failure := b.ask(http.MethodDelete, "/"+name.Str, nil)
 		err = errors.Join(err, failure)
 	}
 	return err
@@ -111,7 +95,7 @@ func (b *bench) dropIndices(ctx context.Context) error {
 
 // sync makes a first load. The time is that of its write steps as the workflow saw them, scheduling included.
 func (b *bench) sync(ctx context.Context, rows int) (measurement, error) {
-	if err := errors.Join(b.dropIndices(ctx), b.redis.FlushAll(ctx).Err()); err != nil {
+	if err := errors.Join(b.dropIndices(), b.redis.FlushAll(ctx).Err()); err != nil {
 		return measurement{}, err
 	}
 	m, r, err := b.run(ctx, "movies", rows)
@@ -124,10 +108,10 @@ func (b *bench) sync(ctx context.Context, rows int) (measurement, error) {
 func (b *bench) bulkFile(n int) string { return filepath.Join(b.dir, fmt.Sprint("bulk-", n)) }
 
 // copyDocuments saves what Feeder wrote as ready-made bulk requests, and returns the index's mapping.
-func (b *bench) copyDocuments(ctx context.Context) (string, error) {
+func (b *bench) copyDocuments() (string, error) {
 	for n, after := 0, `[""]`; ; n++ {
 		query := fmt.Appendf(nil, `{"size":%d,"sort":["_feeder.key"],"search_after":%s}`, bulkDocuments, after)
-		page, err := b.ask(ctx, http.MethodPost, "/"+alias+"/_search", query)
+		page, err := b.ask(http.MethodPost, "/"+alias+"/_search", query)
 		if err != nil {
 			return "", err
 		}
@@ -138,7 +122,7 @@ func (b *bench) copyDocuments(ctx context.Context) (string, error) {
 			after = hit.Get("sort").Raw
 		}
 		if body == nil {
-			mapping, err := b.ask(ctx, http.MethodGet, "/"+alias+"/_mapping", nil)
+			mapping, err := b.ask(http.MethodGet, "/"+alias+"/_mapping", nil)
 			return mapping.Get("*.mappings").Raw, err
 		}
 		if err := os.WriteFile(b.bulkFile(n), body, 0o600); err != nil {
@@ -148,12 +132,12 @@ func (b *bench) copyDocuments(ctx context.Context) (string, error) {
 }
 
 // bulkLoop has nothing to encode, and asks only whether there were errors.
-func (b *bench) bulkLoop(ctx context.Context, mapping string, rows int) (measurement, error) {
-	if err := b.dropIndices(ctx); err != nil {
+func (b *bench) bulkLoop(mapping string, rows int) (measurement, error) {
+	if err := b.dropIndices(); err != nil {
 		return measurement{}, err
 	}
 	definition := `{"settings":{"auto_expand_replicas":"0-1"},"mappings":` + mapping + `}`
-	if _, err := b.ask(ctx, http.MethodPut, "/"+bareIndex, []byte(definition)); err != nil {
+	if _, err := b.ask(http.MethodPut, "/"+bareIndex, []byte(definition)); err != nil {
 		return measurement{}, err
 	}
 	var group errgroup.Group
@@ -165,7 +149,7 @@ func (b *bench) bulkLoop(ctx context.Context, mapping string, rows int) (measure
 			if err != nil {
 				return err
 			}
-			reply, err := b.ask(ctx, http.MethodPost, "/"+bareIndex+"/_bulk?filter_path=errors", body)
+			reply, err := b.ask(http.MethodPost, "/"+bareIndex+"/_bulk?filter_path=errors", body)
 			if reply.Get("errors").Bool() {
 				return errors.New("the bare loop had documents refused")
 			}

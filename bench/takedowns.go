@@ -18,6 +18,7 @@ import (
 
 	"feeder/internal/kafka"
 	"feeder/internal/store/redis/rulestore"
+	"feeder/test/load"
 	"feeder/workflows"
 )
 
@@ -144,14 +145,9 @@ func (r *race) watch(ctx context.Context, reader *rulestore.Watcher) error {
 
 // askWorkflow allows the workflow a moment to learn that its last batches are written.
 func (r *race) askWorkflow(ctx context.Context) error {
-	temporal, err := r.dialTemporal(ctx)
-	if err != nil {
-		return err
-	}
-	defer temporal.Close()
 	deadline := time.Now().Add(2 * time.Second)
 	return until(ctx, func() (bool, error) {
-		answer, err := temporal.QueryWorkflow(ctx, workflows.StreamID("default", r.name), "", workflows.StatusQuery)
+		answer, err := r.temporal.QueryWorkflow(ctx, workflows.StreamID("default", r.name), "", workflows.StatusQuery)
 		if err == nil {
 			err = answer.Get(&r.byWorkflow)
 		}
@@ -166,8 +162,7 @@ func (r *race) delays(arrivals []time.Time) [3]time.Duration {
 		all[item] = at.Sub(r.due(item)).Round(100 * time.Microsecond)
 	}
 	all = all[warmUp:]
-	slices.Sort(all)
-	return [...]time.Duration{all[len(all)/2], all[len(all)*99/100], all[len(all)-1]}
+	return [...]time.Duration{load.Percentile(all, 50), load.Percentile(all, 99), slices.Max(all)}
 }
 
 func (r *race) report() error {

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -77,20 +75,13 @@ func (b *bench) vectors(ctx context.Context, rows, rounds int) error {
 		whole.named("the whole of feeder run"), parallel.named("three bare loops at once, one round"))
 }
 
-// embeddings yields the same vectors on every call.
-func embeddings(rows int) iter.Seq[[]float32] {
-	return func(yield func([]float32) bool) {
-		random := rand.New(rand.NewPCG(5, 6))
-		for range rows {
-			vector := make([]float32, dimension)
-			for i := range vector {
-				vector[i] = float32(random.NormFloat64())
-			}
-			if !yield(vector) {
-				return
-			}
-		}
+// embedding returns the same vector for the same id.
+func embedding(id int64) []float32 {
+	random, vector := rand.New(rand.NewPCG(5, uint64(id))), make([]float32, dimension)
+	for i := range vector {
+		vector[i] = float32(random.NormFloat64())
 	}
+	return vector
 }
 
 func (b *bench) writeEmbeddings(rows int) error {
@@ -98,21 +89,8 @@ func (b *bench) writeEmbeddings(rows int) error {
 		ID        int64     `parquet:"id"`
 		Embedding []float32 `parquet:"embedding,list"`
 	}
-	file, err := os.Create(filepath.Join(b.dir, vectorsFile))
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	writer := parquet.NewGenericWriter[movie](file, parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(rowGroupRows),
-		parquet.ColumnPageBuffers(parquet.NewFileBufferPool(b.dir, "pages-*")))
-	var id int64
-	for vector := range embeddings(rows) {
-		if _, err := writer.Write([]movie{{id, vector}}); err != nil {
-			return err
-		}
-		id++
-	}
-	return errors.Join(writer.Close(), file.Close())
+	pages := parquet.ColumnPageBuffers(parquet.NewFileBufferPool(b.dir, "pages-*"))
+	return writeParquet(filepath.Join(b.dir, vectorsFile), rows, func(id int64) movie { return movie{id, embedding(id)} }, pages)
 }
 
 func dropCollections(ctx context.Context, milvus client.Client) error {

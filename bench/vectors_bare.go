@@ -36,9 +36,9 @@ func (b *bench) newInsertLoop(ctx context.Context, rows int) (*insertLoop, error
 		return nil, err
 	}
 	l.like.Schema.CollectionName = bareCollection
-	numbers, keys := make([]int64, rows), make([]string, rows)
+	numbers, keys, vectors := make([]int64, rows), make([]string, rows), make([][]float32, rows)
 	for i := range rows {
-		numbers[i], keys[i] = int64(i), strconv.Itoa(i)
+		numbers[i], keys[i], vectors[i] = int64(i), strconv.Itoa(i), embedding(int64(i))
 	}
 	for _, field := range l.like.Schema.Fields {
 		switch field.DataType {
@@ -47,7 +47,7 @@ func (b *bench) newInsertLoop(ctx context.Context, rows int) (*insertLoop, error
 		case entity.FieldTypeInt64:
 			l.columns = append(l.columns, entity.NewColumnInt64(field.Name, numbers))
 		case entity.FieldTypeFloatVector:
-			l.columns = append(l.columns, entity.NewColumnFloatVector(field.Name, dimension, slices.Collect(embeddings(rows))))
+			l.columns = append(l.columns, entity.NewColumnFloatVector(field.Name, dimension, vectors))
 		default:
 			return nil, fmt.Errorf("the bare loop has no data for the field %s of type %s", field.Name, field.DataType.Name())
 		}

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	_ "time/tzdata" // zones must not depend on what the machine has installed
 
 	"feeder/internal/spec"
 )

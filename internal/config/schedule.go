@@ -17,19 +17,18 @@ func (v value) cron(line string) string {
 
 // linkFollowers tells each pipeline which others run after it.
 func (c *Config) linkFollowers() {
-	names := c.Names()
 	for _, p := range c.pipelines {
 		follower := spec.Follower{Name: p.spec.Name, Kind: p.spec.Kind}
 		for _, v := range p.after {
 			name, ok := v.text()
-			switch i := slices.Index(names, name); {
+			switch leader := c.named(name); {
 			case !ok:
-			case i < 0:
-				v.fail("there is no pipeline %s (%s)", quote(name), suggest(name, names))
+			case leader == nil:
+				v.fail("there is no pipeline %s (%s)", quote(name), suggest(name, c.Names()))
 			case c.leadsTo(follower.Name, name):
 				v.fail("these runs would never end: %s would start %s again", quote(follower.Name), quote(name))
-			case !slices.Contains(c.pipelines[i].spec.Followers, follower):
-				c.pipelines[i].spec.Followers = append(c.pipelines[i].spec.Followers, follower)
+			case !slices.Contains(leader.spec.Followers, follower):
+				leader.spec.Followers = append(leader.spec.Followers, follower)
 			}
 		}
 	}

@@ -25,13 +25,11 @@ func (d *draft) topicReaders(t *spec.Topic) readers {
 	}
 }
 
-func validTopic(name string) bool { return len(name) <= 249 && onlyNameCharacters(name) }
-
 func (v value) topicName(text string) string {
 	switch {
 	case strings.Contains(text, ":"):
 		v.fail("expected a topic's name: the brokers' addresses go under connections")
-	case !validTopic(text) || text == "." || text == "..":
+	case len(text) > 249 || !onlyNameCharacters(text) || text == "." || text == "..":
 		v.fail("%s is not a topic's name: use up to 249 letters, digits, _, - and .", v.shown())
 	}
 	return text
@@ -43,7 +41,7 @@ func (c *Config) checkTopics(r *reader) {
 		if p.topicAt == (Problem{}) {
 			continue
 		}
-		if mistake := c.mismatch(p.spec.Realtime.Topic.Connection+p.spec.Rules.Topic.Connection, kafkaService); mistake != "" {
+		if mistake := c.mismatch(p.spec.Topic().Connection, kafkaService); mistake != "" {
 			r.problems = append(r.problems, p.topicAt.saying(mistake))
 		}
 	}

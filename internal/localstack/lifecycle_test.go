@@ -95,8 +95,8 @@ func TestStrangerOnTheRecordedPort(t *testing.T) {
 	moved := up(t, s, localstack.Redis)
 	wantOwnRedis(t, moved)
 	down(t, s)
-	if address, err := s.Address(localstack.Redis); address != moved.Address {
-		t.Errorf("recorded %q (%v), want %s", address, err, moved.Address)
+	if address := status(t, s, localstack.Redis).Address; address != moved.Address {
+		t.Errorf("recorded %q, want %s", address, moved.Address)
 	}
 }
 
@@ -234,8 +234,6 @@ func TestEmptyHomeIsOnlyRead(t *testing.T) {
 	if stopped := down(t, s); len(stopped) > 0 {
 		t.Errorf("stopped %+v", stopped)
 	}
-	_, err = s.Address(localstack.Kafka)
-	wantError(t, err, home, "feeder up kafka")
 	if _, err := os.Stat(home); err == nil {
 		t.Error("the home was created")
 	}

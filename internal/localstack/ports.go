@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -47,9 +46,7 @@ func (p Ports) anyTaken() bool {
 
 // choosePorts prefers, for each port, the one used last, then the conventional one, then any.
 func choosePorts(home string, conventional, last Ports) (Ports, error) {
-	_, err := os.Stat(filepath.Join(home, FreePortsFile))
-	avoidConventional := err == nil
-
+	avoidConventional := exists(filepath.Join(home, FreePortsFile))
 	chosen := Ports{}
 	for name, usual := range conventional {
 		candidates := []int{last[name]}

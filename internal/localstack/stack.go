@@ -87,19 +87,6 @@ func (s *Stack) Status(ctx context.Context, services ...Service) ([]Status, erro
 	})
 }
 
-// Address returns the host:port that a service last had, whether or not it is running.
-func (s *Stack) Address(service Service) (string, error) {
-	srv, err := s.server(service)
-	if err != nil {
-		return "", err
-	}
-	address := srv.describe().Address
-	if address == "" {
-		return "", fmt.Errorf("local %s has never been started under %s (run: feeder up %s)", service, s.Home, service)
-	}
-	return address, nil
-}
-
 // each runs do on the services side by side, and returns in order the statuses that it says to keep.
 func (s *Stack) each(services []Service, do func(*server) (status Status, keep bool, err error)) ([]Status, error) {
 	servers, err := s.servers(services)

@@ -16,13 +16,12 @@ const pollInterval = 20 * time.Millisecond
 func waitFor(ctx context.Context, limit time.Duration, done func() bool) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s", limit))
 	defer cancel()
-	tick := time.NewTicker(pollInterval)
-	defer tick.Stop()
+	ticks := time.Tick(pollInterval)
 	for !done() {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-tick.C:
+		case <-ticks:
 		}
 	}
 	return nil

@@ -232,3 +232,11 @@ func Default(name string) Pipeline {
 		Keep:     Keep{Versions: 2, DeadLetters: 100_000},
 	}
 }
+
+// List holds the settings of a lists pipeline. The pipeline's Key is the columns
+// that it groups by, if any, and then the item's.
+type List struct {
+	Score string `json:"score"`
+	// Top is the most items that one list keeps.
+	Top int `json:"top"`
+}

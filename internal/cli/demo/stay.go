@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -58,11 +59,11 @@ func (t *Tour) launchFeeder(ctx context.Context, out io.Writer, args ...string) 
 
 // stopServices stops the latest first, and returns their names.
 func (t *Tour) stopServices() (names []string) {
-	for ; len(t.services) > 0; t.services = t.services[:len(t.services)-1] {
-		s := t.services[len(t.services)-1]
+	for _, s := range slices.Backward(t.services) {
 		s.stop()
 		names = append(names, s.name)
 	}
+	t.services = nil
 	return names
 }
 

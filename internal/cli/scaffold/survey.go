@@ -120,7 +120,7 @@ func (s *survey) read(ctx context.Context) error {
 	const name = "data"
 	document := "connections: {temporal: local, redis: local}\npipelines:\n  " +
 		name + ": {kind: features, key: id, source: " + s.sourceYAML() + "}"
-	cfg, err := config.Parse(filepath.Join(s.Dir, "feeder.yaml"), []byte(document), func(string) (string, bool) { return "", false })
+	cfg, err := config.Parse(filepath.Join(s.Dir, "feeder.yaml"), []byte(document), nil)
 	if problems, ok := errors.AsType[config.Problems](err); ok {
 		return fault.Config.Errorf("%s", strings.TrimPrefix(problems[0].Message, "pipelines."+name+"."))
 	} else if err != nil {

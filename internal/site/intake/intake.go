@@ -12,6 +12,7 @@ import (
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/checks"
 	"feeder/internal/source"
+	"feeder/internal/source/database"
 	"feeder/internal/source/epoch"
 	"feeder/internal/source/file"
 	"feeder/internal/source/snapshot"
@@ -109,4 +110,17 @@ func Plan(
 		return plan, fault.Config.Errorf("covers.column is %q, which %s does not have", column, in.Name)
 	}
 	return plan, checks.Applicable(p.Validate, p.Key, plan.Schema[len(p.Key):], schemaOf(live))
+}
+
+// Respells reports whether a pipeline reads some text other than as its database spells it.
+func Respells(ctx context.Context, cfg *config.Config, p spec.Pipeline, want source.Want) (bool, error) {
+	s, err := stagesOf(p)
+	if err != nil {
+		return false, err
+	}
+	feed, err := connect(cfg, p)
+	if table, ok := feed.(*database.Feed); ok {
+		return table.Respells(ctx, s.transform.Inner(want))
+	}
+	return false, err
 }

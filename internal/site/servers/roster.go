@@ -4,8 +4,10 @@ import (
 	"context"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"feeder/internal/kafka/consumer"
 	"feeder/internal/spec"
 	"feeder/internal/store/redis/ledger"
 )
@@ -24,27 +26,20 @@ func (s Site) Report(ctx context.Context, worker string, refused func() string) 
 	if err != nil {
 		return // the worker has opened the ledger already, so it is closing
 	}
-	var (
-		mu         sync.Mutex
-		pipelines  = s.describe(ctx, false)
-		identifier sync.WaitGroup
-	)
+	var pipelines atomic.Pointer[map[string]spec.Pipeline]
+	pipelines.Store(new(s.describe(ctx, false)))
+	var identifier sync.WaitGroup
 	defer identifier.Wait()
 	// A store that is slow to answer must not make the worker look dead.
 	identifier.Go(func() {
 		for ctx.Err() == nil {
-			identified := s.describe(ctx, true)
-			mu.Lock()
-			pipelines = identified
-			mu.Unlock()
-			sleep(ctx, identifyEvery)
+			pipelines.Store(new(s.describe(ctx, true)))
+			consumer.Pause(ctx, identifyEvery)
 		}
 	})
 	var stored ledger.WorkerConfig
-	for ; ctx.Err() == nil; sleep(ctx, reportEvery) {
-		mu.Lock()
-		current := ledger.WorkerConfig{Pipelines: pipelines, Text: s.Config.TextHash(), Refused: refused()}
-		mu.Unlock()
+	for ; ctx.Err() == nil; consumer.Pause(ctx, reportEvery) {
+		current := ledger.WorkerConfig{Pipelines: *pipelines.Load(), Text: s.Config.TextHash(), Refused: refused()}
 		news := &current
 		if reflect.DeepEqual(current, stored) {
 			news = nil
@@ -83,11 +78,10 @@ func (s Site) idsOnce(ctx context.Context, p spec.Pipeline, server spec.Server, 
 	if s.knownByVersions(p, server.Role) {
 		return s.lastingIDs(ctx, p)
 	}
-	key := server.Address
-	if _, asked := known[key]; !asked {
-		known[key], _ = s.ids(ctx, p, server.Role) // it is then known by its address alone
+	if _, asked := known[server.Address]; !asked {
+		known[server.Address], _ = s.ids(ctx, p, server.Role) // it is then known by its address alone
 	}
-	return known[key]
+	return known[server.Address]
 }
 
 // lastingIDs has none before the first publish, as the target's versions, or its lack of any, may then change at any moment.
@@ -101,11 +95,4 @@ func (s Site) lastingIDs(ctx context.Context, p spec.Pipeline) []string {
 	}
 	ids, _ := s.ids(ctx, p, spec.TargetRole) // it is then known by its address alone
 	return ids
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }
