@@ -46,7 +46,7 @@ func askWitness[T any](ctx context.Context, h Pipeline) (*T, error) {
 	if h.witness == nil {
 		return nil, nil
 	}
-	timeout := h.patience()
+	timeout := h.witnessLimit()
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout = min(timeout, time.Until(deadline)/2)
 	}
@@ -71,7 +71,7 @@ func (h Pipeline) Glancing() Pipeline {
 // Unwitnessed reports whether a glance has gone by the ledger alone.
 func (h Pipeline) Unwitnessed() bool { return h.unwitnessed != nil && *h.unwitnessed }
 
-func (h Pipeline) patience() time.Duration {
+func (h Pipeline) witnessLimit() time.Duration {
 	if h.unwitnessed != nil {
 		return witnessTimeout
 	}
@@ -88,7 +88,7 @@ func (h Pipeline) unlessGlancing(silence error) error {
 }
 
 func tellWitness[T any](ctx context.Context, h Pipeline, memory *T) error {
-	ctx, cancel := context.WithTimeout(ctx, h.patience())
+	ctx, cancel := context.WithTimeout(ctx, h.witnessLimit())
 	defer cancel()
 	return h.witness.Write(ctx, h.name, memoryNote, testimony[T]{Target: h.target, Memory: memory})
 }
