@@ -12,9 +12,9 @@ import (
 // an error that matches fs.ErrNotExist, and one that is forbidden fs.ErrPermission.
 type Store interface {
 	Stat(ctx context.Context, path string) (Info, error)
-	// List returns the names in a directory, in any order.
-	List(ctx context.Context, dir string) ([]string, error)
-	// ListSome is List, but stops after limit names.
+	// List returns the entries of a directory by name. An Info is zero unless the listing itself describes the entry, which spares a Stat.
+	List(ctx context.Context, dir string) (map[string]Info, error)
+	// ListSome returns at most limit of a directory's names, in any order.
 	ListSome(ctx context.Context, dir string, limit int) ([]string, error)
 	Open(ctx context.Context, path string) (File, error)
 }
@@ -26,11 +26,6 @@ func Scheme(url string) string {
 		return ""
 	}
 	return name + "://"
-}
-
-// Stating is a Store whose listing describes each entry, which spares a call for each.
-type Stating interface {
-	ListInfo(ctx context.Context, dir string) (map[string]Info, error)
 }
 
 // File is read in ranges.

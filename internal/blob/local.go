@@ -48,13 +48,13 @@ func (Local) Linked(path string) time.Time {
 }
 
 // List implements Store.
-func (Local) List(_ context.Context, dir string) ([]string, error) {
+func (Local) List(_ context.Context, dir string) (map[string]Info, error) {
 	entries, err := os.ReadDir(dir)
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
+	infos := make(map[string]Info, len(entries))
+	for _, entry := range entries {
+		infos[entry.Name()] = Info{}
 	}
-	return names, err
+	return infos, err
 }
 
 // ListSome implements Store.

@@ -3,6 +3,8 @@ package record
 import (
 	"fmt"
 	"strings"
+
+	"github.com/google/uuid"
 )
 
 // MaxKeyBytes bounds a key, all its parts together.
@@ -59,4 +61,10 @@ func SplitKey(key string, count int) []string {
 		part = append(part, key[i])
 	}
 	return append(parts, string(part))
+}
+
+// IsUUID goes by the variant and the version, which no ASCII text and few hashes have.
+func IsUUID[Bytes string | []byte](data Bytes) bool {
+	id, err := uuid.FromBytes([]byte(data))
+	return err == nil && (id == uuid.Nil || id.Variant() == uuid.RFC4122 && id.Version() >= 1 && id.Version() <= 8)
 }

@@ -10,6 +10,9 @@ func Listed(v Value) Value {
 	}
 	list, err := Parse(v.text, ListOf(String), nil)
 	switch {
+	case err != nil && strings.Contains(v.text, "|"):
+		// Its first value only starts as a list does, as in [Unknown]|Horror.
+		list, _ = ParseElements(strings.Split(trim(v.text), "|"), String, nil) // any text is a String
 	case err != nil:
 		return v
 	case list.IsNull():

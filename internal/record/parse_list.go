@@ -30,7 +30,20 @@ func parseList(text string, to Type, zone *time.Location) (Value, error) {
 	if text[0] == '[' && gjson.Valid(text) {
 		return ParseJSON(gjson.Parse(text), to, zone)
 	}
-	items, err := splitList(text, to.Elem())
+	return parseItems(text, to.Elem(), to.Elem(), zone)
+}
+
+// SplitTimes takes apart a list of times as Parse does, but leaves each element as text.
+func SplitTimes(text string) (Value, error) {
+	if text = trim(text); text == "" || isNaN(text) || text[0] == '[' && gjson.Valid(text) {
+		return Parse(text, ListOf(String), nil)
+	}
+	return parseItems(text, Timestamp, String, nil)
+}
+
+// parseItems takes apart a list that is not JSON, by the rules for elements of the type written, and reads each as elem.
+func parseItems(text string, written, elem Type, zone *time.Location) (Value, error) {
+	items, err := splitList(text, written)
 	if err != nil {
 		return Value{}, misfit(text, err.Error())
 	}
@@ -39,29 +52,11 @@ func parseList(text string, to Type, zone *time.Location) (Value, error) {
 		if item.null {
 			continue
 		}
-		if elems[i], err = Parse(item.text, to.Elem(), zone); err != nil {
+		if elems[i], err = Parse(item.text, elem, zone); err != nil {
 			return Value{}, elementError(i, err)
 		}
 	}
-	return ListValue(to.Elem(), elems), nil
-}
-
-// SplitTimes takes apart a list of times as Parse does, but leaves each element as text.
-func SplitTimes(text string) (Value, error) {
-	if text = trim(text); text == "" || isNaN(text) || text[0] == '[' && gjson.Valid(text) {
-		return Parse(text, ListOf(String), nil)
-	}
-	items, err := splitList(text, Timestamp)
-	if err != nil {
-		return Value{}, misfit(text, err.Error())
-	}
-	elems := make([]Value, len(items))
-	for i, item := range items {
-		if !item.null {
-			elems[i] = StringValue(item.text)
-		}
-	}
-	return ListValue(String, elems), nil
+	return ListValue(elem, elems), nil
 }
 
 type listItem struct {
@@ -147,7 +142,10 @@ func (s *listScanner) item() (item listItem, err error) {
 		s.rest = inner
 	}
 	if s.rest != "" && (s.rest[0] == '"' || s.rest[0] == '\'') {
-		item.text, err = s.quoted()
+		var closed bool
+		if item.text, s.rest, closed = CutQuoted(s.rest); !closed {
+			return item, errNotAList
+		}
 	} else {
 		item, err = s.word(wrapped)
 	}
@@ -159,19 +157,22 @@ func (s *listScanner) item() (item listItem, err error) {
 	return item, err
 }
 
-func (s *listScanner) quoted() (string, error) {
-	var text strings.Builder
-	quote, rest := s.rest[0], s.rest[1:]
-	for rest == "" || rest[0] != quote {
-		r, _, tail, err := strconv.UnquoteChar(rest, quote)
-		if err != nil {
-			return "", errNotAList
-		}
-		text.WriteRune(r)
-		rest = tail
+// CutQuoted takes a string in quotes of either kind, with Python's escapes, off the front of rest.
+func CutQuoted(rest string) (text, after string, ok bool) {
+	if rest == "" || rest[0] != '\'' && rest[0] != '"' {
+		return "", rest, false
 	}
-	s.rest = rest[1:]
-	return text.String(), nil
+	var out strings.Builder
+	quote, after := rest[0], rest[1:]
+	for after == "" || after[0] != quote {
+		r, _, tail, err := strconv.UnquoteChar(after, quote)
+		if err != nil {
+			return "", rest, false
+		}
+		out.WriteRune(r)
+		after = tail
+	}
+	return out.String(), after[1:], true
 }
 
 func (s *listScanner) word(wrapped bool) (listItem, error) {
@@ -190,7 +191,7 @@ func (s *listScanner) word(wrapped bool) (listItem, error) {
 		return listItem{}, errors.New("has a separator with no element beside it")
 	case word == "":
 		return listItem{null: true}, nil
-	case postgresText && word[0] != '{':
+	case postgresText && word[0] != '{' && !strings.Contains(word, "}|"):
 		return listItem{text: word, null: word == "NULL"}, nil
 	case word[0] == '[' || word[0] == '{' || word[0] == '(' || strings.HasPrefix(word, "array("):
 		return listItem{}, errNested

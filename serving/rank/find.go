@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -88,11 +89,11 @@ func (f finder) stat(ctx context.Context, path string) (file, error) {
 
 // list returns the names in dir that match, without those that a model cannot have.
 func (f finder) list(ctx context.Context, dir, pattern string) ([]string, error) {
-	names, err := f.store.List(ctx, dir)
+	entries, err := f.store.List(ctx, dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	return slices.DeleteFunc(names, func(name string) bool {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(entries)), func(name string) bool {
 		matches, _ := filepath.Match(pattern, name)
 		return !matches || name == declarationFile || name == f.marker || ignored.MatchString(name)
 	}), err

@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -25,10 +23,7 @@ const hadoopFolder = "_$folder$"
 // Store is used concurrently.
 type Store struct{ client *minio.Core }
 
-var (
-	_ blob.Store   = (*Store)(nil)
-	_ blob.Stating = (*Store)(nil)
-)
+var _ blob.Store = (*Store)(nil)
 
 func locate(path string) (bucket, key string) {
 	bucket, key, _ = strings.Cut(strings.TrimPrefix(path, "/"), "/")
@@ -99,12 +94,6 @@ func forbidden(err error) bool { return minio.ToErrorResponse(err).StatusCode ==
 
 func prefix(key string) string { return strings.TrimPrefix(key+"/", "/") }
 
-// List implements blob.Store.
-func (s *Store) List(ctx context.Context, dir string) ([]string, error) {
-	infos, err := s.ListInfo(ctx, dir)
-	return slices.Collect(maps.Keys(infos)), err
-}
-
 // ListSome implements blob.Store.
 func (s *Store) ListSome(ctx context.Context, dir string, limit int) ([]string, error) {
 	bucket, key := locate(dir)
@@ -123,8 +112,8 @@ func (s *Store) ListSome(ctx context.Context, dir string, limit int) ([]string, 
 	return names, ctx.Err()
 }
 
-// ListInfo implements blob.Stating. It goes through all pages.
-func (s *Store) ListInfo(ctx context.Context, dir string) (map[string]blob.Info, error) {
+// List implements blob.Store. It goes through all pages.
+func (s *Store) List(ctx context.Context, dir string) (map[string]blob.Info, error) {
 	bucket, key := locate(dir)
 	infos := map[string]blob.Info{}
 	for object := range s.client.ListObjectsIter(ctx, bucket, minio.ListObjectsOptions{Prefix: prefix(key)}) {

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 )
@@ -31,10 +30,8 @@ func unpackVector(data []byte) ([]float32, error) {
 		return nil, errMalformedVector
 	}
 	vector := make([]float32, len(data)/4)
-	for i := range vector {
-		vector[i] = math.Float32frombits(binary.LittleEndian.Uint32(data[4*i:]))
-	}
-	return vector, nil
+	_, err := binary.Decode(data, binary.LittleEndian, vector)
+	return vector, err
 }
 
 // parseDenseVector reads pgvector's vector and halfvec, such as [0.5,1].

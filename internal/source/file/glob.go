@@ -67,30 +67,24 @@ func (s *Source) stat(ctx context.Context, path string) (blob.Info, bool, error)
 }
 
 // A listing has a directory's names, and what the store told of each along with it.
-type listing struct {
-	names []string
-	infos map[string]blob.Info
-}
+type listing map[string]blob.Info
 
-func (s *Source) list(ctx context.Context, dir string) (l listing, err error) {
+func (l listing) names() []string { return slices.Sorted(maps.Keys(l)) }
+
+func (s *Source) list(ctx context.Context, dir string) (listing, error) {
 	if err := ctx.Err(); err != nil {
-		return l, err
+		return nil, err
 	}
-	if store, ok := s.Files.Store.(blob.Stating); ok {
-		l.infos, err = store.ListInfo(ctx, dir)
-		l.names = slices.Sorted(maps.Keys(l.infos))
-	} else {
-		l.names, err = s.Files.Store.List(ctx, dir)
-	}
+	listed, err := s.Files.Store.List(ctx, dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return l, s.Files.StoreError(dir, err)
+		return nil, s.Files.StoreError(dir, err)
 	}
-	return l, nil
+	return listed, nil
 }
 
 // statIn is stat for a path in a directory that has been listed.
 func (s *Source) statIn(ctx context.Context, l listing, path string) (blob.Info, bool, error) {
-	if info, ok := l.infos[filepath.Base(path)]; ok {
+	if info := l[filepath.Base(path)]; info.Dir || info.Regular {
 		return info, true, nil
 	}
 	return s.stat(ctx, path)
@@ -173,7 +167,7 @@ func (s *Source) expand(ctx context.Context, parent match, segment string) ([]ma
 	if listed, err = s.list(ctx, parent.path); err != nil {
 		return nil, err
 	}
-	for _, name := range listed.names {
+	for _, name := range listed.names() {
 		if ok, _ := filepath.Match(segment, name); !ok || hidden(name) && name[0] != segment[0] {
 			continue
 		}

@@ -52,8 +52,9 @@ func (s *Source) readManifest(ctx context.Context, dir string) (source.Manifest,
 func (s *Source) readManifestBeside(ctx context.Context, m match) (source.Manifest, error) {
 	dir, name := filepath.Dir(m.path), filepath.Base(m.path)
 	listed, err := s.list(ctx, dir)
+	_, found := listed[manifestName]
 	isOther := func(file string) bool { return !hidden(file) && file != s.spec.Marker && numberIn(name, file) == nil }
-	if err != nil || !slices.Contains(listed.names, manifestName) || slices.ContainsFunc(listed.names, isOther) {
+	if err != nil || !found || slices.ContainsFunc(listed.names(), isOther) {
 		return source.Manifest{}, err
 	}
 	return s.readManifest(ctx, dir)

@@ -136,7 +136,7 @@ func (s *Source) relistExport(ctx context.Context, path string) (_ match, found 
 		return match{}, false, err
 	}
 	var shards []match
-	for _, file := range listed.names {
+	for _, file := range listed.names() {
 		if numberIn(name, file) == nil {
 			continue
 		}

@@ -3,6 +3,7 @@ package file
 import (
 	"cmp"
 	"context"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,11 +26,11 @@ func (s *Source) walk(ctx context.Context, dir string, depth int, visit func(pat
 	if err != nil {
 		return err
 	}
-	if err := s.refuseTableFolder(ctx, dir, listed.names); err != nil {
+	names := slices.SortedFunc(maps.Keys(listed), compareNatural)
+	if err := s.refuseTableFolder(ctx, dir, names); err != nil {
 		return err
 	}
-	slices.SortFunc(listed.names, compareNatural)
-	for _, name := range listed.names {
+	for _, name := range names {
 		if hidden(name) && !commitMarker.MatchString(name) || name == s.spec.Marker {
 			continue
 		}
@@ -66,7 +67,7 @@ func (s *Source) refuseManyDays(ctx context.Context, c candidate) error {
 			return nil
 		}
 		// year=2026/month=03 is dated, but the pattern to suggest goes on to the days.
-		if days, _ := s.list(ctx, path); err == nil && t.Unit == partition.Month && slices.ContainsFunc(days.names, isDayFolder) {
+		if days, _ := s.list(ctx, path); err == nil && t.Unit == partition.Month && slices.ContainsFunc(days.names(), isDayFolder) {
 			return nil
 		}
 		for i, name := range inner {

@@ -1,6 +1,8 @@
 package snapshot
 
 import (
+	"cmp"
+
 	"feeder/internal/record"
 	"feeder/internal/source"
 	"feeder/internal/source/format/table"
@@ -50,21 +52,8 @@ func (c *columns) settle(want source.Want, name string, empty bool) (record.Sche
 	}
 	schema := make(record.Schema, len(chosen))
 	for i, column := range chosen {
-		schema[i] = record.Column{Name: column, Type: settledType(want, column, c.types[column])}
+		// A feed without types of its own has applied the live ones already.
+		schema[i] = record.Column{Name: column, Type: cmp.Or(table.SettleTyped(want, column, c.types[column]), want.Held[column])}
 	}
 	return schema, nil
-}
-
-// settledType lets the live type win only over no type, and between numbers. A feed without
-// types of its own has applied it already, and any other difference is for the schema check.
-func settledType(want source.Want, name string, found record.Type) record.Type {
-	if stated, ok := table.Stated(want, name); ok {
-		return stated
-	}
-	held := want.Held[name]
-	alike := found.Elem() == record.Unknown || found.Elem().IsNumber() && held.Elem().IsNumber()
-	if found == record.Unknown || alike && found.IsList() == held.IsList() {
-		return held
-	}
-	return found
 }

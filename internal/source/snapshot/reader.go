@@ -23,22 +23,18 @@ func (s *Source) Opener(plan source.Plan) (source.Opener, error) {
 
 // opener's readers report the blocks that they get to progress, which may be nil.
 func (s *Source) opener(plan source.Plan, progress source.Progress) source.Opener {
-	return func(_ context.Context, shard int) (source.Reader, error) { return s.open(plan, shard, progress) }
-}
-
-func (s *Source) open(plan source.Plan, index int, progress source.Progress) (source.Reader, error) {
-	shard := plan.Shards[index]
-	r := &reader{
-		spool: s.spool, zone: s.zone, progress: progress, plan: plan, shard: shard,
-		block: int(shard.Start) - 1, position: shard.Position, index: map[string]int{},
-	}
-	if err := plan.DecodeDetail(&r.detail); err != nil {
-		return nil, err
-	}
+	index := map[string]int{}
 	for i, column := range plan.Schema {
-		r.index[column.Name] = i
+		index[column.Name] = i
 	}
-	return r, nil
+	return func(_ context.Context, i int) (source.Reader, error) {
+		shard := plan.Shards[i]
+		r := &reader{
+			spool: s.spool, zone: s.zone, progress: progress, plan: plan, shard: shard,
+			block: int(shard.Start) - 1, position: shard.Position, index: index,
+		}
+		return r, plan.DecodeDetail(&r.detail)
+	}
 }
 
 type reader struct {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -39,14 +38,12 @@ func split(v record.Value, separator string, to record.Type, zone *time.Location
 			return list, nil
 		}
 	}
-	pieces, flaw := cutEnclosed(inner, separator)
+	keepGaps := strings.TrimSpace(separator) != "" && inner != "" && to.Elem() != record.String
+	pieces, flaw := cutEnclosed(inner, separator, keepGaps)
 	if flaw != "" {
 		return v, fmt.Errorf("%.80q %s", text, flaw)
 	}
-	if strings.TrimSpace(separator) != "" && inner != "" && to.Elem() != record.String {
-		return parsePieces(pieces, to, zone)
-	}
-	return parsePieces(slices.DeleteFunc(pieces, func(p piece) bool { return p == piece{} }), to, zone)
+	return record.ParseElements(pieces, to.Elem(), zone)
 }
 
 func trimmed(texts []string) []string {
@@ -91,59 +88,30 @@ func unwrap(text string, elem record.Type) (inner string, enclosed bool) {
 	return inner, closing < 0 || strings.ContainsAny(inner[:closing], text[:1]+`'"`)
 }
 
-// A piece is one element of a list in brackets.
-type piece struct {
-	text string
-	null bool
-}
-
 // cutEnclosed reads a list as Spark, Java and DuckDB print one, with few of its elements in quotes or none.
-func cutEnclosed(rest, separator string) (pieces []piece, flaw string) {
+// A null is an empty piece. So is a gap, which is left out unless keepGaps is set.
+func cutEnclosed(rest, separator string, keepGaps bool) (pieces []string, flaw string) {
 	for more := true; more; {
 		rest = strings.TrimLeft(rest, " ")
-		text, after, quoted := cutQuoted(rest)
+		text, after, quoted := record.CutQuoted(rest)
 		if quoted && (strings.TrimSpace(after) == "" || strings.HasPrefix(after, separator)) {
-			pieces = append(pieces, piece{text: text})
+			if text != "" || keepGaps {
+				pieces = append(pieces, text)
+			}
 			rest, more = strings.CutPrefix(after, separator)
 			continue
 		}
 		text, rest, more = strings.Cut(rest, separator)
 		switch text = strings.TrimSpace(text); {
 		case text == "null" || text == "NULL" || text == "None":
-			pieces = append(pieces, piece{null: true})
+			pieces = append(pieces, "")
 		case text == "..." || text == "…" || strings.HasPrefix(text, "... ") && strings.HasSuffix(text, " more fields"):
 			return nil, "was cut short when it was printed; export the whole list"
 		case strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") || quoted:
 			return nil, "has a list or a stray quote within a list; write it as JSON, with one flat list"
-		default:
-			pieces = append(pieces, piece{text: text})
+		case text != "" || keepGaps:
+			pieces = append(pieces, text)
 		}
 	}
 	return pieces, ""
-}
-
-// cutQuoted takes a string in quotes of either kind off the front of rest.
-func cutQuoted(rest string) (text, after string, ok bool) {
-	if rest == "" || rest[0] != '\'' && rest[0] != '"' {
-		return "", rest, false
-	}
-	var out strings.Builder
-	quote, after := rest[0], rest[1:]
-	for after == "" || after[0] != quote {
-		r, _, tail, err := strconv.UnquoteChar(after, quote)
-		if err != nil {
-			return "", rest, false
-		}
-		out.WriteRune(r)
-		after = tail
-	}
-	return out.String(), after[1:], true
-}
-
-func parsePieces(pieces []piece, to record.Type, zone *time.Location) (record.Value, error) {
-	texts := make([]string, len(pieces))
-	for i, p := range pieces {
-		texts[i] = p.text
-	}
-	return record.ParseElements(texts, to.Elem(), zone)
 }

@@ -152,12 +152,8 @@ func stamp(value string, keyed bool, covers spec.Covers) []int {
 }
 
 func agree(a, b []int) bool {
-	for i := range min(len(a), len(b)) {
-		if a[i] != b[i] {
-			return false
-		}
-	}
-	return true
+	n := min(len(a), len(b))
+	return slices.Equal(a[:n], b[:n])
 }
 
 func build(fields []int) Time {

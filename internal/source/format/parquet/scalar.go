@@ -13,6 +13,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding"
 	"github.com/parquet-go/parquet-go/format"
+	"github.com/x448/float16"
 
 	"feeder/internal/record"
 )
@@ -137,21 +138,7 @@ func openFloat(data encoding.Values, _ goal) getter {
 func openFloat16(data encoding.Values, _ goal) getter {
 	at := byteStrings(data)
 	return func(i int) (record.Value, error) {
-		bits := binary.LittleEndian.Uint16(at(i))
-		exponent, fraction := int(bits>>10&0x1f), float64(bits&0x3ff)
-		f := math.Ldexp(1024+fraction, exponent-25)
-		switch {
-		case exponent == 0:
-			f = math.Ldexp(fraction, -24)
-		case exponent == 0x1f && fraction == 0:
-			f = math.Inf(1)
-		case exponent == 0x1f:
-			f = math.NaN()
-		}
-		if bits>>15 != 0 {
-			f = -f
-		}
-		return record.Float32Value(float32(f)), nil
+		return record.Float32Value(float16.Frombits(binary.LittleEndian.Uint16(at(i))).Float32()), nil
 	}
 }
 

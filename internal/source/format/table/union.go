@@ -135,3 +135,21 @@ func (c *Columns) checkKeyAndFolders(place string, have []string, indexOf map[st
 	}
 	return nil
 }
+
+// MatchHeader is Match for a header in which some columns may have no name. Its indexes count those too.
+func (c *Columns) MatchHeader(place string, header []string) ([]int, error) {
+	var names []string
+	var columns []int
+	for i, name := range header {
+		if name != "" {
+			names, columns = append(names, name), append(columns, i)
+		}
+	}
+	indexes, err := c.Match(place, names)
+	for i, index := range indexes {
+		if index != Absent {
+			indexes[i] = columns[index]
+		}
+	}
+	return indexes, err
+}

@@ -49,23 +49,14 @@ func (s *csvSurvey) begin(l *lines, part *partDetail) error {
 	if err != nil {
 		return err
 	}
-	var names []string
-	var fields []int
 	s.unnamed, s.tail, s.totals = nil, tail{}, &part.Totals
 	for i, name := range found.Header {
-		if name != "" {
-			names, fields = append(names, name), append(fields, i)
-		} else if len(want.Select) == 0 {
+		if name == "" && len(want.Select) == 0 {
 			s.unnamed = append(s.unnamed, i)
 		}
 	}
-	if found.Fields, err = s.columns.Match(fmt.Sprintf("%s line %d: the header", l.name, max(l.number, 1)), names); err != nil {
+	if found.Fields, err = s.columns.MatchHeader(fmt.Sprintf("%s line %d: the header", l.name, max(l.number, 1)), found.Header); err != nil {
 		return err
-	}
-	for i, index := range found.Fields {
-		if index != table.Absent {
-			found.Fields[i] = fields[index]
-		}
 	}
 	s.chooseWatched()
 	s.wordColumns = make([]wordColumn, len(found.Fields))

@@ -17,15 +17,11 @@ const keySample = 10_000
 
 // KeysOf finds the columns that hold keys.
 func KeysOf(want source.Want, schema record.Schema) source.TextKeys {
-	var keys keyColumns
-	for i, column := range schema {
-		if column.Type == record.String {
-			keys.watch(want, column.Name, i)
-		}
-	}
 	typed := source.TextKeys{Keys: len(want.Key)}
-	for _, key := range keys {
-		typed.Columns = append(typed.Columns, key.column)
+	for i, column := range schema {
+		if column.Type == record.String && (slices.Contains(want.Key, column.Name) || slices.Contains(want.ForeignKeys, column.Name)) {
+			typed.Columns = append(typed.Columns, i)
+		}
 	}
 	return typed
 }

@@ -110,13 +110,3 @@ func (h header) count(names []string) (found int) {
 	}
 	return found
 }
-
-// named returns the names that are not empty, and the column of each.
-func (h header) named() (names []string, columns []int) {
-	for i, name := range h.names {
-		if name != "" {
-			names, columns = append(names, name), append(columns, i)
-		}
-	}
-	return names, columns
-}

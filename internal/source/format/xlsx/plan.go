@@ -168,15 +168,9 @@ func (p *planner) addPart(ctx context.Context, part int, file *table.File, l *la
 	} else if err != nil {
 		return err
 	}
-	names, columns := h.named()
 	*l = layout{Sheet: s.name, Header: h.row}
-	if l.Columns, err = p.columns.Match(fmt.Sprintf("%s row %d: the header", b.name, max(h.row, 1)), names); err != nil {
+	if l.Columns, err = p.columns.MatchHeader(fmt.Sprintf("%s row %d: the header", b.name, max(h.row, 1)), h.names); err != nil {
 		return err
-	}
-	for i, index := range l.Columns {
-		if index != table.Absent {
-			l.Columns[i] = columns[index]
-		}
 	}
 	p.seen = append(p.seen, make([]seen, len(l.Columns)-len(p.seen))...)
 	rows, err := b.rows(s)
