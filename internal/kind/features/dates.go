@@ -2,7 +2,6 @@ package features
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"feeder/internal/record"
@@ -19,28 +18,18 @@ func (r *Result) FindDates(ctx context.Context, view dataset.View, p spec.Pipeli
 	}
 	var others []string
 	var places []int
-	var zone func() *time.Location
 	for i, entity := range r.Entities {
 		if entity.Found {
 			continue
 		}
-		if zone == nil {
-			zone = ZoneOf(p.Source)
-		}
-		for _, other := range record.DateSpellings(keys[i], parts, zone) {
+		for _, other := range record.DateSpellings(keys[i], parts, ZoneNamed(p.Source.Zone)) {
 			others, places = append(others, other), append(places, i)
 		}
 	}
 	if len(others) == 0 {
 		return nil
 	}
-	var again Result
-	var err error
-	if withEvents, ok := view.(View); ok {
-		again, err = Read(ctx, withEvents, r.Version, others, time.Now())
-	} else {
-		again.Entities, err = view.Read(ctx, r.Version.ID, others)
-	}
+	again, err := readAnyKind(ctx, view, r.Version, others, time.Now())
 	if err != nil {
 		return err
 	}
@@ -53,16 +42,4 @@ func (r *Result) FindDates(ctx context.Context, view dataset.View, p spec.Pipeli
 		}
 	}
 	return nil
-}
-
-// ZoneOf returns a function that loads a source's zone when it is first needed.
-func ZoneOf(source spec.Source) func() *time.Location {
-	name := source.Zone
-	return sync.OnceValue(func() *time.Location {
-		zone, err := time.LoadLocation(name)
-		if err != nil {
-			return time.UTC // the config's check refuses such a zone
-		}
-		return zone
-	})
 }

@@ -60,7 +60,10 @@ func readPieces(
 		if err := hold(held + min(n*rowBytes, pieceBytes)); err != nil {
 			return Result{}, err
 		}
-		piece, err := readPiece(ctx, view, p, v, keys[:n], now)
+		piece, err := readAnyKind(ctx, view, v, keys[:n], now)
+		if err == nil {
+			err = piece.FindDates(ctx, view, p, keys[:n])
+		}
 		if err != nil {
 			return Result{}, err
 		}
@@ -84,19 +87,14 @@ func readPieces(
 	return whole, nil
 }
 
-func readPiece(
-	ctx context.Context, view dataset.View, p spec.Pipeline, v *catalog.Version, keys []string, now time.Time,
-) (piece Result, err error) {
+// readAnyKind is Read, also for a view that has no events.
+func readAnyKind(ctx context.Context, view dataset.View, v *catalog.Version, keys []string, now time.Time) (result Result, err error) {
 	if withEvents, ok := view.(View); ok {
-		piece, err = Read(ctx, withEvents, v, keys, now)
-	} else {
-		piece.Version, piece.Schema = v, v.Schema
-		piece.Entities, err = view.Read(ctx, v.ID, keys)
+		return Read(ctx, withEvents, v, keys, now)
 	}
-	if err == nil {
-		err = piece.FindDates(ctx, view, p, keys)
-	}
-	return piece, err
+	result.Version, result.Schema = v, v.Schema
+	result.Entities, err = view.Read(ctx, v.ID, keys)
+	return result, err
 }
 
 func sizeOf(entity dataset.Entity) int64 {

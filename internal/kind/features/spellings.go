@@ -1,6 +1,7 @@
 package features
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"slices"
@@ -12,7 +13,6 @@ import (
 	"feeder/internal/record"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/dataset"
-	"feeder/internal/spec"
 )
 
 var (
@@ -20,14 +20,18 @@ var (
 	timeForm   = regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d:\d\d`)
 	numberForm = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+|(\.\d+)?[eE]\+?\d+)$`)
 
-	// zones has a ZoneOf for each name, so that a read opens no file.
+	// zones has each zone that has been loaded, so that a read opens no file.
 	zones sync.Map
 )
 
-func zoneNamed(name string) func() *time.Location {
+// ZoneNamed returns a function that loads a source's zone when it is first needed.
+func ZoneNamed(name string) func() *time.Location {
 	zone, known := zones.Load(name)
 	if !known {
-		zone, _ = zones.LoadOrStore(name, ZoneOf(spec.Source{Zone: name}))
+		zone, _ = zones.LoadOrStore(name, sync.OnceValue(func() *time.Location {
+			loaded, _ := time.LoadLocation(name) // the config's check refuses one that fails
+			return cmp.Or(loaded, time.UTC)
+		}))
 	}
 	return zone.(func() *time.Location)
 }
@@ -61,7 +65,7 @@ func usualKey(v *catalog.Version, key string) string {
 		if len(part) == uuidBytes && strings.ContainsAny(part, "ABCDEF") && uuidForm.MatchString(part) {
 			return strings.ToLower(part)
 		}
-		if t, ok := timeIn(part, zoneNamed(v.Realtime.Reading.Zone)()); ok {
+		if t, ok := timeIn(part, ZoneNamed(v.Realtime.Reading.Zone)()); ok {
 			return t.UTC().Format(time.RFC3339Nano)
 		}
 		return part
@@ -74,7 +78,7 @@ func otherSpellings(v *catalog.Version, key string) []string {
 		return nil
 	}
 	usual := usualKey(v, key)
-	others := record.DateSpellings(usual, max(len(v.Key), 1), zoneNamed(v.Realtime.KeyZone))
+	others := record.DateSpellings(usual, max(len(v.Key), 1), ZoneNamed(v.Realtime.KeyZone))
 	if usual != key {
 		others = append(others, usual)
 	}
@@ -118,7 +122,7 @@ func Lookalikes(v *catalog.Version, key string) (others []string) {
 		return nil
 	}
 	candidates := append(otherSpellings(v, usual), usual)
-	zone := zoneNamed(v.Realtime.Reading.Zone)()
+	zone := ZoneNamed(v.Realtime.Reading.Zone)()
 	for _, layout := range []string{"2006-01-02 15:04:05.999999999", "2006-01-02T15:04:05.999999999"} {
 		candidates = append(candidates, respell(v, usual, func(part string) string {
 			if t, ok := timeIn(part, zone); ok {

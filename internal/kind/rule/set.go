@@ -98,9 +98,6 @@ func (s *Set) Blocks(item, author, scene string, now time.Time) bool {
 	return slices.ContainsFunc(byItem, applies) || slices.ContainsFunc(byAuthor, applies)
 }
 
-// HasAuthorBlocks reports whether any rule blocks an author, in any scene and at any time.
-func (s *Set) HasAuthorBlocks() bool { return s.authors.size > 0 }
-
 // BlocksAuthors reports whether any rule that blocks an author is active.
 func (s *Set) BlocksAuthors(scene string, now time.Time) bool {
 	return s.authorTimes.covers(now, scene)

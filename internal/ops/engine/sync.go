@@ -27,7 +27,7 @@ func (e syncEngine) Ping(ctx context.Context) error {
 
 func (e syncEngine) Get(ctx context.Context, keys []string) ([]Entity, error) {
 	// Each key is asked for as it stands, and then with its dates in their other spelling.
-	ids, zone := slices.Clone(keys), features.ZoneOf(e.spec.Source)
+	ids, zone := slices.Clone(keys), features.ZoneNamed(e.spec.Source.Zone)
 	for _, key := range keys {
 		ids = append(ids, record.DateSpellings(key, len(e.spec.Key), zone)...)
 	}

@@ -141,12 +141,12 @@ func (d *decoder) has(path string) bool {
 }
 
 func (d *decoder) fill(e *features.Event) {
-	path, deleted := d.Path, !d.deletedAt.IsZero()
+	deleted := !d.deletedAt.IsZero()
 	for _, name := range d.Latest {
 		var v record.Value
 		changed := true
 		if !deleted {
-			v, changed = d.updated(path(name), d.types[name])
+			v, changed = d.updated(d.Path(name), d.types[name])
 		}
 		if changed && (!v.IsNull() || d.image || deleted) {
 			e.Latest = append(e.Latest, features.Cell{Column: name, Value: v})
@@ -190,15 +190,7 @@ func (d *decoder) fail(path, problem string) {
 	}
 }
 
-func (d *decoder) value(path string, as record.Type) record.Value {
-	v, err := d.get(path, as)
-	if err != nil {
-		d.fail(path, err.Error())
-	}
-	return v
-}
-
-// updated is value, but reports false for one that the record has left out because it is as it was.
+// updated returns a field, and reports false for one that the record has left out because it is as it was.
 func (d *decoder) updated(path string, as record.Type) (_ record.Value, changed bool) {
 	v, err := d.get(path, as)
 	if errors.Is(err, message.ErrUnchanged) {
@@ -242,8 +234,10 @@ func (d *decoder) joined(get getter, fields []string) string {
 }
 
 func (d *decoder) time(path string, now time.Time) time.Time {
-	v := d.value(path, record.Timestamp)
+	v, err := d.get(path, record.Timestamp)
 	switch {
+	case err != nil:
+		d.fail(path, err.Error())
 	case v.IsNull():
 		d.fail(path, "is missing or empty")
 	case v.Time().After(now.Add(clockSlack)):

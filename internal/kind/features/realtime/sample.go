@@ -15,8 +15,7 @@ import (
 func (c Consumer) Sample(ctx context.Context, live *catalog.Version, count int) (
 	schema record.Schema, rows [][]record.Value, others []string, err error,
 ) {
-	settings := c.Pipeline.Realtime
-	v := &catalog.Version{Realtime: &catalog.Boundary{Served: settings.Served(), Reading: c.Pipeline.Reading()}}
+	v := &catalog.Version{Realtime: &catalog.Boundary{Served: c.Pipeline.Realtime.Served(), Reading: c.Pipeline.Reading()}}
 	columns := features.ServedSchema(v)
 	if live != nil {
 		v.Schema = live.Schema

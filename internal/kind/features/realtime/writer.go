@@ -144,9 +144,7 @@ func (b *batch) take(e features.Event, err error, from origin) {
 		b.setAside(from, e.Key, field.path, err.Error())
 	default:
 		b.events, b.origins = append(b.events, e), append(b.origins, from)
-		if e.Time.After(b.newest) {
-			b.newest = e.Time.UTC()
-		}
+		b.newest = later(b.newest, e.Time.UTC())
 	}
 }
 

@@ -42,7 +42,7 @@ func (s scenario) exactValues() {
 	s.wantEntities(got.Entities, []record.Row{{Key: "loaded", Values: values}, {Key: "streamed", Values: values}})
 }
 
-func (s scenario) newestWins() {
+func (s scenario) latestInEveryOrder() {
 	s.release(s.bounded("v1", keeping(hour(0), "n")))
 	for _, order := range [][]int64{{1, 2, 3}, {1, 3, 2}, {2, 1, 3}, {2, 3, 1}, {3, 1, 2}, {3, 2, 1}} {
 		for way, send := range map[string]func([]features.Event) error{

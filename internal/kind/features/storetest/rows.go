@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"feeder/internal/kind/features"
+	"feeder/internal/run/catalog"
+	"feeder/internal/spec"
 )
 
 func (s scenario) rowsBeginAndEnd() {
@@ -52,4 +54,18 @@ func (s scenario) snapshotsOfRows() {
 	if got := changes.Entities[0].Increments; len(got) != 1 || got[0].Value.Int() != 300 {
 		s.T.Errorf("got the increments %v, want one of 300", got)
 	}
+}
+
+func (s scenario) recentRows() {
+	s.release(s.bounded("v1", &catalog.Boundary{Served: spec.Served{Recent: []spec.Recent{{Name: "seen", Max: 3}}}, Cut: hour(0)}))
+	insert := func(row, value string, h int) features.Event {
+		e := sighting("k", "seen", value, hour(h))
+		e.Recent[0].Row, e.Sent = row, hour(h)
+		return e
+	}
+	newest := insert("c", "x", 3)
+	deletion := newest
+	deletion.Withdraws, deletion.Sent = true, hour(4)
+	s.apply("aaaas", insert("a", "x", 1), insert("b", "y", 2), newest, deletion, newest)
+	s.want("k", `{"n":null,"seen":["y","x"]}`)
 }

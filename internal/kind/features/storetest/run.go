@@ -42,7 +42,7 @@ func Run(t *testing.T, open func(*testing.T) Subject) {
 		"of concurrent commits one wins":           scenario.concurrentCommits,
 
 		"values of every type stay exact":            scenario.exactValues,
-		"the newest event wins in every order":       scenario.newestWins,
+		"the newest event wins in every order":       scenario.latestInEveryOrder,
 		"columns of one event change together":       scenario.columnsChangeTogether,
 		"large ids and sequences stay apart":         scenario.largeNumbers,
 		"latest values yield to a later baseline":    scenario.latestAndBaseline,
@@ -55,6 +55,7 @@ func Run(t *testing.T, open func(*testing.T) Subject) {
 		"repeats count once":                         scenario.repeats,
 		"late events are dropped or compensated":     scenario.lateEvents,
 		"a row counts once for each insert":          scenario.rowsBeginAndEnd,
+		"a recent list follows its rows":             scenario.recentRows,
 		"a snapshot adds no row twice":               scenario.snapshotsOfRows,
 		"a repeat yields to an earlier arrival":      scenario.repeatBeforeOriginal,
 		"each reading has events of its own":         scenario.readings,

@@ -27,7 +27,7 @@ func newFields(d *Decoder, item gjson.Result) *fields {
 func membersOf(object gjson.Result) []member {
 	members := make([]member, 0, 8)
 	for key, value := range object.ForEach {
-		members = append(members, member{key.Str, value})
+		members = append(members, member{key.String(), value})
 	}
 	return members
 }
@@ -49,22 +49,12 @@ func lookup(members []member, path string) gjson.Result {
 			return m.value
 		}
 		if rest, ok := strings.CutPrefix(path, m.name); ok && strings.HasPrefix(rest, ".") && nested.Type == gjson.Null {
-			nested = lookup(childrenOf(m.value), rest[1:])
+			if parent := unquoted(m.value); parent.Type == gjson.JSON {
+				nested = lookup(membersOf(parent), rest[1:])
+			}
 		}
 	}
 	return nested
-}
-
-func childrenOf(value gjson.Result) []member {
-	value = unquoted(value)
-	if value.Type != gjson.JSON {
-		return nil
-	}
-	var members []member
-	for key, child := range value.ForEach {
-		members = append(members, member{key.String(), child})
-	}
-	return members
 }
 
 // unquoted opens an object or array that is held as text, as a JSON column's is.

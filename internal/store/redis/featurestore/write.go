@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -124,15 +125,13 @@ func queueRows(ctx context.Context, pipe redisclient.Pipeline, l layout, batch *
 	replies := make([]*redis.Cmd, 0, len(groups))
 	for bucket, rows := range groups {
 		bucketKey := l.bucketKey(bucket)
-		for len(rows) > 0 {
-			n := min(len(rows), maxScriptRows)
-			args := make([]any, 0, 2*n)
-			for _, i := range rows[:n] {
+		for some := range slices.Chunk(rows, maxScriptRows) {
+			args := make([]any, 0, 2*len(some))
+			for _, i := range some {
 				key, packed := batch.At(i)
 				args = append(args, key, packed)
 			}
 			replies = append(replies, writeRows.EvalSha(ctx, pipe, []string{bucketKey, duplicatesKey(bucketKey)}, args...))
-			rows = rows[n:]
 		}
 	}
 	return replies

@@ -88,13 +88,13 @@ func TestASetBlocksByItemAuthorSceneAndTime(t *testing.T) {
 	f.stream(block("a", 1), twin, pin("p", 1), author)
 	set := await(t, w, func(s *rule.Set) bool { return s.Len() == 4 })
 	equal(t, []bool{
-		set.HasAuthorBlocks(), set.Blocks("a@1", "", "any", at(1)), set.Blocks("x", "7", "home", at(10)), author.ActiveAt(at(19), "home"),
+		set.BlocksAuthors("home", at(10)), set.Blocks("a@1", "", "any", at(1)), set.Blocks("x", "7", "home", at(10)), author.ActiveAt(at(19), "home"),
 		set.Blocks("p@1", "", "", at(1)), set.Blocks("7", "", "home", at(10)), set.Blocks("x", "7", "feed", at(10)),
 		set.Blocks("x", "7", "home", at(9)), set.Blocks("x", "7", "home", at(20)),
 	}, []bool{true, true, true, true, false, false, false, false, false})
 	f.stream(gone("a", 2), gone("w", 2))
 	set = sees(t, w, "a@1 p@1")
-	equal(t, []bool{set.Blocks("a@1", "", "", at(1)), set.HasAuthorBlocks()}, []bool{true, false})
+	equal(t, []bool{set.Blocks("a@1", "", "", at(1)), set.BlocksAuthors("home", at(10))}, []bool{true, false})
 	f.stream(gone("twin", 2))
 	equal(t, sees(t, w, "p@1").Blocks("a@1", "", "", at(1)), false)
 }
