@@ -2,6 +2,7 @@ package serving_test
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"feeder/internal/localstack/testwait"
 	"feeder/serving"
@@ -127,6 +129,40 @@ func TestAPageKeyIsRotatedByReloads(t *testing.T) {
 	s.reload(settings{"page_key": current}).want(204, "")
 	equal(t, "the third page", s.recommend(after(second)).String(), "normal 8 9 10 from popular")
 	s.call("POST /v1/recommend", after(first)).want(400, "page: ")
+}
+
+func TestCloseWaitsForAReloadInHandAndRefusesLaterOnes(t *testing.T) {
+	t.Parallel()
+	s := emptyShop(t, nil).start(serving.Candidates)
+	path := s.path("feeder.yaml")
+	text, err := os.ReadFile(path)
+	must(t, err)
+	// A named pipe in the config's place holds the reload until the test has written it.
+	must(t, os.Remove(path))
+	must(t, syscall.Mkfifo(path, 0o600))
+	reloaded, closed := make(chan error, 1), make(chan struct{})
+	go func() { reloaded <- s.server.Reload(t.Context()) }()
+	pipe, err := os.OpenFile(path, os.O_WRONLY, 0)
+	must(t, err)
+	must(t, os.Remove(path))
+	must(t, os.WriteFile(path, text, 0o600))
+
+	go func() {
+		defer close(closed)
+		s.server.Close()
+	}()
+	select {
+	case <-closed:
+		t.Error("Close returned while a reload was in hand")
+	case <-time.After(200 * time.Millisecond):
+	}
+	_, err = pipe.Write(text)
+	must(t, errors.Join(err, pipe.Close()))
+	must(t, <-reloaded)
+	<-closed
+	if s.server.Reload(t.Context()) == nil {
+		t.Error("a closed server took a reload")
+	}
 }
 
 // lines is a log that a test can wait on.
