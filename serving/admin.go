@@ -16,7 +16,8 @@ type stepState struct {
 }
 
 func (s *Server) step(w http.ResponseWriter, _ *http.Request) {
-	reply(w, stepState{s.ladder.State().Forced})
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(stepState{s.ladder.State().Forced}) // it fails only if the client has gone
 }
 
 func (s *Server) forceStep(w http.ResponseWriter, request *http.Request) {

@@ -2,14 +2,12 @@ package serving
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
 	"sync"
 
 	"github.com/spf13/pflag"
 
-	"feeder/internal/buildinfo"
 	"feeder/internal/config"
 	"feeder/internal/config/watch"
 	"feeder/internal/fault"
@@ -19,32 +17,18 @@ import (
 // Main is the feeder-serve command. It serves until ctx ends, and returns the exit code.
 func Main(ctx context.Context, args []string, stderr io.Writer) int {
 	flags := pflag.NewFlagSet("feeder-serve", pflag.ContinueOnError)
-	flags.SetOutput(stderr)
 	path := flags.StringP("config", "c", "feeder.yaml", "the config `file`, which is reloaded on SIGHUP and when it changes")
 	address := flags.String("listen", "127.0.0.1:8080", "the `address` to listen on; a port alone means loopback")
 	role := flags.String("role", string(All), "the `part` to run: all, blender, candidates or ranker")
-	version := flags.Bool("version", false, "show which build this is")
-	help := flags.BoolP("help", "h", false, "show this help")
-
-	err := flags.Parse(args)
-	switch {
-	case err != nil:
-		err = fault.Config.Errorf("%w (see: feeder-serve --help)", err)
-	case *help:
-		fmt.Fprint(stderr, "Serves recommendations and features over HTTP.\n\nUsage:\n  feeder-serve [flags]\n\nFlags:\n"+flags.FlagUsages())
-	case *version:
-		fmt.Fprintln(stderr, "feeder-serve", buildinfo.Current())
-	case flags.NArg() > 0:
-		err = fault.Config.Errorf("unexpected argument %q (see: feeder-serve --help)", flags.Arg(0))
-	case !slices.Contains([]Role{All, Blender, Candidates, Ranker}, Role(*role)):
-		err = fault.Config.Errorf("--role: %q is not one of all, blender, candidates, ranker", *role)
-	default:
-		err = run(ctx, *path, *address, Role(*role), stderr)
-	}
-	return listen.Exit(err, stderr)
+	return listen.Main(flags, "Serves recommendations and features over HTTP.", args, stderr, func() error {
+		return run(ctx, *path, *address, Role(*role), stderr)
+	})
 }
 
 func run(ctx context.Context, path, address string, role Role, stderr io.Writer) error {
+	if !slices.Contains([]Role{All, Blender, Candidates, Ranker}, role) {
+		return fault.Config.Errorf("--role: %q is not one of all, blender, candidates, ranker", role)
+	}
 	reloads := watch.Config(path)
 	defer reloads.Stop()
 	cfg, err := config.Load(path)

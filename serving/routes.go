@@ -2,7 +2,6 @@ package serving
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -128,7 +127,6 @@ func (r *runtime) admit(route route) http.HandlerFunc {
 			refuse(w, http.StatusForbidden, "Authorization: this route is off (see: serving.admin_token)")
 		case route.access == operators && !operator,
 			route.access == clients && !operator && !r.Token.IsZero() && !api.Authorized(request, r.Token.Reveal()):
-			w.Header().Set("WWW-Authenticate", "Bearer")
 			refuse(w, http.StatusUnauthorized, "Authorization: the bearer token is missing or wrong")
 		case handler == nil:
 			allowed := strings.Join(slices.Sorted(maps.Keys(route.methods)), ", ")
@@ -184,9 +182,4 @@ func (s *statusRecorder) Unwrap() http.ResponseWriter { return s.ResponseWriter 
 
 func refuse(w http.ResponseWriter, status int, message string) {
 	api.Refuse(w, &api.Problem{Status: status, Message: message})
-}
-
-func reply(w http.ResponseWriter, body stepState) {
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(body) // it fails only if the client has gone
 }

@@ -170,7 +170,7 @@ func (s *Server) dialPeers(r *runtime, parts *funnel.Parts) error {
 		return err
 	}
 	group := func(role Role, urls []string) *peers.Group {
-		g := peers.New(string(role), urls, r.Token.Reveal(), secure, s.log, peers.MinTimeout(data.MinTimeout(r.Deadline)))
+		g := peers.New(string(role), urls, r.Token.Reveal(), secure, data.MinTimeout(r.Deadline), s.log)
 		r.peers = append(r.peers, g)
 		return g
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -39,7 +40,7 @@ func (k *Key) UnmarshalJSON(data []byte) error {
 		switch {
 		case part.Type == gjson.String:
 			parts = append(parts, part.Str)
-		case part.Type == gjson.Number && isInteger(part.Raw):
+		case part.Type == gjson.Number && !strings.ContainsAny(part.Raw, ".eE"):
 			parts = append(parts, part.Raw)
 		default:
 			return errKey
@@ -53,15 +54,6 @@ func (k *Key) UnmarshalJSON(data []byte) error {
 }
 
 var errKey = errors.New("keys: each is a string, an integer, or a list of those")
-
-func isInteger(number string) bool {
-	for _, c := range number {
-		if c != '-' && (c < '0' || c > '9') {
-			return false
-		}
-	}
-	return true
-}
 
 // Response answers a Request from a single version.
 type Response struct {
@@ -81,11 +73,6 @@ type Result struct {
 	Value json.RawMessage `json:"value"`
 	// Refused says, by column, why a value is null although the entity has one.
 	Refused map[string]string `json:"refused,omitempty"`
-}
-
-// Failure is the body of every answer that is not a 200.
-type Failure struct {
-	Error string `json:"error"`
 }
 
 // Answer reads keys of a pipeline through its kind's reader.

@@ -79,7 +79,7 @@ func (c Client) ask(ctx context.Context, request Request) (Response, error) {
 
 	var answer struct {
 		Response
-		Failure
+		Error string `json:"error"`
 	}
 	err = json.NewDecoder(io.LimitReader(reply.Body, maxResponseBytes)).Decode(&answer)
 	switch {

@@ -19,8 +19,6 @@ type Candidate struct {
 	Categories []string
 	// Boost and Bonus are set by Page: they are what it added to Score.
 	Boost, Bonus float64
-	// Ref is the caller's own index, passed through.
-	Ref int
 }
 
 // Placed is a pin or an insert that has passed the filters. Its Source is api.SourcePin or api.SourceInsert.
@@ -116,11 +114,8 @@ func (b *Blender) Shares() []Share {
 	return shares
 }
 
-// Inherit copies the state of old's categories whose target and gains are unchanged. Old may be nil.
+// Inherit copies the state of old's categories whose target and gains are unchanged.
 func (b *Blender) Inherit(old *Blender) {
-	if old == nil {
-		return
-	}
 	old.mu.Lock()
 	before := slices.Clone(old.controllers)
 	old.mu.Unlock()

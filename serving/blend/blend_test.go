@@ -115,9 +115,9 @@ func TestABoostMeansTheSameUnderAnyRanker(t *testing.T) {
 		}
 	}
 
-	level := []blend.Candidate{{ID: "a", Score: 5}, {ID: "b", Score: 5}, {ID: "c", Score: 5, Ref: 7}}
+	level := []blend.Candidate{{ID: "a", Score: 5}, {ID: "b", Score: 5}, {ID: "c", Score: 5}}
 	got := blend.New(spec.Scene{}).Page(blend.Input{Ranked: level, Boosts: map[string]float64{"c": 0.5}, Count: 3}).Items
-	if want := []blend.Candidate{{ID: "c", Score: 5.5, Boost: 0.5, Ref: 7}, level[0], level[1]}; !reflect.DeepEqual(got, want) {
+	if want := []blend.Candidate{{ID: "c", Score: 5.5, Boost: 0.5}, level[0], level[1]}; !reflect.DeepEqual(got, want) {
 		t.Errorf("with level scores, page = %v, want %v", got, want)
 	}
 

@@ -203,7 +203,6 @@ func TestAReloadKeepsOnlyUnchangedControllers(t *testing.T) {
 	same := blend.New(spec.Scene{Shares: map[string]float64{"Animation": 0.1, documentary: 0.3}})
 	retargeted, retuned := holding(0.2), blend.New(sceneOf(0.3, spec.Control{I: 1, MaxBonus: 1}))
 	for _, b := range []*blend.Blender{same, retargeted, retuned} {
-		b.Inherit(nil)
 		b.Inherit(old)
 	}
 	if want := []blend.Share{{Category: "Animation", Target: 0.1}, old.Shares()[0]}; !slices.Equal(same.Shares(), want) {

@@ -22,8 +22,7 @@ type Options[K comparable, V any] struct {
 	Bytes int64
 	// Size gives the bytes that a key and its value point to. The cache adds their own size and its overhead.
 	Size func(K, V) int
-	// TTL is the longest that a value is kept; jitter takes up to a fifth off. With 0 it is not kept, though
-	// its loads are merged. If TTL is nil, nothing expires.
+	// TTL is the longest that a value is kept; jitter takes up to a fifth off. With 0 it is not kept, though its loads are merged.
 	TTL func(K) time.Duration
 }
 
@@ -48,7 +47,7 @@ type Cache[K comparable, V any] interface {
 	GetAll(ctx context.Context, keys []K, load func(ctx context.Context, missing []K) ([]V, error)) ([]V, error)
 	// Peek returns a key's value if it is kept. It does not count as a use.
 	Peek(key K) (value V, found bool)
-	// Hot returns up to limit of the keys that keep accepts, the hottest first. keep may be nil, and must not use the cache.
+	// Hot returns up to limit of the keys that keep accepts, the hottest first. keep must not use the cache.
 	Hot(limit int, keep func(K) bool) []K
 	// Flush forgets every value. A load that has begun still answers those who wait for it, but nobody who asks later.
 	Flush()
@@ -79,12 +78,9 @@ func New[K comparable, V any](o Options[K, V]) Cache[K, V] {
 		return c
 	}
 	fixed := entryBytes + int64(reflect.TypeFor[K]().Size()+reflect.TypeFor[V]().Size())
-	settings := &otter.Options[K, V]{
+	c.kept = otter.Must(&otter.Options[K, V]{
 		MaximumWeight: uint64(o.Bytes),
 		Weigher: func(key K, value V) uint32 {
-			if o.Size == nil {
-				return uint32(fixed)
-			}
 			return uint32(min(fixed+int64(max(o.Size(key, value), 0)), math.MaxUint32))
 		},
 		OnAtomicDeletion: func(e otter.DeletionEvent[K, V]) {
@@ -92,14 +88,11 @@ func New[K comparable, V any](o Options[K, V]) Cache[K, V] {
 				c.evictions.Add(1)
 			}
 		},
-	}
-	if o.TTL != nil {
-		settings.ExpiryCalculator = otter.ExpiryWritingFunc(func(e otter.Entry[K, V]) time.Duration {
+		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[K, V]) time.Duration {
 			ttl := max(o.TTL(e.Key), 1)
 			return ttl - rand.N(ttl/5+1)
-		})
-	}
-	c.kept = otter.Must(settings)
+		}),
+	})
 	return c
 }
 
@@ -148,7 +141,7 @@ func (c *bounded[K, V]) Hot(limit int, keep func(K) bool) []K {
 	}
 	var keys []K
 	for entry := range c.kept.Hottest() {
-		if keep != nil && !keep(entry.Key) {
+		if !keep(entry.Key) {
 			continue
 		}
 		if keys = append(keys, entry.Key); len(keys) == limit {

@@ -24,6 +24,8 @@ type store struct {
 
 var errBad = errors.New("bad")
 
+func anyKey(string) bool { return true }
+
 func inBubble(t *testing.T, bytes int64, test func(*testing.T, *store)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
@@ -147,7 +149,7 @@ func TestWithNoBytesEveryCallLoads(t *testing.T) {
 		s.get(t.Context(), t, "a b", "A,B", nil)
 		s.get(t.Context(), t, "a bad", ",", errBad)
 		s.Flush()
-		equal(t, s.Hot(1, nil), nil)
+		equal(t, s.Hot(1, anyKey), nil)
 		equal(t, s.Stats(), cache.Stats{Misses: 5, Loads: 3})
 	})
 }
@@ -189,13 +191,15 @@ func TestBytesAreBoundedAndHotKeysComeFirst(t *testing.T) {
 			}
 		}
 		equal(t, s.Hot(1, func(key string) bool { return key != "other" }), []string{"hot"})
-		equal(t, len(s.Hot(7, nil)), 7)
+		equal(t, len(s.Hot(7, anyKey)), 7)
 	})
 }
 
 func BenchmarkGetAllOf500Hits(b *testing.B) {
 	type key struct{ version, id string }
-	c := cache.New(cache.Options[key, []byte]{Bytes: 1 << 30, TTL: func(key) time.Duration { return time.Hour }})
+	c := cache.New(cache.Options[key, []byte]{
+		Bytes: 1 << 30, Size: func(key, []byte) int { return 0 }, TTL: func(key) time.Duration { return time.Hour },
+	})
 	defer c.Close()
 	var keys []key
 	for _, id := range numbered("", 50_000) {

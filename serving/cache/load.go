@@ -146,7 +146,7 @@ func (c *bounded[K, V]) store(f *flight[K, V]) {
 		return
 	}
 	for i, key := range f.keys {
-		if c.ttl == nil || c.ttl(key) > 0 {
+		if c.ttl(key) > 0 {
 			c.kept.Set(key, f.values[i])
 		}
 	}

@@ -178,16 +178,16 @@ func TestTheFeedSendsOnlyChangesAndATakedownAtOnce(t *testing.T) {
 		get(RulesPath+"?wait=soon", "", 400, 0)
 
 		lists.Store(sample())
-		set.Store(Rules{Set: rules(rule.Rule{Action: rule.Block, Item: "1"})}.Confirmed(noon).Set)
+		set.Store(Rules{Set: rules(rule.Rule{Action: rule.Block, Item: "1"})}.Confirmed(noon, 0).Set)
 		listsTag, rulesTag := get(ListsPath, "", 200, 0).Header().Get("ETag"), get(RulesPath, "", 200, 0).Header().Get("ETag")
 		later := noon.Add(time.Second)
-		set.Store(Rules{Set: set.Load()}.Confirmed(later).Set)
+		set.Store(Rules{Set: set.Load()}.Confirmed(later, 0).Set)
 		if got := get(RulesPath+"?wait=1h", rulesTag, 304, MaxWait).Header().Get(ConfirmedHeader); got != "2026-03-01T12:00:01Z" {
 			t.Errorf("a 304 says that the rules were confirmed at %q", got)
 		}
 
 		// Only the content changes, as it does while the store has lost something.
-		time.AfterFunc(time.Second, func() { set.Store(Rules{Set: rules(rule.Rule{Action: rule.Block, Item: "2"})}.Confirmed(later).Set) })
+		time.AfterFunc(time.Second, func() { set.Store(Rules{Set: rules(rule.Rule{Action: rule.Block, Item: "2"})}.Confirmed(later, 0).Set) })
 		w := get(RulesPath+"?wait=9s", rulesTag, 200, time.Second+glance)
 		if got, err := DecodeRules(w.Body.Bytes()); err != nil || !got.Set.Blocks("2", "", "", noon) {
 			t.Errorf("the takedown is missing: %v", err)

@@ -16,10 +16,9 @@ import (
 
 // The feed's routes. Each takes If-None-Match, and answers 503 until the server has had that part.
 const (
-	FeedPath  = "/v1/fallback/"
-	ListsPath = FeedPath + "lists"
+	ListsPath = "/v1/fallback/lists"
 	// RulesPath also takes ?wait=DURATION, up to MaxWait, and holds back a 304 for so long in case they change.
-	RulesPath = FeedPath + "rules"
+	RulesPath = "/v1/fallback/rules"
 
 	// ConfirmedHeader has the rules' ConfirmedAt in RFC 3339. It is not in the body, so that a 304 carries it too.
 	ConfirmedHeader = "Feeder-Rules-Confirmed"
@@ -52,7 +51,7 @@ type part struct {
 
 func newPart(body []byte) part { return part{body, fmt.Sprintf(`"%016x"`, xxh3.Hash(body))} }
 
-// NewFeed serves the routes under FeedPath, and checks no token. Long polls end when ctx does.
+// NewFeed serves ListsPath and RulesPath, and checks no token. Long polls end when ctx does.
 // Both functions are called often, and return nil for what the server has not had yet. If rules itself is nil, none apply.
 func NewFeed(ctx context.Context, site string, lists func() *Lists, rules func() *rule.Set) http.Handler {
 	f := &feed{stopping: ctx.Done(), site: site, lists: lists, rules: rules}
@@ -89,7 +88,7 @@ func (f *feed) currentRules() (part, *rule.Set) {
 		return part{}, nil
 	}
 	if set != f.lastRules && !onlyConfirmed(f.lastRules, set) {
-		f.rulesPart = newPart(Rules{f.site, set}.Confirmed(time.Time{}).Lagging(0).Encode())
+		f.rulesPart = newPart(Rules{f.site, set}.Confirmed(time.Time{}, 0).Encode())
 	}
 	f.lastRules = set
 	return f.rulesPart, set

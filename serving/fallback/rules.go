@@ -58,21 +58,11 @@ func DecodeRules(encoded []byte) (Rules, error) {
 	return Rules{stored.Site, set}, nil
 }
 
-// Confirmed returns the same rules with another ConfirmedAt, at no cost.
-func (r Rules) Confirmed(at time.Time) Rules {
+// Confirmed returns the same rules with another ConfirmedAt and Lag, at no cost.
+func (r Rules) Confirmed(at time.Time, lag time.Duration) Rules {
 	if r.Set != nil {
 		set := *r.Set
-		set.ConfirmedAt = at
-		r.Set = &set
-	}
-	return r
-}
-
-// Lagging returns the same rules with another Lag, at no cost.
-func (r Rules) Lagging(lag time.Duration) Rules {
-	if r.Set != nil {
-		set := *r.Set
-		set.Lag = lag
+		set.ConfirmedAt, set.Lag = at, lag
 		r.Set = &set
 	}
 	return r

@@ -100,10 +100,7 @@ func (s *Snapshot) under(settings spec.Item) *Snapshot {
 }
 
 // Item returns an item's author and attributes, as they were when the snapshot was loaded.
-func (s *Snapshot) Item(id string) (fallback.Item, bool) {
-	item, ok := s.items[id]
-	return item, ok
-}
+func (s *Snapshot) Item(id string) fallback.Item { return s.items[id] }
 
 // Deleted reports whether the content index had deleted an item, as far as the snapshot has asked.
 func (s *Snapshot) Deleted(id string) bool { return s.deleted[id] }

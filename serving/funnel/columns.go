@@ -29,7 +29,6 @@ func (r *run) wantItemColumns(v *data.Version) {
 }
 
 // wantSums notes a sum that was refused in one of the rows, which would otherwise pass for a null.
-// If the rows shape the page, the answer is not normal.
 func (r *run) wantSums(v *data.Version, shapesPage bool, rows ...[]record.Value) {
 	if v == nil || !v.Catalog.Realtime.HasSums() {
 		return
@@ -39,22 +38,22 @@ func (r *run) wantSums(v *data.Version, shapesPage bool, rows ...[]record.Value)
 		if !slices.ContainsFunc(rows, func(row []record.Value) bool { return row != nil && row[i].IsRefused() }) {
 			continue
 		}
-		lack := fmt.Sprintf("%s: a sum in column %q is too large for its type, and was taken for null", v.Pipeline, column)
-		r.note(lack)
-		if shapesPage {
-			r.degrade(api.Partial, lack)
-		}
+		r.lacks(fmt.Sprintf("%s: a sum in column %q is too large for its type, and was taken for null", v.Pipeline, column), shapesPage)
 	}
 }
 
 // wantColumn notes a column that a version lacks, which would otherwise pass for a null.
-// If the column shapes the page, the answer is not normal.
 func (r *run) wantColumn(v *data.Version, column string, shapesPage bool) {
-	if column == "" || v.Schema.Index(column) >= 0 {
-		return
+	if column != "" && v.Schema.Index(column) < 0 {
+		r.lacks(fmt.Sprintf("%s: this version has no column %q", v.Pipeline, column), shapesPage)
 	}
-	lack := fmt.Sprintf("%s: this version has no column %q", v.Pipeline, column)
-	r.note(lack)
+}
+
+// lacks notes what an answer had to do without. If that shapes the page, the answer is not normal.
+func (r *run) lacks(lack string, shapesPage bool) {
+	if response := r.answer.Response; !slices.Contains(response.Notes, lack) {
+		response.Notes = append(response.Notes, lack)
+	}
 	if shapesPage {
 		r.degrade(api.Partial, lack)
 	}

@@ -36,9 +36,7 @@ func (r *run) bindFilters() (problem *api.Problem) {
 	f.excluded, f.seen = setOf(r.Request.Exclude), setOf(r.user.seen)
 	if f.authors = r.Rules != nil && r.Rules.BlocksAuthors(r.scene.Name, r.Now); f.authors && r.Item.Author == "" {
 		f.authors = false
-		const unapplied = "a rule blocks an author, and cannot be applied (see: serving.item.author)"
-		r.note(unapplied)
-		r.degrade(api.Partial, unapplied)
+		r.lacks("a rule blocks an author, and cannot be applied (see: serving.item.author)", true)
 	}
 	if r.Item.Features == "" {
 		return nil
@@ -193,7 +191,7 @@ func (r *run) judge(c *candidate, author int) api.Drop {
 }
 
 func (r *run) judgeCached(id string) api.Drop {
-	switch item, _ := r.snapshot.Item(id); {
+	switch item := r.snapshot.Item(id); {
 	case r.filters.authors && item.Author == "":
 		return api.UnknownAuthor
 	case r.filters.authors && item.BlockedBy(r.Rules, r.scene.Name, r.Now):

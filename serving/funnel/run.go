@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"feeder/internal/kind/rule"
-	"feeder/internal/record"
 	"feeder/serving/api"
 	"feeder/serving/data"
 	"feeder/serving/fallback"
@@ -92,12 +91,6 @@ func (r *run) failed(step api.Step, pipeline string, err error) {
 	r.degrade(step, pipeline+": "+data.Trouble(err))
 }
 
-func (r *run) note(note string) {
-	if response := r.answer.Response; !slices.Contains(response.Notes, note) {
-		response.Notes = append(response.Notes, note)
-	}
-}
-
 // used names a version in the answer.
 func (r *run) used(v *data.Version) { r.answer.Response.Versions[v.Pipeline] = v.ID }
 
@@ -118,11 +111,3 @@ func (r *run) stage(ctx context.Context, stage api.Stage, work func(context.Cont
 }
 
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
-
-// cell returns a column's value in a row, or null.
-func cell(schema record.Schema, row []record.Value, column string) record.Value {
-	if i := schema.Index(column); i >= 0 && column != "" && row != nil {
-		return row[i]
-	}
-	return record.Value{}
-}

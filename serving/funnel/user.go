@@ -79,11 +79,12 @@ func (r *run) describeUser(ctx context.Context, pipeline string) (err error) {
 	return nil
 }
 
+// cell returns a column's value, or null.
 func (u *user) cell(column string) record.Value {
-	if u.version == nil {
+	if u.row == nil || column == "" || u.version.Schema.Index(column) < 0 {
 		return record.Value{}
 	}
-	return cell(u.version.Schema, u.row, column)
+	return u.row[u.version.Schema.Index(column)]
 }
 
 // lists returns the names of lists that a column of the user holds or, if it holds none, the request's segment.

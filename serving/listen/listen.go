@@ -1,4 +1,4 @@
-// Package listen opens, serves and drains the port of an HTTP server.
+// Package listen runs an HTTP server's command: it opens, serves and drains the port.
 package listen
 
 import (
@@ -12,6 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/pflag"
+
+	"feeder/internal/buildinfo"
 	"feeder/internal/fault"
 )
 
@@ -66,8 +69,30 @@ func Serve(ctx context.Context, l net.Listener, h http.Handler, log *slog.Logger
 	return nil
 }
 
-// Exit prints err and returns the exit code: 0 for none, 2 for a mistake in the config or the flags, else 1.
-func Exit(err error, stderr io.Writer) int {
+// Main runs a server's command, unless its arguments are wrong or ask for the help or the version. It returns the exit code.
+func Main(flags *pflag.FlagSet, about string, args []string, stderr io.Writer, run func() error) int {
+	flags.SetOutput(stderr)
+	version := flags.Bool("version", false, "show which build this is")
+	help := flags.BoolP("help", "h", false, "show this help")
+
+	err := flags.Parse(args)
+	switch {
+	case err != nil:
+		err = fault.Config.Errorf("%w (see: %s --help)", err, flags.Name())
+	case *help:
+		fmt.Fprintf(stderr, "%s\n\nUsage:\n  %s [flags]\n\nFlags:\n%s", about, flags.Name(), flags.FlagUsages())
+	case *version:
+		fmt.Fprintln(stderr, flags.Name(), buildinfo.Current())
+	case flags.NArg() > 0:
+		err = fault.Config.Errorf("unexpected argument %q (see: %s --help)", flags.Arg(0), flags.Name())
+	default:
+		err = run()
+	}
+	return exit(err, stderr)
+}
+
+// exit prints err and returns the exit code: 0 for none, 2 for a mistake in the config or the flags, else 1.
+func exit(err error, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}

@@ -16,14 +16,14 @@ import (
 
 func TestAPortAloneIsLoopbackAndExitCodesTellMistakesFromFailures(t *testing.T) {
 	l, url, err := Open(t.Context(), ":0", nil)
-	if Exit(err, io.Discard) != 0 || !strings.HasPrefix(url, "http://127.0.0.1:") {
+	if exit(err, io.Discard) != 0 || !strings.HasPrefix(url, "http://127.0.0.1:") {
 		t.Fatalf("got %q, %v", url, err)
 	}
 	defer l.Close()
 	for address, want := range map[string]int{"99999": 2, "a:b:c": 2, l.Addr().String(): 1} {
 		var stderr strings.Builder
 		_, _, err := Open(t.Context(), address, nil)
-		if code := Exit(err, &stderr); code != want || !strings.Contains(stderr.String(), "--listen") {
+		if code := exit(err, &stderr); code != want || !strings.Contains(stderr.String(), "--listen") {
 			t.Errorf("%s: exit %d, %q", address, code, stderr.String())
 		}
 	}

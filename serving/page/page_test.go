@@ -99,7 +99,7 @@ func TestAFeedRemembersEveryIDAcrossReplicasUntilItIsFull(t *testing.T) {
 			if shown.Len() != ids || (token == "") != (ids >= Capacity) {
 				t.Fatalf("after %d ids, Len is %d and the token has %d bytes", ids, shown.Len(), len(token))
 			}
-			if len(token) > min(MaxTokenBytes, 37+6*ids) || url.QueryEscape(token) != token {
+			if len(token) > min(encoding.EncodedLen(1+headerBytes+filterBytes+signatureBytes), 37+6*ids) || url.QueryEscape(token) != token {
 				t.Fatalf("after %d ids the token is too long or not URL-safe: %s", ids, token)
 			}
 			if token == "" {

@@ -18,9 +18,6 @@ const (
 	purpose        = "feeder page token"
 )
 
-// MaxTokenBytes is the length of the longest token.
-const MaxTokenBytes = ((1+headerBytes+filterBytes+signatureBytes)*4 + 2) / 3
-
 var encoding = base64.RawURLEncoding.Strict()
 
 var (

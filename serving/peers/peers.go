@@ -19,11 +19,8 @@ import (
 	"feeder/serving/guard"
 )
 
-const (
-	defaultMinTimeout = 100 * time.Millisecond
-	// defaultTimeout is for a context with no deadline.
-	defaultTimeout = 30 * time.Second
-)
+// defaultTimeout is for a context with no deadline.
+const defaultTimeout = 30 * time.Second
 
 // Call is a request that is safe to repeat. Do not change or reuse its Body afterwards:
 // a replica that lost a hedge may still be reading it.
@@ -59,20 +56,11 @@ type replica struct {
 	guard *guard.Guard
 }
 
-// Option changes a default of New.
-type Option func(*Group)
-
-// MinTimeout is the least time that a replica has before it is held to have failed, however soon its
-// caller stops waiting. The default is 100 ms.
-func MinTimeout(d time.Duration) Option { return func(g *Group) { g.minTimeout = d } }
-
 // New takes base URLs with no final slash. The token may be empty, and secure nil.
-func New(name string, urls []string, token string, secure *tls.Config, log *slog.Logger, options ...Option) *Group {
-	g := &Group{name: name, token: token, client: Client(secure), minTimeout: defaultMinTimeout}
+// A replica has at least minTimeout before it is held to have failed, however soon its caller stops waiting.
+func New(name string, urls []string, token string, secure *tls.Config, minTimeout time.Duration, log *slog.Logger) *Group {
+	g := &Group{name: name, token: token, client: Client(secure), minTimeout: minTimeout}
 	g.life, g.end = context.WithCancel(context.Background())
-	for _, option := range options {
-		option(g)
-	}
 	for _, base := range urls {
 		host := Host(base)
 		g.replicas = append(g.replicas, replica{base, guard.New(guard.Settings{

@@ -28,7 +28,7 @@ func group(t *testing.T, minTimeout time.Duration, handlers ...http.HandlerFunc)
 		t.Cleanup(server.Close)
 		urls = append(urls, server.URL)
 	}
-	g := New("ranker", urls, "secret", nil, slog.New(slog.DiscardHandler), MinTimeout(minTimeout))
+	g := New("ranker", urls, "secret", nil, minTimeout, slog.New(slog.DiscardHandler))
 	t.Cleanup(g.Close)
 	return g
 }
@@ -54,7 +54,7 @@ func TestABadReplicaCostsNoAnswerIsSkippedAndComesBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var mended atomic.Bool
-			g := group(t, defaultMinTimeout, func(w http.ResponseWriter, r *http.Request) {
+			g := group(t, 100*time.Millisecond, func(w http.ResponseWriter, r *http.Request) {
 				if !mended.Load() {
 					bad(w, r)
 				}

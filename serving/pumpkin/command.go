@@ -3,7 +3,6 @@ package pumpkin
 import (
 	"context"
 	"crypto/tls"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/url"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"feeder/internal/buildinfo"
 	"feeder/internal/config"
 	"feeder/internal/config/watch"
 	"feeder/internal/fault"
@@ -31,30 +29,14 @@ type options struct {
 func Main(ctx context.Context, args []string, stderr io.Writer) int {
 	var o options
 	flags := pflag.NewFlagSet("feeder-pumpkin", pflag.ContinueOnError)
-	flags.SetOutput(stderr)
 	flags.StringVarP(&o.config, "config", "c", "feeder.yaml", "the config `file`, which is reloaded on SIGHUP and when it changes")
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:8000", "the `address` to listen on; a port alone means loopback")
 	flags.StringSliceVar(&o.upstreams, "upstream", nil,
 		"the `URL` of a feeder-serve; repeat it for replicas (default: serving.peers.blender, or "+defaultUpstream+")")
 	flags.StringVar(&o.state, "state", "", "the `directory` that keeps the lists and rules (default: serving.state)")
-	version := flags.Bool("version", false, "show which build this is")
-	help := flags.BoolP("help", "h", false, "show this help")
-
-	err := flags.Parse(args)
-	switch {
-	case err != nil:
-		err = fault.Config.Errorf("%w (see: feeder-pumpkin --help)", err)
-	case *help:
-		fmt.Fprint(stderr, "Forwards to feeder-serve, and answers from saved lists when that fails.\n\n"+
-			"Usage:\n  feeder-pumpkin [flags]\n\nFlags:\n"+flags.FlagUsages())
-	case *version:
-		fmt.Fprintln(stderr, "feeder-pumpkin", buildinfo.Current())
-	case flags.NArg() > 0:
-		err = fault.Config.Errorf("unexpected argument %q (see: feeder-pumpkin --help)", flags.Arg(0))
-	default:
-		err = run(ctx, o, slog.New(telemetry.Logs(stderr)))
-	}
-	return listen.Exit(err, stderr)
+	return listen.Main(flags, "Forwards to feeder-serve, and answers from saved lists when that fails.", args, stderr, func() error {
+		return run(ctx, o, slog.New(telemetry.Logs(stderr)))
+	})
 }
 
 func run(ctx context.Context, o options, log *slog.Logger) error {

@@ -75,7 +75,7 @@ func (p *pumpkin) followRules(ctx context.Context, upstream string) {
 			sleep(ctx, min(wait, retryPause))
 			continue
 		}
-		changed, err := p.offerRules(rules.Confirmed(confirmedAt(reply.Header)).Lagging(lagOf(reply.Header)), f.etag, fresh)
+		changed, err := p.offerRules(rules.Confirmed(confirmedAt(reply.Header), lagOf(reply.Header)), f.etag, fresh)
 		f.offered(ctx, changed, err)
 		if f.etag != had {
 			// A large set that keeps changing gets at most half of a core.

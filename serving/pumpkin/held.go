@@ -79,7 +79,7 @@ func (p *pumpkin) load() {
 			return err
 		}
 		if rules.Set != nil {
-			rules = rules.Confirmed(notFuture(rules.Set.ConfirmedAt))
+			rules = rules.Confirmed(notFuture(rules.Set.ConfirmedAt), rules.Set.Lag)
 		}
 		p.rules.Store(&rules)
 		return nil

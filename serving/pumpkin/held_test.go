@@ -38,7 +38,7 @@ func TestItAnswersOnlyOnceItHasHadTheRulesAndKeepsThemOverARestart(t *testing.T)
 		t.Errorf("a check passed at %v", at)
 	}
 
-	u.rules.Store(fallback.Rules{Set: blocking(1, "p0", "f0")}.Confirmed(time.Now().Add(-time.Hour)).Set)
+	u.rules.Store(fallback.Rules{Set: blocking(1, "p0", "f0")}.Confirmed(time.Now().Add(-time.Hour), 0).Set)
 	u.settle(t)
 	p.expect("/readyz", "", 200, "ok")
 	for _, series := range []string{"last_good_check_timestamp_seconds", "lists_age_seconds", `refreshes_total{part="rules",result="taken"}`} {

@@ -42,8 +42,8 @@ type pumpkin struct {
 func newPumpkin(s settings, c *process) *pumpkin {
 	p := &pumpkin{
 		settings: s, process: c, signer: c.ownSigner, feed: peers.Client(s.clientTLS),
-		blenders: peers.New("blender", s.upstreams, s.Token.Reveal(), s.clientTLS, c.log, peers.MinTimeout(min(minTimeout, s.Pumpkin.Timeout/2))),
-		features: peers.New("features", s.upstreams, s.Token.Reveal(), s.clientTLS, c.log, peers.MinTimeout(time.Second)),
+		blenders: peers.New("blender", s.upstreams, s.Token.Reveal(), s.clientTLS, min(minTimeout, s.Pumpkin.Timeout/2), c.log),
+		features: peers.New("features", s.upstreams, s.Token.Reveal(), s.clientTLS, time.Second, c.log),
 	}
 	var keys []string
 	for _, key := range s.PageKeys {

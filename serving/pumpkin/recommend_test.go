@@ -125,7 +125,7 @@ func TestItAnswersItsShareButNotWhatItWouldAnswerBadly(t *testing.T) {
 	p.stop()
 
 	stale := newUpstream(t)
-	stale.rules.Store(fallback.Rules{Set: blocking(1)}.Confirmed(time.Now().Add(-time.Hour)).Set)
+	stale.rules.Store(fallback.Rules{Set: blocking(1)}.Confirmed(time.Now().Add(-time.Hour), 0).Set)
 	p = start(t, configure(t, "", "share: 100%,"), stale)
 	stale.settle(t)
 	p.page("{}", api.Normal)

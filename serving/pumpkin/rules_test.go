@@ -14,7 +14,7 @@ import (
 func TestTheAgeIncludesTheTopicsLagAlsoAfterARestart(t *testing.T) {
 	u, config, state := newUpstream(t), configure(t, "", ""), t.TempDir()
 	u.fault.Store(dead)
-	u.rules.Store(fallback.Rules{Set: blocking(1, "p0")}.Lagging(time.Hour).Set)
+	u.rules.Store(fallback.Rules{Set: blocking(1, "p0")}.Confirmed(time.Now(), time.Hour).Set)
 	p := start(t, config, u, "--state", state)
 	u.settle(t)
 	u.feedFault.Store(dead)
@@ -71,7 +71,7 @@ func TestOtherRulesUnderAReusedRevisionGetIn(t *testing.T) {
 	}
 
 	// A replica that has started from a restored store is confirmed later, and knows less.
-	u.rules.Store(fallback.Rules{Set: blocking(6)}.Lagging(time.Hour).Set)
+	u.rules.Store(fallback.Rules{Set: blocking(6)}.Confirmed(time.Now(), time.Hour).Set)
 	u.settle(t)
 	if got := p.first(); got != "p1" {
 		t.Errorf("after a restore the page starts with %s", got)

@@ -47,7 +47,7 @@ func (l Local) Ask(ctx context.Context, asks []Ask) []Found {
 	answer := func(i int) {
 		began := time.Now()
 		hits, cut, err := l.ask(ctx, asks[i])
-		found[i] = (Found{Hits: hits, Cut: cut, Took: time.Since(began)})
+		found[i] = Found{Hits: hits, Cut: cut, Took: time.Since(began)}
 		if err != nil {
 			found[i] = Found{Took: found[i].Took, Trouble: data.Trouble(err), Gone: data.IsGone(err)}
 		}
