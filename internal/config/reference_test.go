@@ -141,7 +141,8 @@ func generateReference(t *testing.T) (page, index []byte) {
 	sections := map[*keys.Key]string{}
 	old := outlineRow.ReplaceAllLiteralString(reference(t), "| A pipeline's "+outlineKeys()+" |")
 	page = []byte(marker.ReplaceAllStringFunc(old, func(block string) string {
-		headings := regexp.MustCompile(`(?m)^##+ (.*)`).FindAllStringSubmatch(old[:strings.Index(old, block)], -1)
+		before, _, _ := strings.Cut(old, block)
+		headings := regexp.MustCompile(`(?m)^##+ (.*)`).FindAllStringSubmatch(before, -1)
 		var rows [][]string
 		var add func(prefix string, described []*keys.Key)
 		add = func(prefix string, described []*keys.Key) {

@@ -35,7 +35,10 @@ func (p *Project) AsFirstReleaseProfiled() {
 }
 
 // A load of ManyRows takes four writes, so a fault after SomeRows leaves two checkpoints behind it.
-const ManyRows, SomeRows = 60_000, 40_000
+const (
+	ManyRows = 60_000
+	SomeRows = 40_000
+)
 
 // A Project is a folder with a config of one pipeline, users, on a site of its own.
 type Project struct {
@@ -54,7 +57,11 @@ type Project struct {
 	HasWorker bool
 }
 
-const FromFile, FromLake = "source: {file: users.csv}\nkey: id\n", "source: {file: lake/dt=*}\nkey: id\n"
+// The settings of a pipeline that reads one file, and of one that reads partitions.
+const (
+	FromFile = "source: {file: users.csv}\nkey: id\n"
+	FromLake = "source: {file: lake/dt=*}\nkey: id\n"
+)
 
 func NewProject(t *testing.T, pipeline string) *Project {
 	t.Helper()

@@ -12,7 +12,10 @@ func diffOf(t *testing.T, state *State, indexed, rows table) *Diff {
 	t.Helper()
 	stamps := stampsOf(t, indexed, fill(t, films(), newScan(), indexed).Keys()...)
 	index := func(yield func(docstore.Stamp, error) bool) {
-		for i := 0; i < len(stamps) && yield(stamps[i], nil); i++ {
+		for _, stamp := range stamps {
+			if !yield(stamp, nil) {
+				return
+			}
 		}
 	}
 	d := &Diff{Input: inputOf(films(), rows), State: state, Chunk: Chunk{Scan: newScan(), Seq: 2}}

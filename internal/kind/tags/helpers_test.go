@@ -29,7 +29,10 @@ func (table) Head(context.Context, source.HeadRequest) (source.Head, error) {
 func (rows table) Scan(_ context.Context, q source.Query) iter.Seq2[*source.Page, error] {
 	return func(yield func(*source.Page, error) bool) {
 		first, _ := strconv.Atoi(string(q.After))
-		for i := first; i < len(rows) && yield(rows.page(i), nil); i++ {
+		for i := first; i < len(rows); i++ {
+			if !yield(rows.page(i), nil) {
+				return
+			}
 		}
 	}
 }

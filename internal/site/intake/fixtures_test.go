@@ -59,11 +59,11 @@ func must(t *testing.T, err error) {
 func inParts(write func(name, content string)) func(string, []row) {
 	return func(day string, rows []row) {
 		for i, part := range slices.Collect(slices.Chunk(rows, pageRows)) {
-			content := "id,name,seq\n"
+			content := []byte("id,name,seq\n")
 			for _, r := range part {
-				content += fmt.Sprintf("%d,%s,%d\n", r.ID, r.Name, r.Seq)
+				content = fmt.Appendf(content, "%d,%s,%d\n", r.ID, r.Name, r.Seq)
 			}
-			write(fmt.Sprintf("dt=%s/part-%d.csv", day, i), content)
+			write(fmt.Sprintf("dt=%s/part-%d.csv", day, i), string(content))
 		}
 		write("dt="+day+"/_SUCCESS", "")
 	}

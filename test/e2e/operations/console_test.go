@@ -76,7 +76,7 @@ func TestConsoleInABrowser(t *testing.T) {
 	text, err := os.ReadFile(filepath.Join(s.Dir, config))
 	e2e.Must(t, err)
 	s.Write(config, fmt.Sprintf("%s\nmonitor: {temporal_ui: %q, serving: %q}\n", text, s.ui, s.serving.URL))
-	s.browser = newBrowser(t, console(s.Shop.Project, "-c", filepath.Join(s.Dir, config)))
+	s.browser = newBrowser(t, console(s.Project, "-c", filepath.Join(s.Dir, config)))
 
 	s.beforeAnyRun()
 	s.runsAndAlerts()
