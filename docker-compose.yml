@@ -1,5 +1,5 @@
 # Feeder and all that it talks to, for trying it out. Nothing here has a password, so every port is on loopback.
-# docs/deploy.md says how to use it, and how much of it is tested.
+# docs/reference/deploy.md says how to use it, and how much of it is tested.
 name: feeder
 
 x-checked: &checked {interval: 5s, timeout: 5s, retries: 12, start_period: 90s}

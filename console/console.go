@@ -54,7 +54,7 @@ func (c *Console) Handler(address net.Addr) http.Handler {
 	mux.HandleFunc("GET /pipelines/{name}", c.pipeline)
 	mux.HandleFunc("GET /serving", c.serving)
 	mux.HandleFunc("GET /explain", c.explain)
-	mux.HandleFunc("GET /docs/{file}", c.manual)
+	mux.HandleFunc("GET /docs/{file...}", c.manual)
 	mux.Handle("GET /style.css", http.FileServerFS(files))
 	mux.Handle("GET /icon.svg", http.FileServerFS(files))
 	mux.Handle("GET /metrics", c.Metrics)

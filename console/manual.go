@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
+	"path"
 	"strings"
 	"unicode"
 
@@ -24,7 +25,7 @@ func (c *Console) manual(w http.ResponseWriter, r *http.Request) {
 		c.missing(w, r)
 		return
 	}
-	title, isPage := strings.CutSuffix(name, ".md")
+	title, isPage := strings.CutSuffix(path.Base(name), ".md")
 	if !isPage {
 		http.ServeFileFS(w, r, docs.Files, name)
 		return

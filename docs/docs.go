@@ -3,9 +3,9 @@ package docs
 
 import "embed"
 
-// Files has the pages, and what they link to in this folder.
+// Files has the pages, and what they link to in this folder and below it.
 //
-//go:embed *.md *.png *.svg *.yaml
+//go:embed *.md *.png *.yaml */*
 var Files embed.FS
 
 // Schema is the JSON Schema of feeder.yaml.

@@ -101,7 +101,7 @@ func TestEveryDocumentedMetricMoves(t *testing.T) {
 	equal(t, "the metrics that moved", strings.Join(slices.Sorted(maps.Keys(m.moved)), " "), strings.Join(slices.Sorted(maps.Keys(table)), " "))
 	for name, labels := range m.labels {
 		if documented, ok := table[name]; !ok || labels != documented {
-			t.Errorf("docs/metrics.md lacks %s with the labels %q", name, labels)
+			t.Errorf("docs/reference/metrics.md lacks %s with the labels %q", name, labels)
 		}
 	}
 }

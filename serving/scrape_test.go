@@ -75,10 +75,10 @@ func (s scrape) labelNames() map[string]string {
 	return names
 }
 
-// documentedMetrics is labelNames for the tables in docs/metrics.md.
+// documentedMetrics is labelNames for the tables in docs/reference/metrics.md.
 func documentedMetrics(t *testing.T) map[string]string {
 	t.Helper()
-	text, err := os.ReadFile("../docs/metrics.md")
+	text, err := os.ReadFile("../docs/reference/metrics.md")
 	must(t, err)
 	names := map[string]string{}
 	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\|([^|]*)\\|").FindAllStringSubmatch(string(text), -1) {

@@ -58,7 +58,7 @@ func (n names) RegisterWorkflowWithOptions(_ any, options workflow.RegisterOptio
 	n[options.Name] = true
 }
 
-// A release adds a folder of histories, and removes none. docs/temporal.md says how to record one.
+// A release adds a folder of histories, and removes none. docs/reference/temporal.md says how to record one.
 func TestHistoriesReplay(t *testing.T) {
 	unseen := names{}
 	workers.RegisterWorkflows(unseen)

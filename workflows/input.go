@@ -63,7 +63,7 @@ func refuses(ctx workflow.Context, mistake string) bool {
 // prepare records the pipeline that the run goes by, unless the input has a mistake.
 func (r *run) prepare(subject Subject) (err error) {
 	if subject.dryRun && r.receipt.Action == receipt.Realtime {
-		subject.mistake = `a realtime workflow takes no "dry_run", so nothing was done (see: docs/temporal.md)`
+		subject.mistake = `a realtime workflow takes no "dry_run", so nothing was done (see: docs/reference/temporal.md)`
 	}
 	switch {
 	case refuses(r.ctx, subject.mistake):

@@ -102,11 +102,11 @@ func flagTable(flags *pflag.FlagSet) string {
 }
 
 func TestReferenceIsCurrent(t *testing.T) {
-	const path = "../../docs/cli.md"
+	const path = "../../docs/reference/cli.md"
 	root := new(app).root()
 	var page strings.Builder
 	page.WriteString("# CLI reference\n\n<!-- Written by `make generate` from the commands' help. -->\n\n" +
-		"[Commands](commands.md) explains exit codes, versions and receipts. [Completion](install.md#shell-completion),\n" +
+		"[Commands](commands.md) explains exit codes, versions and receipts. [Completion](../install.md#shell-completion),\n" +
 		"[`feeder-serve`](serving.md) and [`feeder-pumpkin`](pumpkin.md) have their own pages. Every command takes these flags:\n" + flagTable(root.PersistentFlags()))
 	for _, command := range leaves(root) {
 		fmt.Fprintf(&page, "\n## %s\n\n`%s`: %s.\n", command.CommandPath(), command.Parent().CommandPath()+" "+command.Use, command.Short)
@@ -121,6 +121,6 @@ func TestReferenceIsCurrent(t *testing.T) {
 		}
 	}
 	if saved, err := os.ReadFile(path); err != nil || string(saved) != page.String() {
-		t.Errorf("docs/cli.md is out of date (run: make generate): %v", err)
+		t.Errorf("docs/reference/cli.md is out of date (run: make generate): %v", err)
 	}
 }

@@ -50,7 +50,7 @@ func (a *app) initConfig(ctx context.Context, request scaffold.Request) error {
 	kind, data := request.Kind, request.Path
 	switch {
 	case kind != spec.Features && kind != spec.Vectors:
-		return fault.Config.Errorf("--kind is features or vectors; write a pipeline of another kind by hand, as docs/config.md shows")
+		return fault.Config.Errorf("--kind is features or vectors; write a pipeline of another kind by hand, as docs/reference/config.md shows")
 	case kind == spec.Vectors && data == "":
 		return fault.Config.Errorf("--kind vectors needs data, as in: feeder init --kind vectors embeddings.parquet")
 	}

@@ -13,7 +13,7 @@ import (
 
 func reference(t *testing.T) string {
 	t.Helper()
-	page, err := os.ReadFile("../../docs/config.md")
+	page, err := os.ReadFile("../../docs/reference/config.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,7 +38,7 @@ func TestReferenceHasTheDefaultBudgets(t *testing.T) {
 				step, short(b.Attempt), short(b.Stall), short(b.Total), attempts, short(b.Backoff), short(b.MaxBackoff))
 		}
 		if !strings.Contains(page, table.String()) {
-			t.Errorf("docs/config.md lacks the table\n%s", &table)
+			t.Errorf("docs/reference/config.md lacks the table\n%s", &table)
 		}
 	}
 }
@@ -46,7 +46,7 @@ func TestReferenceHasTheDefaultBudgets(t *testing.T) {
 func TestReferenceExamplesLoad(t *testing.T) {
 	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(reference(t), -1)
 	if len(examples) == 0 {
-		t.Fatal("docs/config.md has no examples")
+		t.Fatal("docs/reference/config.md has no examples")
 	}
 	for _, example := range examples {
 		if _, err := parse(example[1], nil); err != nil {

@@ -13,7 +13,7 @@ import (
 	"feeder/internal/spec"
 )
 
-// marker stands above each table of keys in docs/config.md, and names the groups in it.
+// marker stands above each table of keys in docs/reference/config.md, and names the groups in it.
 var marker = regexp.MustCompile(`(?m)^<!-- keys: (.*) -->\n\n?(?:\|.*\n)*`)
 
 func code(words ...string) string { return "`" + strings.Join(words, "`, `") + "`" }
@@ -125,7 +125,7 @@ func table(header []string, rows [][]string) string {
 	return text.String()
 }
 
-// generateReference returns docs/config.md with its tables of keys written anew, and the index of keys.
+// generateReference returns docs/reference/config.md with its tables of keys written anew, and the index of keys.
 func generateReference(t *testing.T) (page, index []byte) {
 	t.Helper()
 	placesOf := map[*keys.Key][]place{}
@@ -203,7 +203,7 @@ func generateIndex(t *testing.T, sections map[*keys.Key]string) []byte {
 			section = "Budget"
 		}
 		if section == "" {
-			t.Errorf("docs/config.md has no table with %s: name its group in a marker there", path)
+			t.Errorf("docs/reference/config.md has no table with %s: name its group in a marker there", path)
 		}
 		anchor := strings.NewReplacer(" ", "-", ",", "").Replace(strings.ToLower(section))
 		effect := strings.TrimSuffix(string(p.effect()), string(keys.Nothing))

@@ -215,7 +215,8 @@ func generateSchema(t *testing.T) []byte {
 
 func TestSchemaIsCurrent(t *testing.T) {
 	page, index := generateReference(t)
-	for name, want := range map[string][]byte{"feeder.schema.json": generateSchema(t), "config.md": page, "config-keys.md": index} {
+	files := map[string][]byte{"feeder.schema.json": generateSchema(t), "reference/config.md": page, "reference/config-keys.md": index}
+	for name, want := range files {
 		path := "../../docs/" + name
 		if *update {
 			if err := os.WriteFile(path, want, 0o600); err != nil {

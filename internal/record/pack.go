@@ -10,7 +10,7 @@ import (
 
 // A packed sequence is two tag bits per value, four values to a byte, followed by
 // the payloads of the values that need one. Types are not stored: the reader has
-// the schema. Stores keep these bytes, so docs/storage.md is their contract.
+// the schema. Stores keep these bytes, so docs/contributing/storage.md is their contract.
 const (
 	tagNull = iota
 	tagPlain

@@ -30,7 +30,7 @@ func DecodeInput[T any](data []byte, into *T) (mistake string, _ error) {
 		if slices.Contains(known, field) {
 			continue
 		}
-		hint := "see: docs/temporal.md"
+		hint := "see: docs/reference/temporal.md"
 		if i := slices.IndexFunc(known, func(k string) bool { return letters(k) == letters(name) }); i >= 0 {
 			hint = fmt.Sprintf("did you mean %q?", known[i])
 		}

@@ -3,7 +3,7 @@ package spec
 import "strconv"
 
 // Validate holds the limits that a candidate must keep. A nil or absent limit is
-// measured and reported, and holds nothing beyond what docs/checks.md lists as default.
+// measured and reported, and holds nothing beyond what docs/reference/checks.md lists as default.
 type Validate struct {
 	MinRows   int64  `json:"min_rows"`
 	MaxDrop   *Share `json:"max_drop,omitempty"`

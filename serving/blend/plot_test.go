@@ -18,7 +18,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the plot in docs")
 
 const (
-	plotPath = "../../docs/share-controller.svg"
+	plotPath = "../../docs/reference/share-controller.svg"
 	// A point is the share of so many pages. Demand changes halfway.
 	points, pagesPerPoint = 160, 5
 	demandBefore          = 0.1

@@ -34,7 +34,7 @@ func (n *namer) Float64Histogram(name string, _ ...metric.Float64HistogramOption
 }
 
 func TestEveryInstrumentIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/metrics.md")
+	page, err := os.ReadFile("../../docs/reference/metrics.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,7 +47,7 @@ func TestEveryInstrumentIsDocumented(t *testing.T) {
 	}
 	for _, name := range made.names {
 		if name = strings.ReplaceAll(name, ".", "_"); !strings.Contains(string(page), "\n| `"+name+"` |") {
-			t.Errorf("docs/metrics.md lacks %s", name)
+			t.Errorf("docs/reference/metrics.md lacks %s", name)
 		}
 	}
 }

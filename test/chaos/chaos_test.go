@@ -1,5 +1,5 @@
 // Package chaos runs every kind of pipeline, and serving, on real servers under a seeded schedule of faults.
-// docs/chaos.md describes it.
+// docs/contributing/testing.md describes it.
 package chaos
 
 import (
@@ -181,7 +181,7 @@ func patiently(do func() error) error {
 	}
 }
 
-// violate takes the promise's number in docs/guarantees.md.
+// violate takes the promise's number in docs/reference/guarantees.md.
 func (c *campaign) violate(promise, format string, args ...any) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -1,4 +1,4 @@
-// Package compat holds each release to what earlier ones stored and answered. docs/stability.md says how to add a release.
+// Package compat holds each release to what earlier ones stored and answered. docs/reference/stability.md says how to add a release.
 package compat
 
 import (

@@ -1,4 +1,4 @@
-// Package limits ties docs/limits.md to the code, and goes past its limits with the programs under a cap.
+// Package limits ties docs/reference/limits.md to the code, and goes past its limits with the programs under a cap.
 package limits
 
 import (

@@ -25,7 +25,7 @@ var (
 // stated returns the figures in each row of the manual's page, by the row's first cell.
 func stated(t *testing.T) map[string][]int {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(root, "docs/limits.md"))
+	page, err := os.ReadFile(filepath.Join(root, "docs/reference/limits.md"))
 	check(t, err)
 	rows := map[string][]int{}
 	for line := range strings.Lines(string(page)) {
@@ -83,7 +83,7 @@ func TestThePageStatesTheCodesLimits(t *testing.T) {
 			inCode = append(inCode, valueOf(t, name))
 		}
 		if !slices.Equal(rows[l.what], inCode) {
-			t.Errorf("%s: docs/limits.md says %v, and %s are %v", l.what, rows[l.what], l.constants, inCode)
+			t.Errorf("%s: docs/reference/limits.md says %v, and %s are %v", l.what, rows[l.what], l.constants, inCode)
 		}
 		if name, elsewhere := l.proof.(testedBy); elsewhere && !name.exists(t) {
 			t.Errorf("%s: there is no test %s", l.what, name)
@@ -91,7 +91,7 @@ func TestThePageStatesTheCodesLimits(t *testing.T) {
 	}
 	for what := range rows {
 		if !slices.ContainsFunc(all(), func(l limit) bool { return l.what == what }) {
-			t.Errorf("%s: the row of docs/limits.md is tied to no constant", what)
+			t.Errorf("%s: the row of docs/reference/limits.md is tied to no constant", what)
 		}
 	}
 }

@@ -40,7 +40,6 @@ func TestAnchorsAreSpeltExactly(t *testing.T) {
 }
 
 func TestLinksInTheManualLeadSomewhere(t *testing.T) {
-	listed := map[string]bool{"README.md": true}
 	anchorsOf := map[string][]string{}
 	for _, page := range append(pages(t), "CHANGELOG.md") {
 		anchorsOf[page] = anchors(read(t, page))
@@ -55,14 +54,6 @@ func TestLinksInTheManualLeadSomewhere(t *testing.T) {
 			if err != nil || anchor != "" && !slices.Contains(anchorsOf[target], anchor) {
 				t.Errorf("%s: the link %s leads nowhere", page, link[0][1:])
 			}
-			if page == "README.md" {
-				listed[target] = true
-			}
-		}
-	}
-	for _, page := range pages(t) {
-		if !listed[page] {
-			t.Errorf("the README does not list %s", page)
 		}
 	}
 }

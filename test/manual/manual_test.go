@@ -4,6 +4,7 @@ package manual
 import (
 	"io/fs"
 	"os"
+	"slices"
 	"testing"
 )
 
@@ -28,5 +29,7 @@ func pages(t *testing.T) []string {
 	t.Helper()
 	found, err := fs.Glob(root, "docs/*.md")
 	must(t, err)
-	return append(found, "README.md")
+	below, err := fs.Glob(root, "docs/*/*.md")
+	must(t, err)
+	return slices.Concat(found, below, []string{"README.md"})
 }

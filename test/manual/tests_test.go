@@ -43,13 +43,13 @@ func TestGuaranteesNameTestsThatExist(t *testing.T) {
 		}
 	}
 
-	named := regexp.MustCompile("`((?:\\w+\\.)?Test[A-Z]\\w+)`").FindAllStringSubmatch(read(t, "docs/guarantees.md"), -1)
+	named := regexp.MustCompile("`((?:\\w+\\.)?Test[A-Z]\\w+)`").FindAllStringSubmatch(read(t, "docs/reference/guarantees.md"), -1)
 	if len(named) == 0 {
-		t.Fatal("docs/guarantees.md names no test")
+		t.Fatal("docs/reference/guarantees.md names no test")
 	}
 	for _, match := range named {
 		if !exists[match[1]] {
-			t.Errorf("docs/guarantees.md names %s, which does not exist", match[1])
+			t.Errorf("docs/reference/guarantees.md names %s, which does not exist", match[1])
 		}
 	}
 }
@@ -69,7 +69,7 @@ func TestCommandsThatNameATestRunOne(t *testing.T) {
 
 // A test that lacks something on this machine skips through stacktest. One that calls Skip itself is left out by default.
 func TestSkippedTestsNameTheTargetThatRunsThem(t *testing.T) {
-	makefile, manual := read(t, "Makefile"), read(t, "docs/testing.md")
+	makefile, manual := read(t, "Makefile"), read(t, "docs/contributing/testing.md")
 	for dir, reasons := range inTests(t, `\bt\.Skip(?:f|Now)?\((.*)\)`) {
 		for _, reason := range reasons {
 			_, target, named := strings.Cut(strings.Trim(reason, `"`), ": make ")
@@ -83,7 +83,7 @@ func TestSkippedTestsNameTheTargetThatRunsThem(t *testing.T) {
 			case !slices.Contains(words, "./"+dir):
 				t.Errorf("%s: make %s does not run this package", dir, target)
 			case !strings.Contains(manual, "\n| `make "+target+"` |"):
-				t.Errorf("docs/testing.md has no row for make %s", target)
+				t.Errorf("docs/contributing/testing.md has no row for make %s", target)
 			}
 		}
 	}

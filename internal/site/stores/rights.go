@@ -55,7 +55,7 @@ func (s *Stores) tryRights(ctx context.Context, p spec.Pipeline, connection stri
 	}
 	var warnings []string
 	for _, check := range unverified {
-		warnings = append(warnings, "INFO is refused or cut short, so Feeder cannot verify "+check+" (see: docs/redis.md)")
+		warnings = append(warnings, "INFO is refused or cut short, so Feeder cannot verify "+check+" (see: docs/reference/redis.md)")
 	}
 	if p.Kind != spec.Rules || connection != p.Target.Connection {
 		return warnings, nil

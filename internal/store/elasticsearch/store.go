@@ -1,5 +1,5 @@
 // Package elasticsearch keeps documents in Elasticsearch or OpenSearch. It alone knows the layout
-// of the indices, which docs/index-layout.md describes.
+// of the indices, which docs/contributing/storage.md describes.
 package elasticsearch
 
 import (

@@ -1,5 +1,5 @@
 // Package featureserver offers a features.Store over HTTP, and implements one on top of that offer.
-// docs/serving.md describes the exchange.
+// docs/reference/serving.md describes the exchange.
 package featureserver
 
 import (

@@ -128,7 +128,9 @@ func shippedQueries(t *testing.T) (queries []shippedQuery) {
 	}
 	pages, err := filepath.Glob("../../../docs/*.md")
 	e2e.Must(t, err)
-	for _, page := range pages {
+	below, err := filepath.Glob("../../../docs/*/*.md")
+	e2e.Must(t, err)
+	for _, page := range append(pages, below...) {
 		for _, block := range groups("(?s)```promql\n(.*?)```", readText(t, page)) {
 			for text := range strings.SplitSeq(block, "\n\n") {
 				examples = append(examples, shippedQuery{page, text, nil})

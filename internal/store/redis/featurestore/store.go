@@ -1,5 +1,5 @@
 // Package featurestore keeps features in Redis. It alone knows the key layout,
-// which docs/storage.md describes.
+// which docs/contributing/storage.md describes.
 package featurestore
 
 import (

@@ -1,6 +1,6 @@
 // Package ledger keeps, in Redis, what Feeder knows about a pipeline's work: its lease,
 // the plans and checkpoints of its loads, dead letters, receipts and alerts.
-// It alone knows their key layout, which docs/storage.md describes.
+// It alone knows their key layout, which docs/contributing/storage.md describes.
 package ledger
 
 import (

@@ -115,7 +115,7 @@ func TestEveryCommandInTheSourceIsTriedAndDocumented(t *testing.T) {
 			t.Errorf("%s sends %s, which is not tried", path, command)
 		}
 	}
-	page, err := fs.ReadFile(root, "docs/redis.md")
+	page, err := fs.ReadFile(root, "docs/reference/redis.md")
 	must(t, err)
 	for _, command := range redisrights.Commands() {
 		if !slices.Contains(strings.Fields(string(page)), "+"+command) {

@@ -13,7 +13,7 @@ import (
 	"feeder/internal/kind/rule/ruleinput"
 )
 
-// oracle is the rules of docs/rules.md, for stamps that all differ and snapshots that state their time.
+// oracle is the rules of docs/reference/rules.md, for stamps that all differ and snapshots that state their time.
 type oracle struct {
 	rules   map[string]rule.Rule
 	removed map[string]bool

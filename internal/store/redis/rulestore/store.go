@@ -1,6 +1,6 @@
 // Package rulestore keeps editorial rules in Redis: it decodes them, orders their changes, reconciles
 // them with snapshots and reads them for serving. It alone knows their key layout, which
-// docs/rules.md describes.
+// docs/reference/rules.md describes.
 package rulestore
 
 import (

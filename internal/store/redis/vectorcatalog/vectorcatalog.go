@@ -1,5 +1,5 @@
 // Package vectorcatalog keeps a vectors pipeline's catalog and emergency samples in Redis.
-// It alone knows their key layout, which docs/storage.md describes.
+// It alone knows their key layout, which docs/contributing/storage.md describes.
 package vectorcatalog
 
 import (
