@@ -35,9 +35,11 @@ dist:
 	done
 	cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) feeder-*.tar.gz > SHA256SUMS
 
+# Four of these packages write to one page, so they run one at a time.
+GENERATORS := ./internal/config ./internal/cli ./internal/ops/exporter ./workers ./serving/metrics ./serving/pumpkin ./test/manual
+
 generate:
-	go test ./internal/config -run TestSchemaIsCurrent -update
-	go test ./internal/cli -run TestReferenceIsCurrent -update
+	go test -p 1 $(GENERATORS) -run IsCurrent -update
 
 demo: build
 	bin/feeder demo

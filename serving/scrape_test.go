@@ -81,7 +81,7 @@ func documentedMetrics(t *testing.T) map[string]string {
 	text, err := os.ReadFile("../docs/reference/metrics.md")
 	must(t, err)
 	names := map[string]string{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\|([^|]*)\\|").FindAllStringSubmatch(string(text), -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| `feeder_serve_(\\w+)` \\|([^|]*)\\|").FindAllStringSubmatch(string(text), -1) {
 		names[row[1]] = strings.Join(slices.Sorted(slices.Values(regexp.MustCompile(`\w+`).FindAllString(row[2], -1))), " ")
 	}
 	return names

@@ -1,4 +1,4 @@
-# Alerts for Feeder, for Prometheus 2.42 or later: see docs/reference/telemetry.md.
+# Alerts for Feeder, for Prometheus 2.42 or later: see docs/reference/metrics.md.
 # Put the address at which you keep Feeder's docs before each runbook_url.
 groups:
   # Every worker, monitor and console of a site exports the same gauges, so each rule merges them.

@@ -1,18 +1,20 @@
 package cli
 
 import (
-	"flag"
 	"fmt"
 	"io"
-	"os"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"feeder/test/docgen"
 )
 
-var update = flag.Bool("update", false, "write the generated pages")
+// indented is a line of code within a command's help.
+var indented = regexp.MustCompile(`\n  (#.*)\n`)
 
 func leaves(parent *cobra.Command) (all []*cobra.Command) {
 	for _, command := range parent.Commands() {
@@ -104,23 +106,18 @@ func flagTable(flags *pflag.FlagSet) string {
 func TestReferenceIsCurrent(t *testing.T) {
 	const path = "../../docs/reference/cli.md"
 	root := new(app).root()
-	var page strings.Builder
-	page.WriteString("# CLI reference\n\n<!-- Written by `make generate` from the commands' help. -->\n\n" +
-		"[Commands](commands.md) explains exit codes, versions and receipts. [Completion](../install.md#shell-completion),\n" +
-		"[`feeder-serve`](serving.md) and [`feeder-pumpkin`](pumpkin.md) have their own pages. Every command takes these flags:\n" + flagTable(root.PersistentFlags()))
+	var index, sections strings.Builder
 	for _, command := range leaves(root) {
-		fmt.Fprintf(&page, "\n## %s\n\n`%s`: %s.\n", command.CommandPath(), command.Parent().CommandPath()+" "+command.Use, command.Short)
+		name := command.CommandPath()
+		index.WriteString(docgen.Row(fmt.Sprintf("[`%s`](#%s)", name, strings.ReplaceAll(name, " ", "-")), command.Short))
+		fmt.Fprintf(&sections, "\n### %s\n\n`%s`: %s.\n", name, command.Parent().CommandPath()+" "+command.Use, command.Short)
 		if command.Long != "" {
-			fmt.Fprintf(&page, "\n%s\n", strings.NewReplacer("\n  #", "\n\n    #", "json\nThe", "json\n\nThe").Replace(command.Long))
+			fmt.Fprintf(&sections, "\n%s\n", indented.ReplaceAllString(command.Long, "\n\n    $1\n\n"))
 		}
-		fmt.Fprintf(&page, "%s\n```sh\n%s\n```\n", flagTable(command.LocalNonPersistentFlags()), strings.ReplaceAll(command.Example, "  feeder", "feeder"))
+		sections.WriteString(flagTable(command.LocalNonPersistentFlags()))
+		fmt.Fprintf(&sections, "\n```sh\n%s\n```\n", strings.ReplaceAll(command.Example, "  feeder", "feeder"))
 	}
-	if *update {
-		if err := os.WriteFile(path, []byte(page.String()), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if saved, err := os.ReadFile(path); err != nil || string(saved) != page.String() {
-		t.Errorf("docs/reference/cli.md is out of date (run: make generate): %v", err)
-	}
+	docgen.Section(t, path, "index", docgen.Header("Command", "What it does")+index.String())
+	docgen.Section(t, path, "common flags", flagTable(root.PersistentFlags()))
+	docgen.Section(t, path, "commands", sections.String())
 }

@@ -11,10 +11,11 @@ import (
 
 	"feeder/internal/config/keys"
 	"feeder/internal/spec"
+	"feeder/test/docgen"
 )
 
 // marker stands above each table of keys in docs/reference/config.md, and names the groups in it.
-var marker = regexp.MustCompile(`(?m)^<!-- keys: (.*) -->\n\n?(?:\|.*\n)*`)
+var marker = regexp.MustCompile(`(?m)^<!-- keys: (.*) -->\n\n?(?:These keys go .*\n\n)?(?:\|.*\n)*`)
 
 func code(words ...string) string { return "`" + strings.Join(words, "`, `") + "`" }
 
@@ -110,13 +111,13 @@ func outlineKeys() string {
 	return code(own...) + "; for `rules`, also " + code(inSource...)
 }
 
-// table leaves out a column whose cells are all the same, and so say nothing.
+// table leaves out a column whose cells are all the same, and so say nothing. Changes says something even then, unless it is empty.
 func table(header []string, rows [][]string) string {
 	var text strings.Builder
 	for _, row := range append([][]string{header, slices.Repeat([]string{"---"}, len(header))}, rows...) {
 		for i, cell := range row {
 			differs := slices.ContainsFunc(rows, func(other []string) bool { return other[i] != rows[0][i] })
-			if differs {
+			if differs || header[i] == "Changes" && rows[0][i] != "" {
 				text.WriteString("| " + cell + " ")
 			}
 		}
@@ -125,9 +126,17 @@ func table(header []string, rows [][]string) string {
 	return text.String()
 }
 
-// generateReference returns docs/reference/config.md with its tables of keys written anew, and the index of keys.
-func generateReference(t *testing.T) (page, index []byte) {
-	t.Helper()
+// effects says what a change of a key does at its places.
+func effects(some []place) string {
+	found := map[string]bool{}
+	for _, p := range some {
+		found[strings.TrimSuffix(string(p.effect()), string(keys.Nothing))] = true
+	}
+	return joined(slices.Sorted(maps.Keys(found)))
+}
+
+// placesByKey has the places at which each key of the reference can stand.
+func placesByKey() map[*keys.Key][]place {
 	placesOf := map[*keys.Key][]place{}
 	first := map[string]*keys.Key{}
 	for _, p := range places() {
@@ -138,27 +147,63 @@ func generateReference(t *testing.T) (page, index []byte) {
 		}
 		placesOf[k] = append(placesOf[k], p)
 	}
-	sections := map[*keys.Key]string{}
-	old := outlineRow.ReplaceAllLiteralString(reference(t), "| A pipeline's "+outlineKeys()+" |")
-	page = []byte(marker.ReplaceAllStringFunc(old, func(block string) string {
-		before, _, _ := strings.Cut(old, block)
-		headings := regexp.MustCompile(`(?m)^##+ (.*)`).FindAllStringSubmatch(before, -1)
-		var rows [][]string
-		var add func(prefix string, described []*keys.Key)
-		add = func(prefix string, described []*keys.Key) {
-			for _, k := range described {
-				if placesOf[k] == nil {
-					continue
-				}
-				sections[k] = headings[len(headings)-1][1]
-				rows = append(rows, []string{code(prefix + k.Name), owners(placesOf[k]), typeText(k), absent(k, ""), k.Text})
-				if k.Use == nil && k.Each {
-					add(prefix+k.Name+"."+anyName+".", k.Keys)
-				} else if k.Use == nil {
-					add(prefix+k.Name+".", k.Keys)
-				}
-			}
+	return placesOf
+}
+
+// A keyTable is what stands under one marker.
+type keyTable struct {
+	placesOf map[*keys.Key][]place
+	// shown is shared by all the tables.
+	shown map[*keys.Key]bool
+
+	rows    [][]string
+	parents map[string]bool
+}
+
+func (k *keyTable) add(prefix string, described []*keys.Key) {
+	for _, key := range described {
+		some := k.placesOf[key]
+		if some == nil {
+			continue
 		}
+		k.shown[key] = true
+		if k.rows == nil {
+			k.noteParents(prefix+key.Name, some)
+		}
+		k.rows = append(k.rows, []string{code(prefix + key.Name), owners(some), typeText(key), absent(key, ""), effects(some), key.Text})
+		if key.Use == nil && key.Each {
+			k.add(prefix+key.Name+"."+anyName+".", key.Keys)
+		} else if key.Use == nil {
+			k.add(prefix+key.Name+".", key.Keys)
+		}
+	}
+}
+
+var budgetStep = regexp.MustCompile(`\.budget\.\w+\.`)
+
+// noteParents goes by the table's first key. A later one, such as tls, may also be in other tables.
+func (k *keyTable) noteParents(name string, some []place) {
+	for _, p := range some {
+		path := budgetStep.ReplaceAllString(p.String(), ".budget.STEP.")
+		if parent, ok := strings.CutSuffix(path, "."+name); ok {
+			k.parents[parent] = true
+		}
+	}
+}
+
+func (k *keyTable) String() string {
+	where := "at the top level"
+	if len(k.parents) > 0 {
+		where = "under `" + strings.Join(slices.Sorted(maps.Keys(k.parents)), "` or `") + "`"
+	}
+	return "These keys go " + where + ".\n\n" + table([]string{"Key", "For", "Type", "Default", "Changes", "Meaning"}, k.rows)
+}
+
+func TestReferenceIsCurrent(t *testing.T) {
+	placesOf, shown := placesByKey(), map[*keys.Key]bool{}
+	page := outlineRow.ReplaceAllLiteralString(reference(t), "| A pipeline's "+outlineKeys()+" |")
+	page = marker.ReplaceAllStringFunc(page, func(block string) string {
+		section := &keyTable{placesOf: placesOf, shown: shown, parents: map[string]bool{}}
 		groups := marker.FindStringSubmatch(block)[1]
 		for name := range strings.FieldsSeq(groups) {
 			// In tls.(tls), the group's keys are shown under "tls.".
@@ -166,48 +211,16 @@ func generateReference(t *testing.T) (page, index []byte) {
 			if group == "" {
 				prefix, group = "", name
 			}
-			add(prefix, keys.Group(group))
+			section.add(prefix, keys.Group(group))
 		}
-		return "<!-- keys: " + groups + " -->\n\n" + table([]string{"Key", "For", "Type", "Default", "Meaning"}, rows)
-	}))
-	return page, generateIndex(t, sections)
-}
+		return "<!-- keys: " + groups + " -->\n\n" + section.String()
+	})
+	docgen.File(t, "../../docs/reference/config.md", page)
 
-const indexHead = `# Config keys
-
-<!-- Written by "make generate" from internal/config/keys. -->
-
-This page lists every key of the config by its full path, with the section of the [reference](config.md) that explains it.
-NAME is a name that you choose. Each step under "budget" takes the keys of [Budget](config.md#budget).
-
-"Changes" says what follows when you edit a key of a pipeline. A pipeline that publishes versions makes a new one from the same input
-after a change of **data**, **checks** or **pace**. A tags pipeline reads its source again after a change of **data** or **place**,
-where a place is what leads to the input.
-
-`
-
-// generateIndex also fails the test for a key that is in no table of the reference.
-func generateIndex(t *testing.T, sections map[*keys.Key]string) []byte {
-	t.Helper()
-	byPath := map[string][]place{}
-	for _, p := range places() {
-		if len(p.path) <= 4 || p.path[2] != "budget" {
-			byPath[p.String()] = append(byPath[p.String()], p)
+	for key, some := range placesOf {
+		// The steps are in the tables of default budgets.
+		if !shown[key] && !slices.Contains(keys.Group("steps"), key) {
+			t.Errorf("docs/reference/config.md has no table with %s: name its group in a marker there", some[0])
 		}
 	}
-	var rows [][]string
-	for _, path := range slices.Sorted(maps.Keys(byPath)) {
-		p := byPath[path][0]
-		section := sections[p.key()]
-		if slices.Contains(keys.Group("steps"), p.key()) {
-			section = "Budget"
-		}
-		if section == "" {
-			t.Errorf("docs/reference/config.md has no table with %s: name its group in a marker there", path)
-		}
-		anchor := strings.NewReplacer(" ", "-", ",", "").Replace(strings.ToLower(section))
-		effect := strings.TrimSuffix(string(p.effect()), string(keys.Nothing))
-		rows = append(rows, []string{code(path), owners(byPath[path]), effect, fmt.Sprintf("[%s](config.md#%s)", section, anchor)})
-	}
-	return []byte(indexHead + table([]string{"Key", "For", "Changes", "See"}, rows))
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"flag"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,9 +17,8 @@ import (
 	"feeder/docs"
 	"feeder/internal/config/keys"
 	"feeder/internal/spec"
+	"feeder/test/docgen"
 )
-
-var update = flag.Bool("update", false, "write the generated pages")
 
 // orVariable completes a pattern, since a variable may stand for any single value.
 const orVariable = `|\$\{`
@@ -214,19 +212,7 @@ func generateSchema(t *testing.T) []byte {
 }
 
 func TestSchemaIsCurrent(t *testing.T) {
-	page, index := generateReference(t)
-	files := map[string][]byte{"feeder.schema.json": generateSchema(t), "reference/config.md": page, "reference/config-keys.md": index}
-	for name, want := range files {
-		path := "../../docs/" + name
-		if *update {
-			if err := os.WriteFile(path, want, 0o600); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if saved, err := os.ReadFile(path); err != nil || !bytes.Equal(saved, want) {
-			t.Errorf("%s is out of date (run: make generate): %v", path, err)
-		}
-	}
+	docgen.File(t, "../../docs/feeder.schema.json", string(generateSchema(t)))
 }
 
 // validator returns a function that holds YAML against the schema in the binary.

@@ -2,13 +2,10 @@ package metrics
 
 import (
 	"maps"
-	"os"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/metric/noop"
 
 	"feeder/internal/record"
@@ -16,41 +13,6 @@ import (
 	"feeder/serving/data"
 	"feeder/serving/funnel"
 )
-
-// namer notes the instruments that are made, so that one which nothing records is not overlooked.
-type namer struct {
-	noop.Meter
-	names []string
-}
-
-func (n *namer) Int64Counter(name string, _ ...metric.Int64CounterOption) (metric.Int64Counter, error) {
-	n.names = append(n.names, strings.TrimPrefix(name, prefix)+".total")
-	return noop.Int64Counter{}, nil
-}
-
-func (n *namer) Float64Histogram(name string, _ ...metric.Float64HistogramOption) (metric.Float64Histogram, error) {
-	n.names = append(n.names, strings.TrimPrefix(name, prefix)+".seconds")
-	return noop.Float64Histogram{}, nil
-}
-
-func TestEveryInstrumentIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/reference/metrics.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	made := &namer{}
-	if _, err := New(made, nil); err != nil {
-		t.Fatal(err)
-	}
-	for name := range observed {
-		made.names = append(made.names, strings.NewReplacer(".age", ".age.seconds", "rules.lag", "rules.lag.seconds").Replace(name))
-	}
-	for _, name := range made.names {
-		if name = strings.ReplaceAll(name, ".", "_"); !strings.Contains(string(page), "\n| `"+name+"` |") {
-			t.Errorf("docs/reference/metrics.md lacks %s", name)
-		}
-	}
-}
 
 // served shows items of a version, and reads the gauges by name and last label.
 type served struct{ *Metrics }

@@ -96,7 +96,7 @@ func TestEveryDocumentedGaugeFollowsTheState(t *testing.T) {
 
 func checkDocs(t *testing.T, series map[string]float64) {
 	t.Helper()
-	page, err := os.ReadFile("../../../docs/reference/telemetry.md")
+	page, err := os.ReadFile("../../../docs/reference/metrics.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -110,7 +110,7 @@ func checkDocs(t *testing.T, series map[string]float64) {
 		}
 	}
 	if diff := cmp.Diff(exported, documented); diff != "" || len(exported) != len(gauges()) {
-		t.Errorf("%d of %d gauges were seen; docs/reference/telemetry.md (-exported +documented):\n%s", len(exported), len(gauges()), diff)
+		t.Errorf("%d of %d gauges were seen; docs/reference/metrics.md (-exported +documented):\n%s", len(exported), len(gauges()), diff)
 	}
 }
 

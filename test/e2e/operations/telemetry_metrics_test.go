@@ -80,7 +80,7 @@ func TestShippedQueriesFitWhatTheProgramsExport(t *testing.T) {
 	} {
 		prom.await(query)
 	}
-	page := readText(t, "../../../docs/reference/telemetry.md")
+	page := readText(t, "../../../docs/reference/metrics.md")
 	for _, name := range prom.ask("label/__name__/values", "match[]", `{__name__=~"feeder_(worker|site)_.*"}`).Array() {
 		e2e.Contains(t, page, "| `"+strings.NewReplacer("_bucket", "", "_count", "", "_sum", "").Replace(name.Str)+"` |")
 	}
