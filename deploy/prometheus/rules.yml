@@ -25,14 +25,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.site }}/{{ $labels.pipeline }}: no process can read all of its state"
-          runbook_url: docs/runbook-serving.md#feederstateunreadable
+          runbook_url: docs/runbook.md#feederstateunreadable
       - alert: FeederExporterAbsent
         expr: absent(feeder_site_state_age_seconds)
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: No process exports the state of any pipeline
-          runbook_url: docs/runbook-serving.md#feederexporterabsent
+          runbook_url: docs/runbook.md#feederexporterabsent
       - alert: FeederSiteUnwatched
         expr: |
           group by (site) (last_over_time(feeder_site_state_age_seconds[1d]))
@@ -41,7 +41,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.site }}: no process exports its current state"
-          runbook_url: docs/runbook-serving.md#feedersiteunwatched
+          runbook_url: docs/runbook.md#feedersiteunwatched
 
   - name: feeder-serving
     rules:
@@ -53,42 +53,42 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.job }}: {{ $value | humanizePercentage }} of the requests to {{ $labels.route }} fail"
-          runbook_url: docs/runbook-serving.md#feederserveerrors
+          runbook_url: docs/runbook.md#feederserveerrors
       - alert: FeederServeSlow
         expr: histogram_quantile(0.99, sum by (job, le) (rate(feeder_serve_request_duration_seconds_bucket{route="/v1/recommend"}[5m]))) > 0.1
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.job }}: over 1% of recommendations take more than 100 ms"
-          runbook_url: docs/runbook-serving.md#feederserveslow
+          runbook_url: docs/runbook.md#feederserveslow
       - alert: FeederServeDegraded
         expr: sum by (job) (rate(feeder_serve_answers_total{step!="normal"}[5m])) / sum by (job) (rate(feeder_serve_answers_total[5m])) > 0.05
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.job }}: {{ $value | humanizePercentage }} of the answers are degraded"
-          runbook_url: docs/runbook-serving.md#feederservedegraded
+          runbook_url: docs/runbook.md#feederservedegraded
       - alert: FeederServeOverloaded
         expr: avg by (job) (avg_over_time(feeder_serve_overloaded[5m])) > 0.25
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.job }}: near its limits for over a quarter of the time"
-          runbook_url: docs/runbook-serving.md#feederserveoverloaded
+          runbook_url: docs/runbook.md#feederserveoverloaded
       - alert: FeederServeDependencyDown
         expr: max by (job, dependency) (feeder_serve_dependency_down) == 1
         for: 2m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.job }}: {{ $labels.dependency }} is down"
-          runbook_url: docs/runbook-serving.md#feederservedependencydown
+          runbook_url: docs/runbook.md#feederservedependencydown
       - alert: FeederServeRulesStale
         expr: max by (job, instance) (feeder_serve_rules_lag_seconds) > 60
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }}: takedowns are not arriving"
-          runbook_url: docs/runbook-serving.md#feederserverulesstale
+          runbook_url: docs/runbook.md#feederserverulesstale
       - alert: FeederServeReloadRefused
         # A counter's first refusal is a new series, which has no increase.
         expr: |
@@ -99,14 +99,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }}: refused a new config, and would not restart with it"
-          runbook_url: docs/runbook-serving.md#feederservereloadrefused
+          runbook_url: docs/runbook.md#feederservereloadrefused
       - alert: FeederServeFeatureDrift
         expr: min by (job, pipeline, column) (feeder_serve_feature_drift) > 0.25
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.pipeline }}: the values of {{ $labels.column }} have shifted"
-          runbook_url: docs/runbook-serving.md#feederservefeaturedrift
+          runbook_url: docs/runbook.md#feederservefeaturedrift
 
   - name: feeder-pumpkin
     rules:
@@ -118,25 +118,25 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.job }}: feeder-serve fails {{ $value | humanizePercentage }} of the requests"
-          runbook_url: docs/runbook-serving.md#feederpumpkinanswering
+          runbook_url: docs/runbook.md#feederpumpkinanswering
       - alert: FeederPumpkinCheckFailing
         expr: time() - max by (job, instance) (feeder_pumpkin_last_good_check_timestamp_seconds) > 600
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }}: could not fill a page if feeder-serve failed"
-          runbook_url: docs/runbook-serving.md#feederpumpkincheckfailing
+          runbook_url: docs/runbook.md#feederpumpkincheckfailing
       - alert: FeederPumpkinRulesStale
         expr: max by (job, instance) (feeder_pumpkin_rules_lag_seconds) > 120
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }}: takedowns are not arriving"
-          runbook_url: docs/runbook-serving.md#feederpumpkinrulesstale
+          runbook_url: docs/runbook.md#feederpumpkinrulesstale
       - alert: FeederPumpkinListsStale
         expr: max by (job, instance) (feeder_pumpkin_lists_age_seconds) > 3600
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }}: its lists are over an hour old"
-          runbook_url: docs/runbook-serving.md#feederpumpkinlistsstale
+          runbook_url: docs/runbook.md#feederpumpkinlistsstale

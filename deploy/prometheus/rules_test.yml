@@ -48,7 +48,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {site: shop, pipeline: users, severity: critical}
-            exp_annotations: {summary: "shop/users: no process can read all of its state", runbook_url: "docs/runbook-serving.md#feederstateunreadable"}
+            exp_annotations: {summary: "shop/users: no process can read all of its state", runbook_url: "docs/runbook.md#feederstateunreadable"}
 
   - name: every exporter goes
     interval: 1m
@@ -60,7 +60,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "No process exports the state of any pipeline", runbook_url: "docs/runbook-serving.md#feederexporterabsent"}
+            exp_annotations: {summary: "No process exports the state of any pipeline", runbook_url: "docs/runbook.md#feederexporterabsent"}
 
   - name: one site's exporter goes, and another's is replaced
     interval: 1m
@@ -75,7 +75,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {site: shop, severity: critical}
-            exp_annotations: {summary: "shop: no process exports its current state", runbook_url: "docs/runbook-serving.md#feedersiteunwatched"}
+            exp_annotations: {summary: "shop: no process exports its current state", runbook_url: "docs/runbook.md#feedersiteunwatched"}
 
   - name: an exporter hangs
     interval: 1m
@@ -87,7 +87,7 @@ tests:
         eval_time: 10m
         exp_alerts:
           - exp_labels: {site: shop, severity: critical}
-            exp_annotations: {summary: "shop: no process exports its current state", runbook_url: "docs/runbook-serving.md#feedersiteunwatched"}
+            exp_annotations: {summary: "shop: no process exports its current state", runbook_url: "docs/runbook.md#feedersiteunwatched"}
 
   - name: errors
     interval: 1m
@@ -104,7 +104,7 @@ tests:
         eval_time: 10m
         exp_alerts:
           - exp_labels: {job: serve, route: /v1/features, severity: critical}
-            exp_annotations: {summary: "serve: 2% of the requests to /v1/features fail", runbook_url: "docs/runbook-serving.md#feederserveerrors"}
+            exp_annotations: {summary: "serve: 2% of the requests to /v1/features fail", runbook_url: "docs/runbook.md#feederserveerrors"}
 
   - name: latency
     interval: 1m
@@ -120,7 +120,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {job: slow, severity: warning}
-            exp_annotations: {summary: "slow: over 1% of recommendations take more than 100 ms", runbook_url: "docs/runbook-serving.md#feederserveslow"}
+            exp_annotations: {summary: "slow: over 1% of recommendations take more than 100 ms", runbook_url: "docs/runbook.md#feederserveslow"}
 
   - name: the ladder
     interval: 1m
@@ -135,7 +135,7 @@ tests:
         eval_time: 10m
         exp_alerts:
           - exp_labels: {job: bad, severity: critical}
-            exp_annotations: {summary: "bad: 10% of the answers are degraded", runbook_url: "docs/runbook-serving.md#feederservedegraded"}
+            exp_annotations: {summary: "bad: 10% of the answers are degraded", runbook_url: "docs/runbook.md#feederservedegraded"}
 
   - name: overload that comes and goes
     interval: 1m
@@ -147,7 +147,7 @@ tests:
         eval_time: 10m
         exp_alerts:
           - exp_labels: {job: bad, severity: warning}
-            exp_annotations: {summary: "bad: near its limits for over a quarter of the time", runbook_url: "docs/runbook-serving.md#feederserveoverloaded"}
+            exp_annotations: {summary: "bad: near its limits for over a quarter of the time", runbook_url: "docs/runbook.md#feederserveoverloaded"}
 
   - name: a breaker
     interval: 1m
@@ -159,7 +159,7 @@ tests:
         eval_time: 3m
         exp_alerts:
           - exp_labels: {job: serve, dependency: redis, severity: warning}
-            exp_annotations: {summary: "serve: redis is down", runbook_url: "docs/runbook-serving.md#feederservedependencydown"}
+            exp_annotations: {summary: "serve: redis is down", runbook_url: "docs/runbook.md#feederservedependencydown"}
 
   - name: rules that no longer arrive
     interval: 1m
@@ -173,13 +173,13 @@ tests:
         eval_time: 3m
         exp_alerts:
           - exp_labels: {job: serve, instance: a, severity: critical}
-            exp_annotations: {summary: "a: takedowns are not arriving", runbook_url: "docs/runbook-serving.md#feederserverulesstale"}
+            exp_annotations: {summary: "a: takedowns are not arriving", runbook_url: "docs/runbook.md#feederserverulesstale"}
       - {alertname: FeederPumpkinRulesStale, eval_time: 3m}
       - alertname: FeederPumpkinRulesStale
         eval_time: 4m
         exp_alerts:
           - exp_labels: {job: pumpkin, instance: a, severity: critical}
-            exp_annotations: {summary: "a: takedowns are not arriving", runbook_url: "docs/runbook-serving.md#feederpumpkinrulesstale"}
+            exp_annotations: {summary: "a: takedowns are not arriving", runbook_url: "docs/runbook.md#feederpumpkinrulesstale"}
 
   - name: a first and a second refused reload
     interval: 1m
@@ -191,13 +191,13 @@ tests:
         eval_time: 6m
         exp_alerts:
           - exp_labels: {job: serve, instance: a, severity: warning}
-            exp_annotations: {summary: "a: refused a new config, and would not restart with it", runbook_url: "docs/runbook-serving.md#feederservereloadrefused"}
+            exp_annotations: {summary: "a: refused a new config, and would not restart with it", runbook_url: "docs/runbook.md#feederservereloadrefused"}
       - {alertname: FeederServeReloadRefused, eval_time: 30m}
       - alertname: FeederServeReloadRefused
         eval_time: 36m
         exp_alerts:
           - exp_labels: {job: serve, instance: a, severity: warning}
-            exp_annotations: {summary: "a: refused a new config, and would not restart with it", runbook_url: "docs/runbook-serving.md#feederservereloadrefused"}
+            exp_annotations: {summary: "a: refused a new config, and would not restart with it", runbook_url: "docs/runbook.md#feederservereloadrefused"}
 
   - name: drift that every replica sees
     interval: 1m
@@ -211,7 +211,7 @@ tests:
         eval_time: 31m
         exp_alerts:
           - exp_labels: {job: serve, pipeline: users, column: age, severity: warning}
-            exp_annotations: {summary: "users: the values of age have shifted", runbook_url: "docs/runbook-serving.md#feederservefeaturedrift"}
+            exp_annotations: {summary: "users: the values of age have shifted", runbook_url: "docs/runbook.md#feederservefeaturedrift"}
 
   - name: the pumpkin's daily share is no fault
     interval: 1m
@@ -225,7 +225,7 @@ tests:
         eval_time: 5m
         exp_alerts:
           - exp_labels: {job: bad, severity: critical}
-            exp_annotations: {summary: "bad: feeder-serve fails 50% of the requests", runbook_url: "docs/runbook-serving.md#feederpumpkinanswering"}
+            exp_annotations: {summary: "bad: feeder-serve fails 50% of the requests", runbook_url: "docs/runbook.md#feederpumpkinanswering"}
 
   - name: the self-check
     interval: 1m
@@ -237,7 +237,7 @@ tests:
         eval_time: 16m
         exp_alerts:
           - exp_labels: {job: pumpkin, instance: a, severity: critical}
-            exp_annotations: {summary: "a: could not fill a page if feeder-serve failed", runbook_url: "docs/runbook-serving.md#feederpumpkincheckfailing"}
+            exp_annotations: {summary: "a: could not fill a page if feeder-serve failed", runbook_url: "docs/runbook.md#feederpumpkincheckfailing"}
 
   - name: old lists
     interval: 1m
@@ -249,4 +249,4 @@ tests:
         eval_time: 5m
         exp_alerts:
           - exp_labels: {job: pumpkin, instance: a, severity: warning}
-            exp_annotations: {summary: "a: its lists are over an hour old", runbook_url: "docs/runbook-serving.md#feederpumpkinlistsstale"}
+            exp_annotations: {summary: "a: its lists are over an hour old", runbook_url: "docs/runbook.md#feederpumpkinlistsstale"}

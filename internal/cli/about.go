@@ -25,7 +25,7 @@ func (a *app) schemaCommand() *cobra.Command {
 		Use: "schema", Short: "Print the config's JSON Schema, for editors", Args: cobra.NoArgs,
 		Long: `Save it beside the config, and start the config with this line:
   # yaml-language-server: $schema=feeder.schema.json
-The schema checks the keys and suggests the fixed words. feeder check knows everything else.`,
+Your editor can then check the keys and suggest their values. Run feeder check for a complete check.`,
 		RunE: func(*cobra.Command, []string) error {
 			_, err := a.stdout.Write(docs.Schema)
 			return err

@@ -17,9 +17,10 @@ func (a *app) applyCommand() *cobra.Command {
 	var req action.ApplyRequest
 	command := &cobra.Command{
 		Use:   "apply",
-		Short: "Make Temporal's schedules and resident workflows match the config",
-		Long: `Creates or updates each pipeline's schedules, and starts the resident workflows of rules and topics.
-Scheduled runs need a worker that has this config, or else all workers must have the same newer one.`,
+		Short: "Create or update the config's schedules in Temporal",
+		Long: `Creates or updates each pipeline's schedules. For a pipeline with rules or a Kafka topic, it also starts
+a resident workflow, which keeps running. Run this command after each change of the config.
+Scheduled runs need a worker that has this config, unless all workers have the same newer one.`,
 		Args: cobra.NoArgs,
 		RunE: a.withSite(func(ctx context.Context, s site, _ []string) error { return a.apply(ctx, s, req) }),
 	}
@@ -67,12 +68,12 @@ func (a *app) showChanges(changes []starters.Change, dryRun bool) error {
 func (a *app) pauseCommand(pause bool) *cobra.Command {
 	command := &cobra.Command{
 		Use: "resume NAME", Short: "Let a pipeline's schedules start runs again", Args: cobra.ExactArgs(1),
-		Long: "The runs that were missed are not made up.",
+		Long: "Runs that were due during the pause are not started afterwards.",
 	}
 	if pause {
 		command.Use, command.Short = "pause NAME", "Stop a pipeline's schedules from starting runs"
-		command.Long = "A run that is going ends as usual. Runs by hand, runs after another pipeline, and topics go on. " +
-			"feeder apply leaves it paused."
+		command.Long = "A run in progress finishes as usual. Runs that you start, runs that follow another pipeline,\n" +
+			"and the reading of Kafka topics all continue. The pipeline stays paused after feeder apply."
 	}
 	command.Flags().StringVar(&a.operator.Reason, "note", "", "the `reason`, which the Temporal UI shows; the same as --reason")
 	command.RunE = a.withPipeline(func(ctx context.Context, s site, p spec.Pipeline, _ []string) error {

@@ -81,8 +81,11 @@ func (a *app) root() *cobra.Command {
 		Short: "Publish offline data to online stores, safely",
 		Long: `Feeder publishes offline data to online stores, as Temporal workflows.
 
-Exit codes: 0 published or nothing to do; 1 failed; 2 bad usage or config;
-3 held, with live data untouched.`,
+Exit codes:
+  0  The data was published, or there was nothing to do.
+  1  The command failed.
+  2  The command line or the config is wrong.
+  3  The new data failed a check and is held for your approval. Live data is untouched.`,
 		Example:          "  feeder init users.csv\n  feeder run users\n  feeder get users 7",
 		Version:          buildinfo.Current().String(),
 		SilenceErrors:    true,

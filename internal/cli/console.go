@@ -25,8 +25,9 @@ func (a *app) consoleCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "console",
 		Short: "Serve a read-only web page of alerts, pipelines, runs and serving",
-		Long: `Prints its address, and runs until it is stopped. It needs no worker, and also serves /metrics and /healthz.
-It has no login: beyond loopback, put it behind a proxy that has one. The config is read once, at the start.`,
+		Long: `Prints the console's address, and runs until it is stopped. It needs no worker, and also serves /metrics and /healthz.
+The console has no login. If other machines can reach it, put it behind a proxy that has one.
+The config is read once, at the start.`,
 		Args: cobra.NoArgs,
 	}
 	address := command.Flags().String("listen", console.DefaultAddress, "the `address` to listen on; a port alone means loopback")

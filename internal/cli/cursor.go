@@ -18,14 +18,14 @@ func (a *app) cursorCommand() *cobra.Command {
 	set := &cobra.Command{
 		Use:   "set NAME VALUE",
 		Short: "Move the cursor to a time or an integer",
-		Long: `The next run reads from VALUE, less the overlap. A time without a zone is in UTC.
-Rows that are passed over arrive only by reconciling.`,
+		Long: `The next run starts reading at VALUE minus the pipeline's cursor.overlap. A time without a zone is in UTC.
+If you move the cursor forward, the rows that it skips are missing until you run feeder reconcile --repair.`,
 		Args: cobra.ExactArgs(2),
 		RunE: a.withCursor(func(ctx context.Context, c action.Cursor, rest []string) (status.Cursor, error) {
 			return c.Set(ctx, a.who(), rest[0], skip)
 		}),
 	}
-	set.Flags().BoolVar(&skip, "skip", false, "do not let the overlap reach behind VALUE")
+	set.Flags().BoolVar(&skip, "skip", false, "read nothing from before VALUE, not even the overlap")
 	read := &cobra.Command{
 		Use: "show NAME", Short: "Show the cursor, and where the next run starts", Args: cobra.ExactArgs(1),
 		RunE: a.withCursor(func(ctx context.Context, c action.Cursor, _ []string) (status.Cursor, error) { return c.Read(ctx) }),

@@ -21,7 +21,7 @@ func (a *app) dlqCommand() *cobra.Command {
 	)
 	list := &cobra.Command{
 		Use:   "list NAME",
-		Short: "List dead letters, with their place and reason",
+		Short: "List the rows that were set aside (dead letters), with their place and reason",
 		Args:  cobra.ExactArgs(1),
 	}
 	list.RunE = a.withPipeline(func(ctx context.Context, s site, p spec.Pipeline, _ []string) error {
@@ -34,11 +34,11 @@ func (a *app) dlqCommand() *cobra.Command {
 		}
 		return a.listDeadLetters(ctx, letters, int64(limit))
 	})
-	list.Flags().Uint32Var(&limit, "limit", 50, "show at most this many; 0, and the default with --json, is all")
+	list.Flags().Uint32Var(&limit, "limit", 50, "show at most this `number`; 0 shows all, as --json does by default")
 	drop := &cobra.Command{
 		Use:   "drop NAME",
 		Short: "Delete dead letters",
-		Long:  "For tags, a dropped row no longer blocks the cursor, and is not listed again unless it changes.",
+		Long:  "In a tags pipeline, a dropped row no longer holds the cursor back, and is not listed again unless it changes.",
 		Args:  cobra.ExactArgs(1),
 	}
 	drop.RunE = a.withPipeline(func(ctx context.Context, s site, p spec.Pipeline, _ []string) error {
@@ -50,16 +50,16 @@ func (a *app) dlqCommand() *cobra.Command {
 	})
 	for _, command := range []*cobra.Command{list, drop} {
 		command.Flags().StringVar(&version, "version", "",
-			"the `version` whose load set them aside (default: the held one, or else the live one)")
+			"use the dead letters of this `version` (default: the held version, or else the live one)")
 	}
 	again := starters.Request{Action: receipt.Run, Run: workflows.RunInput{Republish: true, Replay: true}}
 	replay := a.workflowCommand(&again, &cobra.Command{
 		Use:   "replay NAME",
-		Short: "Read the whole source, and the messages that were set aside, again",
-		Long:  "Mend the source or the config first. For a kind with versions this publishes a new version, as a live one is never edited.",
+		Short: "Read the whole source again, and retry the messages that were set aside",
+		Long:  "Fix the source or the config first. For features, vectors and lists, the replay publishes a new version.",
 		Args:  cobra.ExactArgs(1),
 	})
-	return group("dlq list|replay|drop NAME", "Show, replay or drop the rows that were set aside", list, replay, a.signed(drop))
+	return group("dlq list|replay|drop NAME", "Show, replay or drop bad rows (dead letters)", list, replay, a.signed(drop))
 }
 
 func (a *app) listDeadLetters(ctx context.Context, letters engine.DeadLetters, limit int64) error {

@@ -19,9 +19,9 @@ import (
 func (a *app) getCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "get NAME KEY...",
-		Short: "Show what is online now",
-		Long: `Reads keys from the live version, through the reader that serving uses.
-For lists, a key is a list's name, and for rules a rule's id.
+		Short: "Show the live values of some keys",
+		Long: `Reads keys from the live version, in the same way as feeder-serve does.
+In a lists pipeline, a key is the name of a list. In a rules pipeline, it is the id of a rule.
 Join the parts of a composite key with colons. Put -- before a key that starts with a dash.`,
 		Args: cobra.MinimumNArgs(2),
 		RunE: a.withPipeline(a.get),

@@ -24,8 +24,9 @@ func (a *app) initCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "init [FILE]",
 		Short: "Write a starter config",
-		Long: `Writes a config that uses the local stack. Given a data file, a directory of parts or a quoted
-glob of partitions, it writes a pipeline that fits the data, or adds one to the config that is there.`,
+		Long: `Writes a config that uses servers on this machine (see: feeder up).
+FILE is a data file, a directory of part files, or a quoted glob of partitions. With FILE, the config
+gets a pipeline that fits the data. If a config exists already, the pipeline is added to it.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) > 0 {

@@ -22,12 +22,13 @@ import (
 func (a *app) monitorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "monitor",
-		Short: "Probe the site and send its alerts until it is stopped",
-		Long: `Every worker does this too. Run one apart from the workers, to hear of it when they are all dead.
-It needs no source's settings, and outlasts an outage of Temporal or of the ledger. It reloads the config as a worker does.`,
+		Short: "Watch the pipelines and send their alerts, until stopped",
+		Long: `Every worker sends alerts too. Run a monitor on another host, so that you get alerts when all workers are down.
+The monitor needs none of the sources' variables, and keeps running while Temporal or Redis is down.
+It reloads the config when the file changes, and on SIGHUP.`,
 		Args: cobra.NoArgs,
 	}
-	address := command.Flags().String("listen", "", "serve /metrics and /healthz on `HOST:PORT`, or on a port of loopback")
+	address := command.Flags().String("listen", "", "serve /metrics and /healthz on `HOST:PORT`; a port alone means loopback")
 	command.RunE = func(command *cobra.Command, _ []string) error { return a.monitor(command.Context(), *address) }
 	return command
 }

@@ -20,8 +20,8 @@ const takeOverUsage = "go on even if another project on this machine has the sam
 
 // signed gives the command of an operator's action the flags for its receipt.
 func (a *app) signed(command *cobra.Command) *cobra.Command {
-	command.Flags().StringVar(&a.operator.Reason, "reason", "", "the `text` that tells the receipt why")
-	command.Flags().StringVar(&a.operator.By, "by", "", "the `name` that tells the receipt who (default: USER@HOST)")
+	command.Flags().StringVar(&a.operator.Reason, "reason", "", "record this `text` in the receipt as the reason")
+	command.Flags().StringVar(&a.operator.By, "by", "", "record this `name` in the receipt as who asked (default: USER@HOST)")
 	return command
 }
 

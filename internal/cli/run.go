@@ -23,11 +23,12 @@ func (a *app) runCommand() *cobra.Command {
 	)
 	command := a.workflowCommand(&req, &cobra.Command{
 		Use:   "run NAME",
-		Short: "Run a pipeline to its end",
-		Long: `For features, vectors and lists, loads the newest ready input as a new version, checks it and makes it live.
-For tags, checks and writes what has changed since the cursor. For rules, reconciles once.
-For features it then applies the ready real-time partitions.
-It starts the local services that it needs. Interrupting it cancels the run.`,
+		Short: "Run a pipeline now, and wait for the result",
+		Long: `A features, vectors or lists pipeline loads its newest ready input as a new version, checks it and makes it live.
+A features pipeline then also applies the partitions of real-time events that are ready.
+A tags pipeline checks and writes the rows that have changed since its last run.
+A rules pipeline reads all rules from its source, and makes the stored rules match them.
+The command starts any local servers that it needs. Ctrl-C cancels the run.`,
 		Args: cobra.ExactArgs(1),
 		PreRunE: func(command *cobra.Command, _ []string) error {
 			if dryRun {
@@ -43,11 +44,11 @@ It starts the local services that it needs. Interrupting it cancels the run.`,
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "read and check the input, and write nothing")
 	command.Flags().StringVar(&req.Run.Partition, "partition", "", "take this `partition`, such as 2026-03-01, and fail if it is not ready")
 	command.Flags().BoolVar(&req.Run.Republish, "republish", false, "load the input even if it has not changed")
-	command.Flags().BoolVar(&req.Run.AllowOlder, "allow-older", false, "let the input replace a version that covers a later time")
+	command.Flags().BoolVar(&req.Run.AllowOlder, "allow-older", false, "publish the input even if it is older than the live data")
 	command.Flags().TextVar(&req.Run.From, "from", source.Mark{},
-		"tags: also read what changed since this `time` or integer; the cursor does not go back")
-	command.Flags().BoolVar(&req.Run.Full, "full", false, "tags: read the whole source again")
-	command.Flags().BoolVar(&req.Run.Rebuild, "rebuild", false, "tags: fill a new index, then move the alias to it")
+		"for tags: also read what changed since this `time` or integer; the cursor does not go back")
+	command.Flags().BoolVar(&req.Run.Full, "full", false, "for tags: read the whole source again")
+	command.Flags().BoolVar(&req.Run.Rebuild, "rebuild", false, "for tags: fill a new index, then move the alias to it")
 	return command
 }
 
@@ -56,10 +57,10 @@ func (a *app) reconcileCommand() *cobra.Command {
 	command := a.workflowCommand(&req, &cobra.Command{
 		Use:   "reconcile NAME",
 		Short: "Compare source and target, row by row",
-		Long:  "Reports missing, stale and extra rows. It exits 1 if there are any that the next run would not take.",
+		Long:  "Reports missing, stale and extra rows. It exits with 1 if it finds any that the next run would not correct.",
 		Args:  cobra.ExactArgs(1),
 	})
-	command.Flags().BoolVar(&req.Repair, "repair", false, "mend the difference, under the same checks as a run")
+	command.Flags().BoolVar(&req.Repair, "repair", false, "correct the differences, under the same checks as a run")
 	return command
 }
 
@@ -69,7 +70,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 		Use:   "rollback NAME",
 		Short: "Return to an earlier version",
 		Long: `Makes the previous version live again, in one step and without waiting for any run.
-Later versions are then held until one is approved.`,
+Every new version is then held until you approve one, so that a scheduled run cannot undo the rollback.`,
 		Args: cobra.ExactArgs(1),
 	})
 	command.Flags().StringVar(&req.Version, "to", "", "the `version` to return to (see: feeder versions)")
@@ -79,8 +80,8 @@ Later versions are then held until one is approved.`,
 func (a *app) approveCommand() *cobra.Command {
 	return a.workflowCommand(&starters.Request{Action: receipt.Approve}, &cobra.Command{
 		Use:   "approve NAME [VERSION]",
-		Short: "Publish what is held",
-		Long:  "Publishes the held version, chunk or repair. Naming it guards against approving a newer one that has taken its place.",
+		Short: "Publish data that a check has held back",
+		Long:  "Publishes the held version, chunk or repair. Give VERSION, so that you cannot approve a newer one by mistake.",
 		Args:  cobra.RangeArgs(1, 2),
 	})
 }
@@ -88,14 +89,14 @@ func (a *app) approveCommand() *cobra.Command {
 func (a *app) rejectCommand() *cobra.Command {
 	return a.workflowCommand(&starters.Request{Action: receipt.Reject}, &cobra.Command{
 		Use:   "reject NAME [VERSION]",
-		Short: "Drop what is held",
+		Short: "Discard data that a check has held back",
 		Args:  cobra.RangeArgs(1, 2),
 	})
 }
 
 // workflowCommand makes command execute req on the pipeline that its first argument names.
 func (a *app) workflowCommand(req *starters.Request, command *cobra.Command) *cobra.Command {
-	ownWorker := command.Flags().Bool("worker", false, "run a worker in this process (always so with a local Temporal)")
+	ownWorker := command.Flags().Bool("worker", false, "run a worker in this process (automatic with a local Temporal)")
 	takeOver := command.Flags().Bool("take-over", false, takeOverUsage)
 	command.RunE = a.withPipeline(func(ctx context.Context, s site, p spec.Pipeline, rest []string) error {
 		req.Pipeline, req.Operator, req.AfterEarlier = p, a.who(), true

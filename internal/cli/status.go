@@ -28,7 +28,7 @@ func (a *app) statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status [NAME]",
 		Short: "Show the live version, freshness, runs, dead letters and alerts",
-		Long:  "Reads the stores and Temporal, and needs no worker. What it cannot read raises the alert unreadable.",
+		Long:  "Reads the stores and Temporal, and needs no worker. If one of them cannot be read, it shows the alert \"unreadable\".",
 		Args:  cobra.MaximumNArgs(1),
 	}
 	check := command.Flags().Bool("check", false, "exit with 1 while an alert fires")

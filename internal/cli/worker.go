@@ -33,15 +33,15 @@ func (a *app) workerCommand() *cobra.Command {
 	)
 	command := &cobra.Command{
 		Use:   "worker",
-		Short: "Run a worker for this site until it is stopped",
+		Short: "Run a worker, which carries out the pipelines' runs, until stopped",
 		Long: `Takes the site's workflows and steps from Temporal, consumes its Kafka topics and sends its alerts.
-Start more workers to load faster; all must see the same files at the same paths.
-It reloads the config when the file changes, and on SIGHUP.`,
+Start more workers to load faster. All of them must see the same files at the same paths.
+A worker reloads the config when the file changes, and on SIGHUP.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return a.work(command.Context(), loads, address) },
 	}
-	command.Flags().IntVar(&loads, "loads", workers.DefaultLoads(), "how many shards to load at once")
-	command.Flags().StringVar(&address, "listen", "", "serve /metrics and /healthz on `HOST:PORT`, or on a port of loopback")
+	command.Flags().IntVar(&loads, "loads", workers.DefaultLoads(), "how many parts of one pipeline's input to load at once")
+	command.Flags().StringVar(&address, "listen", "", "serve /metrics and /healthz on `HOST:PORT`; a port alone means loopback")
 	return command
 }
 

@@ -109,7 +109,7 @@ func noProgress(p spec.Pipeline, run status.Run, after time.Duration, now time.T
 	case failing && now.Sub(began) > after:
 		alert.Since, alert.Message = began.Add(after), fmt.Sprintf("%s keeps failing, and is at attempt %d", what, run.Attempt)
 	case !run.Unclaimed && still > limit:
-		alert.Since, alert.Message = run.Since.Add(limit), fmt.Sprintf("%s has got no further for %s", what, still.Truncate(time.Second))
+		alert.Since, alert.Message = run.Since.Add(limit), fmt.Sprintf("%s has made no progress for %s", what, still.Truncate(time.Second))
 	default:
 		return alert, false
 	}

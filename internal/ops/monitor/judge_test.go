@@ -22,7 +22,7 @@ func TestWhenARunMakesNoProgress(t *testing.T) {
 		want string
 	}{
 		"it is moving":              {status.Run{Step: "load", Started: old, Since: recent}, ""},
-		"it is still":               {status.Run{Step: "load", Since: old, Position: "line 7"}, "load has got no further for 2h0m0s; position: line 7"},
+		"it is still":               {status.Run{Step: "load", Since: old, Position: "line 7"}, "load has made no progress for 2h0m0s; position: line 7"},
 		"it has just been queued":   {status.Run{Unclaimed: true, Since: recent}, ""},
 		"no worker takes it":        {status.Run{Unclaimed: true, Since: old}, "no worker has taken the run for 2h0m0s (see: feeder worker)"},
 		"it waits for a partition":  {status.Run{Step: "wait", Attempt: 9, Started: old, Since: old}, ""},

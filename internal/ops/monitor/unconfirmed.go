@@ -62,7 +62,7 @@ func (s *Site) addUnconfirmed(ctx context.Context, p *polledPipeline, h stores.P
 	u, err := s.findUnconfirmed(ctx, p.spec, h)
 	if u != nil {
 		message := "version " + u.version + " is live, and its run has not confirmed that readers get it; " +
-			"a worker sees to that (see: feeder worker)"
+			"a worker will confirm it (see: feeder worker)"
 		p.Alerts = append(p.Alerts, alerting.Alert{Name: alerting.Unconfirmed, Message: message, Since: u.since, Workflow: u.Workflow})
 	}
 	return err
