@@ -43,10 +43,10 @@ pipelines:
 serving:
   user: {features: users, tags: likes, seen: bought}
   item: {features: products, author: brand, category: category}
+  deadline: 30s # the default is 1s, which local servers can miss on a busy laptop
+  explain: true # lets every caller see why an item was chosen; in production, set admin_token instead
   scenes:
     default:
       recall: {product-vectors: 10, product-tags: 10, bestsellers: 10}
       rank: {linear: {recall: 1, item.rating: 0.2}}
       diversity: {author: 2}
-  deadline: 10s # the default is 1s, which local servers can miss on a busy laptop
-  explain: true # lets every caller see why an item was chosen; in production, set admin_token instead
