@@ -20,16 +20,16 @@ import (
 )
 
 const (
-	repository  = "../../.."
-	stepMarker  = "=next-step="
-	stopJobs    = "trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT\n"
-	stopServers = "feeder down"
+	repository = "../../.."
+	stepMarker = "=next-step="
+	stopJobs   = "trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT\n"
 )
 
 var (
 	fencedBlock  = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)\n```$")
 	fileComment  = regexp.MustCompile(`^# ([\w./-]+\.\w+)\n`)
 	hereDocument = regexp.MustCompile(`<<'?(\w+)`)
+	stopServers  = regexp.MustCompile(`\bfeeder( -\S+( \S+)?)* down\b`)
 	ellipsis     = regexp.MustCompile(` ?… ?`)
 	blanks       = regexp.MustCompile(`[ \t]+`)
 
@@ -105,10 +105,11 @@ type sandbox struct {
 }
 
 // newSandbox returns a folder with copies of the repository's examples and deploy folders.
+// A script that stops the servers gets servers of its own.
 func newSandbox(t *testing.T, script string) *sandbox {
 	t.Helper()
 	box := &sandbox{t: t, dir: t.TempDir(), suffix: strings.ToLower(rand.Text()[:10]), ports: map[string]string{}}
-	if strings.Contains(script, stopServers) {
+	if stopServers.MatchString(script) {
 		box.stack = stacktest.Private(t)
 	}
 	for _, folder := range []string{"examples", "deploy"} {
@@ -186,6 +187,8 @@ func readFiles(t *testing.T, dir, extension string) map[string]string {
 	return texts
 }
 
+// TestGuides runs each guide as one shell script. In a console block, a line that starts with "$ " is a command.
+// Each other line must be one that the command prints, where … stands for any text.
 func TestGuides(t *testing.T) {
 	t.Parallel()
 	pages := readFiles(t, filepath.Join(repository, "docs", "guides"), ".md")
