@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"html/template"
+	"io/fs"
 	"net/http"
 	"path"
 	"strings"
@@ -20,6 +21,11 @@ import (
 // manual serves the runbook, and the pages that it links to.
 func (c *Console) manual(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("file")
+	// A page of the reference is also found by its name alone, as in /docs/degrading.md.
+	if !inManual(name) && inManual("reference/"+name) {
+		http.Redirect(w, r, "/docs/reference/"+name, http.StatusFound)
+		return
+	}
 	source, err := docs.Files.ReadFile(name)
 	if err != nil {
 		c.missing(w, r)
@@ -38,6 +44,11 @@ func (c *Console) manual(w http.ResponseWriter, r *http.Request) {
 	_ = markdown.Convert(source, &text, parser.WithContext(parser.NewContext(parser.WithIDs(anchors{})))) // only the writer can fail
 	// The pages are the binary's own, and goldmark leaves out raw HTML.
 	c.render(w, r, http.StatusOK, page{template: "manual", Title: title, Body: template.HTML(text.String())})
+}
+
+func inManual(name string) bool {
+	_, err := fs.Stat(docs.Files, name)
+	return err == nil
 }
 
 // anchors names headings as the docs' links expect. Goldmark's own would turn late_takedown into late-takedown.

@@ -57,3 +57,15 @@ func TestLinksInTheManualLeadSomewhere(t *testing.T) {
 		}
 	}
 }
+
+func TestTheTableOfPagesHasEveryPage(t *testing.T) {
+	listed := map[string]bool{"README.md": true, "docs/README.md": true}
+	for _, row := range regexp.MustCompile(`(?m)^\| \[[^]]+]\(([^)]+)\)`).FindAllStringSubmatch(read(t, "docs/README.md"), -1) {
+		listed[path.Join("docs", row[1])] = true
+	}
+	for _, page := range pages(t) {
+		if !listed[page] {
+			t.Errorf("docs/README.md has no row for %s", page)
+		}
+	}
+}

@@ -31,7 +31,7 @@ func inTests(t *testing.T, pattern string) map[string][]string {
 const declaration = `\nfunc (Test\w+)\(`
 
 // The page names an end-to-end test alone, and any other with its package's folder.
-func TestGuaranteesNameTestsThatExist(t *testing.T) {
+func TestPromisesNameTestsThatExist(t *testing.T) {
 	exists := map[string]bool{}
 	for dir, names := range inTests(t, declaration) {
 		prefix := path.Base(dir) + "."
@@ -43,13 +43,13 @@ func TestGuaranteesNameTestsThatExist(t *testing.T) {
 		}
 	}
 
-	named := regexp.MustCompile("`((?:\\w+\\.)?Test[A-Z]\\w+)`").FindAllStringSubmatch(read(t, "docs/reference/guarantees.md"), -1)
+	named := regexp.MustCompile("`((?:\\w+\\.)?Test[A-Z]\\w+)`").FindAllStringSubmatch(read(t, "docs/contributing/promises.md"), -1)
 	if len(named) == 0 {
-		t.Fatal("docs/reference/guarantees.md names no test")
+		t.Fatal("docs/contributing/promises.md names no test")
 	}
 	for _, match := range named {
 		if !exists[match[1]] {
-			t.Errorf("docs/reference/guarantees.md names %s, which does not exist", match[1])
+			t.Errorf("docs/contributing/promises.md names %s, which does not exist", match[1])
 		}
 	}
 }
