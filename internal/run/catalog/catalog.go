@@ -55,7 +55,7 @@ func (c *Catalog) Newest(state State) *Version {
 func (c *Catalog) Previous() *Version {
 	live := c.Newest(Live)
 	return c.first(func(v Version) bool {
-		return v.State == Standby && (live == nil || v.Origin.Content != live.Origin.Content)
+		return v.State == Standby && (live == nil || !v.repeats(*live))
 	})
 }
 
@@ -217,7 +217,7 @@ func (c *Catalog) Discard(id string, token FencingToken) {
 }
 
 // Settle makes a confirmed publish final. Of the earlier versions it keeps the newest
-// few that differ in content, so a repeat never pushes out the one to roll back to.
+// few that differ, so a repeat never pushes out the one to roll back to.
 func (c *Catalog) Settle(id string, keep int) error {
 	live := c.Newest(Live)
 	if live == nil || live.ID != id {
@@ -228,10 +228,10 @@ func (c *Catalog) Settle(id string, keep int) error {
 		return nil
 	}
 	c.Pending = nil
-	kept := []string{live.Origin.Content}
+	kept := []Version{*live}
 	c.retire(func(v Version) bool {
-		if v.State == Standby && len(kept) <= keep && !slices.Contains(kept, v.Origin.Content) {
-			kept = append(kept, v.Origin.Content)
+		if v.State == Standby && len(kept) <= keep && !slices.ContainsFunc(kept, v.repeats) {
+			kept = append(kept, v)
 			return false
 		}
 		return v.State == Standby || v.State == Withdrawn

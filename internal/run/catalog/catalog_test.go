@@ -20,11 +20,14 @@ var (
 )
 
 // A change acts on a catalog. A version's content is its id's first letter, so b2 repeats b1.
+// What follows a dash in the id is the name of its embedding space.
 type change func(*catalog.Catalog) error
 
 func beginAt(id string, turn catalog.FencingToken, base int64) change {
 	return func(c *catalog.Catalog) error {
-		return c.Begin(catalog.Version{ID: id, Turn: turn, Base: base, Origin: catalog.Origin{Content: id[:1]}})
+		v := catalog.Version{ID: id, Turn: turn, Base: base, Origin: catalog.Origin{Content: id[:1]}}
+		_, v.Vector.Space.Name, _ = strings.Cut(id, "-")
+		return c.Begin(v)
 	}
 }
 
@@ -165,6 +168,7 @@ func TestChangesAndTheirRetries(t *testing.T) {
 
 		"settling keeps the newest few":       {all(published(2, "a", "b", "c"), unconfirmed("d", 4)), settle("d", 2), "a:retired b:standby c:standby d:live", 4, "c"},
 		"a repeat is no rollback target":      {all(published(1, "a", "b1"), ready("b2", 3)), commit("b2", 3), "a:standby b1:standby b2:live", 3, "a"},
+		"another space is no repeat":          {all(published(1, "a", "b-x"), unconfirmed("b-y", 3)), settle("b-y", 1), "a:retired b-x:standby b-y:live", 3, "b-x"},
 		"a repeat evicts only its twin":       {all(published(1, "a", "b1"), unconfirmed("b2", 3)), settle("b2", 1), "a:standby b1:retired b2:live", 3, "a"},
 		"only a retired version is forgotten": {published(1, "a", "b", "c"), all(forget("a"), forget("b"), forget("c")), "b:standby c:live", 3, "b"},
 		"the good version outlives a bad one, its repeat and a failure": {

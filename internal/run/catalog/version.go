@@ -4,6 +4,7 @@ package catalog
 
 import (
 	"crypto/rand"
+	"reflect"
 	"strings"
 	"time"
 
@@ -73,6 +74,11 @@ func (v *Version) StoredSchema() record.Schema {
 		return v.Stored
 	}
 	return v.Schema
+}
+
+// repeats reports whether readers get the same from both versions: the same rows, with their vectors in the same space and index.
+func (v *Version) repeats(other Version) bool {
+	return v.Origin.Content == other.Origin.Content && reflect.DeepEqual(v.Vector, other.Vector)
 }
 
 // Expired reports whether a version's data may go: it is retired, and has not served readers within retention.
