@@ -71,6 +71,9 @@ type Event struct {
 	// and those of any other event with that Stamp are then a repeat.
 	Stamp    string
 	Restamps bool
+	// Before has what the Row added before an update whose Sums are the difference. If the Row has not begun,
+	// an event with the same Stamp that was Sent later adds the earliest Before in place of its own Sums.
+	Before []Cell
 	// Withdraws makes the event remove, and not set, those of its Latest and Recent that are held with its Time.
 	Withdraws bool
 }

@@ -168,6 +168,10 @@ func (b *batch) replace(then, now features.Event, r reading) (events []features.
 	sameRow := then.Key == now.Key && then.Row == now.Row
 	// A time that each update sets dates the change, and not the row.
 	restamped := c.at.Sub(now.Time).Abs() <= clockSlack
+	if sameRow && now.Row != "" && then.Time.Equal(now.Time) && !now.Time.Before(b.plan.kept.Floor) {
+		// If the insert was missed, a snapshot will bring the row with this difference in it.
+		now.Before, now.Stamp = then.Sums, b.stampOf(&now, c)
+	}
 	if sameRow && (then.Time.Equal(now.Time) || restamped) {
 		now.Sums, err = difference(now.Sums, then.Sums)
 		then.Sums = nil

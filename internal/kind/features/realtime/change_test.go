@@ -150,3 +150,53 @@ func TestAnIncrementalSnapshotDoesNotAddARowThatWasInsertedMeanwhile(t *testing.
 	f.send("b", changed("c", 1, "11:00", "null", b), chunk(b))
 	f.wants(`{"n":125}`, "without realtime.id")
 }
+
+func TestASnapshotAddsNoDifferenceThatAnUpdateHasAdded(t *testing.T) {
+	row := func(n string) string { return order("a", "10:00", `"n":`+n) }
+	for name, c := range map[string]struct {
+		first string
+		order []int64
+	}{
+		"the insert was missed":           {"5", []int64{0, 1, 2, 3, 4}},
+		"the row had added nothing":       {"0", []int64{0, 1, 2, 3, 4}},
+		"later updates overtake the rest": {"5", []int64{3, 1, 0, 2, 4}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, "time: at, id: id, sum: n")
+			f.send("a", changed("u", 1, "11:00", row(c.first), row("8")), changed("u", 2, "11:01", row("8"), row("12")),
+				changed("r", 3, "11:02", "null", row("12")), changed("u", 4, "11:03", row("12"), row("30")),
+				changed("r", 5, "11:04", "null", row("30")))
+			f.apply(c.order...)
+			f.wants(`{"n":130}`)
+			f.apply(c.order...)
+			f.wants(`{"n":130}`)
+		})
+	}
+	t.Run("one column was zero and another a float", func(t *testing.T) {
+		f := newFixture(t, "time: at, id: id, sum: [n, paid]")
+		before, after := row(`0,"paid":1.5`), row(`8,"paid":4`)
+		f.send("a", changed("u", 1, "11:00", before, after), changed("r", 2, "11:01", "null", after))
+		f.wants(`{"n":108,"paid":4}`)
+	})
+	t.Run("an update overtakes an older snapshot", func(t *testing.T) {
+		f := newFixture(t, "time: at, id: id, sum: n")
+		f.send("a", changed("r", 1, "11:00", "null", row("5")),
+			changed("u", 2, "11:01", row("5"), row("8")), changed("u", 3, "11:02", row("8"), row("12")))
+		f.apply(2, 0, 1)
+		f.wants(`{"n":112}`)
+	})
+}
+
+func TestADeleteRefillsARecentListThatWasTrimmed(t *testing.T) {
+	f := newFixture(t, "time: at, id: id, recent: {seen: {from: film, max: 2}}")
+	var rows []string
+	for i, film := range []string{"z", "w", "x", "y", "z"} {
+		rows = append(rows, order(fmt.Sprint("row ", i), fmt.Sprint("10:0", i), `"film":"`+film+`"`))
+		f.send("", changed("c", i+1, "11:00", "null", rows[i]))
+	}
+	f.wants(`{"n":100,"seen":["z","y"]}`)
+	f.send("", changed("d", 6, "11:01", rows[4], "null"))
+	f.wants(`{"n":100,"seen":["y","x"]}`)
+	f.send("", changed("d", 7, "11:02", rows[1], "null"), changed("d", 8, "11:03", rows[3], "null"))
+	f.wants(`{"n":100,"seen":["x","z"]}`)
+}

@@ -50,7 +50,7 @@ func (b *batch) decodeMessages(ctx context.Context, topic *consumer.Topic, parti
 		from := func() dlq.StreamLetter { return topic.Letter(partition, m) }
 		decoded, err := topic.Decode(ctx, m, b.view.zone)
 		if err == nil {
-			err = b.checkTombstone(ctx, topic, partition, m, decoded)
+			err = b.tombstones.Check(ctx, topic, partition, m, decoded)
 		}
 		switch {
 		case fault.KindOf(err) == fault.BadInput:

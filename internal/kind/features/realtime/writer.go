@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"feeder/internal/kafka/consumer"
 	"feeder/internal/kind/features"
 	"feeder/internal/run/catalog"
 	"feeder/internal/run/dlq"
@@ -35,8 +36,8 @@ type Writer struct {
 	keyZone *time.Location
 	limiter *rate.Limiter
 	plan    atomic.Pointer[plan]
-	// tombstones is what the topic's last row has shown of them.
-	tombstones atomic.Int32
+
+	tombstones consumer.Tombstones
 }
 
 // NewWriter makes no call.

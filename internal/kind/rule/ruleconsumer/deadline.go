@@ -32,7 +32,7 @@ func (f *Feed) overdue(d decoded) alerting.Alert {
 func (f *Feed) missed(
 	ctx context.Context, m kafka.Message, now time.Time, applied func(context.Context, []rule.Change) bool,
 ) *alerting.Alert {
-	if now.Sub(m.Time) <= f.pipeline.Rules.Deadline {
+	if m.Value == nil || now.Sub(m.Time) <= f.pipeline.Rules.Deadline {
 		return nil
 	}
 	if d, _ := f.decode(ctx, 0, []kafka.Message{m}); d.takedown != nil && (applied == nil || !applied(ctx, d.changes)) {

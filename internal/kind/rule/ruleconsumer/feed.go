@@ -27,7 +27,8 @@ type Feed struct {
 	decoder  *ruleinput.Decoder
 	zone     *time.Location
 	// topicID is the last that Kafka has given, or nil.
-	topicID atomic.Pointer[string]
+	topicID    atomic.Pointer[string]
+	tombstones consumer.Tombstones
 }
 
 // New makes no call.
@@ -74,6 +75,9 @@ func (f *Feed) decode(ctx context.Context, partition int32, messages []kafka.Mes
 			ignored int
 		)
 		content, err := f.topic.Decode(ctx, m, f.zone)
+		if err == nil {
+			err = f.tombstones.Check(ctx, f.topic, partition, m, content)
+		}
 		if err == nil {
 			envelope := rule.Envelope{Deleted: content.Deleted, Time: content.Time, Columns: content}
 			found, ignored, err = f.decoder.Decode(content.Records, envelope, time.Now())

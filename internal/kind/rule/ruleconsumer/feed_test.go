@@ -187,3 +187,13 @@ func TestALossIsToldFromAFirstStart(t *testing.T) {
 		}
 	}
 }
+
+func TestATombstoneIsSetAsideOnlyIfNothingElseTellsOfItsDelete(t *testing.T) {
+	for added, letters := range map[string]int{`"__op":"c",`: 1, `"__op":"c","__deleted":"false",`: 0, "": 0} {
+		b := startBridge(t)
+		batch := batchOf("{"+added+record("a", "block")[1:], "", record("b", "block"))
+		batch.Messages[1].Key, batch.Messages[1].Value = []byte(`{"id":"a"}`), nil
+		must(t, b.Apply(t.Context(), batch))
+		wantState(t, b, fmt.Sprintf("[a b] up to 3, %d set aside", letters))
+	}
+}

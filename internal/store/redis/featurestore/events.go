@@ -59,6 +59,7 @@ func (s shard) recent(column, key string) string {
 // An id may be followed by a sign, the id of a row and that of its stamp. The sign is b or e if it begins or ends the row, l if
 // it begins it and is logged, m if it only records the stamp, and s if it only looks for it. After b and l comes the time at which the
 // event was sent. A logged row has that for its score, which is never a whole number.
+// The sign u is an update's, and has that time and what the row added before. Both are kept under the stamp, if the row has not begun.
 // A latest value that is only a time, and a recent one for a list of negative length, are withdrawn.
 // A recent value that comes with a row has two more keys. One lists the newest rows, each as 8 bytes and its value. The other has
 // when the last message about each was sent, deletes included, so that an older message which is read again undoes nothing.
@@ -86,6 +87,7 @@ local function add(entity, field, delta)
 end
 local function negated(delta)
   if delta == '-9223372036854775808' then return nil end
+  if delta == '0' then return delta end
   return string.byte(delta) == 45 and string.sub(delta, 2) or '-' .. delta
 end
 -- backdate returns whether the increment fits, and if it has moved, the buckets that it has left and joined.
@@ -104,10 +106,27 @@ local function backdate(entity, id, arrival)
   call('HSET', KEYS[5], id, earlier .. ' ' .. delta)
   return true, event .. ':' .. first, event .. ':' .. arrival
 end
--- newestRow returns the time of the newest row that has the value.
-local function newestRow(rows, value)
+-- earlierUpdate returns the kind and the amount of what a row added before its first update, if that was sent by then.
+local function earlierUpdate(id)
+  local sent, kind, before = string.match(call('HGET', KEYS[5], 'u' .. string.sub(id, 34, 49)) or '', '^(%S+) (.)(.*)$')
+  if sent and tonumber(sent) <= tonumber(string.match(id, '^%S+', 50)) then return kind, before end
+end
+local function noteUpdate(id, dated)
+  if call('ZSCORE', KEYS[2], string.sub(id, 18, 33)) or earlierUpdate(id) then return end
+  call('ZADD', KEYS[2], 'GT', dated, 'u' .. string.sub(id, 34, 49))
+  call('HSET', KEYS[5], 'u' .. string.sub(id, 34, 49), string.sub(id, 50))
+end
+-- refill gives the room that a withdrawn value has left to the newest rows whose values the list lacks.
+local function refill(list, rows, max)
+  local values, listed = call('ZRANGE', list, 0, -1), {}
+  for _, value in ipairs(values) do listed[value] = true end
+  local room = math.max(max - #values, 1)
   for _, row in ipairs(call('ZRANGE', rows, 0, -1, 'REV')) do
-    if string.sub(row, 9) == value then return call('ZSCORE', rows, row) end
+    local value = string.sub(row, 9)
+    if not listed[value] then
+      listed[value], room = true, room - call('ZADD', list, call('ZSCORE', rows, row), value)
+      if room == 0 then return end
+    end
   end
 end
 local outcomes, counts, touched, k, a = {}, {}, {}, 7, 5
@@ -137,7 +156,7 @@ while a <= #ARGV do
         sign = string.sub(id, 17, 17)
         if sign == 'e' then ended = string.sub(id, 18, 33) end
         if sign == 'b' or sign == 'l' then begun, sent = string.sub(id, 18, 33), math.max(dated + 0.0001, string.sub(id, 50)) end
-        id, stamp = string.sub(id, 1, 16), sign ~= 'e' and sign ~= 'l' and string.sub(id, 34, 49)
+        id, stamp = string.sub(id, 1, 16), sign ~= 'e' and sign ~= 'l' and sign ~= 'u' and string.sub(id, 34, 49)
       end
       local forgotten = tonumber(dated) < horizon
       local passed = sign == 'm' or stamp and call('ZSCORE', KEYS[2], stamp)
@@ -158,10 +177,14 @@ while a <= #ARGV do
         if from then left, joined, touched[entity] = from, to, true end
         if not fits then refusal = 'o' end
       else
-        local added, failure = add(entity, ARGV[a + 1], ARGV[a + 2])
+        local field, delta, kind, before = ARGV[a + 1], ARGV[a + 2], nil, nil
+        if stamp then kind, before = earlierUpdate(ARGV[a]) end
+        if before then field, delta = kind .. string.sub(field, 2), before end
+        local added, failure = add(entity, field, delta)
         if added then
           outcome, touched[entity] = 'a', true
-          if later and not amends then call('HSET', KEYS[5], begun or id, ARGV[a + 1] .. ' ' .. ARGV[a + 2]) end
+          if later and not amends then call('HSET', KEYS[5], begun or id, field .. ' ' .. delta) end
+          if sign == 'u' then noteUpdate(ARGV[a], dated) end
           if ended then forget(ended) end
         else
           call('ZREM', KEYS[2], id, begun or id)
@@ -207,8 +230,8 @@ while a <= #ARGV do
       local listed, own = tonumber(call('ZSCORE', KEYS[k], value)), rows and tonumber(call('ZSCORE', rows, row))
       if own then call('ZREM', rows, row) end
       if listed and (listed == tonumber(time) or listed == own) then
-        local other = rows and newestRow(rows, value)
-        if other then call('ZADD', KEYS[k], other, value) else call('ZREM', KEYS[k], value) end
+        call('ZREM', KEYS[k], value)
+        if rows then refill(KEYS[k], rows, -max) end
         outcome = 'a'
       end
     elseif call('ZADD', KEYS[k], 'GT', 'CH', time, value) == 1 then
@@ -277,11 +300,7 @@ func (c *scriptCall) add(index int, e *features.Event) {
 		bucket := strconv.FormatInt(e.Bucket.Event, 10) + ":" + arrival
 		c.args = append(c.args, e.Bucket.Event, arrival, e.Tag)
 		for _, sum := range e.Sums {
-			kind := intField
-			if sum.Value.Type() == record.Float {
-				kind = floatField
-			}
-			c.args = append(c.args, incrementID(e, sum.Column), string(kind)+bucket+":"+sum.Column, sum.Value.AppendJSON(nil))
+			c.args = append(c.args, incrementID(e, sum.Column), kindOf(sum.Value)+bucket+":"+sum.Column, sum.Value.AppendJSON(nil))
 		}
 	}
 	for _, latest := range e.Latest {
@@ -309,6 +328,13 @@ func (c *scriptCall) add(index int, e *features.Event) {
 	}
 }
 
+func kindOf(number record.Value) string {
+	if number.Type() == record.Float {
+		return string(floatField)
+	}
+	return string(intField)
+}
+
 func incrementID(e *features.Event, column string) []byte {
 	hash := func(id string) []byte {
 		sum := xxh3.HashString128(record.JoinKey([]string{e.Key, id, column})).Bytes()
@@ -324,6 +350,8 @@ func incrementID(e *features.Event, column string) []byte {
 		sign = "b"
 	case e.Ends:
 		sign = "e"
+	case len(e.Before) > 0:
+		sign = "u"
 	case e.Stamp != "":
 		sign = "s"
 	default:
@@ -331,7 +359,15 @@ func incrementID(e *features.Event, column string) []byte {
 	}
 	// The last digit keeps the time from being a whole number.
 	sent := strconv.AppendFloat(nil, float64(max(e.Sent.UnixMilli(), 0))/1000+0.0005, 'f', 4, 64)
-	return slices.Concat(hash(e.ID), []byte(sign), hash(e.Row), hash("\x00stamp "+e.Stamp), sent)
+	id := slices.Concat(hash(e.ID), []byte(sign), hash(e.Row), hash("\x00stamp "+e.Stamp), sent)
+	if sign != "u" {
+		return id
+	}
+	before := record.IntValue(0)
+	if i := slices.IndexFunc(e.Before, func(c features.Cell) bool { return c.Column == column }); i >= 0 {
+		before = e.Before[i].Value
+	}
+	return before.AppendJSON(append(id, " "+kindOf(before)...))
 }
 
 // stamp orders events by its bytes. The id's hash settles what is left, so that all columns go the same way.

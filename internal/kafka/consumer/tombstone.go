@@ -1,11 +1,11 @@
-package realtime
+package consumer
 
 import (
 	"context"
+	"sync/atomic"
 
 	"feeder/internal/fault"
 	"feeder/internal/kafka"
-	"feeder/internal/kafka/consumer"
 	"feeder/internal/kafka/message"
 )
 
@@ -16,16 +16,17 @@ const (
 	tombstonesDelete
 )
 
-// checkTombstone fails with fault.BadInput for a tombstone that is all that Debezium has sent of a delete.
-func (w *Writer) checkTombstone(
-	ctx context.Context, topic *consumer.Topic, partition int32, m kafka.Message, decoded message.Decoded,
-) error {
+// Tombstones is what a topic's last row has shown of its tombstones. It is safe for concurrent use.
+type Tombstones struct{ meaning atomic.Int32 }
+
+// Check fails with fault.BadInput for a tombstone that is all that Debezium has sent of a delete. It learns from other messages.
+func (t *Tombstones) Check(ctx context.Context, topic *Topic, partition int32, m kafka.Message, decoded message.Decoded) error {
 	const lookBack = 64
 	if m.Value != nil {
-		w.learnTombstones(decoded)
+		t.learn(decoded)
 		return nil
 	}
-	if w.tombstones.Load() == tombstonesUnknown {
+	if t.meaning.Load() == tombstonesUnknown {
 		earlier, err := topic.Client.Peek(ctx, topic.Name, partition, max(m.Offset-lookBack, 0), lookBack)
 		if err != nil {
 			return err
@@ -35,23 +36,23 @@ func (w *Writer) checkTombstone(
 			if err != nil && fault.KindOf(err) != fault.BadInput {
 				return err
 			}
-			w.learnTombstones(row)
+			t.learn(row)
 		}
-		w.tombstones.CompareAndSwap(tombstonesUnknown, tombstonesTidy)
+		t.meaning.CompareAndSwap(tombstonesUnknown, tombstonesTidy)
 	}
-	if w.tombstones.Load() != tombstonesDelete {
+	if t.meaning.Load() != tombstonesDelete {
 		return nil
 	}
 	return fault.BadInput.Errorf("a row was deleted, and its tombstone does not show which; " +
 		"take ExtractNewRecordState off the connector, or set its delete.tombstone.handling.mode=rewrite")
 }
 
-func (w *Writer) learnTombstones(decoded message.Decoded) {
+func (t *Tombstones) learn(decoded message.Decoded) {
 	meaning := tombstonesTidy
 	if decoded.DeletesByTombstone {
 		meaning = tombstonesDelete
 	}
-	if len(decoded.Records) > 0 && w.tombstones.Load() != meaning {
-		w.tombstones.Store(meaning)
+	if len(decoded.Records) > 0 && t.meaning.Load() != meaning {
+		t.meaning.Store(meaning)
 	}
 }
