@@ -16,6 +16,7 @@ linters:
     - gocognit
     - gocritic
     - intrange
+    - lll
     - misspell
     - modernize
     - nilerr
@@ -36,6 +37,8 @@ linters:
       default-signifies-exhaustive: true
     gocognit:
       min-complexity: 30
+    lll:
+      line-length: 140
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -151,6 +154,8 @@ linters:
             - feeder/serving/pumpkin$
   exclusions:
     presets: [comments, std-error-handling]
+    rules:
+      - {path: '_test\.go', linters: [lll]}
 
 formatters:
   enable: [gci, gofmt]
