@@ -76,9 +76,10 @@ func (v *Version) StoredSchema() record.Schema {
 	return v.Schema
 }
 
-// repeats reports whether readers get the same from both versions: the same rows, with their vectors in the same space and index.
+// repeats reports whether both versions hold the same rows, with their vectors in the same space.
+// Another index is still a repeat, so that tuning one does not push out the data to roll back to.
 func (v *Version) repeats(other Version) bool {
-	return v.Origin.Content == other.Origin.Content && reflect.DeepEqual(v.Vector, other.Vector)
+	return v.Origin.Content == other.Origin.Content && reflect.DeepEqual(v.Vector.Space, other.Vector.Space)
 }
 
 // Expired reports whether a version's data may go: it is retired, and has not served readers within retention.
