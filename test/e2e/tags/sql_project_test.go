@@ -229,6 +229,11 @@ func (g *sqlGate) dam(match func(writes bool, before int64) bool) *e2e.Dam {
 	d := &e2e.Dam{Open: sync.OnceFunc(func() { close(opened) })}
 	g.t.Cleanup(d.Open)
 	g.inject(func(writes bool, before int64) sqlFate {
+		select {
+		case <-opened: // a worker's requests go on while the test cleans up, when match can no longer use its clients
+			return sqlPass
+		default:
+		}
 		if match(writes, before) {
 			d.Reached.Store(true)
 			<-opened
